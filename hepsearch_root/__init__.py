@@ -1,0 +1,36 @@
+"""New-physics searches from ROOT files: discovery, limits, intervals and Bayes factors in one call.
+
+Names load on first use, so that importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "ComputationError": "errors",
+    "HepsearchError": "errors",
+    "InputError": "errors",
+    "Workspace": "model.workspace",
+    "counting": "model.counting",
+}
+
+__all__ = sorted(_HOMES)
+
+if TYPE_CHECKING:
+    from hepsearch_root.errors import ComputationError as ComputationError
+    from hepsearch_root.errors import HepsearchError as HepsearchError
+    from hepsearch_root.errors import InputError as InputError
+    from hepsearch_root.model.counting import counting as counting
+    from hepsearch_root.model.workspace import Workspace as Workspace
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,5 @@
+import sys
+
+from hepsearch_root.cli import main
+
+sys.exit(main())

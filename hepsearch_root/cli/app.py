@@ -1,0 +1,41 @@
+"""The table of commands, and the exit statuses.
+
+Command modules import the library inside their functions, so that `--help` loads neither numba nor uproot.
+"""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from hepsearch_root import __version__
+from hepsearch_root.errors import HepsearchError, InputError
+from hepsearch_root.results import cell_text
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"hepsearch {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _hepsearch(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """New-physics searches from ROOT files: discovery, limits, intervals and Bayes factors."""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status: 2 for bad input, 1 for a failed computation."""
+    try:
+        app(args=arguments, prog_name="hepsearch")
+    except HepsearchError as error:
+        print("Error:", "\n".join(map(cell_text, str(error).splitlines())), file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except SystemExit as stop:
+        return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+    return 0

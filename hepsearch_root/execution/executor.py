@@ -1,0 +1,123 @@
+"""One way to run independent tasks: here, on threads, or on a Dask cluster."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+from hepsearch_root.errors import ComputationError, InputError
+from hepsearch_root.execution.progress import progress
+
+Context = TypeVar("Context")
+Task = TypeVar("Task")
+Output = TypeVar("Output")
+
+MAX_WORKERS = 1024
+
+
+@dataclass(frozen=True)
+class Executor:
+    """Runs tasks on `workers` threads, or on the cluster of a `distributed.Client`. `Executor()` is serial."""
+
+    workers: int = 1
+    client: Any = None
+
+    def map(
+        self, function: Callable[[Context, Task], Output], context: Context, tasks: Sequence[Task], label: str = ""
+    ) -> Iterator[Output]:
+        """Yield `function(context, task)` in the order of the tasks, so that no result depends on the workers.
+
+        `context` is what the tasks share; a cluster receives it once. Only a few tasks run ahead of the consumer,
+        which keeps memory flat. With a `label`, a progress bar is shown.
+        """
+        if self.client is not None:
+            outputs = _on_cluster(self.client, function, context, tasks)
+        elif self.workers > 1 and len(tasks) > 1:
+            outputs = _on_threads(self.workers, partial(function, context), tasks)
+        else:
+            outputs = (function(context, task) for task in tasks)
+        with progress(label, len(tasks)) as advance:
+            for output in outputs:
+                advance(1)
+                yield output
+
+
+@contextmanager
+def open_executor(workers: int | None = None, scheduler: Any = None) -> Iterator[Executor]:
+    """The executor that the options ask for: all cores by default, or Dask, given an address or a client."""
+    if workers is not None and not (isinstance(workers, int) and 1 <= workers <= MAX_WORKERS):
+        raise InputError(f"workers must be a whole number from 1 to {MAX_WORKERS}, not {workers}")
+    if scheduler is None:
+        yield Executor(workers or _cores())
+    elif isinstance(scheduler, str):
+        with _connect(scheduler) as client:
+            yield Executor(client=client)
+    elif hasattr(scheduler, "submit") and hasattr(scheduler, "nthreads"):
+        yield Executor(client=scheduler)
+    else:
+        raise InputError(f"scheduler must be an address or a distributed.Client, not {type(scheduler).__name__}")
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError('a scheduler needs Dask: run pip install ".[dask]" in the hepsearch_root folder') from error
+    try:
+        return Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot reach the Dask scheduler at {address}: {error}") from error
+
+
+def _in_order(submit: Callable[[Task], Any], tasks: Sequence[Task], ahead: int) -> Iterator[Any]:
+    running: deque[Any] = deque()
+    try:
+        for task in tasks:
+            running.append(submit(task))
+            if len(running) > ahead:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        for future in running:
+            future.cancel()
+
+
+def _on_threads(workers: int, function: Callable[[Task], Output], tasks: Sequence[Task]) -> Iterator[Output]:
+    with ThreadPoolExecutor(workers) as pool:
+        yield from _in_order(partial(pool.submit, function), tasks, 2 * workers)
+
+
+def _on_cluster(
+    client: Any, function: Callable[[Context, Task], Output], context: Context, tasks: Sequence[Task]
+) -> Iterator[Output]:
+    from distributed import KilledWorker
+
+    # The context is the result of a task, not scattered data, so the scheduler can remake it if a worker dies.
+    # Wrapping in `partial` keeps Dask from searching arguments for keys of its own.
+    shared = client.submit(partial(_identity, context), pure=False)
+    ahead = max(64, 4 * sum(client.nthreads().values()))
+
+    def submit(task: Task) -> Any:
+        return client.submit(partial(_apply, function, task), shared, pure=False)
+
+    try:
+        yield from _in_order(submit, tasks, ahead)
+    except KilledWorker as error:
+        raise ComputationError(f"a task lost several Dask workers in a row: {error}") from error
+
+
+def _identity(context: Context) -> Context:
+    return context
+
+
+def _apply(function: Callable[[Context, Task], Output], task: Task, context: Context) -> Output:
+    return function(context, task)

@@ -1,0 +1,1 @@
+"""Minimisation: the Newton solver, iminuit, and the cache of fits."""

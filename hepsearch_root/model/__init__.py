@@ -1,0 +1,1 @@
+"""Binned likelihoods: their description, their compiled form and their data."""

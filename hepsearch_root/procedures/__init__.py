@@ -1,0 +1,1 @@
+"""Whole procedures, and the methods that need both schools."""

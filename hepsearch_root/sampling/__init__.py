@@ -1,0 +1,1 @@
+"""Statistics, ensembles and the engines that give their distributions."""

@@ -1,0 +1,23 @@
+"""Skip, with a reason, the tests whose outside material is missing. CI has all of it, and skips nothing."""
+
+import importlib.util
+import os
+import shutil
+
+import pytest
+from support import SHARED
+
+NEEDS = {
+    "shared": (SHARED.is_dir(), "needs the reference material in ../shared"),
+    "root": (
+        bool(os.environ.get("HEPSEARCH_ROOT_PYTHON") or importlib.util.find_spec("ROOT")),
+        "needs ROOT: set HEPSEARCH_ROOT_PYTHON to a Python that has it",
+    ),
+    "browser": (bool(shutil.which("chromium")), "needs chromium on PATH"),
+}
+
+
+def pytest_runtest_setup(item):
+    for marker, (present, reason) in NEEDS.items():
+        if item.get_closest_marker(marker) and not present:
+            pytest.skip(reason)
