@@ -14,11 +14,15 @@ _HOMES = {
     "InputError": "errors",
     "Workspace": "model.workspace",
     "counting": "model.counting",
+    "load": "api.load",
+    "load_patch_set": "api.load",
 }
 
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
+    from hepsearch_root.api.load import load as load
+    from hepsearch_root.api.load import load_patch_set as load_patch_set
     from hepsearch_root.errors import ComputationError as ComputationError
     from hepsearch_root.errors import HepsearchError as HepsearchError
     from hepsearch_root.errors import InputError as InputError

@@ -1,0 +1,1 @@
+"""HistFactory models, as JSON and as XML."""

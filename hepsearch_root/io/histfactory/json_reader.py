@@ -1,0 +1,129 @@
+"""A HistFactory JSON workspace, with pyhf's meaning but without pyhf's default bounds."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from hepsearch_root.errors import ModelError
+from hepsearch_root.io.documents import validated
+from hepsearch_root.io.histfactory import json_schema as schema
+from hepsearch_root.io.histfactory.conventions import choose_measurement, without_errors_on_negative_yields
+from hepsearch_root.model import spec as s
+from hepsearch_root.model.parameters import ParameterInfo, ParameterTable
+from hepsearch_root.model.validation import check_spec
+from hepsearch_root.model.workspace import InputFile, Workspace
+
+PER_BIN = ("staterror", "shapesys", "shapefactor")
+
+
+def from_histfactory_json(
+    document: Any,
+    *,
+    name: str = "",
+    inputs: tuple[InputFile, ...] = (),
+    measurement: str | None = None,
+    poi: str | None = None,
+) -> Workspace:
+    """The workspace of a parsed document, which is left unchanged."""
+    checked = validated(schema.DOCUMENT, document)
+    position, warnings = choose_measurement([entry["name"] for entry in checked["measurements"]], measurement)
+    config = checked["measurements"][position]["config"]
+    _refuse_repeats((entry["name"] for entry in config["parameters"]), "the measurement sets the parameter")
+    _refuse_repeats((entry["name"] for entry in checked["observations"]), "the observations list the channel")
+    settings = {entry["name"]: entry for entry in config["parameters"]}
+
+    channels, notes = [], []
+    for entry in checked["channels"]:
+        samples = tuple(
+            s.Sample(sample["name"], sample["data"], tuple([_modifier(m, settings) for m in sample["modifiers"]]))
+            for sample in entry["samples"]
+        )
+        channel, held = without_errors_on_negative_yields(s.Channel(entry["name"], samples))
+        channels.append(channel)
+        notes += held
+    spec = s.ModelSpec(tuple(channels), config["poi"] if poi is None else poi)
+
+    types = {m["name"]: m["type"] for c in checked["channels"] for sample in c["samples"] for m in sample["modifiers"]}
+    parameters, auxiliary = _settings(spec, types, [entry for entry in settings.values() if entry["name"] in types])
+    if unused := settings.keys() - types.keys():
+        notes.append(f"No modifier uses these parameters of the measurement: {', '.join(sorted(unused))}.")
+    observed = {entry["name"]: entry["data"] for entry in checked["observations"]}
+    names = {channel.name for channel in channels}
+    if names <= observed.keys() and (spare := observed.keys() - names):
+        notes.append(f"These observations have no channel, and are not fitted: {', '.join(sorted(spare))}.")
+        observed = {key: counts for key, counts in observed.items() if key in names}
+    spec = replace(spec, parameters=parameters)
+    return Workspace(spec, observed, auxiliary, name, inputs, warnings, tuple(notes))
+
+
+def _refuse_repeats(names: Iterable[str], what: str) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise ModelError(f"{what} '{name}' {count} times")
+
+
+def _modifier(entry: schema.Modifier, settings: dict[str, schema.Setting]) -> s.Modifier:
+    name = entry["name"]
+    if entry["type"] == "histosys":
+        return s.HistoSys(name, entry["data"]["hi_data"], entry["data"]["lo_data"])
+    if entry["type"] == "normsys":
+        return s.NormSys(name, entry["data"]["hi"], entry["data"]["lo"])
+    if entry["type"] == "staterror":
+        return s.StatError(name, entry["data"])
+    if entry["type"] == "shapesys":
+        return s.ShapeSys(name, entry["data"])
+    if entry["type"] == "normfactor":
+        return s.NormFactor(name)
+    if entry["type"] == "shapefactor":
+        return s.ShapeFactor(name)
+    if name not in settings or len(settings[name].get("sigmas", ())) != 1:
+        raise ModelError(f"the luminosity '{name}' needs one value of 'sigmas' in the measurement's parameters")
+    return s.Lumi(name, settings[name]["sigmas"][0])
+
+
+def _settings(
+    spec: s.ModelSpec, types: dict[str, Any], settings: list[schema.Setting]
+) -> tuple[tuple[s.Parameter, ...], dict[str, float]]:
+    """The measurement's settings, for each parameter, and the auxiliary data that they give."""
+    members: dict[str, list[ParameterInfo]] = {}
+    if any(types[setting["name"]] in PER_BIN for setting in settings):
+        check_spec(spec)
+        for info in ParameterTable(spec).entries:
+            members.setdefault(info.modifier, []).append(info)
+    parameters, auxiliary = [], {}
+    for setting in settings:
+        name, kind = setting["name"], types[setting["name"]]
+        implied = [(p.name, p.constraint) for p in members[name]] if kind in PER_BIN else [_scalar(setting, kind)]
+        _check_setting(setting, kind, len(implied))
+        for i, (member, constraint) in enumerate(implied):
+            fixed, declared = setting.get("fixed"), None
+            if not isinstance(constraint, s.Unconstrained):
+                if "sigmas" in setting:
+                    declared = s.Gaussian(setting["sigmas"][i])
+                if "auxdata" in setting:
+                    auxiliary[member] = setting["auxdata"][i]
+                elif isinstance(constraint, s.Poisson) and "factors" in setting:
+                    auxiliary[member] = constraint.scale
+            elif kind not in ("normfactor", "shapefactor"):
+                fixed = True  # it has no error, so there is nothing to fit
+            value = setting["inits"][i] if "inits" in setting else None
+            bounds = (setting["bounds"][i][0], setting["bounds"][i][1]) if "bounds" in setting else None
+            scaled = s.Poisson(setting["factors"][i]) if "factors" in setting and member in auxiliary else None
+            parameters.append(s.Parameter(member, value, bounds, fixed, declared or scaled))
+    return tuple(parameters), auxiliary
+
+
+def _scalar(setting: schema.Setting, kind: str) -> tuple[str, s.Constraint]:
+    sigma = {"normfactor": 0.0, "lumi": next(iter(setting.get("sigmas", ())), 0.0)}.get(kind, 1.0)
+    return setting["name"], s.Gaussian(sigma) if sigma else s.Unconstrained()
+
+
+def _check_setting(setting: schema.Setting, kind: str, size: int) -> None:
+    free = ("auxdata", "sigmas", "factors")
+    meaningless = {"normfactor": free, "shapefactor": free, "shapesys": ("sigmas",)}.get(kind, ("factors",))
+    for key, values in setting.items():
+        if key in meaningless:
+            raise ModelError(f"parameter '{setting['name']}': '{key}' has no meaning for a {kind}")
+        if isinstance(values, list) and len(values) != size:
+            raise ModelError(f"parameter '{setting['name']}': '{key}' has {len(values)} entries, but needs {size}")
