@@ -1,0 +1,1 @@
+"""The compiled likelihood. This is its only implementation: every value and derivative comes from here."""

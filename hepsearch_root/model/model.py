@@ -1,0 +1,194 @@
+"""The compiled likelihood."""
+
+import copy
+import hashlib
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hepsearch_root.errors import ComputationError, InputError, ModelError, suggest
+from hepsearch_root.model.compiler import compile_layout, own_bins
+from hepsearch_root.model.curvature import Curvature
+from hepsearch_root.model.data import Data
+from hepsearch_root.model.kernels import batches
+from hepsearch_root.model.kernels.arrays import State, new_state
+from hepsearch_root.model.observables import Observables
+from hepsearch_root.model.parameters import ParameterTable
+from hepsearch_root.model.spec import Array, ModelSpec
+
+POI = 0
+"""The position of the signal strength among the parameters."""
+
+MAX_JACOBIAN = 100_000_000
+"""The limit on bins x parameters that act in more than one bin."""
+
+WALL_DEPTH = 1e-4
+"""A fit holds an empty bin's mean at 0 to well within this; see `kernels.arrays.SHARP`."""
+
+_NO_ROWS = np.empty((0, 0))
+
+
+class NegativeMeanError(ComputationError):
+    """The model predicts a negative count at this point, so no data can be drawn there."""
+
+
+class Model:
+    """A binned likelihood as flat arrays. It holds no data. Get one from `Workspace.model`.
+
+    `theta` is a vector of all parameters, in the order of `names`. Where a method takes several points or several
+    datasets, they are rows, and a single row stands for all.
+    """
+
+    def __init__(self, spec: ModelSpec, table: ParameterTable) -> None:
+        self.spec, self.parameters = spec, tuple(table.entries)
+        self.layout = layout = compile_layout(spec, table)
+        self.names = tuple(parameter.name for parameter in self.parameters)
+        self.start = np.array([parameter.value for parameter in self.parameters], dtype=np.float64)
+        self.lower, self.upper = np.array([parameter.bounds for parameter in self.parameters], dtype=float).T.copy()
+        self.fixed = np.array([parameter.fixed for parameter in self.parameters], dtype=np.bool_)
+        self.bins = len(layout.bin_used)
+        self.own_bin = own_bins(layout, len(self.names))
+        """For each parameter, the one bin that it acts in, or -1."""
+        if (shared := int((self.own_bin < 0).sum())) * self.bins > MAX_JACOBIAN:
+            raise ModelError(
+                f"the model has {self.bins:,} bins and {shared:,} parameters that span bins; "
+                f"the limit on their product is {MAX_JACOBIAN:,}"
+            )
+        self.constrained = np.sort(np.concatenate([layout.gaussian_parameter, layout.poisson_parameter])).astype(int)
+        """The parameter that each auxiliary column measures."""
+        sigma = np.zeros(self.bins + len(self.constrained))
+        sigma[layout.gaussian_column] = layout.gaussian_precision**-0.5
+        self.observables = Observables(self.bins, sigma)
+        self._auxiliary_scale = np.ones(len(self.constrained))
+        self._auxiliary_scale[layout.poisson_column.astype(int) - self.bins] = layout.poisson_scale
+        edges = np.cumsum([0, *(channel.bins for channel in spec.channels)]).tolist()
+        self.channel_bins = {c.name: slice(*edges[i : i + 2]) for i, c in enumerate(spec.channels)}
+
+    def index(self, name: str) -> int:
+        if name not in self.names:
+            raise InputError(f"the model has no parameter '{name}'. {suggest(name, self.names)}")
+        return self.names.index(name)
+
+    def bin_name(self, index: int) -> str:
+        name, bins = next(item for item in self.channel_bins.items() if index < item[1].stop)
+        return f"channel '{name}', bin {index - bins.start}"
+
+    def without_bins(self, left_out: NDArray[np.bool_]) -> "Model":
+        """The same model, with a likelihood that ignores these bins."""
+        model = copy.copy(self)
+        model.layout = self.layout._replace(bin_used=self.layout.bin_used & ~left_out)
+        vars(model).pop("digest", None)
+        return model
+
+    @cached_property
+    def digest(self) -> str:
+        """A checksum of all that defines the likelihood, in single precision."""
+        checksum = hashlib.sha256()
+        for array in *self.layout, self.lower, self.upper, self.fixed, self.start[self.fixed]:
+            checksum.update(repr(array.shape).encode() + (array.astype("<f4") + 0.0).tobytes())
+        return checksum.hexdigest()
+
+    def new_state(self) -> State:
+        return new_state(self.layout, len(self.names))
+
+    def expected(self, theta: ArrayLike) -> Array:
+        """The expected count of each bin, for one point or for rows of points."""
+        points = self._points(theta)
+        rates = np.empty((len(points), self.bins))
+        batches.values(self.layout, self.new_state(), points, self._blank, np.empty(len(points)), rates, _NO_ROWS)
+        return rates if np.ndim(theta) == 2 else rates[0]
+
+    def sample_yields(self, theta: ArrayLike) -> dict[str, Array]:
+        """For each channel, the yields at one point as an array of (sample, bin)."""
+        state = self.new_state()
+        batches.values(self.layout, state, self._points(theta)[:1], self._blank, np.empty(1), _NO_ROWS, _NO_ROWS)
+        ends = np.cumsum([channel.bins * len(channel.samples) for channel in self.spec.channels])
+        pieces = zip(self.spec.channels, np.split(state.cell_yield, ends[:-1]), strict=True)
+        return {channel.name: cells.reshape(-1, channel.bins) for channel, cells in pieces}
+
+    def means(self, theta: ArrayLike) -> Array:
+        """The mean of every column of `Data`, for one point or for rows of points."""
+        rates = self.expected(theta)
+        if not (rates > -WALL_DEPTH).all():
+            where = self.bin_name(int(np.atleast_2d(rates).min(axis=0).argmin()))
+            raise NegativeMeanError(f"{where}: the model predicts {rates.min():.3g} events at a point that is needed")
+        auxiliary = self._auxiliary_scale * np.asarray(theta)[..., self.constrained]
+        return np.concatenate([rates.clip(0), auxiliary], axis=-1)
+
+    def asimov(self, theta: ArrayLike) -> Data:
+        """The dataset, auxiliary values included, that equals its expectation at `theta`."""
+        return Data(self.means(theta), self.bins)
+
+    def sample(self, theta: ArrayLike, rng: np.random.Generator, size: int) -> Data:
+        """Toy datasets, in which main and auxiliary data both fluctuate."""
+        return self.observables.sample(self.means(theta), rng, size)
+
+    def nll(self, theta: ArrayLike, data: Data) -> Array:
+        """-ln L in deviance form (0 for a perfect fit), one value for each row. Impossible data give infinity."""
+        points = self._points(theta)
+        nll = np.empty(self._rows(points, data))
+        batches.values(self.layout, self.new_state(), points, data.values, nll, _NO_ROWS, _NO_ROWS)
+        return nll
+
+    def nll_and_gradient(self, theta: ArrayLike, data: Data) -> tuple[Array, Array]:
+        """The NLL and its gradient, for each row."""
+        points = self._points(theta)
+        nll = np.empty(self._rows(points, data))
+        gradients = np.empty((len(nll), len(self.names)))
+        batches.values(self.layout, self.new_state(), points, data.values, nll, _NO_ROWS, gradients)
+        return nll, gradients
+
+    def rate_derivatives(self, theta: ArrayLike, directions: ArrayLike) -> Array:
+        """The derivative of the expected counts at one point, along each row of `directions`."""
+        vectors, point = self._points(directions), self._points(theta)[0]
+        changes = np.empty((len(vectors), self.bins))
+        batches.products(self.layout, self.new_state(), point, self._blank[0], vectors, _NO_ROWS, changes)
+        return changes
+
+    def hessian_times(self, theta: ArrayLike, data: Data, directions: ArrayLike) -> Array:
+        """The Hessian at one point, for one dataset, times each row of `directions`."""
+        vectors, point = self._points(directions), self._points(theta)[0]
+        self._rows(vectors[:1], data)
+        products = np.empty_like(vectors)
+        if len(vectors):
+            batches.products(self.layout, self.new_state(), point, data.values[0], vectors, products, _NO_ROWS)
+        return products
+
+    def hessian(self, theta: ArrayLike, data: Data) -> Array:
+        """The dense Hessian in all parameters. With thousands of per-bin parameters, prefer `curvature`."""
+        return self.hessian_times(theta, data, np.eye(len(self.names)))
+
+    def curvature(self, theta: ArrayLike, data: Data, shared: NDArray[np.intp], local: NDArray[np.intp]) -> Curvature:
+        """The Hessian in some parameters. Each `local` one must act in one bin, as `own_bin` tells."""
+        local = local[np.argsort(self.own_bin[local], kind="stable")]
+        _, first, row, sizes = np.unique(self.own_bin[local], True, True, True)
+        table = np.full((len(sizes), sizes.max(initial=0)), -1)
+        table[row, np.arange(len(local)) - first[row]] = local
+        # Parameters of different bins have no cross term, so one product serves a parameter of every bin.
+        probes = np.zeros((len(shared) + table.shape[1], len(self.names) + 1))
+        probes[np.arange(len(shared)), shared] = 1
+        probes[len(shared) + np.arange(table.shape[1]), table] = 1
+        columns = np.pad(self.hessian_times(theta, data, probes[:, :-1]), ((0, 0), (0, 1))).T
+        blocks = columns[table, len(shared) :] + (table < 0)[:, :, None] * np.eye(table.shape[1])
+        return Curvature(shared, table, columns[shared, : len(shared)], columns[table, : len(shared)], blocks)
+
+    @property
+    def _blank(self) -> Array:
+        return np.zeros((1, len(self.observables.sigma)))
+
+    def _points(self, theta: ArrayLike) -> Array:
+        points = np.require(np.atleast_2d(theta), np.float64, ["C", "W"])
+        if points.ndim != 2 or points.shape[1] != len(self.names):
+            raise InputError(f"a point of this model has {len(self.names)} parameters, not shape {np.shape(theta)}")
+        return points
+
+    def _rows(self, points: Array, data: Data) -> int:
+        """The size of the batch. The kernels check no bounds, so the shapes are checked here."""
+        if data.values.shape[1] != len(self.observables.sigma):
+            raise InputError(f"this model's data have {len(self.observables.sigma)} columns, not {data.values.shape[1]}")
+        if 1 not in (len(points), len(data)) and len(points) != len(data):
+            raise InputError(f"{len(points)} points do not match {len(data)} datasets")
+        if np.isnan(data.counts[:1, self.layout.bin_used]).any():
+            raise InputError("the likelihood cannot be evaluated on blinded data")
+        return len(data) if len(points) == 1 else len(points)
