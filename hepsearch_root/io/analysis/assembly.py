@@ -1,0 +1,185 @@
+"""From filled templates to the channels, samples and modifiers of a model."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from hepsearch_root.errors import InputError, ModelError
+from hepsearch_root.io import binning
+from hepsearch_root.io.analysis import schema
+from hepsearch_root.io.analysis.document import naming
+from hepsearch_root.io.analysis.plan import DATA, SIDES, Key, Plan, Process
+from hepsearch_root.io.analysis.recipes import innermost
+from hepsearch_root.io.analysis.remarks import Remarks
+from hepsearch_root.io.analysis.variations import norm_sys, shape_sys
+from hepsearch_root.io.histograms import Axis, Histogram, are_counts, check_same_binning
+from hepsearch_root.model import spec as s
+from hepsearch_root.model.background import Background
+from hepsearch_root.model.smooth import smooth_sample
+from hepsearch_root.model.workspace import InputFile, Workspace
+
+
+@dataclass
+class Assembly:
+    """Builds the background once, and any signal on top of it."""
+
+    plan: Plan
+    templates: Mapping[Key, Histogram]
+    inputs: tuple[InputFile, ...]
+    _reference: dict[str, Histogram] = field(default_factory=dict)
+
+    def background(self) -> Background:
+        analysis, remarks = self.plan.analysis, Remarks()
+        channels, observed = [], {}
+        for name in analysis.channels:
+            processes = [p for p in self.plan.processes if p.key.channel == name and not p.sample.signal]
+            if not processes:
+                raise ModelError(f"channel '{name}' has no background sample")
+            observed[name] = self._observed(name, remarks)
+            channels.append(self._channel(name, processes, observed[name], remarks))
+        settings = [s.Parameter(name, x.value, x.bounds, x.fixed) for name, x in analysis.normfactors.items()]
+        parts = (tuple(channels), observed, tuple(settings), analysis.poi, analysis.name, self.inputs)
+        return Background(*parts, remarks.warnings(), remarks.notes())
+
+    def workspace(self, background: Background, signal: Sequence[str]) -> Workspace:
+        """The background with the samples that `signal` names."""
+        remarks = Remarks()
+        samples: dict[str, list[s.Sample]] = {channel.name: [] for channel in background.channels}
+        for process in self.plan.processes:
+            if process.key.sample in signal:
+                samples[process.key.channel].append(self._sample(process, remarks))
+        for channel in background.channels:
+            remarks.check_signal(channel, samples[channel.name])
+        warnings, notes = background.warnings + remarks.warnings(), background.notes + remarks.notes()
+        return replace(background, warnings=_once(warnings), notes=_once(notes)).with_signal(samples)
+
+    def _setting(self, channel: str, key: str) -> object:
+        return innermost(key, (self.plan.analysis, self.plan.analysis.channels[channel]))
+
+    def _histogram(self, key: Key, remarks: Remarks) -> Histogram:
+        """The template in the channel's bins."""
+        levels = (self.plan.analysis, self.plan.analysis.channels[key.channel])
+        with naming(str(key)):
+            histogram = _chosen_bins(self.templates[key], levels)
+            check_same_binning(self._reference.setdefault(key.channel, histogram), histogram)
+        folded = binning.folded(histogram, innermost("flow", levels) or "drop")
+        remarks.add_template(key, histogram, folded)
+        return folded
+
+    def _observed(self, channel: str, remarks: Remarks) -> s.Array | None:
+        if (key := Key(channel, DATA)) not in self.plan.recipes:
+            return None
+        counts = self._histogram(key, remarks).values.ravel()
+        if not are_counts(counts):
+            remarks.warn(f"The data of channel '{channel}' are not whole numbers, but are fitted as Poisson counts.")
+        return counts
+
+    def _channel(self, name: str, processes: list[Process], counts: s.Array | None, remarks: Remarks) -> s.Channel:
+        smooth = [process for process in processes if process.sample.function is not None]
+        if len(smooth) > 1:
+            raise ModelError(f"channel '{name}' has {len(smooth)} smooth backgrounds, but can have only one")
+        samples = [self._sample(process, remarks) for process in processes if process.sample.function is None]
+        samples += [self._smooth(process, counts, samples, remarks) for process in smooth]
+        axes = self._reference[name].axes
+        variables = self._setting(name, "variable")
+        titles = [axis.title for axis in axes if axis.title] or (variables if isinstance(variables, list) else [])
+        label = str(self._setting(name, "label") or " x ".join(titles))
+        labels = axes[0].labels if len(axes) == 1 else _unrolled_labels(axes)
+        has_edges = len(axes) == 1 and np.isfinite(axes[0].edges).all()
+        if len(axes) == 1 and not has_edges:
+            labels = _unrolled_labels(axes)
+        channel = s.Channel(name, tuple(samples), axes[0].edges if has_edges else None, label, labels)
+        remarks.check_background(channel)
+        return channel
+
+    def _sample(self, process: Process, remarks: Remarks) -> s.Sample:
+        key = process.key
+        nominal = self._histogram(key, remarks)
+        yields, modifiers = nominal.values.ravel(), _free_factors(process)
+        for name, effect in process.effects.items():
+            named = key._replace(systematic=name)
+            if effect.normalization is not None:
+                modifiers.append(norm_sys(named, effect.normalization, remarks))
+            if effect.shape is not None:
+                keys = [named._replace(side=side) for side in SIDES]
+                up, down = (self._histogram(k, remarks).values.ravel() if k in self.templates else None for k in keys)
+                modifiers.append(shape_sys(named, effect.shape, yields, up, down, remarks))
+        if process.mc_statistics:
+            modifiers += self._stat_error(process, nominal)
+        return s.Sample(key.sample, yields, tuple(modifiers))
+
+    def _stat_error(self, process: Process, nominal: Histogram) -> list[s.Modifier]:
+        channel = process.key.channel
+        if nominal.variances is None:
+            raise InputError(
+                f"{process.key}: {nominal.origin} has scaled or weighted contents but no Sumw2, so its statistical "
+                "errors are unknown. Fill it with Sumw2 (Weight storage), or set 'mc_statistics: false' for the sample."
+            )
+        if not nominal.variances.any():
+            return []
+        levels = (self.plan.analysis, self.plan.analysis.channels[channel])
+        name = f"signal_stat_{channel}" if process.sample.signal else f"stat_{channel}"
+        constraint, threshold = innermost("mc_constraint", levels) or "poisson", innermost("mc_threshold", levels) or 0
+        return [s.StatError(name, np.sqrt(nominal.variances.ravel()), constraint, threshold)]
+
+    def _smooth(self, process: Process, counts: s.Array | None, others: list[s.Sample], remarks: Remarks) -> s.Sample:
+        key, function = process.key, process.sample.function
+        assert function is not None
+        if process.normfactors:
+            raise ModelError(f"{key}: a smooth function has a free normalisation already, and takes no normfactor")
+        if key in self.templates:
+            seed, known, source = self._histogram(key, remarks).values.ravel(), [], "its own template"
+        elif counts is not None:
+            seed, known, source = counts, others, "the data"
+        else:
+            raise ModelError(
+                f"{key}: the data are not read, so the smooth function has nothing to start from. "
+                "Give the sample 'files' or 'yields' of an expected spectrum."
+            )
+        axes = self._reference[key.channel].axes
+        if len(axes) > 1 or self._setting(key.channel, "flow") not in (None, "drop"):
+            raise ModelError(f"{key}: a smooth function needs one axis, with no flow bins folded in")
+        remarks.note(f"{key}: the {function.form} function starts at its background-only fit to {source}.")
+        return smooth_sample(
+            key.sample,
+            axes[0].edges,
+            seed,
+            function.form,
+            degree=function.degree,
+            energy=function.energy,
+            others=sum((sample.yields for sample in known), np.zeros(len(seed))),
+            prefix=f"{key.sample}_{key.channel}",
+        )
+
+
+def _free_factors(process: Process) -> list[s.Modifier]:
+    return [s.ShapeFactor(name) if x.per_bin else s.NormFactor(name) for name, x in process.normfactors.items()]
+
+
+def _chosen_bins(histogram: Histogram, levels: Sequence[schema.Binned]) -> Histogram:
+    edges, limits, groups, labels = (innermost(key, levels) or [] for key in ("edges", "range", "rebin", "bins"))
+    for key, values in ("edges", edges), ("range", limits), ("rebin", groups):
+        if values and len(values) != len(histogram.axes):
+            raise InputError(f"{histogram.origin} has {len(histogram.axes)} axes, but '{key}' is for {len(values)}")
+    if labels and innermost("flow", levels) not in (None, "drop"):
+        raise InputError("bins chosen by label have no neighbours to fold in: set 'flow: drop'")
+    for dimension, axis_edges in enumerate(edges):
+        if not np.array_equal(axis_edges, histogram.axes[dimension].edges):
+            histogram = binning.with_edges(histogram, dimension, axis_edges)
+    for dimension, (low, high) in enumerate(limits):
+        histogram = binning.with_range(histogram, dimension, low, high)
+    for dimension, group in enumerate(groups):
+        histogram = binning.rebinned(histogram, dimension, group)
+    return binning.with_labels(histogram, labels) if labels else histogram
+
+
+def _unrolled_labels(axes: Sequence[Axis]) -> tuple[str, ...]:
+    """A label for each bin of several axes laid end to end, the last axis running fastest."""
+    names = [axis.labels or [f"[{a:g}, {b:g})" for a, b in itertools.pairwise(axis.edges)] for axis in axes]
+    return tuple(" x ".join(parts) for parts in itertools.product(*names))
+
+
+def _once(texts: Sequence[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(texts))

@@ -1,0 +1,208 @@
+"""Which templates an analysis needs, with every name checked before any file is opened."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from hepsearch_root.errors import InputError, suggest
+from hepsearch_root.io.analysis import schema
+from hepsearch_root.io.analysis.document import naming
+from hepsearch_root.io.analysis.recipes import Layers, Recipe, innermost
+
+DATA = "data"
+SIDES = ("up", "down")
+
+
+class Key(NamedTuple):
+    """Names a template. `candidate` is the candidate selection that it was filled with."""
+
+    channel: str
+    sample: str
+    systematic: str = ""
+    side: str = ""
+    candidate: str = ""
+
+    def __str__(self) -> str:
+        sample = DATA if self.sample == DATA else f"sample '{self.sample}'"
+        systematic = f", systematic '{self.systematic}' {self.side}".rstrip() if self.systematic else ""
+        return f"channel '{self.channel}', {sample}{systematic}"
+
+
+@dataclass(frozen=True)
+class Process:
+    """A sample in one channel, with all that acts on it. One with a `function` may have no template."""
+
+    key: Key
+    sample: schema.Sample
+    mc_statistics: bool
+    effects: dict[str, schema.Effect]
+    normfactors: dict[str, schema.NormFactor]
+
+
+@dataclass(frozen=True)
+class Plan:
+    analysis: schema.Analysis
+    processes: list[Process]
+    recipes: dict[Key, Recipe]
+
+
+def make_plan(
+    analysis: schema.Analysis, signals: Iterable[str] | None = None, candidate: tuple[str, str] | None = None
+) -> Plan:
+    """The plan with these `signals`, or all. With a `candidate` (name, selection), it holds no data."""
+    _check_names(analysis)
+    wanted = None if signals is None else set(signals)
+    plan = Plan(analysis, [], {})
+    label, selection = candidate or ("", None)
+    for channel_name, channel in analysis.channels.items():
+        for name, sample in _samples(analysis).items():
+            if _matches(channel_name, sample.channels) and (wanted is None or not sample.signal or name in wanted):
+                names = {"channel": channel_name, "sample": name}
+                extra = None if channel.control else selection
+                layers = Layers(analysis, channel, sample, sample.overrides.get(channel_name), names, extra)
+                _add_process(plan, Key(channel_name, name, candidate=label), sample, layers)
+        if candidate is None and not is_blind(analysis, channel):
+            with naming(str(key := Key(channel_name, DATA))):
+                if (data := analysis.data) is None:
+                    raise InputError("there is no 'data' section. Add one, or set 'blind: true' for expected results.")
+                names = {"channel": channel_name, "sample": DATA}
+                plan.recipes[key] = Layers(analysis, channel, data, data.overrides.get(channel_name), names).recipe()
+    return plan
+
+
+def is_blind(analysis: schema.Analysis, channel: schema.Channel) -> bool:
+    return bool(analysis.blind and not channel.control) if channel.blind is None else channel.blind
+
+
+def hypotheses(analysis: schema.Analysis) -> dict[str, list[str]]:
+    """The samples of each alternative signal. The signal samples under `samples` are together one."""
+    groups: dict[str, list[str]] = {}
+    for name, signal in analysis.signals.items():
+        groups.setdefault(signal.hypothesis or name, []).append(name)
+    if plain := [name for name, sample in analysis.samples.items() if sample.signal]:
+        if groups:
+            raise InputError(f"sample '{plain[0]}' is a signal, but 'signals' lists alternative ones. Move it there.")
+        groups[" + ".join(plain)] = plain
+    return groups
+
+
+def position(analysis: schema.Analysis, hypothesis: str, samples: Sequence[str]) -> float | None:
+    masses = {analysis.signals[name].mass for name in samples if name in analysis.signals} - {None}
+    if len(masses) > 1:
+        raise InputError(f"the samples of the hypothesis '{hypothesis}' have different masses")
+    return masses.pop() if masses else None
+
+
+def _samples(analysis: schema.Analysis) -> dict[str, schema.Sample]:
+    return {**analysis.signals, **analysis.samples}
+
+
+def _matches(name: str, patterns: Sequence[str] | None) -> bool:
+    return patterns is None or name in patterns or any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def _in_scope(scope: schema.Scope, key: Key) -> bool:
+    return _matches(key.channel, scope.channels) and _matches(key.sample, scope.samples)
+
+
+def _add_process(plan: Plan, key: Key, sample: schema.Sample, layers: Layers) -> None:
+    analysis, own = plan.analysis, (sample, layers.override)
+    if sample.function is None or any(innermost(k, own) is not None for k in ("files", "tree", "histogram", "yields")):
+        with naming(str(key)):
+            plan.recipes[key] = layers.recipe()
+    effects: dict[str, schema.Effect] = {}
+    for name, entries in analysis.systematics.items():
+        for entry in entries:
+            if not _in_scope(entry, key) or (sample.function is not None and entry.samples is None):
+                continue
+            with naming(str(key._replace(systematic=name))):
+                if name in effects:
+                    raise InputError("two entries of the systematic act on it")
+                if sample.function is not None:
+                    raise InputError("a smooth function floats freely, and takes no systematics")
+                levels = (entry, entry.overrides.get(key.channel))
+                effect = schema.Effect(**{kind: innermost(kind, levels) for kind in schema.Effect.model_fields})
+                if effect.normalization is not None or effect.shape is not None:
+                    effects[name] = effect
+                for side in SIDES:
+                    if (variation := getattr(effect.shape, side, None)) is not None:
+                        named = replace(layers, names={**layers.names, "systematic": name})
+                        plan.recipes[key._replace(systematic=name, side=side)] = named.recipe(variation)
+    factors = {name: factor for name, factor in analysis.normfactors.items() if _in_scope(factor, key)}
+    plan.processes.append(Process(key, sample, layers.get("mc_statistics") is not False, effects, factors))
+
+
+def _check_names(analysis: schema.Analysis) -> None:
+    samples, channels = _samples(analysis), list(analysis.channels)
+    for name in analysis.samples.keys() & analysis.signals.keys():
+        raise InputError(f"'{name}' is under both 'samples' and 'signals'")
+    if DATA in samples:
+        raise InputError(f"no sample can be called '{DATA}': the observed events go under the top-level key '{DATA}'")
+    if analysis.poi in analysis.normfactors or analysis.poi in analysis.systematics:
+        raise InputError(f"'{analysis.poi}' is the signal strength, and cannot name a systematic or a normfactor")
+    for name in analysis.normfactors.keys() & analysis.systematics.keys():
+        raise InputError(f"'{name}' is under both 'systematics' and 'normfactors'")
+    with naming(DATA):
+        _check_overrides(analysis.data.overrides if analysis.data else (), channels, None)
+    for name, sample in samples.items():
+        with naming(f"sample '{name}'"):
+            _check_known(sample.channels, channels, "channel")
+            _check_overrides(sample.overrides, channels, sample.channels)
+            if sample.signal and sample.function is not None:
+                raise InputError("a smooth function floats freely, so it cannot be the signal")
+    for name, factor in analysis.normfactors.items():
+        with naming(f"normfactor '{name}'"):
+            _check_scope(factor, analysis)
+    for name, entries in analysis.systematics.items():
+        with naming(f"systematic '{name}'"):
+            for entry in entries:
+                reached = _check_scope(entry, analysis)
+                _check_overrides(entry.overrides, channels, entry.channels)
+                _check_effects(entry, reached, analysis)
+
+
+def _check_known(patterns: Sequence[str] | None, known: Sequence[str], what: str) -> None:
+    for pattern in patterns or ():
+        if not any(_matches(name, [pattern]) for name in known):
+            raise InputError(f"there is no {what} '{pattern}'. {suggest(pattern, known)}")
+
+
+def _check_overrides(overrides: Iterable[str], channels: Sequence[str], scope: Sequence[str] | None) -> None:
+    for name in overrides:
+        if name not in channels:
+            raise InputError(f"there is no channel '{name}' to override. {suggest(name, channels)}")
+        if not _matches(name, scope):
+            raise InputError(f"it overrides the channel '{name}', which is not among its 'channels'")
+
+
+def _check_scope(scope: schema.Scope, analysis: schema.Analysis) -> list[Key]:
+    samples = _samples(analysis)
+    _check_known(scope.samples, list(samples), "sample")
+    _check_known(scope.channels, list(analysis.channels), "channel")
+    keys = [Key(c, name) for c in analysis.channels for name, x in samples.items() if _matches(c, x.channels)]
+    if not (reached := [key for key in keys if _in_scope(scope, key)]):
+        raise InputError("none of its samples is in any of its channels")
+    return reached
+
+
+def _check_effects(entry: schema.Systematic, reached: Sequence[Key], analysis: schema.Analysis) -> None:
+    """Refuse an entry with no effect, and one variation for channels or samples that it would make alike."""
+    if all(effect.normalization is None and effect.shape is None for effect in (entry, *entry.overrides.values())):
+        raise InputError("it needs a 'normalization' or a 'shape'")
+    plain = [key for key in reached if getattr(entry.overrides.get(key.channel), "shape", None) is None]
+    channels, samples = [analysis.channels[key.channel] for key in plain], _samples(analysis)
+    nominal = {
+        "selection": ("channels", [channel.selection for channel in channels]),
+        "variable": ("channels", [channel.variable or analysis.variable for channel in channels]),
+        "weight": ("samples", [samples[key.sample].weight for key in plain]),
+        "files": ("samples", [samples[key.sample].files for key in plain]),
+    }
+    for variation in filter(None, (getattr(entry.shape, side, None) for side in SIDES)):
+        for key, (what, values) in nominal.items():
+            given = getattr(variation, key)
+            if given is not None and "{sample}" not in repr(given) and len(set(map(repr, values))) > 1:
+                raise InputError(
+                    f"one '{key}' would stand in for those of several {what}, which differ. Give the systematic a "
+                    f"list with one entry for each, or use {'a {sample} placeholder' if key == 'files' else 'replace'}."
+                )

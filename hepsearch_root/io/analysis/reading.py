@@ -1,0 +1,113 @@
+"""The ways to read an analysis: one model, one for each signal, the background alone, or one for each cut."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from hepsearch_root.errors import InputError, ModelError, suggest
+from hepsearch_root.execution.executor import Executor
+from hepsearch_root.files import PathLike
+from hepsearch_root.io.analysis.assembly import Assembly
+from hepsearch_root.io.analysis.document import naming, read_document
+from hepsearch_root.io.analysis.filling import fill_templates
+from hepsearch_root.io.analysis.plan import Plan, hypotheses, make_plan, position
+from hepsearch_root.io.analysis.schema import Analysis
+from hepsearch_root.model.background import Background, Hypothesis
+from hepsearch_root.model.workspace import InputFile, Workspace
+
+AnalysisSource = PathLike | Analysis
+"""A YAML file, or an analysis built in Python, whose paths start from the working folder."""
+
+
+class Candidate(NamedTuple):
+    """The model that a selection leads to. If it leads to none, as when no signal passes, `problem` says why."""
+
+    name: str
+    selection: str
+    workspace: Workspace | None
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class _Opened:
+    analysis: Analysis
+    folder: Path
+    inputs: tuple[InputFile, ...]
+
+    def assemblies(self, plans: Sequence[Plan], executor: Executor) -> list[Assembly]:
+        recipes = {key: recipe for plan in plans for key, recipe in plan.recipes.items()}
+        filled, inputs = fill_templates(recipes, self.folder, executor)
+        return [Assembly(plan, filled, self.inputs + inputs) for plan in plans]
+
+
+@contextmanager
+def _opened(source: AnalysisSource) -> Iterator[_Opened]:
+    if isinstance(source, Analysis):
+        yield _Opened(source, Path(), ())
+        return
+    analysis, file = read_document(source)
+    named = analysis.model_copy(update={"name": analysis.name or Path(source).stem})
+    with naming(str(source)):
+        yield _Opened(named, Path(source).parent, (file,))
+
+
+def read_analysis(source: AnalysisSource, executor: Executor, *, signal: str | None = None) -> Workspace:
+    """The model of an analysis. `signal` picks one of several alternative signals."""
+    with _opened(source) as opened:
+        samples = _picked(opened.analysis, signal)
+        (assembly,) = opened.assemblies([make_plan(opened.analysis, samples)], executor)
+        return assembly.workspace(assembly.background(), samples)
+
+
+def read_hypotheses(source: AnalysisSource, executor: Executor) -> list[Hypothesis]:
+    """A model for each alternative signal, from one pass over the files. All share their background samples."""
+    with _opened(source) as opened:
+        groups = _signals(opened.analysis)
+        positions = {name: position(opened.analysis, name, samples) for name, samples in groups.items()}
+        (assembly,) = opened.assemblies([make_plan(opened.analysis)], executor)
+        background, found = assembly.background(), []
+        for name, samples in groups.items():
+            with naming(f"signal '{name}'"):
+                found.append(Hypothesis(name, positions[name], assembly.workspace(background, samples)))
+        return found
+
+
+def read_background(source: AnalysisSource, executor: Executor) -> Background:
+    """The channels, data and background samples. The analysis needs no signal, and none is read."""
+    with _opened(source) as opened:
+        return opened.assemblies([make_plan(opened.analysis, ())], executor)[0].background()
+
+
+def read_candidates(
+    source: AnalysisSource, selections: Mapping[str, str], executor: Executor, *, signal: str | None = None
+) -> list[Candidate]:
+    """A blinded model for each selection, from one pass over the simulation. The data are never opened.
+
+    A candidate's selection is added to that of every channel but the control regions.
+    """
+    with _opened(source) as opened:
+        samples, found = _picked(opened.analysis, signal), []
+        plans = [make_plan(opened.analysis, samples, candidate) for candidate in selections.items()]
+        for (name, selection), assembly in zip(selections.items(), opened.assemblies(plans, executor), strict=True):
+            try:
+                found.append(Candidate(name, selection, assembly.workspace(assembly.background(), samples)))
+            except ModelError as error:
+                found.append(Candidate(name, selection, None, str(error)))
+        return found
+
+
+def _signals(analysis: Analysis) -> dict[str, list[str]]:
+    if not (groups := hypotheses(analysis)):
+        raise InputError("no sample is the signal: mark one with 'signal: true'")
+    return groups
+
+
+def _picked(analysis: Analysis, signal: str | None) -> list[str]:
+    groups = _signals(analysis)
+    if signal is None and len(groups) > 1:
+        raise InputError(f"it has {len(groups)} alternative signals: pick one with --signal. {suggest('', groups)}")
+    if signal is not None and signal not in groups:
+        raise InputError(f"there is no signal '{signal}'. {suggest(signal, groups)}")
+    return groups[signal] if signal is not None else next(iter(groups.values()))

@@ -1,0 +1,199 @@
+"""From the layered settings of an analysis to one recipe for each template."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hepsearch_root.errors import InputError
+from hepsearch_root.io.analysis import schema
+from hepsearch_root.io.histograms import Axis, Histogram, from_plottable, from_values
+from hepsearch_root.io.ntuples.request import Fill
+
+ONE_BIN = ("0.5",), ((0.0, 1.0),)
+"""The variable and edges of a channel that only counts events."""
+
+
+@dataclass(frozen=True)
+class FileGroup:
+    """Files that share a scale. With `generated`, the scale is divided by their summed generated weight."""
+
+    patterns: tuple[str, ...]
+    scale: float
+    generated: schema.GeneratedWeight | None
+
+
+@dataclass(frozen=True)
+class FriendFiles:
+    tree: str
+    patterns: tuple[str, ...]
+    alias: str
+
+
+@dataclass(frozen=True)
+class FromHistograms:
+    groups: tuple[FileGroup, ...]
+    path: str
+
+
+@dataclass(frozen=True)
+class FromTrees:
+    groups: tuple[FileGroup, ...]
+    tree: str
+    friends: tuple[FriendFiles, ...]
+    fill: Fill
+
+
+Recipe = FromHistograms | FromTrees | Histogram
+
+
+def innermost(key: str, layers: Sequence[Any]) -> Any:
+    """The value of the last layer that sets the key."""
+    return next((value for layer in reversed(layers) if (value := getattr(layer, key, None)) is not None), None)
+
+
+@dataclass(frozen=True)
+class Layers:
+    """The settings of one sample in one channel, outermost first, and the values of the placeholders."""
+
+    top: schema.Analysis
+    channel: schema.Channel
+    sample: schema.Source
+    override: schema.Source | None
+    names: Mapping[str, str]
+    extra_selection: str | None = None
+
+    def get(self, key: str, variation: schema.Variation | None = None) -> Any:
+        return innermost(key, (self.top, self.channel, self.sample, self.override, variation))
+
+    def factors(self, key: str) -> list[Any]:
+        """What the top, the channel and the sample say to a key whose values multiply."""
+        shared = [getattr(self.top, key), getattr(self.channel, key)]
+        if isinstance(self.sample, schema.Data) and key != "selection":
+            shared = [None, None]
+        return [*shared, innermost(key, (self.sample, self.override))]
+
+    def recipe(self, variation: schema.Variation | None = None) -> Recipe:
+        """How to get the nominal template, or a variation of it."""
+        layers = [x for x in (self.top, self.channel, self.sample, self.override, variation) if x is not None]
+        kinds = [
+            (i, k) for i, x in enumerate(layers) for k in ("tree", "histogram", "yields") if vars(x)[k] is not None
+        ]
+        if not kinds:
+            raise InputError("it needs a 'tree', a 'histogram' or 'yields'")
+        position, kind = kinds[-1]
+        if kind == "tree":
+            return self._from_trees(variation)
+        self._refuse_event_keys(kind, layers[position:])
+        source = layers[position]
+        if isinstance(source.histogram, str):
+            return FromHistograms(self._groups(variation), self._filled(source.histogram))
+        origin = "the histogram of " + ", ".join(f"{key} '{name}'" for key, name in self.names.items())
+        given = self._from_yields(source, origin) if kind == "yields" else source.histogram
+        histogram = given if isinstance(given, Histogram) else from_plottable(given, origin)
+        scale, generated = self._normalisation(None, variation)
+        if generated is not None:
+            raise InputError("it has no files to read the 'generated_weight' from: give a number")
+        return histogram.scaled(scale * self._scale(variation))
+
+    def _refuse_event_keys(self, kind: str, layers: Sequence[schema.Source]) -> None:
+        if self.extra_selection is not None:
+            raise InputError(f"a candidate selection needs events to cut on, but this sample has a ready '{kind}'")
+        for layer in layers:
+            for key in ("selection", "weight", "weight_factor", "replace", "friends", "variable"):
+                if getattr(layer, key, None):
+                    raise InputError(f"'{key}' acts on the events of a tree, and cannot change a ready '{kind}'")
+
+    def _from_yields(self, source: schema.Source, origin: str) -> Histogram:
+        values, edges = np.array(source.yields), self.get("edges")
+        axes = tuple(Axis(np.array(axis)) for axis in edges or [np.arange(values.size + 1.0)])
+        shape = tuple(axis.bins for axis in axes)
+        if values.size != math.prod(shape):
+            raise InputError(f"it has {values.size} 'yields', but the channel has {math.prod(shape)} bins")
+        errors = np.zeros(shape) if source.errors is None else np.reshape(source.errors, shape)
+        return from_values(axes, values.reshape(shape), errors**2, origin)
+
+    def _from_trees(self, variation: schema.Variation | None) -> FromTrees:
+        variables, edges = self.get("variable", variation), self.get("edges")
+        if variables is None and edges is None:
+            variables, edges = ONE_BIN
+        if len(variables or ()) != len(edges or ()):
+            raise InputError("a tree needs a 'variable' and its 'edges', or one list of edges for each variable")
+        selections, weights = self.factors("selection"), self.factors("weight")
+        if variation is not None:
+            _stand_in(selections, variation.selection, order=(1, 0, 2))
+            _stand_in(weights, variation.weight, order=(2, 1, 0))
+        fill = Fill(
+            variables=tuple(variables),
+            edges=tuple(map(tuple, edges)),
+            selections=_written([*selections, self.extra_selection]),
+            weights=_written(weights),
+            weight_factor=variation.weight_factor if variation else None,
+            replacements=tuple(variation.replace.items()) if variation else (),
+            nominal=variation is None,
+        )
+        friends = tuple(
+            FriendFiles(self._filled(friend.tree), tuple(map(self._filled, friend.files or ())), friend.alias or "")
+            for friend in self.get("friends", variation) or ()
+        )
+        return FromTrees(self._groups(variation), self._filled(self.get("tree", variation)), friends, fill)
+
+    def _groups(self, variation: schema.Variation | None) -> tuple[FileGroup, ...]:
+        entries: list[schema.Files] | None = self.get("files", variation)
+        if entries is None:
+            raise InputError("it needs 'files'")
+        # Files with no cross-section of their own are one process, and so share one sum of generated weights.
+        together = [entry for entry in entries if entry.cross_section is None and entry.generated_weight is None]
+        if len({entry.scale for entry in together}) > 1 and self._normalisation(None, variation)[1] is not None:
+            raise InputError("files with different scales cannot share a 'generated_weight': give each a cross_section")
+        groups: dict[Any, FileGroup] = {}
+        for number, entry in enumerate(entries):
+            factor, generated = self._normalisation(entry, variation)
+            scale = factor * self._scale(variation) * (1.0 if entry.scale is None else entry.scale)
+            key = number if entry.cross_section or entry.generated_weight else (entry.scale,)
+            earlier = groups[key].patterns if key in groups else ()
+            groups[key] = FileGroup((*earlier, self._filled(entry.path)), scale, generated)
+        return tuple(groups.values())
+
+    def _scale(self, variation: schema.Variation | None) -> float:
+        scales = [*self.factors("scale"), variation.scale if variation else None]
+        return math.prod(scale for scale in scales if scale is not None)
+
+    def _normalisation(
+        self, entry: schema.Files | None, variation: schema.Variation | None
+    ) -> tuple[float, schema.GeneratedWeight | None]:
+        """Cross-section x luminosity / generated weight, and where to read that weight if it is not a number."""
+        shared = () if isinstance(self.sample, schema.Data) else (self.top, self.channel)
+        own = (self.sample, self.override, entry, variation)
+        if entry is not None and variation is not None and variation.files is not None:
+            own = (self.sample, self.override, variation, entry)
+        cross_section, generated = (innermost(key, shared + own) for key in ("cross_section", "generated_weight"))
+        if cross_section is None:
+            if innermost("generated_weight", own) is not None:
+                raise InputError("'generated_weight' needs a 'cross_section'")
+            return 1.0, None
+        luminosity = self.get("luminosity", variation)
+        if luminosity is None or generated is None:
+            raise InputError("'cross_section' needs a 'luminosity' and a 'generated_weight'")
+        if isinstance(generated, schema.GeneratedWeight):
+            return cross_section * luminosity, generated
+        return cross_section * luminosity / generated, None
+
+    def _filled(self, text: str) -> str:
+        def value(match: re.Match[str]) -> str:
+            return self.names.get(match[1], match[0])
+
+        return re.sub(r"\{(\w+)\}", value, text)
+
+
+def _stand_in(levels: list[str | None], text: str | None, order: tuple[int, ...]) -> None:
+    """Put a variation's text in place of the first level, in this order, that has one."""
+    if text is not None:
+        levels[next((level for level in order if levels[level]), order[0])] = text
+
+
+def _written(texts: Sequence[str | None]) -> tuple[str, ...]:
+    return tuple(text for text in texts if text and text.strip())

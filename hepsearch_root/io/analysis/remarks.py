@@ -1,0 +1,103 @@
+"""The doubts and facts that come up while a model is assembled."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hepsearch_root.errors import ModelError
+from hepsearch_root.io.analysis.plan import SIDES, Key
+from hepsearch_root.io.histograms import Histogram
+from hepsearch_root.model import spec as s
+
+MAX_WARNINGS = 40
+"""More are counted, not listed."""
+
+
+def bin_list(mask: NDArray[np.bool_]) -> str:
+    bins = np.flatnonzero(mask)
+    more = f" and {len(bins) - 6} more" if len(bins) > 6 else ""
+    return f"bin{'s' * (len(bins) > 1)} {', '.join(map(str, bins[:6]))}{more}"
+
+
+@dataclass
+class Remarks:
+    _warnings: dict[str, None] = field(default_factory=dict)
+    _notes: dict[str, None] = field(default_factory=dict)
+    _outside: defaultdict[tuple[str, str], list[str]] = field(default_factory=lambda: defaultdict(list))
+    _changes: defaultdict[tuple[str, str], bool] = field(default_factory=lambda: defaultdict(bool))
+    _filled: defaultdict[str, bool] = field(default_factory=lambda: defaultdict(bool))
+
+    def warn(self, text: str) -> None:
+        self._warnings[text[0].upper() + text[1:]] = None
+
+    def note(self, text: str) -> None:
+        self._notes[text[0].upper() + text[1:]] = None
+
+    def warnings(self) -> tuple[str, ...]:
+        texts = [f"'{name}' has no events in any channel." for name, filled in self._filled.items() if not filled]
+        texts += [
+            f"The shape of systematic '{systematic}' equals the nominal one for sample '{sample}' in every channel."
+            for (systematic, sample), changes in self._changes.items()
+            if not changes and self._filled[sample]
+        ]
+        texts = [*self._warnings, *texts]
+        hidden = len(texts) - MAX_WARNINGS
+        return (*texts[:MAX_WARNINGS], *([f"The inputs raise {hidden} more warnings."] if hidden > 0 else []))
+
+    def notes(self) -> tuple[str, ...]:
+        outside = (
+            f"Channel '{channel}': events outside the edges are {fate}: {', '.join(amounts)}."
+            for (channel, fate), amounts in self._outside.items()
+        )
+        return (*outside, *self._notes)
+
+    def add_template(self, key: Key, before: Histogram, after: Histogram) -> None:
+        """Take over what the reader said of a template, and count what lies outside its edges."""
+        for text in before.warnings:
+            self.warn(f"{key}: {text}" if not key.systematic else f"systematic '{key.systematic}': {text}")
+        if key.systematic:
+            return
+        for text in before.notes:
+            self.note(f"{key}: {text}")
+        self._filled[key.sample] |= bool(after.values.any())
+        outside = np.ones(before.sumw.shape, dtype=bool)
+        outside[before.inside] = False
+        left_out, moved = after.sumw[outside].sum(), (before.sumw - after.sumw)[outside].sum()
+        for fate, amount in ("left out", left_out), ("folded into the outer bins", moved):
+            if amount:
+                self._outside[key.channel, fate].append(f"{amount:.6g} of {key.sample}")
+
+    def add_shape(self, key: Key, changes: bool) -> None:
+        self._changes[key.systematic, key.sample] |= changes
+
+    def check_background(self, channel: s.Channel) -> None:
+        """Refuse a variation that makes the total negative, and name the bins whose MC error has no parameter."""
+        total = np.sum([sample.yields for sample in channel.samples], axis=0)
+        shifts: defaultdict[tuple[str, str], s.Array] = defaultdict(lambda: np.zeros(channel.bins))
+        simulated, variance = np.zeros(channel.bins), np.zeros(channel.bins)
+        for sample in channel.samples:
+            for modifier in sample.modifiers:
+                if isinstance(modifier, s.HistoSys):
+                    for side in SIDES:
+                        shifts[modifier.name, side] += getattr(modifier, side) - sample.yields
+                elif isinstance(modifier, s.StatError):
+                    simulated, variance = simulated + sample.yields, variance + modifier.errors**2
+        for (name, side), shift in shifts.items():
+            if (negative := (total >= 0) & (total + shift < -1e-12 * total)).any():
+                raise ModelError(
+                    f"channel '{channel.name}', systematic '{name}' {side}: the total background is negative in "
+                    f"{bin_list(negative)}. Merge bins or, if the side is mirrored, set 'symmetrize: ratio'."
+                )
+        if (cancelled := (simulated == 0) & (variance > 0)).any():
+            self.warn(f"channel '{channel.name}': weights cancel in {bin_list(cancelled)}, whose MC error is left out.")
+
+    def check_signal(self, channel: s.Channel, signal: Sequence[s.Sample]) -> None:
+        background, total = (sum((x.yields for x in xs), np.zeros(channel.bins)) for xs in (channel.samples, signal))
+        if (bare := (background == 0) & (total > 0)).any():
+            self.warn(
+                f"channel '{channel.name}' has signal but no background in {bin_list(bare)}, so one event there "
+                "would be a certain discovery. If the simulation ran out of events, merge bins."
+            )

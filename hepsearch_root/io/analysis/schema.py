@@ -1,0 +1,314 @@
+"""What an analysis can say. These classes are both the keys of the YAML file and the Python builder."""
+
+import itertools
+import math
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from hepsearch_root.errors import suggest
+from hepsearch_root.io.binning import Flow
+from hepsearch_root.model.smooth import MAX_DEGREE, Form
+from hepsearch_root.model.spec import ConstraintKind
+from hepsearch_root.model.validation import MAX_BINS
+
+T = TypeVar("T")
+
+
+def _text(value: Any) -> Any:
+    """YAML reads `selection: 1` and `2018:` as numbers, and Python users pass paths."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, int | float) or hasattr(value, "__fspath__") else value
+
+
+def _listed(value: Any) -> Any:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _per_axis(value: Any) -> Any:
+    """A list for one axis, or one list for each axis."""
+    items = _listed(value)
+    nested = items and hasattr(items[0], "__iter__") and not isinstance(items[0], str)
+    return items if nested else [items]
+
+
+def _edges(value: Any) -> Any:
+    if not isinstance(value, Mapping):
+        return _listed(value)
+    even = _EvenBins.model_validate(value)
+    # Rounding makes the edge 0.3 the number that a user would type, and not 0.30000000000000004.
+    return [float(f"{even.low + (even.high - even.low) * i / even.bins:.15g}") for i in range(even.bins + 1)]
+
+
+def _rising(edges: list[float]) -> list[float]:
+    if len(edges) < 2 or not all(low < high for low, high in itertools.pairwise(edges)):
+        raise ValueError("needs two or more numbers, in rising order")
+    return edges
+
+
+def _named(value: Any) -> Any:
+    """A list of names stands for entries with no settings, as does a name with nothing after it."""
+    if isinstance(value, list | tuple) and all(isinstance(name, str | int) for name in value):
+        if len(set(value)) < len(value):
+            raise ValueError("lists a name twice")
+        value = dict.fromkeys(value)
+    return {key: {} if item is None else item for key, item in value.items()} if isinstance(value, Mapping) else value
+
+
+Text = Annotated[str, BeforeValidator(_text)]
+Name = Annotated[Text, Field(min_length=1)]
+Number = Annotated[float, Field(allow_inf_nan=False)]
+Positive = Annotated[Number, Field(gt=0)]
+Several = Annotated[list[T], BeforeValidator(_listed), Field(min_length=1)]
+Named = Annotated[dict[Name, T], BeforeValidator(_named)]
+Edges = Annotated[list[float], BeforeValidator(_edges), AfterValidator(_rising)]
+PerAxis = Annotated[list[T], BeforeValidator(_per_axis), Field(max_length=3)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, value: Any) -> Any:
+        value = cls._expand(value)
+        if isinstance(value, Mapping):
+            for key in value:
+                if key not in cls.model_fields:
+                    raise ValueError(f"unknown key '{key}'. {suggest(str(key), cls.model_fields)}")
+        return value
+
+    @classmethod
+    def _expand(cls, value: Any) -> Any:
+        """The full form of a short one."""
+        return value
+
+
+class _EvenBins(Section):
+    bins: Annotated[int, Field(ge=1, le=MAX_BINS)]
+    low: Number
+    high: Number
+
+
+class GeneratedWeight(Section):
+    """Where each file keeps its sum of generated weights: a `bin` of a `histogram`, or a `sum` over a `tree`."""
+
+    histogram: Text | None = None
+    bin: int | str | None = None
+    tree: Text | None = None
+    sum: Text | None = None
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if {key for key, value in self if value is not None} not in ({"histogram", "bin"}, {"tree", "sum"}):
+            raise ValueError("give 'histogram' and 'bin', or 'tree' and 'sum'")
+        return self
+
+
+class Scaled(Section):
+    """The yields are multiplied by `scale`, and by `cross_section` x luminosity / `generated_weight`."""
+
+    scale: Number | None = None
+    cross_section: Positive | None = None
+    generated_weight: Positive | GeneratedWeight | None = None
+
+
+class Files(Scaled):
+    """A path, glob or URL with a scale of its own. The generated weight is summed over the files that match."""
+
+    path: Name
+
+    @classmethod
+    def _expand(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(_text(value), str) else value
+
+
+class Friend(Section):
+    """A tree with more branches for the same events. Its `files` pair with the sample's, in order."""
+
+    tree: Name
+    files: Several[Name] | None = None
+    alias: Name | None = None
+
+
+class Source(Scaled):
+    """Where yields come from. In Python, `histogram` also takes a `hist` or boost-histogram object."""
+
+    files: Several[Files] | None = None
+    tree: Name | None = None
+    friends: Annotated[list[Friend], BeforeValidator(_listed)] | None = None
+    variable: Annotated[Several[Name], Field(max_length=3)] | None = None
+    selection: Text | None = None
+    weight: Text | None = None
+    histogram: Annotated[Any, BeforeValidator(_text)] = None
+    yields: Several[Number] | None = None
+    errors: Several[Annotated[Number, Field(ge=0)]] | None = None
+    luminosity: Positive | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(value is not None for value in (self.tree, self.histogram, self.yields)) > 1:
+            raise ValueError("give only one of 'tree', 'histogram' and 'yields'")
+        if self.errors is not None and len(self.errors) != len(self.yields or ()):
+            raise ValueError("'errors' needs 'yields' of the same length")
+        return self
+
+
+class Simulated(Source):
+    mc_statistics: bool | None = None
+
+
+class Binned(Simulated):
+    """The settings that all samples of a channel share."""
+
+    edges: PerAxis[Edges] | None = None
+    range: PerAxis[Annotated[Edges, Field(max_length=2)]] | None = None
+    rebin: Several[Annotated[int, Field(ge=1)]] | None = None
+    bins: Several[Name] | None = None
+    flow: Flow | None = None
+    label: Text | None = None
+    blind: bool | None = None
+    mc_constraint: ConstraintKind | None = None
+    mc_threshold: Annotated[Number, Field(ge=0)] | None = None
+
+
+class Channel(Binned):
+    """A region. A `control` region is not blinded by a `blind` at the top, nor cut by candidate selections."""
+
+    control: bool = False
+
+
+class Data(Source):
+    """The observed events. Weights and scales set at the top or on a channel do not apply to them."""
+
+    overrides: Named[Source] = {}
+
+
+class Function(Section):
+    """A smooth background. `degree` counts its shape parameters; `energy` is the dijet form's collision energy."""
+
+    form: Form
+    degree: Annotated[int, Field(ge=0, le=MAX_DEGREE)] | None = None
+    energy: Positive | None = None
+
+
+class Sample(Simulated):
+    """A process, in all channels or in `channels`. `overrides` changes its settings in single channels."""
+
+    signal: bool = False
+    function: Function | None = None
+    channels: Several[Name] | None = None
+    overrides: Named[Simulated] = {}
+
+
+class Signal(Sample):
+    """One of several alternative signals. Those that name the same `hypothesis` are added up."""
+
+    signal: Literal[True] = True
+    function: None = None
+    mass: Number | None = None
+    hypothesis: Name | None = None
+
+
+class Variation(Source):
+    """What differs from the nominal. `replace` swaps branches in all expressions; `weight_factor` multiplies."""
+
+    replace: dict[Name, Name] = {}
+    weight_factor: Text | None = None
+
+
+class TwoSided(Section):
+    """A side that is left out mirrors the other: by its difference, by its ratio, or (`none`) not at all."""
+
+    symmetrize: Literal["difference", "ratio", "none"] = "difference"
+
+    @model_validator(mode="after")
+    def _has_a_side(self) -> Self:
+        sides = sum(getattr(self, side) is not None for side in ("up", "down"))
+        if sides == 0:
+            raise ValueError("give 'up', 'down' or both")
+        if sides == 2 and "symmetrize" in self.model_fields_set and self.symmetrize != "none":
+            raise ValueError("'symmetrize' makes the missing side, but both are given")
+        return self
+
+
+def _factor(value: float) -> float:
+    if value <= 0:
+        raise ValueError(f"must be a factor above 0, such as 0.95 for -5%, not {value:g}")
+    return value
+
+
+class Normalization(TwoSided):
+    """The factors on the yield at +1 and -1 standard deviation. In YAML, `10%` stands for 1.1 and 0.9."""
+
+    up: Annotated[Number, AfterValidator(_factor)] | None = None
+    down: Annotated[Number, AfterValidator(_factor)] | None = None
+
+    @classmethod
+    def _expand(cls, value: Any) -> Any:
+        if isinstance(value, str) and value.rstrip().endswith("%"):
+            share = float(value.rstrip()[:-1]) / 100
+            return {"up": 1 + share, "down": 1 - share}
+        if isinstance(value, int | float | str):
+            raise ValueError("give factors, as in {up: 1.1, down: 0.9}, or a percentage, as in 10%")
+        return value
+
+
+class Shape(TwoSided):
+    """The templates at +1 and -1 standard deviation. With `normalize`, each is scaled to the nominal total."""
+
+    up: Variation | None = None
+    down: Variation | None = None
+    normalize: bool = False
+
+
+class Scope(Section):
+    """The samples and channels that something acts on: names or patterns such as `zprime_*`; by default, all."""
+
+    samples: Several[Name] | None = None
+    channels: Several[Name] | None = None
+
+
+class Effect(Section):
+    normalization: Normalization | None = None
+    shape: Shape | None = None
+
+
+class Systematic(Scope, Effect):
+    """A source of uncertainty. `overrides` changes its effect in single channels."""
+
+    overrides: Named[Effect] = {}
+
+
+class NormFactor(Scope):
+    """A free factor on some samples, or with `per_bin` one for each bin, shared by the channels."""
+
+    samples: Several[Name]
+    value: Number | None = None
+    bounds: tuple[float, float] = (0.0, math.inf)
+    fixed: bool = False
+    per_bin: bool = False
+
+
+class Analysis(Binned):
+    """A whole analysis. A list under one name in `systematics` gives that parameter several effects."""
+
+    version: Literal[1] = 1
+    name: Text = ""
+    poi: Name = "mu"
+    channels: Annotated[Named[Channel], Field(min_length=1)]
+    data: Data | None = None
+    samples: Named[Sample] = {}
+    signals: Named[Signal] = {}
+    systematics: Named[Several[Systematic]] = {}
+    normfactors: Named[NormFactor] = {}
+
+    @classmethod
+    def _expand(cls, value: Any) -> Any:
+        if not isinstance(value, Mapping):
+            return value
+        sections = ("data", "samples", "signals", "systematics", "normfactors")
+        return {key: {} if item is None and key in sections else item for key, item in value.items()}

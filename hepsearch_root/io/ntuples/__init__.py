@@ -1,0 +1,1 @@
+"""Filling histograms from TTrees and RNTuples."""

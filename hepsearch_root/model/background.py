@@ -1,0 +1,44 @@
+"""Data and backgrounds that wait for a signal: what the hypotheses of a scan have in common."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from hepsearch_root.errors import ModelError, suggest
+from hepsearch_root.model import spec as s
+from hepsearch_root.model.workspace import InputFile, Workspace
+
+
+class Hypothesis(NamedTuple):
+    """One of several alternative signals. `position` is its mass, if it has one."""
+
+    name: str
+    position: float | None
+    workspace: Workspace
+
+
+@dataclass(frozen=True, eq=False)
+class Background:
+    """Channels that hold the background samples alone. The other fields are those of `Workspace` and `ModelSpec`."""
+
+    channels: tuple[s.Channel, ...]
+    observed: Mapping[str, s.Array | None]
+    parameters: tuple[s.Parameter, ...] = ()
+    poi: str = "mu"
+    name: str = ""
+    inputs: tuple[InputFile, ...] = ()
+    warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def with_signal(self, signal: Mapping[str, Sequence[s.Sample]], unit: str = "") -> Workspace:
+        """The model with these samples added, by channel. Each is given the parameter of interest as a factor."""
+        names = [channel.name for channel in self.channels]
+        for name in signal.keys() - set(names):
+            raise ModelError(f"there is a signal for '{name}', which is not a channel. {suggest(name, names)}")
+        channels = []
+        for channel in self.channels:
+            added = [replace(x, modifiers=(s.NormFactor(self.poi), *x.modifiers)) for x in signal.get(channel.name, ())]
+            channels.append(replace(channel, samples=(*added, *channel.samples)))
+        used = {m.name for channel in channels for sample in channel.samples for m in sample.modifiers}
+        spec = s.ModelSpec(tuple(channels), self.poi, tuple(p for p in self.parameters if p.name in used))
+        return Workspace(spec, self.observed, {}, self.name, self.inputs, self.warnings, self.notes, unit)
