@@ -38,7 +38,7 @@ def compile_layout(spec: s.ModelSpec, table: ParameterTable) -> Layout:
     shapes = _shape_arrays(builder.shapes, nominal)
     clip_scale = np.zeros(len(nominal))
     if spec.clip_samples:
-        clip_scale = np.abs(nominal)
+        clip_scale = np.concatenate([np.abs(x.yields) * spec.clips(x) for c in spec.channels for x in c.samples])
         np.maximum.at(clip_scale, shapes["shape_cell"], np.abs(shapes["shape_odd"]) + np.abs(shapes["shape_even"]))
     return Layout(
         bin_used=np.ones(builder.bins, dtype=np.bool_),

@@ -222,5 +222,9 @@ class ModelSpec:
         object.__setattr__(self, "channels", tuple(self.channels))
         object.__setattr__(self, "parameters", tuple(self.parameters))
 
+    def clips(self, sample: Sample) -> bool:
+        """Whether the sample is kept from going negative. One that has no shifts keeps its negative yields."""
+        return self.clip_samples and any(isinstance(modifier, HistoSys) for modifier in sample.modifiers)
+
     def is_signal(self, sample: Sample) -> bool:
         return any(isinstance(modifier, NormFactor) and modifier.name == self.poi for modifier in sample.modifiers)

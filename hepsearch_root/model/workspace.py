@@ -104,7 +104,7 @@ class Workspace:
         if channel.name not in self.observed:
             raise ModelError(f"{where} has no observed data")
         nominal = [
-            (self.spec.is_signal(sample), sample.yields.clip(0) if self.spec.clip_samples else sample.yields)
+            (self.spec.is_signal(sample), sample.yields.clip(0) if self.spec.clips(sample) else sample.yields)
             for sample in channel.samples
         ]
         background = sum((yields for is_signal, yields in nominal if not is_signal), np.zeros(channel.bins))
