@@ -16,11 +16,13 @@ _HOMES = {
     "counting": "model.counting",
     "load": "api.load",
     "load_patch_set": "api.load",
+    "convert": "api.convert",
 }
 
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
+    from hepsearch_root.api.convert import convert as convert
     from hepsearch_root.api.load import load as load
     from hepsearch_root.api.load import load_patch_set as load_patch_set
     from hepsearch_root.errors import ComputationError as ComputationError

@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -23,6 +23,14 @@ def check_writable(path: PathLike) -> None:
         raise InputError(f"cannot write {target}: no permission to write in {target.parent}")
 
 
+def protect_inputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike]) -> None:
+    """Refuse to write over a file that the model was read from, under any spelling."""
+    read = {os.path.realpath(path) for path in inputs}
+    for path in outputs:
+        if os.path.realpath(path) in read:
+            raise InputError(f"cannot write {path}: the model was read from it. Choose another name.")
+
+
 @contextmanager
 def atomic_path(path: PathLike) -> Iterator[Path]:
     """Give a scratch path of the same file name, which replaces `path` if the block ends well."""
@@ -37,6 +45,21 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
             scratch.replace(target)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+@contextmanager
+def new_folder(path: PathLike) -> Iterator[None]:
+    """Make a folder if it is missing, and take it away again if the block leaves it empty."""
+    folder, existed = Path(path), Path(path).is_dir()
+    try:
+        folder.mkdir(exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {path}: {error.strerror or error}") from error
+    try:
+        yield
+    finally:
+        if not existed and not any(folder.iterdir()):
+            folder.rmdir()
 
 
 def write_text(path: PathLike, text: str) -> None:

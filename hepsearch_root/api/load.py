@@ -39,21 +39,46 @@ def load(
     workers: int | None = None,
     scheduler: Any = None,
 ) -> Workspace:
-    """Read a model and its data."""
+    """Read a model and its data.
+
+    `source` is the path of an analysis file (.yml), HistFactory JSON or HS3 (.json), HistFactory XML (.xml) or a ROOT
+    file with a RooWorkspace (.root); a dict that holds such JSON; or a live `ROOT.RooWorkspace`.
+
+    `patch` is a JSON patch or patch set, or a list of them, and `patch_name` picks from a patch set. `measurement`
+    picks among a HistFactory file's measurements, and `poi` replaces the parameter of interest. `workspace`,
+    `model_config` and `dataset` pick among the objects of a ROOT file; `dataset` also applies to HS3. `workers` and
+    `scheduler` serve to read an analysis file's events. An option that does not apply to the source is an error.
+    """
     options = {"patch": _paths(patch) or None, "patch_name": patch_name, "measurement": measurement, "poi": poi}
     options |= {"workspace": workspace, "model_config": model_config, "dataset": dataset}
     given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
-    suffix = Path(source).suffix.lower() if isinstance(source, str | os.PathLike) else None
-    if suffix in (".yml", ".yaml"):
-        from hepsearch_root.io.analysis import read_analysis
+    if getattr(type(source), "__cpp_name__", None) == "RooWorkspace":
+        from hepsearch_root.io.roofit.workspace import from_rooworkspace
 
-        _only(given, f"{source} is an analysis file")
-        with open_executor(workers, scheduler) as executor, naming(source):
-            return read_analysis(source, executor)
-    document, inputs = _document(source)
-    _only(given, "this is HistFactory JSON", "patch", "patch_name", "measurement", "poi")
-    patches = select(read_patches(_paths(patch), document), patch_name)
-    return _patched(document, inputs, patches, measurement, poi)
+        return from_rooworkspace(source, **_only(given, "a live RooWorkspace", "model_config", "dataset", "poi"))
+    if not isinstance(source, str | os.PathLike):
+        return _from_json(source, given)
+    with naming(source):
+        match Path(source).suffix.lower():
+            case ".yml" | ".yaml":
+                from hepsearch_root.io.analysis import read_analysis
+
+                _only(given, "an analysis file")
+                with open_executor(workers, scheduler) as executor:
+                    return read_analysis(source, executor)
+            case ".xml":
+                from hepsearch_root.io.histfactory.xml_reader import read_histfactory_xml
+
+                return read_histfactory_xml(source, **_only(given, "HistFactory XML", "measurement", "poi"))
+            case ".root":
+                from hepsearch_root.io.roofit.workspace import read_rooworkspace
+
+                allowed = "workspace", "model_config", "dataset", "poi"
+                return read_rooworkspace(source, **_only(given, "a RooWorkspace", *allowed))
+            case ".json" | ".hs3":
+                return _from_json(source, given)
+        found = "it is a folder" if Path(source).is_dir() else "its name does not tell its format"
+        raise InputError(f"{found}. A model is a .yml, .json, .xml or .root file.")
 
 
 def load_patch_set(
@@ -80,10 +105,23 @@ def _paths(patch: Patches) -> list[PathLike]:
     return paths
 
 
-def _only(given: Mapping[str, Any], what: str, *allowed: str) -> None:
+def _only(given: dict[str, Any], what: str, *allowed: str) -> dict[str, Any]:
     for option in given:
         if option not in allowed:
-            raise InputError(f"{what}, so the option '{option.replace('_', '-')}' does not apply")
+            raise InputError(f"the {option.replace('_', '-')} option does not apply to {what}")
+    return given
+
+
+def _from_json(source: Any, given: dict[str, Any]) -> Workspace:
+    document, inputs = _document(source)
+    if isinstance(document, dict) and "distributions" in document:
+        from hepsearch_root.io.hs3.reader import from_hs3
+
+        name = Path(source).stem.removesuffix(".hs3") if inputs else "workspace"
+        return from_hs3(document, name=name, inputs=inputs, **_only(given, "HS3", "dataset", "poi"))
+    _only(given, "HistFactory JSON", "patch", "patch_name", "measurement", "poi")
+    patches = select(read_patches(given.get("patch", ()), document), given.get("patch_name"))
+    return _patched(document, inputs, patches, given.get("measurement"), given.get("poi"))
 
 
 def _document(source: Any) -> tuple[Any, tuple[InputFile, ...]]:
@@ -98,6 +136,8 @@ def _document(source: Any) -> tuple[Any, tuple[InputFile, ...]]:
 def _patched(
     document: Any, inputs: tuple[InputFile, ...], patches: list[Patch], measurement: str | None, poi: str | None
 ) -> Workspace:
+    if isinstance(document, list) or (isinstance(document, dict) and "patches" in document):
+        raise InputError("this is a patch, not a workspace: give the workspace as the source, and this as its patch")
     for patch in patches:
         document = patch.apply(document)
     place = inputs[0].path if inputs else "the workspace"

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -24,11 +25,11 @@ Shape = TypeVar("Shape")
 
 @contextmanager
 def naming(place: PathLike) -> Iterator[None]:
-    """Begin the message of every input error in the block with `place`, unless it already does."""
+    """Begin the message of every input error in the block with `place`, unless it names it already."""
     try:
         yield
     except InputError as error:
-        if str(error).startswith(str(place)):
+        if re.search(rf"(^|\s){re.escape(str(place))}[\s:,]", str(error)):
             raise
         raise type(error)(f"{place}: {error}") from error
 

@@ -1,0 +1,155 @@
+"""A model as RooFit sees it: every parameter is a named variable with settings of its own, and nothing is implied.
+
+XML, HS3 and RooWorkspaces are all read into this form, and every format is written from it. It holds plain lists, and
+travels to and from ROOT's Python as JSON.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from hepsearch_root.model import spec as s
+
+
+@dataclass
+class Variable:
+    """A parameter. `measured` is its global observable, if it has a constraint."""
+
+    value: float
+    lower: float = -math.inf
+    upper: float = math.inf
+    fixed: bool = False
+    constraint: s.Gaussian | s.Poisson | None = None
+    measured: float = 0.0
+
+    @property
+    def width(self) -> float:
+        """The standard deviation that the constraint gives the parameter, or 0 with none. Poisson: at a value of 1."""
+        if isinstance(self.constraint, s.Poisson):
+            return self.constraint.scale**-0.5
+        return self.constraint.sigma if self.constraint else 0.0
+
+
+def gamma(width: float, kind: s.ConstraintKind, threshold: float = 0.0) -> Variable:
+    """The factor that HistFactory makes for one bin of this relative error."""
+    if not width > 0:
+        return Variable(1.0, 0.0, 10.0, fixed=True)
+    if kind == "poisson":
+        return Variable(1.0, 0.0, 1 + 5 * width, width < threshold, s.Poisson(width**-2), width**-2)
+    return Variable(1.0, 0.0, 1 + 5 * width, width < threshold, s.Gaussian(width), 1.0)
+
+
+@dataclass(frozen=True)
+class Factor:
+    parameter: str
+    kind: Literal["factor"] = "factor"
+
+
+@dataclass(frozen=True)
+class Overall:
+    parameter: str
+    up: float
+    down: float
+    interpolation: s.NormInterpolation = "polynomial"
+    kind: Literal["overall"] = "overall"
+
+
+@dataclass(frozen=True)
+class Shift:
+    parameter: str
+    up: list[float]
+    down: list[float]
+    interpolation: s.ShapeInterpolation = "polynomial"
+    kind: Literal["shift"] = "shift"
+
+
+@dataclass(frozen=True)
+class PerBin:
+    """One factor for each bin. `statistical` marks the simulation's statistical error."""
+
+    name: str
+    parameters: tuple[str, ...]
+    statistical: bool = False
+    kind: Literal["per_bin"] = "per_bin"
+
+
+@dataclass(frozen=True)
+class Smooth:
+    name: str
+    parameters: tuple[str, ...]
+    basis: list[list[float]]
+    kind: Literal["smooth"] = "smooth"
+
+
+Term = Annotated[Factor | Overall | Shift | PerBin | Smooth, Field(discriminator="kind")]
+
+
+@dataclass
+class FlatSample:
+    name: str
+    yields: list[float]
+    terms: list[Term]
+
+
+@dataclass
+class FlatChannel:
+    """`observed` is `None` for a blinded channel. `edges` is `None` for bins that lie on no one axis."""
+
+    name: str
+    samples: list[FlatSample]
+    observed: list[float] | None
+    edges: list[float] | None = None
+    label: str = ""
+
+    @property
+    def bins(self) -> int:
+        return len(self.samples[0].yields)
+
+    @property
+    def axis(self) -> list[float]:
+        """The edges, or 0, 1, 2, ... where there are no finite ones."""
+        finite = self.edges is not None and all(map(math.isfinite, self.edges))
+        return self.edges if self.edges and finite else [float(i) for i in range(self.bins + 1)]
+
+
+@dataclass
+class FlatModel:
+    """With `clip`, a sample that has a `Shift` is set to 0 where it would be negative."""
+
+    channels: list[FlatChannel]
+    variables: dict[str, Variable]
+    poi: str
+    clip: bool = False
+    warnings: list[str] = field(default_factory=list)
+
+    def terms(self) -> Iterator[tuple[FlatChannel, FlatSample, Term]]:
+        for channel in self.channels:
+            for sample in channel.samples:
+                for term in sample.terms:
+                    yield channel, sample, term
+
+
+def parameters_of(term: Term) -> tuple[str, ...]:
+    return term.parameters if isinstance(term, PerBin | Smooth) else (term.parameter,)
+
+
+def share_width(widths: list[float], samples: list[FlatSample]) -> list[s.Array]:
+    """Absolute errors for each of the samples, whose quadrature sum has these widths relative to their total."""
+    yields = np.array([sample.yields for sample in samples])
+    size = np.abs(yields).sum(axis=0)
+    share = np.divide(np.abs(yields), size, out=np.zeros_like(yields), where=size > 0)
+    return list(np.multiply(widths, np.abs(yields.sum(axis=0))) * np.sqrt(share))
+
+
+def free_name(wanted: str, taken: set[str]) -> str:
+    """`wanted`, or with a number added if it is taken. The result is then taken too."""
+    name, number = wanted, 1
+    while name in taken:
+        number += 1
+        name = f"{wanted}_{number}"
+    taken.add(name)
+    return name
