@@ -127,14 +127,14 @@ class Model:
     def nll(self, theta: ArrayLike, data: Data) -> Array:
         """-ln L in deviance form (0 for a perfect fit), one value for each row. Impossible data give infinity."""
         points = self._points(theta)
-        nll = np.empty(self._rows(points, data))
+        nll = np.empty(self.check_shapes(points, data))
         batches.values(self.layout, self.new_state(), points, data.values, nll, _NO_ROWS, _NO_ROWS)
         return nll
 
     def nll_and_gradient(self, theta: ArrayLike, data: Data) -> tuple[Array, Array]:
         """The NLL and its gradient, for each row."""
         points = self._points(theta)
-        nll = np.empty(self._rows(points, data))
+        nll = np.empty(self.check_shapes(points, data))
         gradients = np.empty((len(nll), len(self.names)))
         batches.values(self.layout, self.new_state(), points, data.values, nll, _NO_ROWS, gradients)
         return nll, gradients
@@ -149,7 +149,7 @@ class Model:
     def hessian_times(self, theta: ArrayLike, data: Data, directions: ArrayLike) -> Array:
         """The Hessian at one point, for one dataset, times each row of `directions`."""
         vectors, point = self._points(directions), self._points(theta)[0]
-        self._rows(vectors[:1], data)
+        self.check_shapes(vectors[:1], data)
         products = np.empty_like(vectors)
         if len(vectors):
             batches.products(self.layout, self.new_state(), point, data.values[0], vectors, products, _NO_ROWS)
@@ -183,11 +183,11 @@ class Model:
             raise InputError(f"a point of this model has {len(self.names)} parameters, not shape {np.shape(theta)}")
         return points
 
-    def _rows(self, points: Array, data: Data) -> int:
+    def check_shapes(self, points: Array, data: Data) -> int:
         """The size of the batch. The kernels check no bounds, so the shapes are checked here."""
-        if data.values.shape[1] != len(self.observables.sigma):
-            raise InputError(f"this model's data have {len(self.observables.sigma)} columns, not {data.values.shape[1]}")
-        if 1 not in (len(points), len(data)) and len(points) != len(data):
+        if data.values.shape[1] != (columns := len(self.observables.sigma)):
+            raise InputError(f"this model's data have {columns} columns, not {data.values.shape[1]}")
+        if 1 not in (len(self._points(points)), len(data)) and len(points) != len(data):
             raise InputError(f"{len(points)} points do not match {len(data)} datasets")
         if np.isnan(data.counts[:1, self.layout.bin_used]).any():
             raise InputError("the likelihood cannot be evaluated on blinded data")

@@ -1,0 +1,109 @@
+"""The fit as it is reported: iminuit has the last word, starting from the Newton minimum."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hepsearch_root.fitting.minuit import MinuitFit, migrad, minos
+from hepsearch_root.fitting.profile import Profile
+from hepsearch_root.model.curvature import Positions
+from hepsearch_root.model.model import POI, Model
+from hepsearch_root.model.spec import Array
+from hepsearch_root.results import PRIVATE, Result, Table
+
+_TABLE_ROWS = 40
+
+
+@dataclass(frozen=True)
+class FittedParameter:
+    """`error` is HESSE's. It is `None` for a parameter that is fixed or at a bound, where it has no meaning."""
+
+    value: float
+    error: float | None
+    fixed: bool
+    at_bound: bool
+    minos: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Fit(Result):
+    """The best fit, with mu in [0, inf).
+
+    `mu_interval` is where the profile NLL rises by 1/2 (MINOS). `mu_error` is HESSE's, or for mu = 0, the upper end of
+    that interval. `point` has all parameters in the model's order. `covariance` is among the positions `covered`: the
+    free parameters that are not at a bound, less the per-bin ones if there are over 400.
+    """
+
+    mu_hat: float
+    mu_error: float | None
+    mu_interval: tuple[float, float] | None
+    valid: bool
+    status: str
+    nll: float
+    edm: float
+    parameters: dict[str, FittedParameter]
+    point: Array = field(metadata=PRIVATE, compare=False)
+    covered: Positions = field(metadata=PRIVATE, compare=False)
+    covariance: Array = field(metadata=PRIVATE, compare=False)
+
+    def tables(self) -> list[Table]:
+        free = [(name, p) for name, p in self.parameters.items() if not p.fixed]
+        rows = [(name, p.value, p.error, *(p.minos or (None, None)), "at a bound" * p.at_bound) for name, p in free]
+        rows = rows[:1] + sorted(rows[1:], key=lambda row: row[3] is None)
+        more = f"; {_TABLE_ROWS} of {len(rows)} parameters, the JSON has all" if len(rows) > _TABLE_ROWS else ""
+        columns = ("parameter", "value", "error", "MINOS from", "to", "")
+        return [Table(f"Best fit ({self.status}{more})", columns, rows[:_TABLE_ROWS])]
+
+    def doubts(self) -> list[str]:
+        found = [] if self.valid else [f"The best fit is not to be trusted: {self.status}."]
+        if names := [name for name, p in list(self.parameters.items())[1:] if p.at_bound]:
+            shown = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+            found.append(f"In the best fit, these parameters are at a bound, and have no error: {shown}.")
+        return found
+
+
+def best_fit(profile: Profile, minos_for: Sequence[str] = ()) -> Fit:
+    """MIGRAD and HESSE on the profile's dataset, and MINOS for the signal strength and the parameters named."""
+    model = profile.model
+    wanted = {POI, *map(model.index, minos_for)}
+    fit = _polish(profile, None)
+    if fit.nll < profile.best_nll(profile.all_rows)[0] - 1e-5:
+        profile.improve(fit.point)
+        fit = _polish(profile, None)
+    point, at_bound = profile.point(), _at_bound(model, profile.point())
+    intervals = {i: minos(model, profile.data, point, i, fit.errors[i]) for i in wanted if not model.fixed[i]}
+    parameters = {
+        name: FittedParameter(value, None if math.isnan(error) else error, fixed, bound, intervals.get(i))
+        for i, (name, value, error, fixed, bound) in enumerate(
+            zip(model.names, point.tolist(), fit.errors.tolist(), model.fixed.tolist(), at_bound.tolist(), strict=True)
+        )
+    }
+    status, interval = "converged", intervals[POI]
+    if not fit.valid:
+        status = "MIGRAD does not confirm the minimum"
+    elif np.isnan(fit.covariance).any():
+        status = "the Hessian is singular, so the data do not determine every parameter"
+    error = interval[1] if at_bound[POI] and interval else parameters[model.names[POI]].error
+    summary = (profile.estimate, error, interval, status == "converged", status, fit.nll, fit.edm)
+    return Fit(*summary, parameters, point, fit.covered, fit.covariance)
+
+
+def profile_scan(profile: Profile, mus: Sequence[float]) -> Array:
+    """-2 ln(profile likelihood ratio) at each mu, every fit confirmed by MIGRAD."""
+    best = _polish(profile, None).nll
+    return np.array([2 * (_polish(profile, mu).nll - best) if profile.t(mu) < math.inf else math.inf for mu in mus])
+
+
+def _at_bound(model: Model, point: Array) -> NDArray[np.bool_]:
+    return ~model.fixed & ((point <= model.lower + 1e-9 * (np.arange(len(point)) != POI)) | (point >= model.upper))
+
+
+def _polish(profile: Profile, mu: float | None) -> MinuitFit:
+    """Parameters that press on a bound stay there: Minuit's change of variables is singular at a bound."""
+    model, point = profile.model, profile.point(mu)
+    fixed = model.fixed | _at_bound(model, point)
+    fixed[POI] |= mu is not None
+    return migrad(model, profile.data, point, fixed)

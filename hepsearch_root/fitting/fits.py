@@ -1,0 +1,140 @@
+"""The fits of a batch of datasets, each made once and only when it is needed."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hepsearch_root.execution.executor import Executor
+from hepsearch_root.fitting.fitter import Fitter
+from hepsearch_root.fitting.newton import Status
+from hepsearch_root.model.data import Data
+from hepsearch_root.model.model import POI
+from hepsearch_root.model.spec import Array
+
+Rows = NDArray[np.intp]
+Start = Callable[[float | None], Array]
+"""Where to start a fit at this mu, or with mu free."""
+
+BEST_NLL, BEST_MU = "best_nll", "best_mu"
+
+_WORK_PER_TASK = 400_000
+"""In entries of the model times datasets: some tens of milliseconds."""
+
+
+class Fits:
+    """Datasets, and what has been fitted to them.
+
+    `columns` holds one value per dataset, NaN until it is computed: the NLL at each mu (keyed by mu), the free fit, and
+    whatever statistics keep. With `capacity`, only so many values of mu are remembered. `on_fitted` is called with the
+    number of fits after each task.
+    """
+
+    def __init__(
+        self,
+        fitter: Fitter,
+        data: Data,
+        start: Start,
+        executor: Executor | None = None,
+        capacity: int | None = None,
+        on_fitted: Callable[[int], None] | None = None,
+    ) -> None:
+        self.fitter, self.model, self.data = fitter, fitter.model, data
+        self._start, self._executor = start, executor or Executor()
+        self._capacity, self._on_fitted = capacity, on_fitted
+        self.columns: dict[Hashable, Array] = {}
+        self.tally: Counter[Status] = Counter()
+
+    @property
+    def all_rows(self) -> Rows:
+        return np.arange(len(self.data))
+
+    def extend(self, data: Data) -> None:
+        self.data = Data(np.vstack([self.data.values, data.values]), data.bins)
+        self.columns = {key: np.append(old, np.full(len(data), np.nan)) for key, old in self.columns.items()}
+
+    def mu_hat(self, rows: Rows) -> Array:
+        self._fit(None, rows)
+        return self.columns[BEST_MU][rows]
+
+    def best_nll(self, rows: Rows) -> Array:
+        self._fit(None, rows)
+        return self.columns[BEST_NLL][rows]
+
+    def nll(self, mu: float, rows: Rows) -> Array:
+        """The profile NLL at `mu`."""
+        self._fit(mu, rows)
+        return self.columns[mu][rows]
+
+    def ratio(self, mu: float, rows: Rows) -> Array:
+        """-2 ln(profile likelihood ratio) at `mu`, against the best fit with mu >= 0."""
+        best, column = self.best_nll(rows), self._column(mu)
+        known = self.columns[BEST_MU][rows] == mu
+        column[rows[known]] = best[known]
+        conditional = self.nll(mu, rows)
+        if (missed := conditional < best - self.fitter.noise).any():
+            self._refit_from(mu, rows[missed])
+            best = self.columns[BEST_NLL][rows]
+        return 2 * (conditional - np.minimum(best, conditional))
+
+    def remember(self, key: Hashable, rows: Rows, compute: Callable[[Rows], Array]) -> Array:
+        """`compute(rows)`, evaluated once for each dataset."""
+        column = self._column(key)
+        if len(missing := rows[np.isnan(column[rows])]):
+            column[missing] = compute(missing)
+        return column[rows]
+
+    def _column(self, key: Hashable) -> Array:
+        if key not in self.columns:
+            kept = [mu for mu in self.columns if isinstance(mu, float) and mu > 0]
+            if self._capacity is not None and len(kept) >= self._capacity:
+                del self.columns[kept[0]]
+            self.columns[key] = np.full(len(self.data), np.nan)
+        return self.columns[key]
+
+    def _fit(self, mu: float | None, rows: Rows) -> None:
+        column, estimates = self._column(BEST_NLL if mu is None else mu), self._column(BEST_MU)
+        if not len(missing := rows[np.isnan(column[rows])]):
+            return
+        layout = self.model.layout
+        entries = 50 + len(layout.norm_group) + len(layout.shape_cell) + 5 * len(layout.cell_bin)
+        size = max(1, _WORK_PER_TASK // entries // (1 if self.fitter.minimizer == "newton" else 300))
+        blocks, start = [missing[i : i + size] for i in range(0, len(missing), size)], self._start(mu)
+        tasks = _Tasks(self.data, blocks, start, mu)
+        executor = self._executor if len(blocks) > 1 else Executor()
+        outputs = executor.map(_fit_block, self.fitter, tasks, "Fitting" if len(blocks) > 1 else "")  # type: ignore[arg-type]
+        for (nll, mu_hat, status), block in zip(outputs, blocks, strict=True):
+            if mu is None:
+                estimates[block] = mu_hat
+            column[block] = nll
+            self.tally.update(dict(zip(Status, np.bincount(status, minlength=len(Status)).tolist(), strict=True)))
+            if self._on_fitted:
+                self._on_fitted(len(block))
+
+    def _refit_from(self, mu: float, rows: Rows) -> None:
+        """The fit at `mu` found a lower minimum than the free one did, so the free fit starts again from there."""
+        for row in rows:
+            conditional = self.fitter.fit(self.data[row], self._start(mu), mu)
+            free = self.fitter.fit(self.data[row], conditional.points[0])
+            if free.nll[0] < self.columns[BEST_NLL][row]:
+                self.columns[BEST_NLL][row], self.columns[BEST_MU][row] = free.nll[0], free.points[0, POI]
+
+
+class _Tasks:
+    """The tasks of one round of fits. Each copies its datasets only when it is taken."""
+
+    def __init__(self, data: Data, blocks: list[Rows], start: Array, mu: float | None) -> None:
+        self.data, self.blocks, self.start, self.mu = data, blocks, start, mu
+
+    def __len__(self) -> int:
+        return len(self.blocks)
+
+    def __getitem__(self, index: int) -> tuple[Data, Array, float | None]:
+        return self.data[self.blocks[index]], self.start, self.mu
+
+
+def _fit_block(fitter: Fitter, task: tuple[Data, Array, float | None]) -> tuple[Array, Array, Any]:
+    found = fitter.fit(*task)
+    return found.nll, found.points[:, POI].copy(), found.status

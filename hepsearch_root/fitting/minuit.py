@@ -1,0 +1,139 @@
+"""MIGRAD, HESSE and MINOS. This is the only module that imports iminuit."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hepsearch_root.fitting.newton import Status, newton
+from hepsearch_root.model.curvature import Curvature, Positions
+from hepsearch_root.model.data import Data
+from hepsearch_root.model.model import Model
+from hepsearch_root.model.spec import Array
+
+DENSE_LIMIT = 400
+"""With more free parameters, per-bin ones are profiled by Newton inside each call, which keeps the cost linear."""
+
+_CLIFF = 1e30
+"""What Minuit sees where the likelihood is 0: it cannot back away from an infinity."""
+
+
+@dataclass(frozen=True, eq=False)
+class MinuitFit:
+    """`covariance` is HESSE's, among the parameters `covered`. `errors` has all parameters, with NaN for fixed ones."""
+
+    point: Array
+    nll: float
+    valid: bool
+    edm: float
+    errors: Array
+    covered: Positions
+    covariance: Array
+
+
+class _Problem:
+    """The NLL as Minuit sees it: a function of the `outer` parameters alone, each in units of its rough error.
+
+    Minuit must not be given fixed parameters: with an analytic Hessian, it would take the wrong rows.
+    """
+
+    def __init__(self, model: Model, data: Data, start: Array, outer: Positions, inner: Positions) -> None:
+        self.model, self.data, self.start, self.outer, self.inner = model, data, start, outer, inner
+        self.held = np.ones(len(start), dtype=np.bool_)
+        self.held[inner] = False
+        self.scale = self._rough_errors()
+        self._last: tuple[bytes, Array, float, Array] = (b"?", start, 0.0, start)
+
+    def _rough_errors(self) -> Array:
+        directions = np.zeros((len(self.outer), len(self.start)))
+        directions[np.arange(len(self.outer)), self.outer] = 1
+        slopes, rates = self.model.rate_derivatives(self.start, directions), self.model.expected(self.start)
+        information = (slopes**2 / np.maximum(rates, 1.0)).sum(axis=1)
+        layout, from_constraints = self.model.layout, np.zeros(len(self.start))
+        from_constraints[layout.gaussian_parameter] = layout.gaussian_precision
+        from_constraints[layout.poisson_parameter] = layout.poisson_scale
+        information += from_constraints[self.outer]
+        return np.where(information > 0, information, 1.0) ** -0.5
+
+    def evaluate(self, x: Array) -> tuple[Array, float, Array]:
+        if (key := np.asarray(x).tobytes()) != self._last[0]:
+            point = self.start.copy()
+            point[self.outer] += self.scale * x
+            point[self.outer] = point[self.outer].clip(self.model.lower[self.outer], self.model.upper[self.outer])
+            if len(self.inner):
+                point = newton(self.model, self.data, point, self.held).points[0]
+            nll, gradient = self.model.nll_and_gradient(point, self.data)
+            slopes = np.nan_to_num(gradient[0, self.outer] * self.scale, posinf=0, neginf=0)
+            self._last = key, point, float(nll[0]), slopes
+        return self._last[1:]
+
+    def curvature(self, x: Array) -> Curvature:
+        point = self.evaluate(x)[0]
+        inside = (self.model.lower < point) & (point < self.model.upper)
+        return self.model.curvature(point, self.data, self.outer, self.inner[inside[self.inner]])
+
+    def hessian(self, x: Array) -> Array:
+        if not np.isfinite(self.evaluate(x)[1]):
+            return np.eye(len(x))
+        return self.curvature(x).profiled() * np.outer(self.scale, self.scale)
+
+    def minuit(self, with_hessian: bool) -> Any:
+        from iminuit import Minuit
+
+        minuit = Minuit(
+            lambda x: min(self.evaluate(x)[1], _CLIFF),
+            np.zeros(len(self.outer)),
+            grad=lambda x: self.evaluate(x)[2],
+            hessian=self.hessian if with_hessian else None,
+        )
+        bounds = np.array([self.model.lower, self.model.upper])[:, self.outer]
+        minuit.errordef, minuit.errors, minuit.tol = Minuit.LIKELIHOOD, 1.0, 1e-4
+        minuit.limits = ((bounds - self.start[self.outer]) / self.scale).T.tolist()
+        return minuit
+
+
+def migrad(model: Model, data: Data, start: Array, fixed: NDArray[np.bool_]) -> MinuitFit:
+    """Minimise one dataset's NLL with MIGRAD, using the analytic gradient and Hessian, and then run HESSE."""
+    profiled = ~fixed & (model.own_bin >= 0) & ((~fixed).sum() > DENSE_LIMIT)
+    outer, inner = np.flatnonzero(~fixed & ~profiled), np.flatnonzero(profiled)
+    problem, errors = _Problem(model, data, start, outer, inner), np.full(len(start), np.nan)
+    x, edm, valid, covariance = np.zeros(len(outer)), 0.0, True, np.empty((0, 0))
+    if len(outer):
+        minuit = problem.minuit(with_hessian=True)
+        with warnings.catch_warnings(action="ignore"):
+            minuit.migrad(iterate=3, use_simplex=False).hesse()
+        x, edm = np.array(minuit.values), minuit.fmin.edm
+        valid = minuit.fmin.is_valid or edm < 1e-5
+        covariance = np.full((len(outer), len(outer)), np.nan)
+        if minuit.fmin.has_accurate_covar:
+            covariance = np.array(minuit.covariance) * np.outer(problem.scale, problem.scale)
+        errors[outer] = np.sqrt(covariance.diagonal())
+    point, nll, _ = problem.evaluate(x)
+    if len(inner) and np.isfinite(nll):
+        valid &= newton(model, data, point, problem.held).status[0] == Status.CONVERGED
+        curvature = problem.curvature(x)
+        real = curvature.local >= 0
+        errors[curvature.local[real]] = np.sqrt(curvature.local_variances(covariance)[real])
+    return MinuitFit(point, nll, bool(valid and np.isfinite(nll)), edm, errors, outer, covariance)
+
+
+def minos(model: Model, data: Data, minimum: Array, parameter: int, error: float) -> tuple[float, float] | None:
+    """Where a parameter's profile NLL rises by 1/2, or meets a bound. `error` is a guess, or NaN."""
+    others = ~model.fixed
+    others[parameter] = False
+    problem = _Problem(model, data, minimum, np.array([parameter]), np.flatnonzero(others))
+    problem.scale[0] = error = error if error > 0 else problem.scale[0]
+    minuit = problem.minuit(with_hessian=False)
+    with warnings.catch_warnings(action="ignore"):
+        minuit.tol = 1e-2
+        if not minuit.migrad().valid:
+            return None
+        crossing = minuit.minos().merrors[0]
+    if not crossing.is_valid:
+        return None
+    centre = minimum[parameter] + error * minuit.values[0]
+    lower = model.lower[parameter] if crossing.at_lower_limit else centre + error * crossing.lower
+    upper = model.upper[parameter] if crossing.at_upper_limit else centre + error * crossing.upper
+    return float(lower), float(upper)

@@ -1,0 +1,29 @@
+"""Monte Carlo errors by the jackknife.
+
+Every number that comes from a distribution is an array of *replicas*. The first is the estimate. With toys, each of the
+others leaves out one fold of them; otherwise there are no others. Arithmetic on replicas carries the errors, with their
+correlations, through ratios, quantiles and roots.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+Replicas = NDArray[np.float64]
+
+FOLDS = 20
+
+
+def estimate(replicas: Replicas) -> float:
+    return float(replicas[0])
+
+
+def error(replicas: Replicas) -> float | None:
+    """The standard error, or `None` for a number that is not random."""
+    others = replicas[1:]
+    if len(others) == 0:
+        return None
+    if not np.isfinite(replicas).all():
+        return 0.0 if (replicas == replicas[0]).all() else math.inf
+    return math.sqrt((len(others) - 1) * others.var())

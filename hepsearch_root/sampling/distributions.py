@@ -1,0 +1,148 @@
+"""The distribution of a statistic under an ensemble. All probabilities are logarithms, and come as replicas."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import special
+
+from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.replicas import Replicas
+from hepsearch_root.numerics.roots import falling_root
+from hepsearch_root.numerics.tails import log_normal_mass, log_sum
+
+
+class Distribution(Protocol):
+    @property
+    def observed(self) -> float:
+        """The statistic's value for the observed data."""
+
+    def log_sf(self, value: ArrayLike) -> Replicas:
+        """ln P(T >= value). Ties count."""
+
+    def log_cdf(self, value: ArrayLike) -> Replicas:
+        """ln P(T <= value). Ties count, so this is not the complement of `log_sf`."""
+
+    def upper_quantile(self, level: float) -> Replicas:
+        """The largest value t with P(T >= t) >= level."""
+
+    def critical_value(self, alpha: float) -> Replicas:
+        """The start of the largest region T >= t whose probability is at most alpha."""
+
+    def log_p(self) -> tuple[Replicas, bool]:
+        """ln P(T >= observed), and whether that is only an upper bound, since no toy reached the observation."""
+
+
+def tie_margin(value: ArrayLike, noise: float) -> Array:
+    """How close two values must be to count as equal, if a fit can be off by `noise`."""
+    return noise + 1e-11 * np.abs(np.nan_to_num(np.atleast_1d(value), posinf=0, neginf=0))
+
+
+def at_least(values: Array, threshold: ArrayLike, noise: float) -> NDArray[np.bool_]:
+    """Which values reach the threshold, ties included. There is one row for each replica of the threshold."""
+    return values >= (threshold - tie_margin(threshold, noise))[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Weighted:
+    """Values with weights, from enumeration or from toys. `log_weights` has a row per replica, not yet normalised."""
+
+    values: Array
+    log_weights: Array
+    observed: float
+    noise: float
+
+    @cached_property
+    def _log_total(self) -> Replicas:
+        return log_sum(self.log_weights)
+
+    @cached_property
+    def effective_size(self) -> float:
+        """The number of equally weighted outcomes that would be as precise."""
+        return float(np.exp(2 * self._log_total[0] - log_sum(2 * self.log_weights[0])))
+
+    def log_mass(self, chosen: NDArray[np.bool_]) -> Replicas:
+        """ln P of the outcomes chosen."""
+        with np.errstate(invalid="ignore"):
+            return np.minimum(log_sum(np.where(chosen, self.log_weights, -np.inf)) - self._log_total, 0.0)
+
+    def log_sf(self, value: ArrayLike) -> Replicas:
+        return self.log_mass(at_least(self.values, value, self.noise))
+
+    def log_cdf(self, value: ArrayLike) -> Replicas:
+        return self.log_mass(at_least(-self.values, -np.asarray(value), self.noise))
+
+    @cached_property
+    def _from_top(self) -> tuple[Array, Array]:
+        order = np.argsort(-self.values, kind="stable")
+        return self.values[order], np.cumsum(np.exp(self.log_weights[:, order] - self._log_total[:, None]), axis=1)
+
+    def upper_quantile(self, level: float) -> Replicas:
+        values, tails = self._from_top
+        return values[np.minimum((tails < level * (1 - 1e-12)).sum(axis=1), len(values) - 1)]
+
+    def critical_value(self, alpha: float) -> Replicas:
+        last_accepted = self.upper_quantile(alpha * (1 + 1e-9))
+        return last_accepted + 2 * tie_margin(last_accepted, self.noise)
+
+    def log_p(self) -> tuple[Replicas, bool]:
+        tail = self.log_sf(self.observed)
+        if len(tail) == 1 or tail[0] > -np.inf or self.observed == math.inf:
+            return tail, False
+        # With none seen, three are allowed at 95%. Each would weigh about as much as the most extreme toys.
+        weight = self.log_weights[0, np.argsort(self.values)[-10:]].max() - self._log_total[0]
+        return np.full(len(tail), min(math.log(3) + weight, 0.0)), True
+
+
+@dataclass(frozen=True)
+class GaussianLaw:
+    """A statistic as a function of one unit Gaussian variable x, the estimate of mu in standard deviations.
+
+    The observation is at `position`. The statistic reaches t where x <= `tails(t)[0]` or x >= `tails(t)[1]`. If it is
+    monotone, `slope` is +1 or -1.
+    """
+
+    position: float
+    value: Callable[[float], float]
+    tails: Callable[[float], tuple[float, float]]
+    slope: int = 0
+
+
+@dataclass(frozen=True)
+class Asymptotic:
+    """The law with x centred at `centre`, and truncated to `bounds`."""
+
+    law: GaussianLaw
+    centre: float
+    bounds: tuple[float, float] = (-math.inf, math.inf)
+
+    @property
+    def observed(self) -> float:
+        return self.law.value(self.law.position)
+
+    def _log_mass(self, lower: float, upper: float) -> float:
+        first, last = self.bounds
+        inside = log_normal_mass(max(lower, first) - self.centre, min(upper, last) - self.centre)
+        return inside - log_normal_mass(first - self.centre, last - self.centre)
+
+    def log_sf(self, value: ArrayLike) -> Replicas:
+        below, above = self.law.tails(float(np.ravel(value)[0]))
+        return np.array([min(np.logaddexp(self._log_mass(-math.inf, below), self._log_mass(above, math.inf)), 0.0)])
+
+    def log_cdf(self, value: ArrayLike) -> Replicas:
+        return np.array([self._log_mass(*self.law.tails(float(np.ravel(value)[0])))])
+
+    def upper_quantile(self, level: float) -> Replicas:
+        if self.law.slope and np.isinf(self.bounds).all():
+            return np.array([self.law.value(self.centre - self.law.slope * float(special.ndtri(level)))])
+        return np.array([falling_root(lambda t: self.log_sf(t)[0] - math.log(level), 1.0, 1e-10)])
+
+    def critical_value(self, alpha: float) -> Replicas:
+        return self.upper_quantile(alpha)
+
+    def log_p(self) -> tuple[Replicas, bool]:
+        return self.log_sf(self.observed), False

@@ -1,0 +1,72 @@
+"""What the three engines have in common."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar, TypeVar
+
+from hepsearch_root.fitting.newton import Status
+from hepsearch_root.sampling.distributions import Distribution
+from hepsearch_root.sampling.ensembles import Ensemble
+from hepsearch_root.sampling.experiment import Experiment
+from hepsearch_root.sampling.statistics import Statistic
+
+Outcome = TypeVar("Outcome")
+
+
+@dataclass(frozen=True)
+class Resolution:
+    """How finely an engine's curves in mu are worth following. Steps are in standard deviations of mu.
+
+    A root is found to the relative `tolerance`; or if there is a `grid` step, by interpolation between its nodes. Where
+    curves jump, holes and islands wider than `detail` are searched for. `table` is the step of tabulated curves.
+    """
+
+    tolerance: float = 1e-8
+    grid: float | None = None
+    detail: float | None = None
+    table: float = 0.25
+
+
+class Engine(ABC):
+    """Gives the distribution of any statistic under any ensemble of one experiment, and keeps the fits it makes.
+
+    `reason` says why it was chosen.
+    """
+
+    name: ClassVar[str]
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment, self.reason = experiment, "it was asked for"
+
+    @property
+    def resolution(self) -> Resolution:
+        return Resolution()
+
+    @property
+    def tally(self) -> Counter[Status]:
+        """How the fits of its datasets ended."""
+        return Counter()
+
+    @abstractmethod
+    def distribution(
+        self, statistic: Statistic, ensemble: Ensemble, *, beside: Ensemble | None = None, depth: float = 0.0
+    ) -> Distribution:
+        """The distribution of `statistic` under `ensemble`.
+
+        The keywords say what it is for, and change only its precision. `beside` is an ensemble that it will be compared
+        with. `depth` is how many standard deviations into an excess its tail is needed.
+        """
+
+    def settle(self, compute: Callable[[], Outcome], roughness: Callable[[Outcome], float]) -> Outcome:
+        """Compute a result, as precisely as was asked. `roughness` gives its largest relative Monte Carlo error."""
+        return compute()
+
+    def doubts(self) -> list[str]:
+        """Warnings about what has been computed so far."""
+        return []
+
+    def observe(self, statistic: Statistic) -> float:
+        observed = self.experiment.observed
+        return float(statistic.values(observed, observed.all_rows)[0])

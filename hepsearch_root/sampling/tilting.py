@@ -1,0 +1,105 @@
+"""Where to throw toys so that they land in a far tail.
+
+Any means will do for generating, since each toy is weighted by its likelihood ratio. The best ones lie where the tail
+is most probable. For an excess or a deficit, that is along the *efficient direction*: the change that a little signal
+makes in every column, main and auxiliary, once the nuisance parameters have absorbed what they can.
+"""
+
+import math
+from functools import cache, cached_property
+
+import numpy as np
+
+from hepsearch_root.model.model import POI
+from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.roots import falling_root, root_between
+from hepsearch_root.sampling.ensembles import Ensemble
+from hepsearch_root.sampling.experiment import Experiment
+
+
+def efficient_direction(experiment: Experiment) -> Array:
+    """The change in the means of all columns per standard deviation of mu."""
+    step = 0.02
+    nearby = experiment.model.means(experiment.asimov.point(step * experiment.scale))
+    return (nearby - experiment.null.centre) / step
+
+
+def effective_count(experiment: Experiment) -> float:
+    """The background of the plain counting experiment whose estimate of mu is as skewed as this one's.
+
+    Skews of either sign add, because the outcomes are just as coarse whether or not they cancel.
+    """
+    observables, null = experiment.model.observables, experiment.null.centre
+    direction, poisson = efficient_direction(experiment), observables.poisson
+    if (direction[poisson & (null == 0)] > 1e-6).any():
+        return 0.0
+    variance = np.where(poisson, null, observables.sigma**2)
+    slope = np.divide(direction, variance, out=np.zeros(len(null)), where=variance > 0)
+    third = float((np.abs(slope) ** 3 * variance)[poisson].sum())
+    return float((slope**2 * variance).sum()) ** 3 / third**2 if third else math.inf
+
+
+class Tilts:
+    """The generating ensembles of one experiment. Depths are rounded, so that similar requests share their toys."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment, self.observables = experiment, experiment.model.observables
+        self._excess, self._held_back = cache(self._make_excess), cache(self._make_held_back)
+
+    def excess(self, z: float) -> list[Ensemble]:
+        """The background, pushed to a significance of z."""
+        return self._excess(round(2 * z) / 2) if 1 <= z < math.inf else []
+
+    def held_back(self, ensemble: Ensemble, z: float) -> Ensemble:
+        """A signal ensemble, pulled back so that its significance is at most z."""
+        return self._held_back(ensemble, round(2 * z) / 2)
+
+    @cached_property
+    def observation(self) -> Ensemble:
+        """Like the observed data: the best fit, or for a deficit, the background pushed down to it."""
+        experiment, null = self.experiment, self.experiment.null.centre
+        best = experiment.observed.point()
+        if best[POI] > 0:
+            return Ensemble(best[POI], self._supported(experiment.model.means(best)), name="best fit")
+        variance = np.where(self.observables.poisson, null, self.observables.sigma**2)
+        slope = np.divide(self._direction, variance, out=np.zeros(len(null)), where=variance > 0)
+        score = slope @ (experiment.observed.data.values[0] - null)
+        length = falling_root(lambda k: slope @ (self._along(-k) - null) - score, 1.0, 1e-2, 1e4) if score < 0 else 0
+        return Ensemble(0.0, self._along(-min(length, 1e4)), name="deficit")
+
+    @cached_property
+    def _direction(self) -> Array:
+        return efficient_direction(self.experiment)
+
+    def _supported(self, means: Array) -> Array:
+        """Means that keep every outcome of the background possible, even where they would fall to 0."""
+        null = self.experiment.null.centre
+        return np.where(self.observables.poisson, np.maximum(means, np.minimum(0.3 * null, 0.5)), means)
+
+    def _along(self, length: float) -> Array:
+        return self._supported(self.experiment.null.centre + length * self._direction)
+
+    def _make_excess(self, z: float) -> list[Ensemble]:
+        # Signal where there is no background is beyond any threshold, but has no weight under the background.
+        possible = ~self.observables.poisson | (self.experiment.null.centre > 0)
+
+        def shortfall(length: float) -> float:
+            return z - self.experiment.expected_z(self._along(length) * possible)
+
+        length = falling_root(shortfall, z, 1e-2, 1e4)
+        return [Ensemble(0.0, self._along(length) * possible, name=f"excess of {z}")] if 0 < length < math.inf else []
+
+    def _make_held_back(self, ensemble: Ensemble, z: float) -> Ensemble:
+        experiment, means = self.experiment, ensemble.centre
+        profile = experiment.profile_of(means)
+        if not z**2 < profile.t(0.0) < math.inf:
+            return ensemble
+        background = experiment.model.means(profile.point(0.0))
+
+        def between(share: float) -> Array:
+            with np.errstate(invalid="ignore"):
+                geometric = background ** (1 - share) * means**share
+            return np.where(self.observables.poisson, geometric, background + share * (means - background))
+
+        share = root_between(lambda share: z - experiment.expected_z(between(share)), 0.0, 1.0, 1e-2)
+        return Ensemble(ensemble.mu, between(share), name=f"{ensemble.label}, held back to {z}")

@@ -1,0 +1,135 @@
+"""The toys that have been thrown, by generating ensemble and seed."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
+
+from hepsearch_root.errors import InputError
+from hepsearch_root.fitting.fits import BEST_MU, BEST_NLL, Fits, Rows
+from hepsearch_root.fitting.newton import Status
+from hepsearch_root.model.data import Data
+from hepsearch_root.model.spec import Array
+from hepsearch_root.model.toy_record import ToyRecord, ToySet
+from hepsearch_root.sampling.ensembles import Ensemble
+from hepsearch_root.sampling.experiment import Experiment
+
+CHUNK = 250
+"""Each chunk of toys has a random stream of its own, so the first n toys are the same however many follow."""
+
+MAX_VALUES = 600_000_000
+"""The limit on toys x columns held in memory: 4.8 GB."""
+
+
+def digest_of(experiment: Experiment) -> str:
+    observed = experiment.workspace.data.values.astype("<f4").tobytes()
+    return hashlib.sha256(experiment.model.digest.encode() + observed).hexdigest()
+
+
+def throw(experiment: Experiment, ensemble: Ensemble, seed: int, chunks: range) -> Data:
+    """These chunks of an ensemble's toys. Ensembles that cannot be reweighted share their streams across mu."""
+    observables, parts = experiment.model.observables, []
+    stream = int.from_bytes(hashlib.sha256(ensemble.label.encode()).digest()[:8]) if ensemble.is_simple else 0
+    for chunk in chunks:
+        rng = np.random.default_rng([seed, stream, chunk])
+        points = 0 if ensemble.is_simple else rng.choice(len(ensemble.means), CHUNK, p=ensemble.probabilities)
+        parts.append(observables.sample(ensemble.means[points], rng, CHUNK).values)
+    data = Data(np.vstack(parts), observables.bins)
+    if ensemble.auxiliary is not None:
+        data.auxiliary[:] = ensemble.auxiliary
+    return data
+
+
+class ToyPool:
+    """Throws toys as they are needed.
+
+    `stored` toys of this seed alone are a run to resume, and are used as that run would have used them. If other seeds
+    are among them, they are the work of batch jobs, and all are used.
+    """
+
+    def __init__(
+        self, experiment: Experiment, seed: int, stored: ToySet | None, on_fitted: Callable[[int], None]
+    ) -> None:
+        self.experiment, self.seed, self._on_fitted = experiment, seed, on_fitted
+        self._batches: dict[str, dict[int, Fits]] = {}
+        self._means: dict[str, Array] = {}
+        self._sizes: dict[tuple[str, int], int] = {}
+        self._used: dict[str, int] = {}
+        self.merged = stored is not None and bool(stored.seeds - {seed})
+        for record in sorted(stored.records if stored else (), key=lambda record: record.seed):
+            self._restore(record)
+
+    @property
+    def tally(self) -> Counter[Status]:
+        return sum((fits.tally for batches in self._batches.values() for fits in batches.values()), Counter())
+
+    @property
+    def used(self) -> list[int]:
+        """How many toys of each generating ensemble have been asked for."""
+        return list(self._used.values())
+
+    @property
+    def seeds(self) -> list[int]:
+        return sorted({seed for batches in self._batches.values() for seed in batches})
+
+    def take(self, ensemble: Ensemble, count: int) -> list[tuple[Fits, Rows]]:
+        """At least `count` toys of an ensemble."""
+        label, observables = ensemble.label, self.experiment.model.observables
+        batches = self._batches.setdefault(label, {})
+        if observables.distance(self._means.setdefault(label, ensemble.centre), ensemble.centre) > 0.02:
+            raise InputError(f"the stored toys '{label}' were thrown around other values: they are of another analysis")
+        sizes = {seed: self._sizes.get((label, seed), 0) for seed in batches} if self.merged else {}
+        others = sum(size for seed, size in sizes.items() if seed != self.seed)
+        if (own := max(count - others, sizes.get(self.seed, 0))) > 0:
+            self._top_up(ensemble, own)
+            sizes[self.seed] = own
+        self._used[label] = sum(sizes.values())
+        return [(batches[seed], np.arange(size)) for seed, size in sizes.items()]
+
+    def thrown_around(self, ensemble: Ensemble) -> Array:
+        """The means that an ensemble's toys really have. For stored toys they can differ in the last digits."""
+        return self._means[ensemble.label]
+
+    def snapshot(self) -> ToySet:
+        records = []
+        for label, batches in self._batches.items():
+            for seed, fits in batches.items():
+                size = self._sizes[label, seed]
+                unknown, columns = np.full(size, np.nan), {key: value[:size] for key, value in fits.columns.items()}
+                best = columns.get(BEST_NLL, unknown), columns.get(BEST_MU, unknown)
+                nll = {mu: column for mu, column in columns.items() if isinstance(mu, float)}
+                statuses = tuple(fits.tally[status] for status in Status)
+                records.append(ToyRecord(label, seed, self._means[label], fits.data.values, *best, nll, statuses))
+        return ToySet(digest_of(self.experiment), tuple(records))
+
+    def _fits(self, data: Data) -> Fits:
+        experiment = self.experiment
+        return Fits(experiment.fitter, data, experiment.observed.point, experiment.executor, on_fitted=self._on_fitted)
+
+    def _top_up(self, ensemble: Ensemble, count: int) -> None:
+        batches, key = self._batches[ensemble.label], (ensemble.label, self.seed)
+        have = len(batches[self.seed].data) if self.seed in batches else 0
+        if count > have:
+            held = sum(fits.data.values.size for each in self._batches.values() for fits in each.values())
+            if held + (count - have) * ensemble.means.shape[1] > MAX_VALUES:
+                raise InputError(
+                    f"{count:,} toys for each hypothesis would hold over {MAX_VALUES:,} numbers in memory, which is "
+                    "the limit: ask for fewer"
+                )
+            data = throw(self.experiment, ensemble, self.seed, range(have // CHUNK, -(-count // CHUNK)))
+            if have:
+                batches[self.seed].extend(data)
+            else:
+                batches[self.seed] = self._fits(data)
+        self._sizes[key] = max(self._sizes.get(key, 0), count)
+
+    def _restore(self, record: ToyRecord) -> None:
+        fits = self._fits(Data(record.values, self.experiment.model.bins))
+        spare = np.full(len(record.values) - len(record.best_nll), np.nan)
+        columns = {BEST_NLL: record.best_nll, BEST_MU: record.best_mu, **record.nll}
+        fits.columns.update({key: np.append(column, spare) for key, column in columns.items()})
+        fits.tally.update(dict(zip(Status, record.statuses, strict=True)))
+        self._batches.setdefault(record.label, {})[record.seed] = fits
+        self._means.setdefault(record.label, record.means)
+        self._sizes[record.label, record.seed] = len(record.best_nll)

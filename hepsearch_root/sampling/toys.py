@@ -1,0 +1,162 @@
+"""The toy engine: importance sampling from a mixture of ensembles.
+
+Toys are thrown at a few *anchors*: nodes in mu up to two standard deviations apart, and points in the tails that are
+asked about. A distribution pools the anchors around it and weights each toy by its probability under the ensemble over
+its probability under that mixture. So the toys of one anchor, and their free fits, serve every mu nearby.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from hepsearch_root.execution.progress import progress
+from hepsearch_root.fitting.fits import Fits, Rows
+from hepsearch_root.fitting.newton import Status
+from hepsearch_root.model.data import Data
+from hepsearch_root.model.spec import Array
+from hepsearch_root.model.toy_record import ToySet
+from hepsearch_root.numerics.replicas import FOLDS
+from hepsearch_root.numerics.tails import log_sum
+from hepsearch_root.sampling.distributions import Distribution, Weighted, at_least
+from hepsearch_root.sampling.engine import Engine, Outcome, Resolution
+from hepsearch_root.sampling.ensembles import Ensemble
+from hepsearch_root.sampling.experiment import Experiment, OutOfReachError
+from hepsearch_root.sampling.statistics import Statistic
+from hepsearch_root.sampling.tilting import Tilts
+from hepsearch_root.sampling.toy_pool import CHUNK, ToyPool
+
+ANCHOR_STEP = 2.0
+FIRST_ROUND = 1000
+MOST_BY_DEFAULT = 50_000
+"""The search for precision stops at this many toys per anchor."""
+
+FEWEST_EFFECTIVE = 5
+
+
+@dataclass(frozen=True)
+class ToySettings:
+    """`count` toys per anchor; or without it, as many as bring the results to a relative error of `precision`.
+
+    `stored` are toys to go on from. `checkpoint` is offered a way to take a snapshot after every task.
+    """
+
+    count: int | None = None
+    seed: int = 0
+    precision: float = 0.02
+    stored: ToySet | None = None
+    checkpoint: Callable[[Callable[[], ToySet]], None] | None = None
+
+
+class ToyEngine(Engine):
+    name = "toys"
+
+    def __init__(self, experiment: Experiment, settings: ToySettings) -> None:
+        super().__init__(experiment)
+        self.settings, self.count = settings, settings.count or FIRST_ROUND
+        self.pool = ToyPool(experiment, settings.seed, settings.stored, self._on_fitted)
+        self._tilts = Tilts(experiment)
+        self._advance: Callable[[float], None] = lambda amount: None
+        self._roughness = 0.0
+
+    @property
+    def resolution(self) -> Resolution:
+        return Resolution(grid=0.6, table=1.2)
+
+    @property
+    def tally(self) -> Counter[Status]:
+        return self.pool.tally
+
+    def distribution(
+        self, statistic: Statistic, ensemble: Ensemble, *, beside: Ensemble | None = None, depth: float = 0.0
+    ) -> Distribution:
+        anchors = self._anchors(statistic, ensemble, beside, depth) if ensemble.is_simple else [ensemble]
+        parts = [self.pool.take(anchor, self.count) for anchor in anchors]
+        pieces, noise = [piece for part in parts for piece in part], self.experiment.fitter.noise
+        shares = np.log([sum(len(rows) for _, rows in part) for part in parts])
+        logs = np.concatenate([self._log_weights(*piece, ensemble, anchors, shares) for piece in pieces])
+        folds = np.concatenate([rows % FOLDS for _, rows in pieces])
+        logs = np.where(folds == np.arange(-1, FOLDS)[:, None], -np.inf, logs)
+        if (condition := ensemble.condition) is not None:
+            tested = _values(condition.statistic, pieces, logs[0] > -np.inf)
+            logs[at_least(tested, np.resize(condition.threshold, FOLDS + 1), noise) != condition.rejected] = -np.inf
+        kept = (logs > -np.inf).any(axis=0)
+        found = Weighted(_values(statistic, pieces, kept)[kept], logs[:, kept], self.observe(statistic), noise)
+        if not kept.any() or not found.effective_size >= FEWEST_EFFECTIVE:
+            raise OutOfReachError(f"too few toys carry the weight of the ensemble at mu = {ensemble.mu:.4g}")
+        return found
+
+    def settle(self, compute: Callable[[], Outcome], roughness: Callable[[Outcome], float]) -> Outcome:
+        """Rounds of more and more toys. Each reuses the fits before it, and learns from them how long it will take."""
+        asked, self.count = self.settings.count, min(self.settings.count or FIRST_ROUND, FIRST_ROUND)
+        outcome = compute()
+        while True:
+            if asked is None:
+                self._roughness = roughness(outcome)
+                excess = min(self._roughness / self.settings.precision, 4.0)
+                wanted = CHUNK * math.ceil(1.3 * excess**2 * min(self.pool.used, default=0) / CHUNK) * (excess > 1)
+            count = asked or min(wanted, MOST_BY_DEFAULT)
+            if count <= self.count:
+                return outcome
+            fits = self.tally.total() * (count / self.count - 1)
+            self.count = count
+            with progress(f"{count:,} toys per hypothesis", fits) as self._advance:
+                outcome = compute()
+            self._advance = lambda amount: None
+
+    def doubts(self) -> list[str]:
+        if self._roughness <= self.settings.precision:
+            return []
+        return [
+            f"With {self.count:,} toys per hypothesis, a Monte Carlo error is still {self._roughness:.1%}, above the "
+            f"goal of {self.settings.precision:.1%}. Ask for more toys to reduce it."
+        ]
+
+    def _on_fitted(self, fits: int) -> None:
+        self._advance(fits)
+        if self.settings.checkpoint:
+            self.settings.checkpoint(self.pool.snapshot)
+
+    def _anchors(self, statistic: Statistic, ensemble: Ensemble, beside: Ensemble | None, depth: float) -> list[Ensemble]:
+        condition, tilts = ensemble.condition, self._tilts
+        anchors = [anchor for each in (ensemble, beside) if each is not None for anchor in _around(each)]
+        if condition is not None and condition.rejected:
+            anchors += tilts.excess(condition.z)
+        elif condition is not None:
+            anchors = [tilts.held_back(anchor, condition.z) for anchor in anchors]
+        anchors += tilts.excess(depth)
+        if statistic.seeks_deficit and tilts.observation.mu < max(each.mu for each in anchors):
+            distance = self.experiment.model.observables.distance
+            if min(distance(anchor.centre, tilts.observation.centre) for anchor in anchors) > 1.2:
+                anchors.append(tilts.observation)
+        return sorted({anchor.label: anchor for anchor in anchors}.values(), key=lambda anchor: anchor.label)
+
+    def _log_weights(self, fits: Fits, rows: Rows, ensemble: Ensemble, anchors: list[Ensemble], shares: Array) -> Array:
+        if not ensemble.is_simple:
+            return np.zeros(len(rows))
+        observables, data = fits.model.observables, Data(fits.data.values[: len(rows)], fits.data.bins)
+        means = [ensemble.centre, *map(self.pool.thrown_around, anchors)]
+        reference = np.mean(means, axis=0)
+        ratios = np.array([observables.log_ratio(data, each, reference) for each in means])
+        return ratios[0] - log_sum(ratios[1:].T + shares)
+
+
+def _around(ensemble: Ensemble) -> list[Ensemble]:
+    """The anchors on each side of an ensemble, or itself."""
+    family = ensemble.family
+    if family is None or ensemble.mu == 0:
+        return [ensemble.given(None) if family is None else family.at(0.0)]
+    lower, upper = family.cell(ensemble.mu, ANCHOR_STEP)
+    return [family.at(mu) for mu in ((lower,) if lower == ensemble.mu else (lower, upper))]
+
+
+def _values(statistic: Statistic, pieces: list[tuple[Fits, Rows]], needed: Array) -> Array:
+    """The statistic over all the toys. Those not needed are not fitted, and get NaN."""
+    values, offset = np.full(len(needed), np.nan), 0
+    for fits, rows in pieces:
+        chosen = np.flatnonzero(needed[offset : offset + len(rows)])
+        values[offset + chosen] = statistic.values(fits, rows[chosen])
+        offset += len(rows)
+    return values
