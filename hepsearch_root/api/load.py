@@ -99,7 +99,7 @@ def load_patch_set(
 
 
 def _paths(patch: Patches) -> list[PathLike]:
-    paths = [] if patch is None else list(patch) if isinstance(patch, list | tuple) else [patch]
+    paths: list[Any] = [] if patch is None else list(patch) if isinstance(patch, list | tuple) else [patch]
     if not all(isinstance(path, str | os.PathLike) for path in paths):
         raise InputError("patch must be the path of a file, or a list of paths")
     return paths

@@ -79,8 +79,15 @@ def plain(document: Any) -> Any:
 
 def validated(shape: TypeAdapter[Shape], document: Any) -> Shape:
     """The document, if it has this shape. Otherwise an error for its first fault."""
-    try:
+    with explained(document):
         return shape.validate_python(document)
+
+
+@contextmanager
+def explained(document: Any) -> Iterator[None]:
+    """Turn pydantic's complaints about the document into one input error."""
+    try:
+        yield
     except ValidationError as error:
         faults = error.errors(include_url=False)
         # A misspelt key is both unknown and missing, and the unknown one is the more telling.
@@ -91,9 +98,11 @@ def validated(shape: TypeAdapter[Shape], document: Any) -> Shape:
         elif fault["type"] == "extra_forbidden":
             missing = [str(f["loc"][-1]) for f in faults if f["type"] == "missing" and list(f["loc"][:-1]) == path]
             problem = f"unknown key '{key}'" + (f". {suggest(str(key), missing)}" if missing else "")
+        elif fault["type"] == "value_error":
+            path, problem = list(fault["loc"]), str(fault["ctx"]["error"])
         else:
             path, found = list(fault["loc"]), fault["input"]
-            shown = "" if isinstance(found, dict | list) else f", not {json.dumps(found)[:40]}"
+            shown = "" if isinstance(found, dict | list) else f", not {json.dumps(found, default=repr)[:40]}"
             problem = fault["msg"].replace("Input should be", "expected") + shown
         raise InputError(": ".join(filter(None, (_place(document, path), problem)))) from None
 

@@ -77,7 +77,7 @@ def histfactory_document(model: f.FlatModel) -> dict[str, Any]:
         for old, new in names.items()
     ]
 
-    per_bin = {}
+    per_bin: dict[tuple[f.Term, int], dict[str, Any]] = {}
     for term, places in r.per_bin_groups(model).items():
         variables, samples = [model.variables[name] for name in term.parameters], [sample for _, sample in places]
         kind = "shapesys" if r.is_poisson(term, model) else "staterror"

@@ -1,7 +1,6 @@
 """HS3 JSON, as ROOT's RooJSONFactoryWSTool exports it."""
 
 import math
-import os
 from typing import Any
 
 import numpy as np
@@ -63,7 +62,7 @@ def from_hs3(
 
 
 def _likelihoods(document: schema.Document) -> dict[str, schema.Likelihood]:
-    """The likelihoods by the name of their dataset: ROOT calls the part of `obsData` in one channel `obsData_name`."""
+    """The likelihoods by the name of their dataset: ROOT calls the part of `obsData` in a channel `obsData_CHANNEL`."""
     if not document.get("likelihoods"):
         others = [x for x in document["distributions"] if x["type"] not in (*CONSTRAINT_TYPES, "histfactory_dist")]
         names = [x["name"] for x in document["distributions"] if x["type"] == "histfactory_dist"]
@@ -76,7 +75,7 @@ def _likelihoods(document: schema.Document) -> dict[str, schema.Likelihood]:
     for likelihood in document["likelihoods"]:
         parts, channels = likelihood.get("data", []), likelihood["distributions"]
         stems = {x.removesuffix("_" + c.removeprefix("model_")) for x, c in zip(parts, channels, strict=False)}
-        name = os.path.commonprefix(list(stems)).rstrip("_")
+        name = stems.pop() if len(stems) == 1 else ""
         if name in found:  # several models share this dataset, so neither may pass for the only one
             found[found[name]["name"]] = found.pop(name)
             name = ""

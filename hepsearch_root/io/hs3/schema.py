@@ -1,4 +1,4 @@
-"""The parts of an HS3 document that a binned HistFactory model uses. ROOT adds keys freely, so others are let through."""
+"""The parts of an HS3 document that a binned HistFactory model uses. Other keys are let through."""
 
 from typing import Annotated, Any, Literal, NotRequired
 

@@ -49,7 +49,7 @@ class Variables:
 
     def factors(self, name: Any) -> list[Any]:
         """The variables and numbers whose product `name` is."""
-        found, waiting = [], [name]
+        found, waiting = list[Any](), [name]
         for _ in range(MAX_FACTORS):
             if not waiting:
                 return found
@@ -99,7 +99,7 @@ class Variables:
         if isinstance(item, int | float):
             return float(item)
         if isinstance(item, str) and item not in self.made:
-            if self._values.get(item, {}).get("const"):
+            if item in self._values and self._values[item].get("const"):
                 return self._values[item]["value"]
             if item not in self._values and item.startswith("nom_alpha_"):  # ROOT makes these itself
                 return 0.0

@@ -14,6 +14,7 @@ from hepsearch_root.io.roofit import flat as f
 from hepsearch_root.io.roofit.assemble import assemble, parameter_names
 from hepsearch_root.io.roofit.bridge import run_script
 from hepsearch_root.io.roofit.datasets import choose_dataset
+from hepsearch_root.io.roofit.flatten import with_root_names
 from hepsearch_root.io.roofit.restrict import Restricted, all_or_no_data
 from hepsearch_root.io.rootfile import is_url, open_root
 from hepsearch_root.model.workspace import InputFile, Workspace
@@ -56,6 +57,7 @@ def restrict_to_rooworkspace(model: f.FlatModel) -> Restricted:
 
 def write_rooworkspace(model: f.FlatModel, path: Path) -> None:
     """Write the workspace `combined`, with `ModelConfig`, and with `obsData` unless a channel is blinded."""
+    model = with_root_names(model)
     binned = replace(model, channels=[replace(channel, edges=channel.axis) for channel in model.channels])
     run_script("build", {"model": asdict(binned), "path": str(path.resolve())})
 

@@ -19,6 +19,9 @@ Json = dict[str, Any]
 NORM_CODES = {"linear": 0, "exponential": 1, "polynomial": 4}
 SHAPE_CODES = {"linear": 0, "quadratic": 2, "polynomial": 4}
 
+GLOBAL_TAG = "GlobalObservable"
+"""Marks the global observables, so that a plain `fitTo(data)` finds them without being told."""
+
 
 class Builder:
     def __init__(self, model: Json) -> None:
@@ -50,6 +53,7 @@ class Builder:
         variable, poisson = self.variables[name], "scale" in settings["constraint"]
         measured = self.new(ROOT.RooRealVar, "nom_" + name, settings["measured"], 0 if poisson else -math.inf, math.inf)
         measured.setConstant(True)
+        measured.setAttribute(GLOBAL_TAG)
         self.globals.add(measured)
         pdf_name = name + ("_constraint" if name.startswith("gamma_") else "Constraint")
         if poisson:
@@ -157,6 +161,7 @@ class Builder:
         pdf = self.new(ROOT.RooSimultaneous, "simPdf", category)
         for index, channel in enumerate(channels):
             pdf.addPdf(self.channel(channel, axes[index]), channel["name"])
+        pdf.setStringAttribute("DefaultGlobalObservablesTag", GLOBAL_TAG)
         observables = ROOT.RooArgSet(listed([*axes, category]))
 
         workspace = kept(ROOT.RooWorkspace("combined", "combined"))

@@ -167,7 +167,7 @@ class Reader:
         return [self.sample(names[i], channel, [*factors(a), *factors(b)]) for i, (a, b) in enumerate(pairs)]
 
     def sample(self, name: str, channel: Channel, nodes: list[Any]) -> Json:
-        scale, terms, morphs = list(channel.volumes), [], []
+        scale, terms, morphs = list(channel.volumes), list[Json](), list[Any]()
         for node in nodes:
             kind = node.ClassName()
             if kind == "RooHistFunc":
@@ -262,7 +262,7 @@ class Reader:
         raise refuse(pdf, "a constraint must compare one parameter of the samples with a constant")
 
     def is_given(self, node: Any) -> bool:
-        names = [(x.GetName(), x.isConstant()) for x in node.getVariables()]
+        names = [(x.GetName(), x.isConstant()) for x in ([node] if node.isFundamental() else node.getVariables())]
         return all(name not in self.variables and (constant or name in self.globals) for name, constant in names)
 
     def entries(self, data: Any) -> dict[str, list[tuple[dict[str, float], float]]]:
@@ -289,7 +289,8 @@ class Reader:
 
 def is_constant(node: Any) -> bool:
     """A constant that HistFactory stores as a variable: an empty product, or before ROOT 6.26 a bin width."""
-    return node.ClassName() == "RooRealVar" and node.isConstant() and re.search("^binWidth_|_epsilon$", node.GetName())
+    named = re.search("^binWidth_|_epsilon$", node.GetName()) is not None
+    return named and node.ClassName() == "RooRealVar" and node.isConstant()
 
 
 def describe(workspace: Any, request: Json) -> Json:
