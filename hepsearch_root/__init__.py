@@ -15,6 +15,9 @@ _HOMES = {
     "Workspace": "model.workspace",
     "counting": "model.counting",
     "load": "api.load",
+    "fill": "api.fill",
+    "from_hist": "api.from_hist",
+    "Analysis": "builder",
     "load_patch_set": "api.load",
     "convert": "api.convert",
 }
@@ -23,8 +26,11 @@ __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
     from hepsearch_root.api.convert import convert as convert
+    from hepsearch_root.api.fill import fill as fill
+    from hepsearch_root.api.from_hist import from_hist as from_hist
     from hepsearch_root.api.load import load as load
     from hepsearch_root.api.load import load_patch_set as load_patch_set
+    from hepsearch_root.builder import Analysis as Analysis
     from hepsearch_root.errors import ComputationError as ComputationError
     from hepsearch_root.errors import HepsearchError as HepsearchError
     from hepsearch_root.errors import InputError as InputError

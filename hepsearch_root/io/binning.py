@@ -1,5 +1,6 @@
 """Choosing the bins of a histogram: coarser edges, a range, labels, and what happens to the flow bins."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
@@ -68,7 +69,7 @@ def _merged(histogram: Histogram, dimension: int, kept: NDArray[np.intp]) -> His
     if len(kept) < 2 or (np.diff(kept) <= 0).any():
         raise InputError(f"{histogram.origin}: the edges asked for must be distinct edges of it, in rising order")
     if axis.labels:
-        labels = tuple(" + ".join(filter(None, axis.labels[a:b])) for a, b in zip(kept, kept[1:], strict=False))
+        labels = tuple(" + ".join(filter(None, axis.labels[a:b])) for a, b in itertools.pairwise(kept))
     target = np.searchsorted(kept, np.arange(axis.bins + 2))
     return _moved(histogram, dimension, target, Axis(axis.edges[kept], axis.title, labels))
 

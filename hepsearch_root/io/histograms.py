@@ -154,8 +154,6 @@ def from_plottable(source: Any, origin: str) -> Histogram:
         raise InputError(f"{origin} is a {type(source).__name__}, not a histogram")
     if source.kind != "COUNT":
         raise InputError(f"{origin} is a profile: it holds means, not yields")
-    if not 1 <= len(source.axes) <= 3:
-        raise InputError(f"{origin} has {len(source.axes)} axes of bins, but a channel takes 1 to 3")
     axes = tuple(map(_from_plottable_axis, source.axes))
     if all(hasattr(axis.traits, "overflow") for axis in source.axes):
         sumw, sumw2 = source.values(flow=True), source.variances(flow=True)

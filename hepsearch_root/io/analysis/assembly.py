@@ -9,11 +9,11 @@ import numpy as np
 from hepsearch_root.errors import InputError, ModelError
 from hepsearch_root.io import binning
 from hepsearch_root.io.analysis import schema
-from hepsearch_root.io.analysis.document import naming
 from hepsearch_root.io.analysis.plan import DATA, SIDES, Key, Plan, Process
 from hepsearch_root.io.analysis.recipes import innermost
 from hepsearch_root.io.analysis.remarks import Remarks
 from hepsearch_root.io.analysis.variations import norm_sys, shape_sys
+from hepsearch_root.io.documents import naming
 from hepsearch_root.io.histograms import Axis, Histogram, are_counts, check_same_binning
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.background import Background
@@ -160,6 +160,8 @@ def _free_factors(process: Process) -> list[s.Modifier]:
 
 def _chosen_bins(histogram: Histogram, levels: Sequence[schema.Binned]) -> Histogram:
     edges, limits, groups, labels = (innermost(key, levels) or [] for key in ("edges", "range", "rebin", "bins"))
+    if not 1 <= len(histogram.axes) <= 3:
+        raise InputError(f"{histogram.origin} has {len(histogram.axes)} axes of bins, but a channel takes 1 to 3")
     for key, values in ("edges", edges), ("range", limits), ("rebin", groups):
         if values and len(values) != len(histogram.axes):
             raise InputError(f"{histogram.origin} has {len(histogram.axes)} axes, but '{key}' is for {len(values)}")

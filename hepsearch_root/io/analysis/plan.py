@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from hepsearch_root.errors import InputError, suggest
 from hepsearch_root.io.analysis import schema
-from hepsearch_root.io.analysis.document import naming
 from hepsearch_root.io.analysis.recipes import Layers, Recipe, innermost
+from hepsearch_root.io.documents import naming
 
 DATA = "data"
 SIDES = ("up", "down")
@@ -59,7 +59,7 @@ def make_plan(
         for name, sample in _samples(analysis).items():
             if _matches(channel_name, sample.channels) and (wanted is None or not sample.signal or name in wanted):
                 names = {"channel": channel_name, "sample": name}
-                extra = None if channel.control else selection
+                extra = (label, None if channel.control else selection)
                 layers = Layers(analysis, channel, sample, sample.overrides.get(channel_name), names, extra)
                 _add_process(plan, Key(channel_name, name, candidate=label), sample, layers)
         if candidate is None and not is_blind(analysis, channel):
@@ -117,20 +117,24 @@ def _add_process(plan: Plan, key: Key, sample: schema.Sample, layers: Layers) ->
             if not _in_scope(entry, key) or (sample.function is not None and entry.samples is None):
                 continue
             with naming(str(key._replace(systematic=name))):
-                if name in effects:
-                    raise InputError("two entries of the systematic act on it")
                 if sample.function is not None:
                     raise InputError("a smooth function floats freely, and takes no systematics")
                 levels = (entry, entry.overrides.get(key.channel))
                 effect = schema.Effect(**{kind: innermost(kind, levels) for kind in schema.Effect.model_fields})
-                if effect.normalization is not None or effect.shape is not None:
-                    effects[name] = effect
+                effects[name] = _combined(effects.get(name), effect)
                 for side in SIDES:
                     if (variation := getattr(effect.shape, side, None)) is not None:
                         named = replace(layers, names={**layers.names, "systematic": name})
                         plan.recipes[key._replace(systematic=name, side=side)] = named.recipe(variation)
     factors = {name: factor for name, factor in analysis.normfactors.items() if _in_scope(factor, key)}
     plan.processes.append(Process(key, sample, layers.get("mc_statistics") is not False, effects, factors))
+
+
+def _combined(earlier: schema.Effect | None, effect: schema.Effect) -> schema.Effect:
+    for kind, value in earlier or ():
+        if value is not None and getattr(effect, kind) is not None:
+            raise InputError(f"two entries of the systematic give it a '{kind}'")
+    return schema.Effect(**{kind: innermost(kind, (earlier, effect)) for kind in schema.Effect.model_fields})
 
 
 def _check_names(analysis: schema.Analysis) -> None:

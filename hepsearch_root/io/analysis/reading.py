@@ -8,12 +8,15 @@ from typing import NamedTuple
 
 from hepsearch_root.errors import InputError, ModelError, suggest
 from hepsearch_root.execution.executor import Executor
-from hepsearch_root.files import PathLike
+from hepsearch_root.files import PathLike, check_writable
 from hepsearch_root.io.analysis.assembly import Assembly
-from hepsearch_root.io.analysis.document import naming, read_document
+from hepsearch_root.io.analysis.document import read_document
 from hepsearch_root.io.analysis.filling import fill_templates
 from hepsearch_root.io.analysis.plan import Plan, hypotheses, make_plan, position
 from hepsearch_root.io.analysis.schema import Analysis
+from hepsearch_root.io.analysis.templates import SavedTemplates, check_replaceable, read_templates, write_templates
+from hepsearch_root.io.documents import naming
+from hepsearch_root.io.paths import Finder
 from hepsearch_root.model.background import Background, Hypothesis
 from hepsearch_root.model.workspace import InputFile, Workspace
 
@@ -33,40 +36,47 @@ class Candidate(NamedTuple):
 @dataclass(frozen=True)
 class _Opened:
     analysis: Analysis
-    folder: Path
+    finder: Finder
     inputs: tuple[InputFile, ...]
 
-    def assemblies(self, plans: Sequence[Plan], executor: Executor) -> list[Assembly]:
+    def assemblies(self, plans: Sequence[Plan], executor: Executor, templates: PathLike | None) -> list[Assembly]:
         recipes = {key: recipe for plan in plans for key, recipe in plan.recipes.items()}
-        filled, inputs = fill_templates(recipes, self.folder, executor)
-        return [Assembly(plan, filled, self.inputs + inputs) for plan in plans]
+        if templates is None:
+            filled = fill_templates(recipes, self.finder, executor)
+        else:
+            filled = read_templates(templates, recipes, self.finder)
+        return [Assembly(plan, filled.histograms, self.inputs + filled.inputs) for plan in plans]
 
 
 @contextmanager
 def _opened(source: AnalysisSource) -> Iterator[_Opened]:
     if isinstance(source, Analysis):
-        yield _Opened(source, Path(), ())
+        yield _Opened(source, Finder(), ())
         return
     analysis, file = read_document(source)
     named = analysis.model_copy(update={"name": analysis.name or Path(source).stem})
     with naming(str(source)):
-        yield _Opened(named, Path(source).parent, (file,))
+        yield _Opened(named, Finder(Path(source).parent), (file,))
 
 
-def read_analysis(source: AnalysisSource, executor: Executor, *, signal: str | None = None) -> Workspace:
-    """The model of an analysis. `signal` picks one of several alternative signals."""
+def read_analysis(
+    source: AnalysisSource, executor: Executor, *, signal: str | None = None, templates: PathLike | None = None
+) -> Workspace:
+    """The model of an analysis. `signal` picks one of several alternative signals; `templates` are saved ones."""
     with _opened(source) as opened:
         samples = _picked(opened.analysis, signal)
-        (assembly,) = opened.assemblies([make_plan(opened.analysis, samples)], executor)
+        (assembly,) = opened.assemblies([make_plan(opened.analysis, samples)], executor, templates)
         return assembly.workspace(assembly.background(), samples)
 
 
-def read_hypotheses(source: AnalysisSource, executor: Executor) -> list[Hypothesis]:
+def read_hypotheses(
+    source: AnalysisSource, executor: Executor, *, templates: PathLike | None = None
+) -> list[Hypothesis]:
     """A model for each alternative signal, from one pass over the files. All share their background samples."""
     with _opened(source) as opened:
         groups = _signals(opened.analysis)
         positions = {name: position(opened.analysis, name, samples) for name, samples in groups.items()}
-        (assembly,) = opened.assemblies([make_plan(opened.analysis)], executor)
+        (assembly,) = opened.assemblies([make_plan(opened.analysis)], executor, templates)
         background, found = assembly.background(), []
         for name, samples in groups.items():
             with naming(f"signal '{name}'"):
@@ -74,10 +84,10 @@ def read_hypotheses(source: AnalysisSource, executor: Executor) -> list[Hypothes
         return found
 
 
-def read_background(source: AnalysisSource, executor: Executor) -> Background:
+def read_background(source: AnalysisSource, executor: Executor, *, templates: PathLike | None = None) -> Background:
     """The channels, data and background samples. The analysis needs no signal, and none is read."""
     with _opened(source) as opened:
-        return opened.assemblies([make_plan(opened.analysis, ())], executor)[0].background()
+        return opened.assemblies([make_plan(opened.analysis, ())], executor, templates)[0].background()
 
 
 def read_candidates(
@@ -90,12 +100,23 @@ def read_candidates(
     with _opened(source) as opened:
         samples, found = _picked(opened.analysis, signal), []
         plans = [make_plan(opened.analysis, samples, candidate) for candidate in selections.items()]
-        for (name, selection), assembly in zip(selections.items(), opened.assemblies(plans, executor), strict=True):
+        for (name, selection), assembly in zip(
+            selections.items(), opened.assemblies(plans, executor, None), strict=True
+        ):
             try:
                 found.append(Candidate(name, selection, assembly.workspace(assembly.background(), samples)))
             except ModelError as error:
                 found.append(Candidate(name, selection, None, str(error)))
         return found
+
+
+def save_templates(source: AnalysisSource, out: PathLike, executor: Executor) -> SavedTemplates:
+    """Fill the templates of all signals, and save them whether or not they make a valid model yet."""
+    check_writable(out)
+    check_replaceable(out)
+    with _opened(source) as opened:
+        recipes = make_plan(opened.analysis).recipes
+        return write_templates(out, recipes, fill_templates(recipes, opened.finder, executor), opened.finder)
 
 
 def _signals(analysis: Analysis) -> dict[str, list[str]]:

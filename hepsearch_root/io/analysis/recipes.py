@@ -11,10 +11,8 @@ import numpy as np
 from hepsearch_root.errors import InputError
 from hepsearch_root.io.analysis import schema
 from hepsearch_root.io.histograms import Axis, Histogram, from_plottable, from_values
-from hepsearch_root.io.ntuples.request import Fill
-
-ONE_BIN = ("0.5",), ((0.0, 1.0),)
-"""The variable and edges of a channel that only counts events."""
+from hepsearch_root.io.ntuples.chains import FriendFiles
+from hepsearch_root.io.ntuples.request import ONE_BIN, Fill, Region, written
 
 
 @dataclass(frozen=True)
@@ -24,13 +22,6 @@ class FileGroup:
     patterns: tuple[str, ...]
     scale: float
     generated: schema.GeneratedWeight | None
-
-
-@dataclass(frozen=True)
-class FriendFiles:
-    tree: str
-    patterns: tuple[str, ...]
-    alias: str
 
 
 @dataclass(frozen=True)
@@ -64,7 +55,7 @@ class Layers:
     sample: schema.Source
     override: schema.Source | None
     names: Mapping[str, str]
-    extra_selection: str | None = None
+    candidate: tuple[str, str | None] = ("", None)
 
     def get(self, key: str, variation: schema.Variation | None = None) -> Any:
         return innermost(key, (self.top, self.channel, self.sample, self.override, variation))
@@ -100,7 +91,7 @@ class Layers:
         return histogram.scaled(scale * self._scale(variation))
 
     def _refuse_event_keys(self, kind: str, layers: Sequence[schema.Source]) -> None:
-        if self.extra_selection is not None:
+        if self.candidate[1] is not None:
             raise InputError(f"a candidate selection needs events to cut on, but this sample has a ready '{kind}'")
         for layer in layers:
             for key in ("selection", "weight", "weight_factor", "replace", "friends", "variable"):
@@ -119,7 +110,7 @@ class Layers:
     def _from_trees(self, variation: schema.Variation | None) -> FromTrees:
         variables, edges = self.get("variable", variation), self.get("edges")
         if variables is None and edges is None:
-            variables, edges = ONE_BIN
+            variables, edges = ONE_BIN.variables, ONE_BIN.edges
         if len(variables or ()) != len(edges or ()):
             raise InputError("a tree needs a 'variable' and its 'edges', or one list of edges for each variable")
         selections, weights = self.factors("selection"), self.factors("weight")
@@ -129,11 +120,12 @@ class Layers:
         fill = Fill(
             variables=tuple(variables),
             edges=tuple(map(tuple, edges)),
-            selections=_written([*selections, self.extra_selection]),
-            weights=_written(weights),
+            selections=written([*selections, self.candidate[1]]),
+            weights=written(weights),
             weight_factor=variation.weight_factor if variation else None,
             replacements=tuple(variation.replace.items()) if variation else (),
             nominal=variation is None,
+            region=None if variation else Region(self.names["channel"], (self.names["sample"], self.candidate[0])),
         )
         friends = tuple(
             FriendFiles(self._filled(friend.tree), tuple(map(self._filled, friend.files or ())), friend.alias or "")
@@ -193,7 +185,3 @@ def _stand_in(levels: list[str | None], text: str | None, order: tuple[int, ...]
     """Put a variation's text in place of the first level, in this order, that has one."""
     if text is not None:
         levels[next((level for level in order if levels[level]), order[0])] = text
-
-
-def _written(texts: Sequence[str | None]) -> tuple[str, ...]:
-    return tuple(text for text in texts if text and text.strip())

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from hepsearch_root.errors import suggest
 from hepsearch_root.io.binning import Flow
+from hepsearch_root.io.documents import explained, naming
 from hepsearch_root.model.smooth import MAX_DEGREE, Form
 from hepsearch_root.model.spec import ConstraintKind
 from hepsearch_root.model.validation import MAX_BINS
@@ -69,7 +70,14 @@ PerAxis = Annotated[list[T], BeforeValidator(_per_axis), Field(max_length=3)]
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    def __init__(self, /, **keys: Any) -> None:
+        with naming(type(self).__name__), explained(keys):
+            super().__init__(**keys)
+
+    # Otherwise pydantic would call it for every nested section, and each would begin the message anew.
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
 
     @model_validator(mode="before")
     @classmethod

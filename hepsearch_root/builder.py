@@ -1,0 +1,41 @@
+"""The classes that build an analysis in Python. Their fields are the keys of the analysis file."""
+
+from hepsearch_root.io.analysis.schema import (
+    Analysis,
+    Channel,
+    Data,
+    Effect,
+    Files,
+    Friend,
+    Function,
+    GeneratedWeight,
+    Normalization,
+    NormFactor,
+    Sample,
+    Shape,
+    Signal,
+    Simulated,
+    Source,
+    Systematic,
+    Variation,
+)
+
+__all__ = [
+    "Analysis",
+    "Channel",
+    "Data",
+    "Effect",
+    "Files",
+    "Friend",
+    "Function",
+    "GeneratedWeight",
+    "NormFactor",
+    "Normalization",
+    "Sample",
+    "Shape",
+    "Signal",
+    "Simulated",
+    "Source",
+    "Systematic",
+    "Variation",
+]

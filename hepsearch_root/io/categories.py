@@ -1,0 +1,149 @@
+"""From histograms as coffea makes them, with category axes or in nested dicts, to an analysis."""
+
+import glob
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hepsearch_root.errors import InputError, suggest
+from hepsearch_root.io.analysis import schema
+from hepsearch_root.io.histograms import Axis, Histogram, from_plottable
+
+AXIS_NAMES = {
+    "sample": ("sample", "process", "dataset"),
+    "channel": ("channel", "region", "category"),
+    "systematic": ("systematic", "variation", "syst"),
+}
+ONLY_CHANNEL = "channel"
+_VARIATION = re.compile(r"(?P<name>.+?)(?:[-_ ]+(?P<lower>up|down)|[-_ ]*(?P<upper>Up|Down|UP|DOWN))")
+
+
+@dataclass(frozen=True)
+class Categories:
+    """How to tell the categories apart. `axes` maps a role to the name of its axis, where the user gave one."""
+
+    data: str | None
+    signal: Sequence[str]
+    nominal: str
+    axes: Mapping[str, str]
+
+    def role(self, labels: Sequence[str], axis_name: str, taken: Mapping[str, str]) -> str | None:
+        """What a dict's keys or an axis's labels stand for: by the axis's name, or else by the labels."""
+        usual = {name: role for role, names in AXIS_NAMES.items() if role not in self.axes for name in names}
+        if role := (usual | {name: role for role, name in self.axes.items()}).get(axis_name):
+            if role in taken:
+                raise InputError(f"the axis '{axis_name}' and a dict or another axis both tell the {role}s apart")
+            return role
+        likely = {
+            "systematic": self.nominal in labels,
+            "sample": not {self.data, *self.signal}.isdisjoint(labels),
+            "channel": True,
+        }
+        return next((x for x, fits in likely.items() if fits and x not in taken and x not in self.axes), None)
+
+
+def to_analysis(source: Any, categories: Categories, blind: Sequence[str], settings: dict[str, Any]) -> schema.Analysis:
+    """`settings` are further keys of the analysis."""
+    found: defaultdict[str, defaultdict[str, dict[str, Histogram]]] = defaultdict(lambda: defaultdict(dict))
+    for roles, histogram in _leaves(source, categories, {}):
+        if "sample" not in roles:
+            raise InputError(
+                f"no category axis or dict has the sample '{categories.signal[0]}'. "
+                f"{suggest(categories.signal[0], roles.values())}"
+            )
+        label, channel = roles.get("systematic", categories.nominal), roles.get("channel", ONLY_CHANNEL)
+        found[roles["sample"]][label][channel] = histogram
+    for name in filter(None, (categories.data, *categories.signal)):
+        if name not in found:
+            raise InputError(f"there is no sample '{name}'. {suggest(name, found)}")
+    for name, variations in found.items():
+        if categories.nominal not in variations:
+            raise InputError(
+                f"sample '{name}' has no '{categories.nominal}'. {suggest(categories.nominal, variations)}"
+            )
+    nominal = {name: variations.pop(categories.nominal) for name, variations in found.items()}
+    sources = {name: {"overrides": {c: {"histogram": h} for c, h in own.items()}} for name, own in nominal.items()}
+    data = sources.pop(categories.data) if categories.data else None
+    samples = {
+        x: {**own, "channels": [*map(glob.escape, nominal[x])], "signal": x in categories.signal}
+        for x, own in sources.items()
+    }
+    channels = _channels([c for own in nominal.values() for c in own], blind, settings.pop("channels", {}))
+    systematics = defaultdict(list)
+    for name, entries in settings.pop("systematics", {}).items():
+        systematics[name] += entries if isinstance(entries, list | tuple) else [entries]
+    for sample in samples:
+        for name, entry in _shapes(sample, found[sample], nominal[sample]):
+            systematics[name].append(entry)
+    keys = {"channels": channels, "data": data or {}, "samples": samples, "systematics": systematics}
+    return schema.Analysis(**{"name": "histograms", "blind": data is None, **settings, **keys})
+
+
+def _channels(names: Sequence[str], blind: Sequence[str], given: Mapping[str, Any]) -> dict[str, Any]:
+    for name in (*blind, *given):
+        if name not in names:
+            raise InputError(f"there is no channel '{name}'. {suggest(name, set(names))}")
+    return {name: dict(given.get(name, {})) | ({"blind": True} if name in blind else {}) for name in names}
+
+
+def _leaves(node: Any, categories: Categories, roles: dict[str, str]) -> Iterator[tuple[dict[str, str], Histogram]]:
+    if not isinstance(node, Mapping):
+        where = "the histogram" + "".join(f" [{label}]" for label in roles.values())
+        histogram = from_plottable(node, where)
+        names = [str(getattr(axis, "name", "") or "") for axis in node.axes]
+        for name in set(categories.axes.values()) - set(names) if not roles else ():
+            raise InputError(f"{where} has no axis '{name}'. {suggest(name, filter(None, names))}")
+        yield from _slices(histogram, names, categories, roles)
+        return
+    role = replace(categories, axes={}).role(list(map(str, node)), "", {**categories.axes, **roles})
+    if role is None:
+        raise InputError(f"the keys {', '.join(map(str, list(node)[:5]))} are not samples, channels or systematics")
+    for label, child in node.items():
+        yield from _leaves(child, categories, {**roles, role: str(label)})
+
+
+def _slices(
+    histogram: Histogram, names: list[str], categories: Categories, roles: dict[str, str]
+) -> Iterator[tuple[dict[str, str], Histogram]]:
+    """Split the histogram along its category axes. One whose name tells its role goes before one that is guessed."""
+    known = {*categories.axes.values(), *(name for usual in AXIS_NAMES.values() for name in usual)}
+    labelled = [i for i, axis in enumerate(histogram.axes) if axis.labels is not None]
+    options = [(i, categories.role(histogram.axes[i].labels or (), names[i], roles)) for i in labelled]
+    options.sort(key=lambda option: (names[option[0]] not in known, option[1] is None, option[1] == "channel"))
+    if not options or options[0][1] is None:
+        if options and len(histogram.axes) > 1:
+            raise InputError(f"the category axis '{names[labelled[0]]}' has no role. Sum over it, or pick one label.")
+        if not histogram.axes:
+            sumw2 = None if histogram.sumw2 is None else np.pad([histogram.sumw2], 1)
+            histogram = Histogram((Axis(np.array([0.0, 1.0])),), np.pad([histogram.sumw], 1), sumw2, histogram.origin)
+        yield roles, histogram
+        return
+    i, role = options[0]
+    for number, label in enumerate(histogram.axes[i].labels or (), start=1):
+        sumw, sumw2 = (None if x is None else np.take(x, number, axis=i) for x in (histogram.sumw, histogram.sumw2))
+        axes = histogram.axes[:i] + histogram.axes[i + 1 :]
+        part = Histogram(axes, np.asarray(sumw), sumw2, f"{histogram.origin} [{label}]")
+        yield from _slices(part, names[:i] + names[i + 1 :], categories, {**roles, str(role): label})
+
+
+def _shapes(
+    sample: str, variations: Mapping[str, Mapping[str, Histogram]], nominal: Mapping[str, Histogram]
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """A category axis has a slot for every variation of every sample. One that was never filled does not apply."""
+    sides: defaultdict[str, dict[str, Mapping[str, Histogram]]] = defaultdict(dict)
+    for label, channels in variations.items():
+        if (match := _VARIATION.fullmatch(label)) is None:
+            raise InputError(f"the variation '{label}' is not the nominal one, and ends in neither 'Up' nor 'Down'")
+        if (side := (match["lower"] or match["upper"]).lower()) in sides[match["name"]]:
+            raise InputError(f"the systematic '{match['name']}' has two {side} variations")
+        if any(histogram.sumw.any() for histogram in channels.values()):
+            sides[match["name"]][side] = channels
+    for name, given in sides.items():
+        shapes = {c: {side: {"histogram": own[c]} for side, own in given.items() if c in own} for c in nominal}
+        filled = {c: {"shape": x} for c, x in shapes.items() if any(v["histogram"].sumw.any() for v in x.values())}
+        if filled:
+            yield name, {"samples": glob.escape(sample), "overrides": filled}

@@ -1,0 +1,81 @@
+"""One histogram, as a fit would read it."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from hepsearch_root.execution.executor import Executor
+from hepsearch_root.io.histograms import Histogram, read_histogram
+from hepsearch_root.io.ntuples.chains import FriendFiles, chain
+from hepsearch_root.io.ntuples.request import Fill
+from hepsearch_root.io.ntuples.streaming import fill_trees, to_histogram
+from hepsearch_root.io.paths import Finder, check_distinct
+from hepsearch_root.io.rootfile import open_root
+from hepsearch_root.model.spec import Array
+from hepsearch_root.results import Result, Table
+
+
+@dataclass(frozen=True, repr=False)
+class HistogramView(Result):
+    """`sumw` and `sumw2` hold the bins inside the edges, nested x, y, z; their `_flow` forms have the flow bins too."""
+
+    sumw: Array
+    sumw2: Array
+    sumw_flow: Array
+    sumw2_flow: Array
+    edges: list[Array]
+    labels: list[tuple[str, ...] | None]
+    variances_known: bool
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+    @classmethod
+    def of(cls, histogram: Histogram) -> "HistogramView":
+        sumw, sumw2, warnings = histogram.sumw, histogram.sumw2, histogram.warnings
+        if sumw2 is None:
+            sumw2 = np.abs(sumw)
+            warnings += (
+                f"{histogram.origin} has scaled or weighted contents but no Sumw2, so its variances are unknown. "
+                "sumw2 shows what ROOT assumes, |sumw|; a fit takes it only with 'mc_statistics: false'.",
+            )
+        edges, labels = [axis.edges for axis in histogram.axes], [axis.labels for axis in histogram.axes]
+        sums = (sumw[histogram.inside], sumw2[histogram.inside], sumw, sumw2)
+        return cls(*sums, edges, labels, histogram.sumw2 is not None, histogram.notes, warnings)
+
+    def tables(self) -> list[Table]:
+        names = []
+        for edges, labels in zip(self.edges, self.labels, strict=True):
+            bins = [f"[{low:g}, {high:g})" for low, high in itertools.pairwise(edges)]
+            names.append(["underflow", *(map(lambda a, b: a or b, labels or bins, bins)), "overflow"])
+        cells = zip(itertools.product(*names), self.sumw_flow.flat, np.sqrt(self.sumw2_flow).flat, strict=True)
+        rows = [(*name, float(sumw), float(error)) for name, sumw, error in cells]
+        table = Table(f"{self.sumw.sum():.6g} inside the edges", (*"xyz"[: len(names)], "sumw", "error"), rows)
+        return [table, *([Table("Notes", ("note",), [(note,) for note in self.notes])] if self.notes else [])]
+
+
+def view_object(patterns: Sequence[str], path: str) -> HistogramView:
+    """The sum of a stored histogram over the files."""
+    files = _files(patterns)
+    check_distinct(files)
+
+    def read(name: str) -> Histogram:
+        with open_root(name) as file:
+            return read_histogram(file, path)
+
+    return HistogramView.of(reduce(add, map(read, files)))
+
+
+def view_fill(
+    patterns: Sequence[str], tree: str, friends: Sequence[FriendFiles], fill: Fill, executor: Executor
+) -> HistogramView:
+    trees = chain(_files(patterns), tree, friends, fill, Finder(), executor)
+    tallies = fill_trees({one: [fill] for one in trees}, executor).tallies
+    return HistogramView.of(to_histogram(fill, reduce(add, tallies.values()), f"the tree '{tree}'"))
+
+
+def _files(patterns: Sequence[str]) -> list[str]:
+    return [path for pattern in patterns for path in Finder().expand(pattern)]

@@ -1,0 +1,115 @@
+"""One streaming pass over each tree, for all its histograms at once."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hepsearch_root.execution.executor import Executor
+from hepsearch_root.io.documents import naming
+from hepsearch_root.io.expressions.program import Program
+from hepsearch_root.io.histograms import Axis, Histogram
+from hepsearch_root.io.ntuples.columns import Events, open_events
+from hepsearch_root.io.ntuples.request import Fill, Tree
+from hepsearch_root.io.ntuples.tally import Tally, add_fill, count_shared
+from hepsearch_root.model.workspace import InputFile
+
+TASK_ENTRIES = 1_000_000
+"""A longer tree is split into tasks of about this many entries, whatever the number of workers."""
+CHUNK_ENTRIES = 100_000
+CHUNK_BYTES = 8_000_000
+"""A chunk is shortened so that no branch holds more than about this."""
+
+
+class _Task(NamedTuple):
+    tree: Tree
+    fills: tuple[Fill, ...]
+    entries: range | None = None
+
+
+class _Outcome(NamedTuple):
+    tallies: list[Tally]
+    inputs: list[InputFile]
+    remaining: list[range]
+
+
+@dataclass(frozen=True)
+class Filled:
+    """The tallies of each tree and fill, and the files that were read."""
+
+    tallies: dict[tuple[Tree, Fill], Tally]
+    inputs: tuple[InputFile, ...]
+
+
+def fill_trees(requests: Mapping[Tree, Iterable[Fill]], executor: Executor) -> Filled:
+    """Short trees are filled as they are first opened. Long ones are checked then, and filled in parts afterwards."""
+    tasks = [_Task(tree, tuple(dict.fromkeys(fills))) for tree, fills in requests.items()]
+    tallies: dict[tuple[Tree, Fill], Tally] = {}
+    inputs: dict[InputFile, None] = {}
+    for label in "Reading trees", "Reading long trees":
+        running, tasks = tasks, []
+        for task, outcome in zip(running, executor.map(_run, None, running, label) if running else (), strict=True):
+            inputs |= dict.fromkeys(outcome.inputs)
+            tasks += [task._replace(entries=entries) for entries in outcome.remaining]
+            for fill, tally in zip(task.fills, outcome.tallies, strict=True):
+                key = (task.tree, fill)
+                tallies[key] = tallies[key] + tally if key in tallies else tally
+    return Filled(tallies, tuple(inputs))
+
+
+def count_entries(trees: Sequence[Tree], executor: Executor) -> list[int]:
+    return list(executor.map(_count, None, trees, "Counting entries"))
+
+
+def _count(_: None, tree: Tree) -> int:
+    with open_events(tree) as events:
+        return events.entries
+
+
+def _run(_: None, task: _Task) -> _Outcome:
+    with open_events(task.tree) as events, naming(f"tree '{task.tree.name}' in {task.tree.path}"):
+        program = Program(events)
+        outputs = [add_fill(program, fill) for fill in task.fills]
+        entries, remaining = range(events.entries) if task.entries is None else task.entries, []
+        if task.entries is None and events.entries > TASK_ENTRIES:
+            entries, remaining = range(0), _split(events, entries, TASK_ENTRIES)
+        widest = max((column.bytes_per_entry for column in events.columns.values()), default=0)
+        size = max(1, min(CHUNK_ENTRIES, int(CHUNK_BYTES / max(widest, 1))))
+        total: list[Tally] = []
+        for chunk in _split(events, entries, size):
+            tallies = _with_overlaps(task.fills, program.run(chunk, outputs))
+            total = [a + b for a, b in zip(total, tallies, strict=True)] if total else tallies
+        return _Outcome([tally.scaled(events.weight) for tally in total], events.inputs, remaining)
+
+
+def _split(events: Events, entries: range, size: int) -> list[range]:
+    """Ranges of at most `size` entries, which end where the widest branch's baskets do if that costs under half."""
+    widest = max(events.columns.values(), key=lambda column: column.bytes_per_entry, default=None)
+    boundaries = np.array(widest.boundaries if widest else [0])
+    parts, start = [], entries.start
+    while start + size < entries.stop:
+        boundary = int(boundaries[boundaries.searchsorted(start + size, "right") - 1])
+        parts.append(range(start, boundary if boundary > start + size // 2 else start + size))
+        start = parts[-1].stop
+    return [*parts, range(start, entries.stop)]
+
+
+def _with_overlaps(fills: tuple[Fill, ...], tallies: list[Tally]) -> list[Tally]:
+    groups = defaultdict(list)
+    for i, fill in enumerate(fills):
+        if fill.region:
+            groups[fill.region.partition].append(i)
+    for members in groups.values():
+        if len(members) > 1:
+            for i, tally in zip(members, count_shared([tallies[i] for i in members]), strict=True):
+                tallies[i] = tally
+    return tallies
+
+
+def to_histogram(fill: Fill, tally: Tally, origin: str) -> Histogram:
+    axes = tuple(Axis(np.array(edges), title) for edges, title in zip(fill.edges, fill.variables, strict=True))
+    shape = [axis.bins + 2 for axis in axes]
+    sumw2 = None if tally.sumw2 is None else tally.sumw2.reshape(shape)
+    return Histogram(axes, tally.sumw.reshape(shape), sumw2, origin, *tally.remarks())

@@ -1,0 +1,208 @@
+"""The last steps of a program: which entries pass, in which bins, and the sums of their weights."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from hepsearch_root.errors import suggest
+from hepsearch_root.io.expressions import operators
+from hepsearch_root.io.expressions.program import CHUNK, Program
+from hepsearch_root.io.expressions.syntax import Site
+from hepsearch_root.io.expressions.values import Kind, Mark, Value, flattened, merged, numbers, totals
+from hepsearch_root.io.ntuples.request import Fill
+from hepsearch_root.model.spec import Array
+
+# What is counted on the way, as the message that reports the count.
+LACKING = "{count:,} entries lack {text}, and are left out as in ROOT."
+UNWEIGHTED = "{count:,} selected entries lack {text} of the weight, and are left out as in ROOT."
+COMPARED_NAN = "{text} compares NaN in {count:,} entries; as in ROOT, only '!=' is true of NaN."
+WEIGHTING = "The selection {text} is neither 0 nor 1 in {count:,} entries, and weights them as in ROOT."
+REPEATED = "{count:,} events fill more than one entry of {text}, but the fit takes all entries as independent."
+SHARED = "{count:,} of its events are in another channel too, but the fit takes the channels as independent."
+
+
+@dataclass
+class Tally:
+    """The sums of a fill over some events, flat and with the flow bins. `counts` is keyed by (message, text)."""
+
+    sumw: Array
+    sumw2: Array | None
+    counts: Counter[tuple[str, str]]
+    members: Any = field(default=None, repr=False)
+    """For each event of a chunk, whether it is inside the edges."""
+
+    def __add__(self, other: "Tally") -> "Tally":
+        sumw2 = None if self.sumw2 is None or other.sumw2 is None else self.sumw2 + other.sumw2
+        return Tally(self.sumw + other.sumw, sumw2, self.counts + other.counts)
+
+    def scaled(self, factor: float) -> "Tally":
+        return Tally(self.sumw * factor, None if self.sumw2 is None else self.sumw2 * factor**2, self.counts)
+
+    def remarks(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The warnings and the notes."""
+        texts = [(form, form.format(text=text, count=count)) for (form, text), count in (+self.counts).items()]
+        return tuple(x for form, x in texts if form != LACKING), tuple(x for form, x in texts if form == LACKING)
+
+
+@dataclass(frozen=True)
+class _Located:
+    """The entries of a chunk, by bin. Of the `rows`, those that do not pass are in one more bin, after the last."""
+
+    layout: Value
+    rows: Any
+    bins: Any
+    shape: tuple[int, ...]
+    factor: Any
+    counts: Counter[tuple[str, str]]
+
+    def pick(self, data: Any) -> Any:
+        return data[self.rows] if np.ndim(data) else np.full(len(self.bins), data)
+
+
+def add_fill(program: Program, fill: Fill) -> int:
+    """The step that gives the fill's `Tally` in a chunk."""
+    for old, _ in fill.replacements:
+        if program.names.find(old) is None:
+            raise _site([old]).error(f"there is no branch '{old}' to replace. {suggest(old, program.names.known())}")
+    compile_ = partial(program.compile, replacements=fill.replacements)
+    variables, selections = [compile_(text) for text in fill.variables], [compile_(text) for text in fill.selections]
+    sites = [_site([text]) for text in fill.variables]
+    # Steps run in the order they are added: with the bins known first, each weight is let go as soon as it is summed.
+    selection = _product(program, selections, _site(fill.selections))
+    locate = partial(_locate, fill.edges, sites)
+    located = program.add(locate, _site(fill.selections), CHUNK, selection, *variables, key=("locate", fill.edges))
+    weights = [compile_(text) for text in fill.weights]
+    _check_weighted_once(program, weights)
+    extra = [fill.weight_factor] if fill.weight_factor else []
+    site = _site([*fill.weights, *extra])
+    weight = _product(program, [*weights, *map(program.compile, extra)], site)
+    options = (fill.nominal, bool(fill.region))
+    return program.add(partial(_tally, *options), site, located, weight, key=("tally", options))
+
+
+def count_shared(tallies: Sequence[Tally]) -> list[Tally]:
+    """The tallies of one chunk in regions that should not overlap, each with the count of events that do."""
+    shared = sum(tally.members.astype(np.int32) for tally in tallies) > 1
+    return [
+        replace(x, counts=x.counts + Counter({(SHARED, ""): np.count_nonzero(x.members & shared)})) for x in tallies
+    ]
+
+
+def _site(texts: Sequence[str]) -> Site:
+    text = texts[0] if len(texts) == 1 else " * ".join(f"({text})" for text in texts)
+    return Site(text, 0, len(text))
+
+
+def _product(program: Program, factors: Sequence[int], site: Site) -> int:
+    return reduce(partial(program.add, operators.multiply, site), factors) if factors else program.compile("true")
+
+
+def _check_weighted_once(program: Program, weights: Sequence[int]) -> None:
+    seen: set[int] = set()
+    for weight in weights:
+        factors = program.branch_factors(weight)
+        for step in seen & factors.keys():
+            raise factors[step].error(
+                f"the weights at the top, on a channel and on a sample multiply, so '{factors[step].text}' would "
+                "count twice. Keep it in one of them."
+            )
+        seen |= factors.keys()
+
+
+def _check_per_event(site: Site, what: str, value: Value, variables: Sequence[Value]) -> None:
+    if value.levels and not any(variable.levels for variable in variables):
+        raise site.error(
+            f"the {what} has a value for each object of '{value.collection}', but the variable has one for each event, "
+            "which ROOT would fill once for each object. Use an index, or Sum$(...) > 0 for 'any object'."
+        )
+
+
+def _locate(
+    edges: Sequence[Sequence[float]], sites: Sequence[Site], site: Site, chunk: range, cut: Value, *variables: Value
+) -> _Located:
+    _check_per_event(site, "selection", cut, variables)
+    for own, variable in zip(sites, variables, strict=True):
+        numbers(own, variable)
+    *axes, cut = numbers(site if site.expression else sites[0], *variables, cut)
+    size = int(cut.levels[0].sum()) if cut.levels else len(chunk)
+    counts: Counter[tuple[str, str]] = Counter()
+    whole = Value(np.True_, cut.levels, cut.collection, merged(value.marks for value in (cut, *axes)))
+    present = np.broadcast_to(~whole.marked(Kind.MISSING), size)
+    if cut.data.dtype.kind == "f":
+        cut = operators.undefined(cut, site, ~np.isfinite(cut.data), "a selection that is NaN or infinite")
+    _refuse_marked(cut, present, Kind.UNDEFINED, Kind.OUT_OF_RANGE)
+    passing = present & cut.truth
+    _count_marked(counts, cut, np.broadcast_to(True, size), {Kind.MISSING: LACKING, Kind.COMPARED_NAN: COMPARED_NAN})
+    for axis in axes:
+        selected = np.broadcast_to(cut.truth & ~cut.marked(Kind.MISSING), size)
+        _count_marked(counts, axis, selected, {Kind.MISSING: LACKING, Kind.COMPARED_NAN: COMPARED_NAN})
+    if not cut.is_boolean:
+        counts[WEIGHTING, f"'{site.text}'"] = np.count_nonzero(passing & (cut.data != 1))
+
+    # Where most entries pass, it is cheaper to carry the others along than to pick from every weight.
+    rows = slice(None) if 2 * np.count_nonzero(passing) > size else np.flatnonzero(passing)
+    shape, bins = tuple(len(axis) + 1 for axis in edges), np.int64(0)
+    for own, axis, axis_edges in zip(sites, axes, edges, strict=True):
+        whole = operators.undefined(whole, own, np.isnan(axis.real), "a variable that is NaN")
+        bins = bins * (len(axis_edges) + 1) + np.searchsorted(
+            axis_edges, np.broadcast_to(axis.real, size)[rows], "right"
+        )
+    bins = np.where(passing[rows], bins, math.prod(shape))
+    factor = cut.real if counts[WEIGHTING, f"'{site.text}'"] else None
+    return _Located(replace(whole, data=passing, collection=cut.collection), rows, bins, shape, factor, counts)
+
+
+def _tally(nominal: bool, in_region: bool, site: Site, located: _Located, weight: Value) -> Tally:
+    _check_per_event(site, "weight", flattened(weight), [located.layout])
+    layout, weight = numbers(site, located.layout, weight)
+    counts, data = located.counts.copy(), weight.real if located.factor is None else weight.real * located.factor
+    if layout.marks or weight.marks:
+        _count_marked(counts, weight, layout.data, {Kind.MISSING: UNWEIGHTED, Kind.COMPARED_NAN: COMPARED_NAN})
+        present = layout.data & ~weight.marked(Kind.MISSING)
+        _refuse_marked(weight, present, Kind.UNDEFINED, Kind.OUT_OF_RANGE)
+        data = np.where(present, data, 0.0)
+        for value in layout, weight:
+            _refuse_marked(value, data != 0, Kind.UNDEFINED, Kind.OUT_OF_RANGE, Kind.SKIPPED)
+    picked, size = located.pick(data), math.prod(located.shape)
+    sumw = np.bincount(located.bins, picked, size + 1)[:size].astype(np.float64)
+    if not np.isfinite(sumw).all():
+        raise site.error(f"the weight '{site.text}' is NaN or infinite in some selected entries")
+    if not nominal:
+        return Tally(sumw, None, counts)
+    tally = Tally(sumw, np.bincount(located.bins, picked * picked, size + 1)[:size].astype(np.float64), counts)
+    if in_region:
+        is_inside = np.append(np.pad(np.ones([n - 2 for n in located.shape], dtype=bool), 1), False)
+        tally.members = np.zeros(len(layout.data), dtype=bool)
+        tally.members[located.rows] = is_inside[located.bins] & (picked != 0)
+        if layout.levels:
+            entries = totals(tally.members.astype(np.int64), layout.levels[0])
+            tally.members = entries > 0
+            counts[REPEATED, f"'{layout.collection}'"] = np.count_nonzero(entries > 1)
+    return tally
+
+
+def _count_marked(counts: Counter[tuple[str, str]], value: Value, among: Any, messages: dict[Kind, str]) -> None:
+    for mark, mask in value.marks.items():
+        if mark.kind in messages:
+            counts[messages[mark.kind], f"'{mark.site.text}'"] += np.count_nonzero(mask & among)
+
+
+def _refuse_marked(value: Value, among: Any, *kinds: Kind) -> None:
+    for mark, mask in value.marks.items():
+        if mark.kind in kinds and np.any(mask & among):
+            raise mark.site.error(_explanation(mark))
+
+
+def _explanation(mark: Mark) -> str:
+    if mark.kind is Kind.SKIPPED:
+        return (
+            f"ROOT drops every event that lacks '{mark.site.text}', even those that pass without it. "
+            f"Say what such events get, as in Alt$({mark.site.text}, 0)."
+        )
+    advice = "Cut them away, or use Alt$." if mark.kind is Kind.OUT_OF_RANGE else "Cut them away, or use '? :'."
+    return f"in some entries that count, '{mark.site.text}' is {mark.problem}. {advice}"
