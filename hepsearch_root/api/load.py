@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
 from hepsearch_root.errors import InputError
 from hepsearch_root.execution.executor import open_executor
 from hepsearch_root.files import PathLike
@@ -36,36 +38,38 @@ def load(
     workspace: str | None = None,
     model_config: str | None = None,
     dataset: str | None = None,
+    signal: str | None = None,
+    templates: PathLike | None = None,
     workers: int | None = None,
     scheduler: Any = None,
 ) -> Workspace:
     """Read a model and its data.
 
     `source` is the path of an analysis file (.yml), HistFactory JSON or HS3 (.json), HistFactory XML (.xml) or a ROOT
-    file with a RooWorkspace (.root); a dict that holds such JSON; or a live `ROOT.RooWorkspace`.
+    file with a RooWorkspace (.root); a dict that holds such JSON; an `Analysis`; or a live `ROOT.RooWorkspace`.
 
     `patch` is a JSON patch or patch set, or a list of them, and `patch_name` picks from a patch set. `measurement`
     picks among a HistFactory file's measurements, and `poi` replaces the parameter of interest. `workspace`,
-    `model_config` and `dataset` pick among the objects of a ROOT file; `dataset` also applies to HS3. `workers` and
-    `scheduler` serve to read an analysis file's events. An option that does not apply to the source is an error.
+    `model_config` and `dataset` pick among the objects of a ROOT file; `dataset` also applies to HS3. For an
+    analysis, `signal` picks among alternative signals, `templates` names those saved by `fill`, and `workers` and
+    `scheduler` serve to read its events. An option that does not apply to the source is an error.
     """
     options = {"patch": _paths(patch) or None, "patch_name": patch_name, "measurement": measurement, "poi": poi}
     options |= {"workspace": workspace, "model_config": model_config, "dataset": dataset}
+    options |= {"signal": signal, "templates": templates}
     given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
     if getattr(type(source), "__cpp_name__", None) == "RooWorkspace":
         from hepsearch_root.io.roofit.workspace import from_rooworkspace
 
         return from_rooworkspace(source, **_only(given, "a live RooWorkspace", "model_config", "dataset", "poi"))
+    if isinstance(source, BaseModel):
+        return _from_analysis(source, given, workers, scheduler)
     if not isinstance(source, str | os.PathLike):
         return _from_json(source, given)
     with naming(source):
         match Path(source).suffix.lower():
             case ".yml" | ".yaml":
-                from hepsearch_root.io.analysis import read_analysis
-
-                _only(given, "an analysis file")
-                with open_executor(workers, scheduler) as executor:
-                    return read_analysis(source, executor)
+                return _from_analysis(source, given, workers, scheduler)
             case ".xml":
                 from hepsearch_root.io.histfactory.xml_reader import read_histfactory_xml
 
@@ -110,6 +114,14 @@ def _only(given: dict[str, Any], what: str, *allowed: str) -> dict[str, Any]:
         if option not in allowed:
             raise InputError(f"the {option.replace('_', '-')} option does not apply to {what}")
     return given
+
+
+def _from_analysis(source: Any, given: Mapping[str, Any], workers: int | None, scheduler: Any) -> Workspace:
+    from hepsearch_root.io.analysis import read_analysis
+
+    options = _only(given, "an analysis file", "signal", "templates")
+    with open_executor(workers, scheduler) as executor:
+        return read_analysis(source, executor, **options)
 
 
 def _from_json(source: Any, given: dict[str, Any]) -> Workspace:

@@ -69,6 +69,8 @@ class Source:
     workspace: Annotated[str | None, typer.Option(help="Which RooWorkspace of the ROOT file.")] = None
     model_config: Annotated[str | None, typer.Option(help="Which ModelConfig of the RooWorkspace.")] = None
     dataset: Annotated[str | None, typer.Option(help="Which dataset of the RooWorkspace or HS3 file.")] = None
+    signal: Annotated[str | None, typer.Option(help="Which of an analysis file's alternative signals.")] = None
+    templates: Annotated[Path | None, typer.Option(help="An analysis file's templates, saved by 'fill'.")] = None
     n: Annotated[float | None, typer.Option("--n", help="Counting experiment: the events seen.")] = None
     b: Annotated[float | None, typer.Option("--b", help="Counting experiment: the background.")] = None
     b_error: Annotated[float | None, typer.Option(help="Counting experiment: the Gaussian error of b.")] = None
