@@ -6,7 +6,7 @@ Names load on first use, so that importing the package costs nothing.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from hepsearch_root.version import __version__ as __version__
 
 _HOMES = {
     "ComputationError": "errors",
@@ -14,6 +14,11 @@ _HOMES = {
     "InputError": "errors",
     "Workspace": "model.workspace",
     "counting": "model.counting",
+    "fit": "api.search",
+    "limit": "api.search",
+    "merge_toys": "api.toys",
+    "search": "api.search",
+    "significance": "api.search",
     "load": "api.load",
     "fill": "api.fill",
     "from_hist": "api.from_hist",
@@ -30,6 +35,11 @@ if TYPE_CHECKING:
     from hepsearch_root.api.from_hist import from_hist as from_hist
     from hepsearch_root.api.load import load as load
     from hepsearch_root.api.load import load_patch_set as load_patch_set
+    from hepsearch_root.api.search import fit as fit
+    from hepsearch_root.api.search import limit as limit
+    from hepsearch_root.api.search import search as search
+    from hepsearch_root.api.search import significance as significance
+    from hepsearch_root.api.toys import merge_toys as merge_toys
     from hepsearch_root.builder import Analysis as Analysis
     from hepsearch_root.errors import ComputationError as ComputationError
     from hepsearch_root.errors import HepsearchError as HepsearchError

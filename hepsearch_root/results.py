@@ -33,7 +33,9 @@ class Table:
             return "<tr>" + "".join(f"<{tag}>{html.escape(cell_text(cell))}</{tag}>" for cell in cells) + "</tr>"
 
         body = row("th", self.columns) + "".join(row("td", cells) for cells in self.rows)
-        return f'<table class="tex2jax_ignore mathjax_ignore"><caption>{html.escape(self.title)}</caption>{body}</table>'
+        return (
+            f'<table class="tex2jax_ignore mathjax_ignore"><caption>{html.escape(self.title)}</caption>{body}</table>'
+        )
 
 
 def cell_text(cell: Cell) -> str:

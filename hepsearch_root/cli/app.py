@@ -14,13 +14,20 @@ from hepsearch_root.cli.convert import convert
 from hepsearch_root.cli.example import example
 from hepsearch_root.cli.fill import fill
 from hepsearch_root.cli.hist import hist
+from hepsearch_root.cli.search import fit, limit, search, significance
+from hepsearch_root.cli.toys import merge_toys
 from hepsearch_root.errors import HepsearchError, InputError
 from hepsearch_root.results import cell_text
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(search)
+app.command()(fit)
+app.command()(significance)
+app.command()(limit)
 app.command()(convert)
 app.command()(hist)
 app.command()(fill)
+app.command()(merge_toys)
 app.command()(example)
 
 

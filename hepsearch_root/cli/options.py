@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 Level = Annotated[float, typer.Option("--cl", help="Confidence or credibility level.")]
+Minimizer = Annotated[str, typer.Option(help="newton, or migrad to run every fit through iminuit.")]
 DiscoveryZ = Annotated[float, typer.Option(help="Discovery threshold, in standard deviations.")]
 
 
@@ -49,6 +50,24 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
 class Parallel:
     workers: Annotated[int | None, typer.Option(help="Threads to use. By default, all cores.")] = None
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Sampling:
+    """How distributions are computed."""
+
+    engine: Annotated[str, typer.Option(help="auto, exact, asymptotic or toys.")] = "auto"
+    statistic: Annotated[str, typer.Option(help="lr (the profile likelihood ratio) or count.")] = "lr"
+    toys: Annotated[int | None, typer.Option(help="Toys per hypothesis. By default, enough for --precision.")] = None
+    precision: Annotated[float, typer.Option(help="The relative Monte Carlo error to reach.")] = 0.02
+    seed: Annotated[int, typer.Option(help="The seed of the toys.")] = 0
+    minimizer: Minimizer = "newton"
+
+
+@dataclasses.dataclass(frozen=True)
+class ToyFiles:
+    save_toys: Annotated[Path | None, typer.Option(help="Save the toys to this ROOT file, or resume from it.")] = None
+    load_toys: Annotated[list[Path] | None, typer.Option(help="Also use the toys in this file.")] = None
 
 
 @dataclasses.dataclass(frozen=True)

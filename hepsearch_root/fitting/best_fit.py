@@ -35,9 +35,11 @@ class Fit(Result):
     `mu_interval` is where the profile NLL rises by 1/2 (MINOS). `mu_error` is HESSE's, or for mu = 0, the upper end of
     that interval. `point` has all parameters in the model's order. `covariance` is among the positions `covered`: the
     free parameters that are not at a bound, less the per-bin ones if there are over 400.
+
+    In a blinded analysis, `mu_hat` and `mu_interval` are `None`, and `mu_error` is the expected one.
     """
 
-    mu_hat: float
+    mu_hat: float | None
     mu_error: float | None
     mu_interval: tuple[float, float] | None
     valid: bool

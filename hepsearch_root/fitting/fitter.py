@@ -38,7 +38,9 @@ class Fitter:
             fixed[parameter], starts[:, parameter] = True, value
         if self.minimizer == "migrad":
             rows = len(data)
-            found = Minima(np.tile(starts[0], (rows, 1)), np.full(rows, np.inf), np.full(rows, Status.FAILED, np.uint32))
+            found = Minima(
+                np.tile(starts[0], (rows, 1)), np.full(rows, np.inf), np.full(rows, Status.FAILED, np.uint32)
+            )
             success = Status.CONVERGED
         else:
             found, success = newton(self.model, data, starts, fixed), Status.RESCUED

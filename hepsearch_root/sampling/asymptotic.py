@@ -22,7 +22,9 @@ class AsymptoticEngine(Engine):
         self, statistic: Statistic, ensemble: Ensemble, *, beside: Ensemble | None = None, depth: float = 0.0
     ) -> Distribution:
         if not ensemble.is_simple:
-            raise NotApplicableError("asymptotic formulae give a law, not datasets, so they have no predictive ensemble")
+            raise NotApplicableError(
+                "asymptotic formulae give a law, not datasets, so they have no predictive ensemble"
+            )
         law, centre = statistic.law(self.experiment, ensemble)
         if ensemble.condition is None:
             return Asymptotic(law, centre)

@@ -59,9 +59,9 @@ class Engine(ABC):
         with. `depth` is how many standard deviations into an excess its tail is needed.
         """
 
-    def settle(self, compute: Callable[[], Outcome], roughness: Callable[[Outcome], float]) -> Outcome:
-        """Compute a result, as precisely as was asked. `roughness` gives its largest relative Monte Carlo error."""
-        return compute()
+    def settle(self, attempt: Callable[[], tuple[Outcome, float]]) -> Outcome:
+        """Compute a result as precisely as was asked. An attempt gives it with its largest relative Monte Carlo error."""
+        return attempt()[0]
 
     def doubts(self) -> list[str]:
         """Warnings about what has been computed so far."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hepsearch_root.model.model import Model
+from hepsearch_root.model.model import Model, NegativeMeanError
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.replicas import Replicas
 
@@ -98,7 +98,10 @@ class Family:
         return self._ensembles[mu]
 
     def distance(self, mu: float, other: float) -> float:
-        return self.model.observables.distance(self.at(mu).centre, self.at(other).centre)
+        try:
+            return self.model.observables.distance(self.at(mu).centre, self.at(other).centre)
+        except NegativeMeanError:
+            return math.inf
 
     def cell(self, mu: float, step: float, relative: float = 1.0) -> tuple[float, float]:
         """The neighbouring nodes, lower <= mu < upper, at most `step` deviations and `relative` x upper apart.

@@ -20,6 +20,7 @@ from hepsearch_root.sampling.experiment import Experiment, OutOfReachError
 from hepsearch_root.sampling.statistics import Statistic
 
 MAX_OUTCOMES = 3_000_000
+MOST_WIDENED = 400_000
 NEGLIGIBLE = 22.0
 """Outcomes that are e^22 times less probable than any tail that is asked about are left out."""
 
@@ -70,13 +71,12 @@ class _Box:
 
 
 class ExactEngine(Engine):
-    """Needs a model with few observables. It refuses to list more than `budget` outcomes at once."""
+    """Needs a model with few observables."""
 
     name = "exact"
 
-    def __init__(self, experiment: Experiment, budget: int = MAX_OUTCOMES) -> None:
+    def __init__(self, experiment: Experiment) -> None:
         super().__init__(experiment)
-        self._budget = budget
         model, self._observed = experiment.model, experiment.observed.data.values[0]
         self._idle = np.concatenate([np.zeros(model.bins, dtype=np.bool_), model.fixed[model.constrained]])
         self._boxes: dict[bytes | None, _Box] = {}
@@ -89,7 +89,9 @@ class ExactEngine(Engine):
 
     @property
     def resolution(self) -> Resolution:
-        return Resolution(1e-10, detail=3e-4, table=0.04) if self._plain else Resolution(1e-5, detail=0.03, table=0.4)
+        if self._plain:
+            return Resolution(1e-10, detail=3e-4, table=0.04)
+        return Resolution(1e-3, table=0.6) if self.uses_quadrature else Resolution(1e-5, detail=0.03, table=0.4)
 
     @property
     def tally(self) -> Counter[Status]:
@@ -107,7 +109,7 @@ class ExactEngine(Engine):
         # Without a discovery, what counts is near the threshold, however far above it the ensemble lies.
         ends: Array | None = self._ends(ensemble, max(depth, condition.z if condition else 0.0), bulk=not accepted)
         while ends is not None:
-            box = self._box(ensemble, ends, accepted)
+            box = self._box(ensemble, ends)
             logs, observed = box.log_probabilities(ensemble, self._observed)
             if condition is not None:
                 rows = np.flatnonzero(logs > -np.inf)
@@ -116,6 +118,8 @@ class ExactEngine(Engine):
             smallest = float(log_sum(logs)) - depth * (depth / 2 + 1)
             floor = (min(smallest, observed) if observed > -np.inf else smallest) - NEGLIGIBLE
             ends = box.widened(logs, floor + NEGLIGIBLE / 2) if accepted else None
+            if ends is not None and self._count(ends) > max(MOST_WIDENED, len(box.fits.data)):
+                raise OutOfReachError(f"the sum at mu = {ensemble.mu:.4g} needs too many outcomes")
         if not len(rows := np.flatnonzero(logs > floor)):
             raise OutOfReachError(f"at mu = {ensemble.mu:.4g}, no outcome meets the condition")
         return Weighted(statistic.values(box.fits, rows), logs[None, rows], self.observe(statistic), noise)
@@ -133,7 +137,9 @@ class ExactEngine(Engine):
         centres = np.array([self.experiment.null.centre, *own])
         near, far = math.sqrt(2 * NEGLIGIBLE), math.sqrt(2 * NEGLIGIBLE + depth * (depth + 2))
         windows = [
-            np.where(observables.poisson, poisson_window(means, reach), means + np.outer([-reach, reach], observables.sigma))
+            np.where(
+                observables.poisson, poisson_window(means, reach), means + np.outer([-reach, reach], observables.sigma)
+            )
             for means, reach in ((centres.min(axis=0), far), (centres.max(axis=0), far), (self._observed, near))
         ]
         ends = np.array([np.min(windows, axis=(0, 1)), np.max(windows, axis=(0, 1))])
@@ -146,24 +152,24 @@ class ExactEngine(Engine):
         with np.errstate(over="ignore"):
             return float(np.prod((ends[1] - ends[0]) / _steps(self.experiment.model.observables) + 1))
 
-    def _box(self, ensemble: Ensemble, ends: Array, adaptive: bool) -> _Box:
+    def _box(self, ensemble: Ensemble, ends: Array) -> _Box:
         """A box that holds `ends`: the last one if it will do, since its fits are then reused."""
         key = None if ensemble.auxiliary is None else ensemble.auxiliary.tobytes()
         old, observables = self._boxes.get(key), self.experiment.model.observables
         if old is not None and (old.ends[0] <= ends[0]).all() and (old.ends[1] >= ends[1]).all():
             return old
-        if (count := self._count(ends)) > self._budget:
-            if adaptive:
-                raise OutOfReachError(f"the sum at mu = {ensemble.mu:.4g} needs over {self._budget:,} outcomes")
+        if (count := self._count(ends)) > MAX_OUTCOMES:
             raise NotApplicableError(
-                f"an exact sum needs {min(count, 1e300):.2g} outcomes here, and the limit is {self._budget:,}: "
+                f"an exact sum needs {min(count, 1e300):.2g} outcomes here, and the limit is {MAX_OUTCOMES:,}: "
                 "use the toys engine, or auto"
             )
         if old is not None:
             self._retired += old.fits.tally
             spare = 0.2 * (ends[1] - ends[0]) * np.array([ends[0] < old.ends[0], ends[1] > old.ends[1]])
-            joined = np.array([np.minimum(old.ends[0], ends[0] - spare[0]), np.maximum(old.ends[1], ends[1] + spare[1])])
-            ends = joined if self._count(joined) <= min(4 * count, self._budget) else ends
+            joined = np.array(
+                [np.minimum(old.ends[0], ends[0] - spare[0]), np.maximum(old.ends[1], ends[1] + spare[1])]
+            )
+            ends = joined if self._count(joined) <= min(4 * count, MAX_OUTCOMES) else ends
         steps = _steps(observables)
         origin = np.where(observables.poisson, 0.0, self._observed + steps / 2)
         nodes = (ends - origin) / steps

@@ -49,7 +49,7 @@ class Q0(Statistic):
             tails=lambda t: (-math.inf, math.sqrt(t)),
             slope=1,
         )
-        return law, experiment.expected_z(ensemble.centre) if ensemble.mu else 0.0
+        return law, min(experiment.expected_z(ensemble.centre), 1e9) if ensemble.mu else 0.0
 
 
 @dataclass(frozen=True)

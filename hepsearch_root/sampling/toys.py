@@ -88,13 +88,13 @@ class ToyEngine(Engine):
             raise OutOfReachError(f"too few toys carry the weight of the ensemble at mu = {ensemble.mu:.4g}")
         return found
 
-    def settle(self, compute: Callable[[], Outcome], roughness: Callable[[Outcome], float]) -> Outcome:
+    def settle(self, attempt: Callable[[], tuple[Outcome, float]]) -> Outcome:
         """Rounds of more and more toys. Each reuses the fits before it, and learns from them how long it will take."""
         asked, self.count = self.settings.count, min(self.settings.count or FIRST_ROUND, FIRST_ROUND)
-        outcome = compute()
+        outcome, roughness = attempt()
         while True:
             if asked is None:
-                self._roughness = roughness(outcome)
+                self._roughness = roughness
                 excess = min(self._roughness / self.settings.precision, 4.0)
                 wanted = CHUNK * math.ceil(1.3 * excess**2 * min(self.pool.used, default=0) / CHUNK) * (excess > 1)
             count = asked or min(wanted, MOST_BY_DEFAULT)
@@ -103,7 +103,7 @@ class ToyEngine(Engine):
             fits = self.tally.total() * (count / self.count - 1)
             self.count = count
             with progress(f"{count:,} toys per hypothesis", fits) as self._advance:
-                outcome = compute()
+                outcome, roughness = attempt()
             self._advance = lambda amount: None
 
     def doubts(self) -> list[str]:
@@ -119,7 +119,9 @@ class ToyEngine(Engine):
         if self.settings.checkpoint:
             self.settings.checkpoint(self.pool.snapshot)
 
-    def _anchors(self, statistic: Statistic, ensemble: Ensemble, beside: Ensemble | None, depth: float) -> list[Ensemble]:
+    def _anchors(
+        self, statistic: Statistic, ensemble: Ensemble, beside: Ensemble | None, depth: float
+    ) -> list[Ensemble]:
         condition, tilts = ensemble.condition, self._tilts
         anchors = [anchor for each in (ensemble, beside) if each is not None for anchor in _around(each)]
         if condition is not None and condition.rejected:

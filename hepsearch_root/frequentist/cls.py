@@ -1,0 +1,92 @@
+"""CLs: the ratio of two tails, and the upper limits that follow from it."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from hepsearch_root.frequentist.inversion import crossing
+from hepsearch_root.model.model import NegativeMeanError
+from hepsearch_root.numerics.replicas import Replicas
+from hepsearch_root.sampling.engine import Engine
+from hepsearch_root.sampling.ensembles import Condition, Ensemble, Family
+from hepsearch_root.sampling.experiment import OutOfReachError
+from hepsearch_root.sampling.statistics import Statistic
+
+BANDS = (-2, -1, 0, 1, 2)
+"""The quantiles of the expected results, in standard deviations."""
+
+
+@dataclass(frozen=True)
+class Tails:
+    """At one mu: ln P(as signal-poor as observed) with and without signal, and ln CLs at each of the `BANDS`."""
+
+    with_signal: Replicas
+    without_signal: Replicas
+    expected: tuple[Replicas, ...]
+
+    @property
+    def observed(self) -> Replicas:
+        """ln CLs. Both tails include ties: the denominator is not 1 minus the discovery p-value."""
+        return _log_ratio(self.with_signal, self.without_signal)
+
+
+class CLs:
+    """CLs against mu, for a family of ensembles, and if there is a `condition`, given that outcome of the test."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        statistic: Callable[[float], Statistic],
+        family: Family,
+        condition: Condition | None = None,
+    ) -> None:
+        self.engine, self.statistic, self.family, self.condition = engine, statistic, family, condition
+        self.evaluated: dict[float, Tails] = {}
+
+    def at(self, mu: float, *, alone: bool = False) -> Tails:
+        """With `alone`, toys are thrown at this very mu, as suits a single point."""
+        if mu not in self.evaluated:
+            one, none = np.zeros(1), np.array([-np.inf])
+            try:
+                signal = self.family.at(mu)
+                tails = self._tails(signal.alone() if alone else signal) if mu else Tails(one, one, (one,) * len(BANDS))
+            except NegativeMeanError:
+                tails = Tails(none, one, (none,) * len(BANDS))
+            self.evaluated[mu] = tails
+        return self.evaluated[mu]
+
+    def observed_limit(self, cl: float, guess: float | None = None) -> Replicas:
+        def log_cls(mu: float) -> Replicas:
+            tails = self.at(mu)
+            if tails.without_signal[0] == -np.inf:
+                raise OutOfReachError(f"at mu = {mu:.4g}, no background outcome is as signal-poor as the observed one")
+            return tails.observed
+
+        return self._limit(log_cls, cl, guess or self.engine.experiment.observed.estimate + 2 * self.family.scale())
+
+    def expected_limits(self, cl: float, guesses: Sequence[float] | None = None) -> list[Replicas]:
+        limits: list[Replicas] = []
+        for i, band in enumerate(BANDS):
+            gaussian = (band - special.ndtri((1 - cl) * special.ndtr(band))) * self.family.scale()
+            guess = guesses[i] if guesses else 1.35 * limits[-1][0] if limits else gaussian
+            limits.append(self._limit(lambda mu, i=i: self.at(mu).expected[i], cl, guess))  # type: ignore[misc]
+        return limits
+
+    def _limit(self, log_cls: Callable[[float], Replicas], cl: float, guess: float) -> Replicas:
+        return crossing(lambda mu: log_cls(mu) - math.log1p(-cl), self.family, self.engine.resolution, guess)
+
+    def _tails(self, ensemble: Ensemble) -> Tails:
+        statistic, background = self.statistic(ensemble.mu), self.family.at(0.0)
+        signal = self.engine.distribution(statistic, ensemble.given(self.condition), beside=background)
+        null = self.engine.distribution(statistic, background.given(self.condition), beside=ensemble)
+        quantiles = [] if self.condition else [null.upper_quantile(float(special.ndtr(band))) for band in BANDS]
+        expected = tuple(_log_ratio(signal.log_sf(value), null.log_sf(value)) for value in quantiles)
+        return Tails(signal.log_sf(signal.observed), null.log_sf(null.observed), expected)
+
+
+def _log_ratio(numerator: Replicas, denominator: Replicas) -> Replicas:
+    with np.errstate(invalid="ignore"):
+        return np.where(numerator == -np.inf, -np.inf, numerator - denominator)

@@ -1,0 +1,94 @@
+"""The test of the background hypothesis: its p-value, its critical region and its power."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from hepsearch_root.frequentist.inversion import crossing
+from hepsearch_root.numerics import replicas
+from hepsearch_root.numerics.replicas import Replicas
+from hepsearch_root.numerics.tails import log_p_from_z, z_from_log_p
+from hepsearch_root.results import Result
+from hepsearch_root.sampling.distributions import at_least, tie_margin
+from hepsearch_root.sampling.engine import Engine
+from hepsearch_root.sampling.ensembles import Condition, Ensemble
+from hepsearch_root.sampling.statistics import Statistic
+
+
+@dataclass(frozen=True, repr=False)
+class PValue(Result):
+    """The errors are Monte Carlo errors. With `is_bound`, no toy reached the observation, and `p` is an upper bound."""
+
+    p: float
+    z: float
+    log10_p: float
+    p_error: float | None
+    z_error: float | None
+    is_bound: bool
+
+    @staticmethod
+    def of(log_p: Replicas, is_bound: bool = False) -> "PValue":
+        z = np.array([z_from_log_p(value) for value in log_p])
+        errors = replicas.error(np.exp(log_p)), replicas.error(z)
+        return PValue(math.exp(log_p[0]), float(z[0]), float(log_p[0]) / math.log(10), *errors, is_bound)
+
+
+def p_value(engine: Engine, statistic: Statistic, ensemble: Ensemble) -> PValue:
+    """The probability, under a background-only ensemble, of a value at least as large as the observed one."""
+    depth = math.sqrt(engine.experiment.observed.t(0.0))
+    return PValue.of(*engine.distribution(statistic, ensemble, depth=depth if depth < math.inf else 0.0).log_p())
+
+
+class DiscoveryTest:
+    """Rejects the background when the p-value of `statistic` is at most that of `z` standard deviations."""
+
+    def __init__(self, engine: Engine, statistic: Statistic, z: float) -> None:
+        self.engine, self.statistic, self.z = engine, statistic, z
+        self.experiment, self.alpha = engine.experiment, math.exp(log_p_from_z(z))
+
+    @cached_property
+    def p_value(self) -> PValue:
+        return p_value(self.engine, self.statistic, self.experiment.null)
+
+    @property
+    def rejected(self) -> bool:
+        return self.p_value.z >= self.z * (1 - 1e-10)
+
+    @cached_property
+    def threshold(self) -> Replicas:
+        """The value of the statistic at which the critical region starts."""
+        null = self.engine.distribution(self.statistic, self.experiment.null, depth=self.z)
+        return null.critical_value(self.alpha)
+
+    @cached_property
+    def outcome(self) -> Condition:
+        """The side of the threshold that the observation is on."""
+        observed, noise = self.engine.observe(self.statistic), self.experiment.fitter.noise
+        # With toys, the threshold and the p-value have errors of their own. The decision is the p-value's.
+        agrees = at_least(np.array([observed]), self.threshold, noise)[:, 0] == self.rejected
+        nearest = observed + (0 if self.rejected else 2 * tie_margin(observed, noise))
+        return Condition(self.statistic, np.where(agrees, self.threshold, nearest), self.z, self.rejected)
+
+    def log_power(self, ensemble: Ensemble, *, small: bool = False) -> Replicas:
+        """ln P(discovery). Say if it may be `small`, and is still needed to good relative precision."""
+        distribution = self.engine.distribution(self.statistic, ensemble, depth=self.z if small else 0.0)
+        return distribution.log_sf(self.threshold)
+
+    def sensitivity_edge(self, power: float, guess: float | None = None) -> Replicas:
+        """The smallest mu that is discovered with at least this probability, over the post-fit background."""
+        family, level = self.experiment.post_fit, float(special.ndtri(power))
+
+        def shortfall(mu: float) -> Replicas:
+            return level - special.ndtri_exp(self.log_power(family.at(mu))).clip(-10, 10)
+
+        return crossing(shortfall, family, self.engine.resolution, guess or (self.z + level) * family.scale())
+
+    def median_significance(self, ensemble: Ensemble) -> PValue:
+        """The significance of the median outcome of a signal ensemble."""
+        median = self.engine.distribution(self.statistic, ensemble).upper_quantile(0.5)
+        depth = self.experiment.expected_z(ensemble.centre)
+        null = self.engine.distribution(self.statistic, self.experiment.null, depth=depth if depth < math.inf else 0.0)
+        return PValue.of(null.log_sf(median))

@@ -1,0 +1,109 @@
+"""How a result was computed, and the reasons to doubt it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hepsearch_root.errors import ComputationError
+from hepsearch_root.fitting.newton import Status
+from hepsearch_root.model.workspace import InputFile
+from hepsearch_root.results import Result, Table
+from hepsearch_root.sampling.engine import Engine
+from hepsearch_root.sampling.exact import NODES_PER_SIGMA, ExactEngine
+from hepsearch_root.sampling.experiment import Experiment
+from hepsearch_root.sampling.toys import ToyEngine
+from hepsearch_root.version import __version__
+
+MOST_FAILURES = 0.01
+"""The share of failed fits above which no result is given."""
+
+
+@dataclass(frozen=True, repr=False)
+class Method(Result):
+    """The record of a computation.
+
+    `toys` is the number for each generating ensemble, and `total_toys` their sum. Of the `fits` to toys or listed
+    outcomes, `rescued_fits` needed MIGRAD after Newton, and `failed_fits` converged with neither: those count with the
+    lowest NLL found. `expected_from` says what the background of the expected results was fitted to.
+    """
+
+    engine: str
+    reason: str
+    statistic: str
+    nuisances: str
+    minimizer: str
+    expected_from: str
+    seeds: list[int] | None
+    toys: int | None
+    total_toys: int | None
+    fits: int
+    rescued_fits: int
+    failed_fits: int
+    version: str
+    inputs: tuple[InputFile, ...]
+    notes: tuple[str, ...]
+
+    @staticmethod
+    def of(engine: Engine, statistic: str) -> "Method":
+        experiment, tally, notes = engine.experiment, engine.tally, engine.experiment.workspace.notes
+        if tally[Status.FAILED] > MOST_FAILURES * tally.total():
+            raise ComputationError(
+                f"{tally[Status.FAILED]:,} of {tally.total():,} fits converged neither with Newton's method nor with "
+                "MIGRAD, which is too many to give a result"
+            )
+        if isinstance(engine, ExactEngine) and engine.uses_quadrature:
+            notes += (
+                f"Gaussian measurements are summed in steps of 1/{NODES_PER_SIGMA} sigma: p is good to about 2%.",
+            )
+        used = engine.pool.used if isinstance(engine, ToyEngine) else []
+        floating = not experiment.model.fixed[1:].all()
+        return Method(
+            engine=engine.name,
+            reason=engine.reason,
+            statistic=statistic,
+            nuisances="profiled" if floating else "none",
+            minimizer=experiment.fitter.minimizer,
+            expected_from=experiment.expected_from,
+            seeds=engine.pool.seeds if isinstance(engine, ToyEngine) else None,
+            toys=min(used, default=None),
+            total_toys=sum(used) or None,
+            fits=tally.total(),
+            rescued_fits=tally[Status.RESCUED],
+            failed_fits=tally[Status.FAILED],
+            version=__version__,
+            inputs=experiment.workspace.inputs,
+            notes=notes,
+        )
+
+    def tables(self) -> list[Table]:
+        rows = [("engine", f"{self.engine}: {self.reason}"), ("nuisance parameters", self.nuisances)]
+        if self.toys:
+            seeds = ", ".join(map(str, self.seeds or ()))
+            rows.append(("toys", f"{self.toys:,} per hypothesis, {self.total_toys:,} in all, seed {seeds}"))
+            rows.append(("toy fits", f"{self.fits:,}: {self.rescued_fits:,} by MIGRAD, {self.failed_fits:,} failed"))
+        return [Table("Method", ("", ""), [*rows, *(("note", note) for note in self.notes)])]
+
+
+def doubts_about(experiment: Experiment) -> list[str]:
+    """Warnings that hold for any result on this experiment."""
+    model, found = experiment.model, list(experiment.workspace.warnings)
+    if experiment.blinded:
+        names = ", ".join(f"'{name}'" for name in experiment.workspace.blinded)
+        source = "pre-fit" if experiment.expected_from == "pre-fit" else "fitted to the control regions"
+        found.append(f"Blinded: {names}. Only expected results are given, with the background {source}.")
+    exposed = np.flatnonzero((experiment.null.centre[: model.bins] == 0) & (experiment.signal > 0))
+    if len(exposed):
+        more = f" (and {len(exposed) - 1} more bins)" if len(exposed) > 1 else ""
+        found.append(
+            f"In {model.bin_name(exposed[0])}{more} there is signal, but the fitted background is exactly 0, so that a "
+            "single event counts as a discovery. Unless that is meant, merge bins or give the background an error."
+        )
+    return found
+
+
+def doubts_after(engine: Engine) -> list[str]:
+    """Warnings about what an engine has computed."""
+    found, tally = doubts_about(engine.experiment) + engine.doubts(), engine.tally
+    if failed := tally[Status.FAILED]:
+        found.append(f"{failed:,} of {tally.total():,} fits did not converge. They count with the lowest NLL found.")
+    return found

@@ -1,0 +1,75 @@
+"""Running a search, or one part of it, to the precision asked for, and recording how."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from hepsearch_root.fitting.best_fit import Fit, best_fit
+from hepsearch_root.procedures import search_results as results
+from hepsearch_root.procedures.method import Method, doubts_about, doubts_after
+from hepsearch_root.procedures.search import Search
+from hepsearch_root.sampling.experiment import Experiment
+
+
+def reported_fit(experiment: Experiment, minos: Sequence[str] = ()) -> Fit:
+    found = best_fit(experiment.observed, minos)
+    return replace(found, mu_hat=None, mu_interval=None) if experiment.blinded else found
+
+
+def run_fit(experiment: Experiment, minos: Sequence[str] = ()) -> results.FitResult:
+    found, workspace = reported_fit(experiment, minos), experiment.workspace
+    warnings = doubts_about(experiment) + found.doubts()
+    minimizer = experiment.fitter.minimizer
+    return results.FitResult(
+        fit=found, minimizer=minimizer, notes=workspace.notes, warnings=warnings, workspace=workspace
+    )
+
+
+def run_significance(search: Search) -> results.SignificanceResult:
+    search = _settled(search, lambda trial: trial.discovery.roughness())
+    expected = search.expected_z[0] if search.engine.experiment.blinded else None
+    return results.SignificanceResult(discovery=search.discovery, expected_z=expected, **_record(search))
+
+
+def run_limit(search: Search, mu: float | None = None) -> results.LimitResult:
+    if mu is None:
+        search = _settled(search, lambda trial: trial.upper_limit.roughness())
+        return results.LimitResult(upper_limit=search.upper_limit, cls=None, **_record(search))
+    search = _settled(search, lambda trial: trial.cls_at(mu).roughness())
+    return results.LimitResult(upper_limit=None, cls=search.cls_at(mu), **_record(search))
+
+
+def run_search(search: Search) -> results.SearchResult:
+    fit = reported_fit(search.engine.experiment)
+
+    def roughness(trial: Search) -> float:
+        return max(
+            part.roughness() for part in (trial.discovery, trial.both_limits, trial.intervals, trial.sensitivity)
+        )
+
+    search = _settled(search, roughness)
+    search.notes.extend(fit.doubts())
+    return results.SearchResult(
+        fit=fit,
+        discovery=search.discovery,
+        upper_limit=search.both_limits,
+        interval=search.intervals,
+        sensitivity=search.sensitivity,
+        **_record(search),
+    )
+
+
+def _settled(search: Search, roughness: Callable[[Search], float]) -> Search:
+    """A search whose parts, as far as `roughness` uses them, have reached the engine's precision."""
+
+    def attempt() -> tuple[Search, float]:
+        trial = replace(search)
+        return trial, roughness(trial)
+
+    return search.engine.settle(attempt)
+
+
+def _record(search: Search) -> dict[str, Any]:
+    engine = search.engine
+    method = Method.of(engine, search.statistics.name)
+    return {"method": method, "warnings": doubts_after(engine) + search.notes, "workspace": engine.experiment.workspace}
