@@ -13,6 +13,7 @@ from hepsearch_root.model.spec import Array
 EDGE_TOLERANCE = 1e-6
 """Edges agree within this share of their size, which allows for single precision, and never by 1% of a bin."""
 
+_YIELD_CLASSES = r"TH[123][CSILFD]"
 _LARGEST = {"C": 127, "S": 32767, "I": 2**31 - 1}
 
 
@@ -102,7 +103,7 @@ def check_same_binning(first: Histogram, second: Histogram) -> None:
 def read_histogram(file: RootFile, path: str) -> Histogram:
     """The TH1, TH2 or TH3 at `path`, in double precision."""
     entry = file.find(path)
-    if not re.fullmatch(r"TH[123][CSILFD]", entry.classname):
+    if not re.fullmatch(_YIELD_CLASSES, entry.classname):
         advice = ""
         if entry.classname in CONTAINERS + DIRECTORIES:
             advice = f" Name one of its members, as in '{path}/NAME'."
@@ -149,7 +150,12 @@ def are_counts(values: Array) -> bool:
 
 
 def from_plottable(source: Any, origin: str) -> Histogram:
-    """A `hist` or boost-histogram object, or any other that follows the UHI plotting protocol."""
+    """A `hist` or boost-histogram object, a live `ROOT.TH1`, or any that follows the UHI plotting protocol."""
+    if hasattr(source, "InheritsFrom"):  # read as from a file: ROOT's own UHI view has no flow bins or titles
+        if not re.fullmatch(_YIELD_CLASSES, source.ClassName()):
+            raise InputError(f"{origin} is a {source.ClassName()}, not a histogram of yields")
+        with decoding(origin):
+            return _from_th1(uproot_module().from_pyroot(source), source.ClassName(), origin)
     if not all(hasattr(source, name) for name in ("axes", "values", "variances", "kind")):
         raise InputError(f"{origin} is a {type(source).__name__}, not a histogram")
     if source.kind != "COUNT":
