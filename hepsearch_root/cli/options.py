@@ -99,7 +99,7 @@ class Source:
     def given(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """The options that were given: those of a counting experiment, and those for reading a file."""
         given = {key: value for key, value in vars(self).items() if value is not None and key != "path"}
-        counts = {key: given.pop(key) for key in ("n", "b", "b_error", "m", "tau") if key in given}
+        counts: dict[str, Any] = {key: given.pop(key) for key in ("n", "b", "b_error", "m", "tau") if key in given}
         return counts, given
 
     def load(self, parallel: Parallel) -> "Workspace":

@@ -93,7 +93,7 @@ def _in_order(submit: Callable[[Task], Any], tasks: Sequence[Task], ahead: int) 
 
 def _on_threads(workers: int, function: Callable[[Task], Output], tasks: Sequence[Task]) -> Iterator[Output]:
     with ThreadPoolExecutor(workers) as pool:
-        yield from _in_order(partial(pool.submit, function), tasks, 2 * workers)
+        yield from _in_order(lambda task: pool.submit(function, task), tasks, 2 * workers)
 
 
 def _on_cluster(

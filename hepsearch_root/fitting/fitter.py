@@ -44,7 +44,7 @@ class Fitter:
             success = Status.CONVERGED
         else:
             found, success = newton(self.model, data, starts, fixed), Status.RESCUED
-        for row in np.flatnonzero(found.status == Status.FAILED):
+        for row in np.flatnonzero(found.status == Status.FAILED).tolist():
             self._with_migrad(data[row], np.vstack([found.points[row], starts]), fixed, found, row, success)
         return found
 

@@ -108,7 +108,7 @@ class ConditionalRatio(Statistic):
         return 2 * (fits.nll(self.mu, rows) - least)
 
     def law(self, experiment: Experiment, ensemble: Ensemble) -> tuple[GaussianLaw, float]:
-        """x is the signed root of q0, truncated at z. Its mean puts the observation as far off as its signed root says."""
+        """x is the signed root of q0, truncated at z. The observation is its signed root at mu from the mean."""
         position, z = math.sqrt(experiment.observed.t(0.0)), self.likelihood.test.z
         mean = max(position - experiment.observed.signed_root(self.mu), 0.0)
 

@@ -23,7 +23,7 @@ _MATCH = np.linalg.inv(
     [
         weights * side ** (_POWERS - order)
         for side in (1.0, -1.0)
-        for order, weights in enumerate((1, _POWERS, _POWERS * (_POWERS - 1)))
+        for order, weights in enumerate((_POWERS**0, _POWERS, _POWERS * (_POWERS - 1)))
     ]
 )
 

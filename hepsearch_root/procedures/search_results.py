@@ -84,7 +84,7 @@ class Bands(Result):
     def _rows(self) -> list[tuple[Cell, ...]]:
         names = ["observed", *(f"expected {band:+d} sigma" if band else "expected median" for band in BANDS)]
         formula = [self.asymptotic.observed, *self.asymptotic.expected] if self.asymptotic else [None] * len(names)
-        errors = [self.observed_error, *(self.expected_errors or [None] * len(BANDS))]
+        errors = [self.observed_error, *(self.expected_errors or (None,) * len(BANDS))]
         return list(zip(names, [self.observed, *self.expected], errors, formula, strict=True))
 
 
@@ -171,8 +171,8 @@ class Intervals(Result):
 class Sensitivity(Result):
     """A signal of `edge` or more is discovered with probability `power` or more.
 
-    `expected_z` is the median significance for mu = 1; above 10, it is the asymptotic one. `critical_value` is where the
-    statistic's critical region starts.
+    `expected_z` is the median significance for mu = 1; above 10, it is the asymptotic one. The critical region starts
+    at the statistic's `critical_value`.
     """
 
     engine: str

@@ -44,7 +44,7 @@ def tie_margin(value: ArrayLike, noise: float) -> Array:
 
 def at_least(values: Array, threshold: ArrayLike, noise: float) -> NDArray[np.bool_]:
     """Which values reach the threshold, ties included. There is one row for each replica of the threshold."""
-    return values >= (threshold - tie_margin(threshold, noise))[:, None]
+    return values >= (np.asarray(threshold, dtype=float) - tie_margin(threshold, noise))[:, None]
 
 
 @dataclass(frozen=True, eq=False)

@@ -60,7 +60,7 @@ class Engine(ABC):
         """
 
     def settle(self, attempt: Callable[[], tuple[Outcome, float]]) -> Outcome:
-        """Compute a result as precisely as was asked. An attempt gives it with its largest relative Monte Carlo error."""
+        """Compute a result as precisely as was asked. An attempt gives it with its largest relative error."""
         return attempt()[0]
 
     def doubts(self) -> list[str]:

@@ -106,7 +106,7 @@ class Family:
     def cell(self, mu: float, step: float, relative: float = 1.0) -> tuple[float, float]:
         """The neighbouring nodes, lower <= mu < upper, at most `step` deviations and `relative` x upper apart.
 
-        Cells come from halving powers of two, so every search meets the same nodes, and a coarse grid lies on a fine one.
+        Cells come from halving powers of two, so all searches meet the same nodes, and coarse grids lie on fine ones.
         """
         unit = 2.0 ** math.ceil(math.log2(self.scale()))
         lower, upper = 0.0, unit

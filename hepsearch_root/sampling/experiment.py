@@ -86,7 +86,7 @@ class Experiment:
     def unexplained_bins(self) -> list[str]:
         """The bins that have events but no background, which make the background hypothesis impossible."""
         empty = (self.null.centre[: self.model.bins] == 0) & (self.observed.data.counts[0] > 0)
-        return [self.model.bin_name(index) for index in np.flatnonzero(empty)]
+        return [self.model.bin_name(index) for index in np.flatnonzero(empty).tolist()]
 
     def _scale(self) -> float:
         return self.scale

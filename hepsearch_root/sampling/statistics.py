@@ -107,7 +107,7 @@ class Count(Statistic):
     name = "count"
 
     def values(self, fits: Fits, rows: Rows) -> Array:
-        return fits.data.values[np.ix_(rows, self.bins)].sum(axis=1)
+        return fits.data.values[rows[:, None], list(self.bins)].sum(axis=1)
 
 
 @dataclass(frozen=True)

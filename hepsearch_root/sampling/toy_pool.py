@@ -127,8 +127,8 @@ class ToyPool:
     def _restore(self, record: ToyRecord) -> None:
         fits = self._fits(Data(record.values, self.experiment.model.bins))
         spare = np.full(len(record.values) - len(record.best_nll), np.nan)
-        columns = {BEST_NLL: record.best_nll, BEST_MU: record.best_mu, **record.nll}
-        fits.columns.update({key: np.append(column, spare) for key, column in columns.items()})
+        columns = [(BEST_NLL, record.best_nll), (BEST_MU, record.best_mu), *record.nll.items()]
+        fits.columns.update({key: np.append(column, spare) for key, column in columns})
         fits.tally.update(dict(zip(Status, record.statuses, strict=True)))
         self._batches.setdefault(record.label, {})[record.seed] = fits
         self._means.setdefault(record.label, record.means)

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hepsearch_root.execution.progress import progress
 from hepsearch_root.fitting.fits import Fits, Rows
@@ -82,7 +83,7 @@ class ToyEngine(Engine):
         if (condition := ensemble.condition) is not None:
             tested = _values(condition.statistic, pieces, logs[0] > -np.inf)
             logs[at_least(tested, np.resize(condition.threshold, FOLDS + 1), noise) != condition.rejected] = -np.inf
-        kept = (logs > -np.inf).any(axis=0)
+        kept = logs.max(axis=0) > -np.inf
         found = Weighted(_values(statistic, pieces, kept)[kept], logs[:, kept], self.observe(statistic), noise)
         if not kept.any() or not found.effective_size >= FEWEST_EFFECTIVE:
             raise OutOfReachError(f"too few toys carry the weight of the ensemble at mu = {ensemble.mu:.4g}")
@@ -154,7 +155,7 @@ def _around(ensemble: Ensemble) -> list[Ensemble]:
     return [family.at(mu) for mu in ((lower,) if lower == ensemble.mu else (lower, upper))]
 
 
-def _values(statistic: Statistic, pieces: list[tuple[Fits, Rows]], needed: Array) -> Array:
+def _values(statistic: Statistic, pieces: list[tuple[Fits, Rows]], needed: NDArray[np.bool_]) -> Array:
     """The statistic over all the toys. Those not needed are not fitted, and get NaN."""
     values, offset = np.full(len(needed), np.nan), 0
     for fits, rows in pieces:

@@ -42,7 +42,13 @@ def new_scratch(own_bin: NDArray[np.int64], bins: int) -> Scratch:
     shared, local = np.flatnonzero(~is_local), np.flatnonzero(is_local)
     place = np.where(is_local, own_bin, np.cumsum(~is_local) - 1)
     short, long = sorted((bins, len(shared)))
-    shapes = [*[len(own_bin)] * 11, *[bins] * 3, *[len(shared)] * 2, (short, long), (short, short)]
+    shapes: list[int | tuple[int, int]] = [
+        *[len(own_bin)] * 11,
+        *[bins] * 3,
+        *[len(shared)] * 2,
+        (short, long),
+        (short, short),
+    ]
     indices = (array.astype(np.uint32) for array in (shared, local, place))
     flags = (is_local, np.zeros_like(is_local), np.zeros_like(is_local))
     return Scratch._make([*indices, *flags, *map(np.zeros, shapes)])
