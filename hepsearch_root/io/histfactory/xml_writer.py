@@ -42,6 +42,7 @@ def restrict_to_xml(model: f.FlatModel) -> r.Restricted:
         constrained = any(variable.constraint for variable in variables.values())
         for name, variable in variables.items():
             ranges[name] = (0.0, f.gamma(variable.width, "gaussian").upper if constrained else SHAPEFACTOR_RANGE)
+            variable.measurable = f.GAMMA_MEASURABLE
             if constrained and not variable.constraint and not variable.fixed:
                 variable.fixed = True
                 changes.append(f"'{name}' is fixed, as it has no constraint")
@@ -53,7 +54,7 @@ def restrict_to_xml(model: f.FlatModel) -> r.Restricted:
                 f"'{name}' has the range [{lower:g}, {upper:g}], not [{variable.lower:g}, {variable.upper:g}]"
             )
         variable.value = min(max(variable.value, lower), upper)
-    return r.Restricted(model, changes)
+    return r.Restricted(model, changes, f.truncation_warnings(model.variables))
 
 
 def _lumi(model: f.FlatModel) -> str | None:

@@ -135,7 +135,7 @@ def _channel(entry: schema.Channel, edges: list[list[float]], variables: Variabl
         for values in sample["data"]["contents"], sample["data"].get("errors", sample["data"]["contents"]):
             if len(values) != math.prod(shape):
                 raise ModelError(f"sample '{sample['name']}' has {len(values)} entries for {math.prod(shape)} bins")
-    # Contents run with the last axis fastest, and per-bin parameters with the first.
+    # ROOT writes contents with the last axis fastest, but per-bin parameters and relative errors with the first.
     order = np.arange(math.prod(shape)).reshape(shape[::-1]).T.ravel().tolist()
     statistical = _statistical_widths(entry)
     samples = []
@@ -205,10 +205,10 @@ def _per_bin(
     kind = modifier.get("constraint_type") or modifier.get("constraint") or usual
     if kind not in ("Gauss", "Poisson", "Const") or "constraints" in modifier:
         raise ModelError(f"modifier '{name}': its constraint must be of the type Gauss, Poisson or Const")
-    for position, i in enumerate(order):
+    for i in order:
         default = f.Variable(1.0, 0.0)
         if is_stat or given:
-            width = 0.0 if kind == "Const" else statistical[position] if is_stat else given[i]
+            width = 0.0 if kind == "Const" else statistical[i] if is_stat else given[i]
             threshold = config.get("relThreshold", 0.0) if is_stat else 0.0
             default = f.gamma(width, "poisson" if kind == "Poisson" else "gaussian", threshold)
             default.upper = math.inf  # unless a domain declares one

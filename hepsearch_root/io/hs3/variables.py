@@ -38,13 +38,14 @@ class Variables:
         if name not in self.made:
             self.made[name] = variable = default
             if name in self._ranges:
-                axis = self._ranges[name]
-                variable.lower, variable.upper = axis.get("min", -math.inf), axis.get("max", math.inf)
+                variable.lower, variable.upper = self._range(name)
                 variable.value = min(max(variable.value, variable.lower), variable.upper)
             if name in self._values:
                 variable.value, variable.fixed = self._values[name]["value"], self._values[name].get("const", False)
             if variable.constraint and f"nom_{name}" in self._values:
                 variable.measured = self._values[f"nom_{name}"]["value"]
+            if f"nom_{name}" in self._ranges:
+                variable.measurable = self._range(f"nom_{name}")
         return name
 
     def factors(self, name: Any) -> list[Any]:
@@ -85,12 +86,16 @@ class Variables:
             raise refuse(node, f"'{free[0]}' already has a constraint")
         variable = self.made[free[0]]
         variable.measured = self._constant(x, node)
+        variable.measurable = self._range(x) if x in self._ranges else variable.measurable
         if node["type"] == "gaussian_dist":
             variable.constraint = s.Gaussian(self._constant(node.get("sigma"), node))
         elif node.get("integer") and variable.measured % 1:
             raise refuse(node, "it rounds its global observable down")
         else:
             variable.constraint = s.Poisson(math.prod(self._constant(item, node) for item in mean if item != free[0]))
+
+    def _range(self, name: str) -> tuple[float, float]:
+        return self._ranges[name].get("min", -math.inf), self._ranges[name].get("max", math.inf)
 
     def _is_parameter(self, item: Any) -> bool:
         return isinstance(item, str) and item in self.made

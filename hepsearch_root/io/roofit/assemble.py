@@ -63,7 +63,7 @@ def assemble(model: f.FlatModel, name: str, inputs: tuple[InputFile, ...] = ()) 
         {ours: variable.measured for ours, variable in variables.items() if variable.constraint},
         name,
         inputs,
-        tuple(model.warnings),
+        (*model.warnings, *f.truncation_warnings(variables)),
     )
 
 

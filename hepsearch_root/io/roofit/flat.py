@@ -14,10 +14,13 @@ from pydantic import Field
 
 from hepsearch_root.model import spec as s
 
+GAMMA_MEASURABLE = (0.0, 10.0)
+"""The range that HistFactory gives to the global observable of a Gaussian per-bin factor."""
+
 
 @dataclass
 class Variable:
-    """A parameter. `measured` is its global observable, if it has a constraint."""
+    """A parameter. With a constraint, `measured` is its global observable, which ROOT keeps in `measurable`."""
 
     value: float
     lower: float = -math.inf
@@ -25,6 +28,7 @@ class Variable:
     fixed: bool = False
     constraint: s.Gaussian | s.Poisson | None = None
     measured: float = 0.0
+    measurable: tuple[float, float] = (-math.inf, math.inf)
 
     @property
     def width(self) -> float:
@@ -40,7 +44,7 @@ def gamma(width: float, kind: s.ConstraintKind, threshold: float = 0.0) -> Varia
         return Variable(1.0, 0.0, 10.0, fixed=True)
     if kind == "poisson":
         return Variable(1.0, 0.0, 1 + 5 * width, width < threshold, s.Poisson(width**-2), width**-2)
-    return Variable(1.0, 0.0, 1 + 5 * width, width < threshold, s.Gaussian(width), 1.0)
+    return Variable(1.0, 0.0, 1 + 5 * width, width < threshold, s.Gaussian(width), 1.0, GAMMA_MEASURABLE)
 
 
 @dataclass(frozen=True)
@@ -131,6 +135,21 @@ class FlatModel:
             for sample in channel.samples:
                 for term in sample.terms:
                     yield channel, sample, term
+
+
+def truncation_warnings(variables: dict[str, Variable]) -> list[str]:
+    """RooStats normalises a Gaussian over the range of its global observable. We, pyhf and a plain fitTo do not."""
+    names = []
+    for name, variable in variables.items():
+        low, high = variable.measurable
+        if isinstance(variable.constraint, s.Gaussian) and not variable.fixed and variable.width < high - low:
+            names += [name] * (min(variable.measured - low, high - variable.measured) < 3 * variable.width)
+    shown = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+    warning = (
+        f"The Gaussian constraints of {shown} reach beyond the range of their global observables. RooStats cuts them "
+        "off there and this package does not, so their fits can differ slightly."
+    )
+    return [warning] if names else []
 
 
 def parameters_of(term: Term) -> tuple[str, ...]:

@@ -18,7 +18,7 @@ def flatten(workspace: Workspace) -> f.FlatModel:
     members: dict[str, list[str]] = {}
     for info in workspace.parameters:
         members.setdefault(info.modifier, []).append(info.name)
-        variables[info.name] = variable = f.Variable(info.value, *info.bounds, info.fixed)
+        variables[info.name] = variable = f.Variable(float(info.value), *info.bounds, bool(info.fixed))
         if not isinstance(info.constraint, s.Unconstrained):
             variable.constraint, variable.measured = info.constraint, workspace.measurement(info)
         if info.fixed:  # ROOT would move a fixed value into the range

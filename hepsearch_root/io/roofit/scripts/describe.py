@@ -229,7 +229,7 @@ class Reader:
     def settings(self) -> dict[str, Json]:
         found = {}
         for name, x in self.variables.items():
-            lower, upper = x.getMin() if x.hasMin() else -math.inf, x.getMax() if x.hasMax() else math.inf
+            lower, upper = range_of(x)
             found[name] = {"value": x.getVal(), "lower": lower, "upper": upper, "fixed": bool(x.isConstant())}
         for pdf in self.constraints.values():
             inputs = list(pdf.getVariables())
@@ -238,7 +238,7 @@ class Reader:
             name, constraint, measured = self.constraint(pdf)
             if "constraint" in found[name]:
                 raise refuse(pdf, f"'{name}' already has a constraint")
-            found[name].update(constraint=constraint, measured=measured.getVal())
+            found[name].update(constraint=constraint, measured=measured.getVal(), measurable=range_of(measured))
             self.measured_by[name] = measured.GetName()
         return found
 
@@ -285,6 +285,12 @@ class Reader:
                 x.setVal(moved)
         point = {name: x.getVal() for name, x in self.variables.items()}
         return {"point": point, "expected": [count for channel in self.channels for count in channel.expected()]}
+
+
+def range_of(x: Any) -> tuple[float, float]:
+    if x.ClassName() != "RooRealVar":
+        return -math.inf, math.inf
+    return x.getMin() if x.hasMin() else -math.inf, x.getMax() if x.hasMax() else math.inf
 
 
 def is_constant(node: Any) -> bool:

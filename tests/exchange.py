@@ -1,0 +1,206 @@
+"""Models and checks that the tests of the model formats share."""
+
+from dataclasses import replace
+
+import boost_histogram as bh
+import numpy as np
+import uproot
+
+from hepsearch_root import Workspace
+from hepsearch_root.model import spec as s
+
+
+def standard_model(lumi_everywhere=True):
+    """Every modifier that all four formats hold, with unequal bins, shifted auxiliary data and a fixed bin."""
+    lumi = s.Lumi("lumi", 0.03)
+    signal = s.Sample("signal", [2.0, 6.0, 3.0], (s.NormFactor("mu"), lumi, s.NormSys("theory", 1.2, 0.7)))
+    top = s.Sample(
+        "top",
+        [30.0, 20.0, 9.0],
+        (
+            lumi,
+            s.NormFactor("k_top"),
+            s.NormSys("jes", 1.05, 0.98),
+            s.HistoSys("jes", [33.0, 20.5, 8.0], [28.0, 19.0, 9.4]),
+            s.HistoSys("pdf", [31.0, 22.0, 9.5], [29.5, 17.0, 8.0]),
+            s.StatError("stat_sr", [0.3, 2.0, 1.5], threshold=0.02),
+        ),
+    )
+    other = s.Sample("other", [8.0, 5.0, 4.0], (lumi, s.StatError("stat_sr", [0.2, 1.0, 2.5], threshold=0.02)))
+    fakes = s.Sample("fakes", [6.0, 3.0, 2.0], (*[lumi] * lumi_everywhere, s.ShapeSys("fake_rate", [2.0, 0.0, 1.1])))
+    control = (
+        s.Sample("top", [200.0, 90.0], (lumi, s.NormFactor("k_top"), s.ShapeSys("top_cr", [9.0, 7.0], "gaussian"))),
+        s.Sample("multijet", [12.0, 7.0], (lumi, s.ShapeFactor("jets"), s.NormSys("frozen", 1.3, 0.9))),
+    )
+    sideband = (s.Sample("multijet", [50.0, 30.0], (lumi, s.ShapeFactor("jets"))),)
+    spec = s.ModelSpec(
+        (
+            s.Channel("SR", (signal, top, other, fakes), [100.0, 120.0, 150.0, 300.0], "mass [GeV]"),
+            s.Channel("CR", control),
+            s.Channel("sideband", sideband),
+        ),
+        parameters=(s.Parameter("k_top", 1.1, (0.2, 5.0)), s.Parameter("frozen", 0.5, fixed=True)),
+    )
+    auxiliary = {"theory": 0.4, "lumi": 1.01, "stat_sr[1]": 1.02, "fake_rate[0]": 8.0}
+    return Workspace(spec, {"SR": [51, 37, 21], "CR": [240, 101], "sideband": [55, 27]}, auxiliary)
+
+
+def with_sample(workspace, sample, *parameters, **auxiliary):
+    """The model with one more sample in its first channel."""
+    first, *others = workspace.spec.channels
+    channels = (replace(first, samples=(*first.samples, sample)), *others)
+    spec = replace(workspace.spec, channels=channels, parameters=workspace.spec.parameters + parameters)
+    return replace(workspace, spec=spec, auxiliary={**workspace.auxiliary, **auxiliary})
+
+
+def root_model():
+    """Adds what ROOT's formats hold and HistFactory JSON does not: Poisson factors that samples share."""
+    model = standard_model()
+    for name, errors in ("ww", [1.0, 0.8, 0.5]), ("zz", [0.4, 0.9, 0.2]):
+        modifiers = s.Lumi("lumi", 0.03), s.StatError("stat_rare", errors, "poisson")
+        model = with_sample(model, s.Sample(name, [3.0, 2.0, 1.0], modifiers))
+    return model
+
+
+def hs3_model():
+    """Adds constrained factors, a power of a factor, other normsys interpolations and a wide constraint."""
+    modifiers = (
+        s.NormFactor("rate"),
+        s.NormFactor("efficiency"),
+        s.NormFactor("k_top"),
+        s.NormFactor("k_top"),
+        s.NormSys("power", 1.3, 0.85, "exponential"),
+        s.NormSys("line", 1.2, 0.9, "linear"),
+    )
+    settings = (
+        s.Parameter("rate", constraint=s.Poisson(12.5)),
+        s.Parameter("efficiency", constraint=s.Gaussian(0.6)),
+        s.Parameter("power", constraint=s.Gaussian(2.0)),
+    )
+    return with_sample(root_model(), s.Sample("rare", [1.0, 2.0, 1.5], modifiers), *settings, rate=11.0)
+
+
+def full_model():
+    """Adds all that only a RooWorkspace holds, with a sample that goes negative."""
+    modifiers = (
+        s.HistoSys("corner", [2.0, 3.5, 1.0], [0.5, 1.8, -3.0], "linear"),
+        s.HistoSys("parabola", [1.5, 2.1, 0.4], [0.9, 1.0, 0.1], "quadratic"),
+        s.NormSys("line", 1.1, 0.8, "linear"),
+        s.NormSys("second_line", 1.15, 0.95, "linear"),
+        s.NormSys("free", 1.1, 0.9),
+        s.SmoothShape("slope", [[-1.0, 0.0, 1.0], [0.5, -0.5, 0.5]]),
+    )
+    free = s.Parameter("free", constraint=s.Unconstrained())
+    return with_sample(hs3_model(), s.Sample("odd one", [1.0, 2.0, 0.2], modifiers), free)
+
+
+def random_points(workspace, size=6, seed=0):
+    """Points around the start, by name, that reach past +-1 in the systematics."""
+    rng = np.random.default_rng(seed)
+
+    def draw(parameter):
+        if parameter.fixed:
+            return parameter.value
+        if parameter.kind == "systematic":
+            return rng.uniform(-1.6, 1.6)
+        value = parameter.value * rng.uniform(0.9, 1.1) if parameter.value else rng.uniform(-0.3, 0.3)
+        return float(np.clip(value, *parameter.bounds))
+
+    return [{parameter.name: draw(parameter) for parameter in workspace.parameters} for _ in range(size)]
+
+
+def nll_differences(workspace, points):
+    """The NLL at each point, less that at the first."""
+    nll = workspace.model.nll([[point[name] for name in workspace.model.names] for point in points], workspace.data)
+    assert np.isfinite(nll).all()
+    return nll - nll[0]
+
+
+def assert_same_likelihood(original, copy, renamed=None, tolerance=1e-9):
+    """`renamed` maps the names of modifiers to those in the copy."""
+
+    def new_name(name):
+        stem, bracket, rest = name.partition("[")
+        return (renamed or {}).get(stem, stem) + bracket + rest
+
+    points = random_points(original)
+    starts = {parameter.name: parameter.value for parameter in copy.parameters}
+    moved = [starts | {new_name(name): value for name, value in point.items()} for point in points]
+    np.testing.assert_allclose(nll_differences(copy, moved), nll_differences(original, points), atol=tolerance, rtol=0)
+    floating = {new_name(parameter.name) for parameter in original.parameters if not parameter.fixed}
+    assert {parameter.name for parameter in copy.parameters if not parameter.fixed} == floating
+
+
+TOP_XML = """<!DOCTYPE Combination SYSTEM 'HistFactorySchema.dtd'>
+<Combination OutputFilePrefix="./built">
+  <Function Name="k_squared" Expression="k*k" Dependents="k[1,0,4]"/>
+  <Input>./config/line.xml</Input>
+  <Input>./config/plane.xml</Input>
+  <Measurement Name="first" Lumi="2" LumiRelErr="0.05">
+    <POI>mu</POI>
+    <ParamSetting Const="True" Val="0.5">alpha_frozen</ParamSetting>
+    <ParamSetting Val="0.3">nom_alpha_shape</ParamSetting>
+    <ConstraintTerm Type="Uniform" RelativeUncertainty="1">wide</ConstraintTerm>
+  </Measurement>
+</Combination>
+"""
+LINE_XML = """<!DOCTYPE Channel SYSTEM 'HistFactorySchema.dtd'>
+<Channel Name="line" InputFile="./data/input.root" HistoPath="line/">
+  <Data HistoName="data"/>
+  <Sample Name="signal" HistoName="signal">
+    <NormFactor Name="mu" Val="1" Low="0" High="5"/>
+    <OverallSys Name="wide" High="1.1" Low="0.8"/>
+    <ShapeSys Name="gauss" HistoName="relative"/>
+  </Sample>
+  <Sample Name="top" HistoName="top">
+    <StatError Activate="True"/>
+    <HistoSys Name="shape" HistoNameHigh="up" HistoNameLow="down"/>
+    <OverallSys Name="shape" High="1.04" Low="0.9"/>
+    <OverallSys Name="frozen" High="1.2" Low="0.9"/>
+    <ShapeSys Name="count" HistoName="relative" ConstraintType="Poisson"/>
+  </Sample>
+  <Sample Name="subtracted" HistoName="subtracted">
+    <StatError Activate="True" HistoName="relative"/>
+    <NormFactor Name="k_squared" Val="1" Low="0" High="16"/>
+    <ShapeFactor Name="free"/>
+  </Sample>
+</Channel>
+"""
+PLANE_XML = """<!DOCTYPE Channel SYSTEM 'HistFactorySchema.dtd'>
+<Channel Name="plane" InputFile="./data/input.root">
+  <Data HistoName="data" HistoPath="plane/"/>
+  <StatErrorConfig RelErrorThreshold="0.15" ConstraintType="Gaussian"/>
+  <Sample Name="top" HistoName="top" HistoPath="plane/">
+    <StatError Activate="True"/>
+    <ShapeSys Name="grid" HistoName="relative"/>
+  </Sample>
+</Channel>
+"""
+
+
+def write_xml_model(folder):
+    """HistFactory XML in the usual layout, with ROOT's defaults, a negative bin and a two-dimensional channel."""
+
+    def histogram(values, errors=0.0):
+        line = [bh.axis.Variable([0, 1, 3, 6])]
+        axes = line if np.ndim(values) == 1 else [bh.axis.Regular(2, 0, 2), bh.axis.Regular(3, 0, 3)]
+        made = bh.Histogram(*axes, storage=bh.storage.Weight())
+        made.view().value, made.view().variance = values, np.square(errors)
+        return made
+
+    for name in "config", "data":
+        (folder / name).mkdir()
+    with uproot.recreate(folder / "data" / "input.root") as file:
+        file["line/data"] = histogram([70, 31, 16])
+        file["line/signal"] = histogram([3, 4, 2])
+        file["line/top"] = histogram([25, 12, 3], [0.3, 2, 1])
+        file["line/up"] = histogram([27, 13, 6])
+        file["line/down"] = histogram([24, 10, 0.1])
+        file["line/subtracted"] = histogram([5, -1, 2])
+        file["line/relative"] = histogram([0.1, 0.0, 0.25])
+        file["plane/data"] = histogram([[21, 43, 58], [77, 105, 119]])
+        file["plane/top"] = histogram([[10, 20, 30], [40, 50, 60]], [[3, 4, 5], [7, 6, 12]])
+        file["plane/relative"] = histogram([[0.05, 0.1, 0.15], [0.2, 0.25, 0.3]])
+    for name, text in ("top", TOP_XML), ("line", LINE_XML), ("plane", PLANE_XML):
+        (folder / "config" / f"{name}.xml").write_text(text)
+    return folder / "config" / "top.xml"

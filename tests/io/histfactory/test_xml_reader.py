@@ -1,0 +1,121 @@
+import shutil
+
+import pytest
+from exchange import assert_same_likelihood, write_xml_model
+from support import SHARED
+
+import hepsearch_root as hs
+from hepsearch_root.model import spec as s
+
+
+@pytest.fixture
+def top(tmp_path):
+    (tmp_path / "model").mkdir()
+    return write_xml_model(tmp_path / "model")
+
+
+def edit(path, old, new):
+    text = path.read_text()
+    assert old in text
+    path.write_text(text.replace(old, new))
+
+
+def test_the_defaults_are_those_of_hist2workspace(top):
+    workspace = hs.load(top)
+    found = {parameter.name: parameter for parameter in workspace.parameters}
+    width = (0.3**2 + 0.5**2) ** 0.5 / 30  # the second sample's error is given as 10% of its yield
+    assert found["stat_line[0]"].constraint.scale == pytest.approx(width**-2)
+    assert [found[f"stat_line[{i}]"].fixed for i in range(3)] == [True, False, False]
+    assert (found["gauss[2]"].constraint, found["gauss[2]"].bounds) == (s.Gaussian(0.25), (0, 2.25))
+    assert found["count[0]"].constraint.scale == pytest.approx(100)
+    assert found["gauss[1]"].fixed
+    assert (found["Lumi"].value, found["Lumi"].constraint) == (2, s.Gaussian(0.1))
+    assert (found["frozen"].value, found["frozen"].fixed, found["shape"].bounds) == (0.5, True, (-5, 5))
+    assert workspace.auxiliary["shape"] == 0.3
+    assert len(workspace.inputs) == 4
+    assert workspace.warnings == ()
+
+
+def test_only_samples_with_a_histosys_are_clipped(top):
+    model = hs.load(top).model
+    point = model.start.copy()
+    point[model.index("shape")] = -3
+    _, shifted, subtracted = model.sample_yields(point)["line"]
+    assert (shifted[2], subtracted[1]) == (0, -2)
+
+
+@pytest.mark.parametrize("folder", [".", "model", "model/config", "model/data"])
+def test_paths_are_found_from_any_working_folder(top, tmp_path, monkeypatch, folder):
+    monkeypatch.chdir(tmp_path / folder)
+    assert hs.load(top).observed["line"] == [70, 31, 16]
+
+
+def test_another_model_in_the_working_folder_is_not_taken(top, tmp_path, monkeypatch):
+    shutil.copytree(tmp_path / "model", tmp_path / "other")
+    edit(tmp_path / "other/config/line.xml", '<Data HistoName="data"', '<Data HistoName="up"')
+    monkeypatch.chdir(tmp_path / "other")
+    workspace = hs.load(top)
+    assert workspace.observed["line"] == [70, 31, 16]
+    assert "could also mean" in workspace.warnings[0]
+
+
+def test_a_model_from_another_machine(top):
+    edit(top.with_name("line.xml"), "./data/", "/no/such/home/model/data/")
+    assert "/no/such/home/model/data/input.root' does not exist" in hs.load(top).warnings[0]
+
+
+def test_a_channel_without_data_is_blinded(top):
+    edit(top.with_name("line.xml"), '<Data HistoName="data"/>', "")
+    assert hs.load(top).blinded == ("line",)
+
+
+def test_what_root_ignores_gets_a_warning(top):
+    edit(top, "alpha_frozen", "frozen")
+    edit(top.with_name("line.xml"), '<Sample Name="subtracted"', '<Sample NormalizeByTheory="False" Name="subtracted"')
+    ignored, lumi = hs.load(top).warnings
+    assert "Did you mean 'alpha_frozen'" in ignored
+    assert "NormalizeByTheory=False (subtracted)" in lumi
+
+
+def test_a_gaussian_that_roostats_would_truncate_gets_a_warning(top):
+    edit(top.with_name("line.xml"), '"gauss" HistoName="relative"', '"gauss" HistoName="signal"')
+    assert "gauss[0], gauss[1], gauss[2] reach beyond" in hs.load(top).warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "message"),
+    [
+        ("top", 'Type="Uniform"', 'Type="LogNormal"', "LogNormal ConstraintTerm on 'wide' cannot be represented"),
+        ("top", "k*k", "sqrt(k)", '<Function Name="k_squared"> cannot be represented'),
+        ("top", "<POI>mu", "<POI>mu k", "2 parameters of interest"),
+        ("top", "<POI>mu", "<POI>nu", "'nu' is not a normalisation factor"),
+        ("top", "line.xml", "lines.xml", "cannot find './config/lines.xml'"),
+        ("top", "</Combination>", "", "not valid XML"),
+        ("top", "SYSTEM 'HistFactorySchema.dtd'", '[<!ENTITY more SYSTEM "line.xml">]', "declares an XML entity"),
+        ("line", 'High="1.04"', 'High="1,04"', "line.xml: sample 'top': .*High is '1,04'"),
+        ("line", 'High="1.04"', 'high="1.04"', "attribute 'high'. Did you mean 'High'"),
+        ("line", "<ShapeFactor", "<HistoFactor", "cannot hold <HistoFactor>"),
+        ("line", 'Activate="True"/>', 'Activate="yes"/>', "must be True or False"),
+        ("line", 'HistoNameLow="down"', 'HistoNameLow="dwn"', "Did you mean 'down'"),
+        ("line", 'HistoNameLow="down"', 'HistoNameLow="top" HistoPathLow="plane"', "binned differently"),
+        ("line", 'Name="count"', 'Name="gauss"', "'gauss' is used again with other errors"),
+    ],
+)
+def test_a_fault_is_named(top, file, old, new, message):
+    edit(top.with_name(f"{file}.xml"), old, new)
+    with pytest.raises(hs.InputError, match=message):
+        hs.load(top)
+
+
+def test_a_channel_file_is_not_the_source(top):
+    with pytest.raises(hs.InputError, match="Give the top file"):
+        hs.load(top.with_name("line.xml"))
+
+
+@pytest.mark.shared
+@pytest.mark.parametrize(
+    "name", ["multichannel_histfactory", "multichan_coupledhistosys_histfactory", "xmlimport_input"]
+)
+def test_xml_is_the_model_that_root_made_of_it(name):
+    from_xml = hs.load(SHARED / "data" / "histfactory_xml" / name / "config" / "example.xml")
+    assert_same_likelihood(from_xml, hs.load(SHARED / "data" / "roofit" / f"{name}.hs3.json"), tolerance=1e-6)
