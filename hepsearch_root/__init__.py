@@ -25,6 +25,10 @@ _HOMES = {
     "Analysis": "builder",
     "load_patch_set": "api.load",
     "convert": "api.convert",
+    "summary": "api.outputs",
+    "write_plots": "api.outputs",
+    "write_report": "api.outputs",
+    "write_tables": "api.outputs",
 }
 
 __all__ = sorted(_HOMES)
@@ -35,6 +39,10 @@ if TYPE_CHECKING:
     from hepsearch_root.api.from_hist import from_hist as from_hist
     from hepsearch_root.api.load import load as load
     from hepsearch_root.api.load import load_patch_set as load_patch_set
+    from hepsearch_root.api.outputs import summary as summary
+    from hepsearch_root.api.outputs import write_plots as write_plots
+    from hepsearch_root.api.outputs import write_report as write_report
+    from hepsearch_root.api.outputs import write_tables as write_tables
     from hepsearch_root.api.search import fit as fit
     from hepsearch_root.api.search import limit as limit
     from hepsearch_root.api.search import search as search

@@ -23,6 +23,17 @@ def check_writable(path: PathLike) -> None:
         raise InputError(f"cannot write {target}: no permission to write in {target.parent}")
 
 
+def check_folder_writable(path: PathLike) -> None:
+    """Refuse an output folder that can be neither written in nor made."""
+    folder = Path(path)
+    if not folder.exists():
+        check_writable(folder)
+    elif not folder.is_dir():
+        raise InputError(f"cannot write in {folder}: it is a file, not a folder")
+    elif not os.access(folder, os.W_OK):
+        raise InputError(f"cannot write in {folder}: no permission")
+
+
 def protect_inputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike]) -> None:
     """Refuse to write over a file that the model was read from, under any spelling."""
     read = {os.path.realpath(path) for path in inputs}

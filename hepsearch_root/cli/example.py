@@ -19,4 +19,6 @@ def example(
     from hepsearch_root.io.examples import copy_example
 
     command = shlex.join(["hepsearch", "search", str(folder / "analysis.yml")])
-    show(copy_example(name, folder), as_json, f"Run it with: {command}")
+    show(copy_example(name, folder), as_json)
+    if not as_json:
+        print(f"\nRun it with: {command}")

@@ -7,7 +7,6 @@ import typer
 import hepsearch_root as hs
 from hepsearch_root.cli.options import (
     DiscoveryZ,
-    Json,
     Level,
     Minimizer,
     Parallel,
@@ -16,7 +15,7 @@ from hepsearch_root.cli.options import (
     ToyFiles,
     with_groups,
 )
-from hepsearch_root.cli.output import show
+from hepsearch_root.cli.output import Outputs, emit
 
 
 @with_groups
@@ -29,11 +28,11 @@ def search(
     sampling: Sampling,
     toy_files: ToyFiles,
     parallel: Parallel,
-    json: Json = False,
+    outputs: Outputs,
 ) -> None:
     """The whole search: fit, discovery test, upper limit, interval and sensitivity."""
     options = vars(sampling) | vars(toy_files) | vars(parallel)
-    show(hs.search(source.load(parallel), discovery_z=discovery_z, interval_cl=interval_cl, cl=cl, **options), json)
+    emit(hs.search(source.load(parallel), discovery_z=discovery_z, interval_cl=interval_cl, cl=cl, **options), outputs)
 
 
 @with_groups
@@ -44,11 +43,11 @@ def significance(
     sampling: Sampling,
     toy_files: ToyFiles,
     parallel: Parallel,
-    json: Json = False,
+    outputs: Outputs,
 ) -> None:
     """The p-value and significance of an excess."""
     options = vars(sampling) | vars(toy_files) | vars(parallel)
-    show(hs.significance(source.load(parallel), discovery_z=discovery_z, **options), json)
+    emit(hs.significance(source.load(parallel), discovery_z=discovery_z, **options), outputs)
 
 
 @with_groups
@@ -60,11 +59,11 @@ def limit(
     sampling: Sampling,
     toy_files: ToyFiles,
     parallel: Parallel,
-    json: Json = False,
+    outputs: Outputs,
 ) -> None:
     """The CLs upper limit, observed and expected."""
     options = vars(sampling) | vars(toy_files) | vars(parallel)
-    show(hs.limit(source.load(parallel), cl=cl, mu=mu, **options), json)
+    emit(hs.limit(source.load(parallel), cl=cl, mu=mu, **options), outputs)
 
 
 @with_groups
@@ -74,7 +73,7 @@ def fit(
     minos: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Run MINOS on this parameter too.")] = None,
     minimizer: Minimizer = "newton",
     parallel: Parallel,
-    json: Json = False,
+    outputs: Outputs,
 ) -> None:
     """The best fit, with its errors."""
-    show(hs.fit(source.load(parallel), minos=minos or (), minimizer=minimizer), json)  # type: ignore[arg-type]
+    emit(hs.fit(source.load(parallel), minos=minos or (), minimizer=minimizer), outputs)  # type: ignore[arg-type]

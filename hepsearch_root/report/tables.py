@@ -1,0 +1,123 @@
+"""Tables as CSV, LaTeX and rows for a page.
+
+A column whose name ends in "error" holds the errors of the column before it. Such pairs are rounded by the PDG rule.
+"""
+
+import csv
+import io
+import math
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from numbers import Real
+
+from hepsearch_root.report.rounding import Rounded, pdg
+from hepsearch_root.results import Cell, Table, cell_text
+
+_GREEK = re.findall(r"\w+", "alpha beta gamma delta eta theta kappa lambda mu nu pi rho sigma tau phi chi psi omega")
+_LATEX = {
+    **{char: "\\" + char for char in "#$%&_{}"},
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "`": r"\textasciigrave{}",
+    "±": r"$\pm$",
+    "\N{MINUS SIGN}": "$-$",
+    "\N{MULTIPLICATION SIGN}": r"$\times$",
+    "≥": r"$\geq$",
+    "≤": r"$\leq$",
+    "→": r"$\to$",
+    "∞": r"$\infty$",
+    "\N{SCRIPT SMALL L}": r"$\ell$",
+    **{unicodedata.lookup(f"GREEK SMALL LETTER {name.replace('lambda', 'lamda')}"): f"$\\{name}$" for name in _GREEK},
+}
+
+
+def to_csv(table: Table) -> str:
+    """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
+    rows = [[_csv_cell(name) for name in table.columns]]
+    for row in table.rows:
+        cells = [_csv_cell(cell) for cell in row]
+        for i, pair in _pairs(table.columns, row):
+            power = f"e{pair.exponent}" if pair.exponent else ""
+            cells[i : i + 2] = pair.value + power, pair.errors[0] + power
+        rows.append(cells)
+    text = io.StringIO()
+    csv.writer(text).writerows(rows)
+    return text.getvalue()
+
+
+def to_latex(table: Table) -> str:
+    """A `table` environment that needs no package."""
+    columns, rows = merged(table)
+    lines = [" & ".join(map(_latex_cell, row)) + r" \\" for row in (columns, *rows)]
+    return "\n".join(
+        [
+            r"\begin{table}",
+            r"\centering",
+            rf"\caption{{{latex_text(table.title)}}}",
+            rf"\begin{{tabular}}{{{'l' * len(columns)}}}",
+            r"\hline",
+            lines[0],
+            r"\hline",
+            *lines[1:],
+            r"\hline",
+            r"\end{tabular}",
+            r"\end{table}",
+            "",
+        ]
+    )
+
+
+def merged(table: Table) -> tuple[list[str], list[list[Cell | Rounded]]]:
+    """The columns and rows, with each error joined to its value."""
+    joined = {i + 1 for i in _value_columns(table.columns)}
+    rows: list[list[Cell | Rounded]] = [list(row) for row in table.rows]
+    for row, cells in zip(table.rows, rows, strict=True):
+        for i, pair in _pairs(table.columns, row):
+            cells[i : i + 2] = pair, None
+    # An error column stays if it holds something that could not be joined, such as text.
+    kept = [i for i in range(len(table.columns)) if i not in joined or any(row[i] is not None for row in rows)]
+    paired = {i for row in rows for i, cell in enumerate(row) if isinstance(cell, Rounded)}
+    names = [table.columns[i] + (f" ± {table.columns[i + 1]}" if i in paired else "") for i in kept]
+    return names, [[row[i] for i in kept] for row in rows]
+
+
+def latex_text(text: str) -> str:
+    return "".join(_LATEX.get(char, char) for char in cell_text(text)).replace("--", "-{}-")
+
+
+def _value_columns(columns: Sequence[str]) -> list[int]:
+    return [i for i, name in enumerate(columns[1:]) if name.split()[-1:] == ["error"]]
+
+
+def _pairs(columns: Sequence[str], row: Sequence[Cell]) -> Iterator[tuple[int, Rounded]]:
+    for i in _value_columns(columns):
+        value, error = row[i : i + 2]
+        if isinstance(value, float | int) and isinstance(error, float) and math.isfinite(value + error) and error > 0:
+            yield i, pdg(value, error)
+
+
+def _csv_cell(cell: Cell) -> str:
+    if cell is None:
+        return ""
+    if isinstance(cell, float):
+        return f"{cell:.10g}" if cell.is_integer() else cell_text(cell)
+    text = cell_text(cell)
+    return "'" + text if isinstance(cell, str) and re.match(r"\s*[=+\-@]", text) else text
+
+
+def _latex_cell(cell: Cell | Rounded) -> str:
+    if isinstance(cell, Rounded):
+        pair = rf"{cell.value} \pm {cell.errors[0]}"
+        return rf"$({pair}) \times 10^{{{cell.exponent}}}$" if cell.exponent else f"${pair}$"
+    if isinstance(cell, Real) and not isinstance(cell, bool):
+        text = cell_text(cell).replace("inf", r"\infty")
+        return "$" + re.sub(r"e(.\d+)", lambda power: rf" \times 10^{{{int(power[1])}}}", text) + "$"
+    return "--" if cell is None else latex_text(cell_text(cell))
