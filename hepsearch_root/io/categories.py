@@ -11,6 +11,7 @@ import numpy as np
 
 from hepsearch_root.errors import InputError, suggest
 from hepsearch_root.io.analysis import schema
+from hepsearch_root.io.analysis.plan import DATA
 from hepsearch_root.io.histograms import Axis, Histogram, from_plottable
 
 AXIS_NAMES = {
@@ -30,6 +31,18 @@ class Categories:
     signal: Sequence[str]
     nominal: str
     axes: Mapping[str, str]
+    samples: frozenset[str] = frozenset()
+    variations: frozenset[str] = frozenset()
+
+    def learnt(self, source: Any) -> "Categories":
+        """With the labels that stand anywhere beside the data or the signal, and beside the nominal."""
+        sets = list(_label_sets(source))
+        samples = (x for labels in sets if not labels.isdisjoint({self.data, *self.signal}) for x in labels)
+        variations = (x for labels in sets if self.nominal in labels for x in labels)
+        return replace(self, samples=frozenset(samples), variations=frozenset(variations))
+
+    def _is_variation(self, label: str) -> bool:
+        return label in self.variations or bool(self.variations and _VARIATION.fullmatch(label))
 
     def role(self, labels: Sequence[str], axis_name: str, taken: Mapping[str, str]) -> str | None:
         """What a dict's keys or an axis's labels stand for: by the axis's name, or else by the labels."""
@@ -39,8 +52,8 @@ class Categories:
                 raise InputError(f"the axis '{axis_name}' and a dict or another axis both tell the {role}s apart")
             return role
         likely = {
-            "systematic": self.nominal in labels,
-            "sample": not {self.data, *self.signal}.isdisjoint(labels),
+            "systematic": self.nominal in labels or all(map(self._is_variation, labels)),
+            "sample": not self.samples.isdisjoint(labels),
             "channel": True,
         }
         return next((x for x, fits in likely.items() if fits and x not in taken and x not in self.axes), None)
@@ -49,7 +62,7 @@ class Categories:
 def to_analysis(source: Any, categories: Categories, blind: Sequence[str], settings: dict[str, Any]) -> schema.Analysis:
     """`settings` are further keys of the analysis."""
     found: defaultdict[str, defaultdict[str, dict[str, Histogram]]] = defaultdict(lambda: defaultdict(dict))
-    for roles, histogram in _leaves(source, categories, {}):
+    for roles, histogram in _leaves(source, categories.learnt(source), {}):
         if "sample" not in roles:
             raise InputError(
                 f"no category axis or dict has the sample '{categories.signal[0]}'. "
@@ -65,6 +78,8 @@ def to_analysis(source: Any, categories: Categories, blind: Sequence[str], setti
             raise InputError(
                 f"sample '{name}' has no '{categories.nominal}'. {suggest(categories.nominal, variations)}"
             )
+    if categories.data is None:
+        found.pop(DATA, None)
     nominal = {name: variations.pop(categories.nominal) for name, variations in found.items()}
     sources = {name: {"overrides": {c: {"histogram": h} for c, h in own.items()}} for name, own in nominal.items()}
     data = sources.pop(categories.data) if categories.data else None
@@ -73,7 +88,7 @@ def to_analysis(source: Any, categories: Categories, blind: Sequence[str], setti
         for x, own in sources.items()
     }
     channels = _channels([c for own in nominal.values() for c in own], blind, settings.pop("channels", {}))
-    systematics = defaultdict(list)
+    systematics: defaultdict[str, list[Any]] = defaultdict(list)
     for name, entries in settings.pop("systematics", {}).items():
         systematics[name] += entries if isinstance(entries, list | tuple) else [entries]
     for sample in samples:
@@ -88,6 +103,15 @@ def _channels(names: Sequence[str], blind: Sequence[str], given: Mapping[str, An
         if name not in names:
             raise InputError(f"there is no channel '{name}'. {suggest(name, set(names))}")
     return {name: dict(given.get(name, {})) | ({"blind": True} if name in blind else {}) for name in names}
+
+
+def _label_sets(node: Any) -> Iterator[set[str]]:
+    if isinstance(node, Mapping):
+        yield set(map(str, node))
+        for child in node.values():
+            yield from _label_sets(child)
+    else:
+        yield from ({str(label) for label in axis} for axis in getattr(node, "axes", ()) if axis.traits.discrete)
 
 
 def _leaves(node: Any, categories: Categories, roles: dict[str, str]) -> Iterator[tuple[dict[str, str], Histogram]]:

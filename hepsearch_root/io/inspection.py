@@ -10,13 +10,13 @@ import numpy as np
 
 from hepsearch_root.execution.executor import Executor
 from hepsearch_root.io.histograms import Histogram, read_histogram
-from hepsearch_root.io.ntuples.chains import FriendFiles, chain
+from hepsearch_root.io.ntuples.chains import FriendFiles, chain, numbered, numbers_entries
 from hepsearch_root.io.ntuples.request import Fill
-from hepsearch_root.io.ntuples.streaming import fill_trees, to_histogram
+from hepsearch_root.io.ntuples.streaming import Request, fill_trees, to_histogram
 from hepsearch_root.io.paths import Finder, check_distinct
 from hepsearch_root.io.rootfile import open_root
 from hepsearch_root.model.spec import Array
-from hepsearch_root.results import Result, Table
+from hepsearch_root.results import Cell, Result, Table
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,9 +50,9 @@ class HistogramView(Result):
         names = []
         for edges, labels in zip(self.edges, self.labels, strict=True):
             bins = [f"[{low:g}, {high:g})" for low, high in itertools.pairwise(edges)]
-            names.append(["underflow", *(map(lambda a, b: a or b, labels or bins, bins)), "overflow"])
+            names.append(["underflow", *(a or b for a, b in zip(labels or bins, bins, strict=True)), "overflow"])
         cells = zip(itertools.product(*names), self.sumw_flow.flat, np.sqrt(self.sumw2_flow).flat, strict=True)
-        rows = [(*name, float(sumw), float(error)) for name, sumw, error in cells]
+        rows: list[list[Cell]] = [[*name, float(sumw), float(error)] for name, sumw, error in cells]
         table = Table(f"{self.sumw.sum():.6g} inside the edges", (*"xyz"[: len(names)], "sumw", "error"), rows)
         return [table, *([Table("Notes", ("note",), [(note,) for note in self.notes])] if self.notes else [])]
 
@@ -72,9 +72,9 @@ def view_object(patterns: Sequence[str], path: str) -> HistogramView:
 def view_fill(
     patterns: Sequence[str], tree: str, friends: Sequence[FriendFiles], fill: Fill, executor: Executor
 ) -> HistogramView:
-    trees = chain(_files(patterns), tree, friends, fill, Finder(), executor)
-    tallies = fill_trees({one: [fill] for one in trees}, executor).tallies
-    return HistogramView.of(to_histogram(fill, reduce(add, tallies.values()), f"the tree '{tree}'"))
+    trees = chain(_files(patterns), tree, friends, Finder())
+    (tally,), _ = fill_trees([Request(fill, numbered(trees, executor) if numbers_entries(fill) else trees)], executor)
+    return HistogramView.of(to_histogram(fill, tally, f"the tree '{tree}'"))
 
 
 def _files(patterns: Sequence[str]) -> list[str]:

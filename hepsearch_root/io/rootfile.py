@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -60,6 +60,7 @@ class RootFile:
 
     path: str
     directory: Any
+    _parents: dict[tuple[str, ...], Any] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def input(self) -> InputFile:
@@ -76,13 +77,14 @@ class RootFile:
         """The object at `path`, which may name a cycle (`h;2`) and go on into a TList or THStack."""
         where = f"'{path}' in {self.path}"
         entry = Entry(where, DIRECTORIES[0], self.directory, False)
-        for name in filter(None, path.split("/")):
-            if entry.classname in DIRECTORIES:
-                entry = _in_directory(entry.read(), name, where)
-            elif entry.classname in CONTAINERS:
-                entry = _in_container(entry, name, where)
-            else:
+        names = tuple(filter(None, path.split("/")))
+        for depth, name in enumerate(names):
+            if entry.classname not in DIRECTORIES + CONTAINERS:
                 raise InputError(f"cannot read {where}: nothing can be read from inside a {entry.classname}")
+            if names[:depth] not in self._parents:
+                self._parents[names[:depth]] = entry.read()
+            look_up = _in_directory if entry.classname in DIRECTORIES else _in_container
+            entry = look_up(self._parents[names[:depth]], name, where)
         return entry
 
 
@@ -95,10 +97,8 @@ def _in_directory(directory: Any, name: str, where: str) -> Entry:
     return Entry(where, key.fClassName, key)
 
 
-def _in_container(container: Entry, name: str, where: str) -> Entry:
-    items = container.read()
-    if container.classname == "THStack":
-        items = items.member("fHists") or ()
+def _in_container(container: Any, name: str, where: str) -> Entry:
+    items = (container.member("fHists") or ()) if container.classname == "THStack" else container
     named = [item for item in items if item is not None and item.has_member("fName")]
     found = [item for item in named if item.member("fName") == name]
     if len(found) > 1:

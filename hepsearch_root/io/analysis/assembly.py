@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -55,7 +56,7 @@ class Assembly:
         warnings, notes = background.warnings + remarks.warnings(), background.notes + remarks.notes()
         return replace(background, warnings=_once(warnings), notes=_once(notes)).with_signal(samples)
 
-    def _setting(self, channel: str, key: str) -> object:
+    def _setting(self, channel: str, key: str) -> Any:
         return innermost(key, (self.plan.analysis, self.plan.analysis.channels[channel]))
 
     def _histogram(self, key: Key, remarks: Remarks) -> Histogram:
@@ -119,9 +120,9 @@ class Assembly:
             )
         if not nominal.variances.any():
             return []
-        levels = (self.plan.analysis, self.plan.analysis.channels[channel])
         name = f"signal_stat_{channel}" if process.sample.signal else f"stat_{channel}"
-        constraint, threshold = innermost("mc_constraint", levels) or "poisson", innermost("mc_threshold", levels) or 0
+        constraint: s.ConstraintKind = self._setting(channel, "mc_constraint") or "poisson"
+        threshold = self._setting(channel, "mc_threshold") or 0.0
         return [s.StatError(name, np.sqrt(nominal.variances.ravel()), constraint, threshold)]
 
     def _smooth(self, process: Process, counts: s.Array | None, others: list[s.Sample], remarks: Remarks) -> s.Sample:

@@ -1,9 +1,10 @@
 """From YAML text to a validated `Analysis`."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from pydantic import TypeAdapter
-from ruamel.yaml import YAML
+from ruamel.yaml import YAML, tokens
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from hepsearch_root.errors import InputError
@@ -17,6 +18,14 @@ MAX_VALUES = 2_000_000
 """The values in a file once its YAML aliases are expanded."""
 MAX_DEPTH = 30
 
+_OPENING = (
+    tokens.BlockMappingStartToken,
+    tokens.BlockSequenceStartToken,
+    tokens.FlowMappingStartToken,
+    tokens.FlowSequenceStartToken,
+)
+_CLOSING = (tokens.BlockEndToken, tokens.FlowMappingEndToken, tokens.FlowSequenceEndToken)
+_TOO_DEEP = f"it nests more than {MAX_DEPTH} levels deep, which is the limit"
 _ADVICE = ". Indent with spaces, and put quotes around text that starts with one of !{[*@ or holds ': '."
 
 
@@ -34,15 +43,28 @@ def read_document(path: PathLike) -> tuple[Analysis, InputFile]:
 
 def _parse(content: bytes) -> Any:
     try:
-        return YAML(typ="safe", pure=True).load(content)
+        yaml = YAML(typ="safe", pure=True)
+        _check_tokens(yaml.scan(content))
+        return yaml.load(content)
+    except InputError:
+        raise
     except MarkedYAMLError as error:
         line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = " ".join(str(error.problem).partition(" with value")[0].split())
         raise InputError(f"not valid YAML{line}: {problem}{'' if 'duplicate' in problem else _ADVICE}") from error
     except (YAMLError, ValueError, TypeError) as error:
         raise InputError(f"not YAML text in UTF-8: {str(error).splitlines()[0]}") from error
-    except RecursionError as error:
-        raise InputError(f"it nests more than {MAX_DEPTH} levels deep, which is the limit") from error
+
+
+def _check_tokens(found: Iterable[tokens.Token]) -> None:
+    depth = 0
+    for token in found:
+        depth += isinstance(token, _OPENING) - isinstance(token, _CLOSING)
+        if depth > MAX_DEPTH:
+            raise InputError(_TOO_DEEP)
+        # YAML takes the '!' of `selection: ! passed` for a tag, and would drop it without a word.
+        if isinstance(token, tokens.TagToken):
+            raise InputError(f"not valid YAML at line {token.start_mark.line + 1}: a value starts with '!'{_ADVICE}")
 
 
 def _check_size(tree: Any) -> None:
@@ -53,4 +75,4 @@ def _check_size(tree: Any) -> None:
             raise InputError(f"it holds more than {MAX_VALUES:,} values, which is the limit")
         if not (level := [item for group in groups for item in group]):
             return
-    raise InputError(f"it nests more than {MAX_DEPTH} levels deep, which is the limit")
+    raise InputError(_TOO_DEEP)

@@ -1,7 +1,7 @@
 """Following the recipes of all templates, with one visit to each file."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import add
@@ -10,13 +10,13 @@ from hepsearch_root.errors import InputError
 from hepsearch_root.execution.executor import Executor
 from hepsearch_root.io.analysis.plan import Key
 from hepsearch_root.io.analysis.recipes import FileGroup, FromHistograms, FromTrees, Recipe
-from hepsearch_root.io.analysis.schema import GeneratedWeight
 from hepsearch_root.io.binning import with_labels
 from hepsearch_root.io.documents import naming
 from hepsearch_root.io.histograms import Histogram, read_histogram
-from hepsearch_root.io.ntuples.chains import chain
-from hepsearch_root.io.ntuples.request import ONE_BIN, Fill, Tree
-from hepsearch_root.io.ntuples.streaming import Filled, fill_trees, to_histogram
+from hepsearch_root.io.ntuples.chains import chain, numbered, numbers_entries
+from hepsearch_root.io.ntuples.request import ONE_BIN, Tree
+from hepsearch_root.io.ntuples.streaming import Request, fill_trees, to_histogram
+from hepsearch_root.io.ntuples.tally import Tally
 from hepsearch_root.io.paths import Finder, check_distinct
 from hepsearch_root.io.rootfile import open_root
 from hepsearch_root.model.workspace import InputFile
@@ -49,47 +49,54 @@ class _Filling:
     finder: Finder
     executor: Executor
     inputs: dict[str, InputFile] = field(default_factory=dict)
-    _wanted_fills: defaultdict[Tree, list[Fill]] = field(default_factory=lambda: defaultdict(list))
     _wanted_objects: defaultdict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
-    _chains: dict[Key, dict[str, Tree]] = field(default_factory=dict)
     _objects: dict[tuple[str, str], Histogram] = field(default_factory=dict)
-    _filled: Filled = field(default_factory=lambda: Filled({}, ()))
+    _requests: dict[Hashable, Request] = field(default_factory=dict)
+    _tallies: dict[Hashable, Tally] = field(default_factory=dict)
+    _chains: dict[Hashable, list[Tree]] = field(default_factory=dict)
 
     def request(self, key: Key, recipe: FromHistograms | FromTrees) -> None:
-        paths = self._paths(*recipe.groups)
         if isinstance(recipe, FromTrees):
-            trees = chain(paths, recipe.tree, recipe.friends, recipe.fill, self.finder, self.executor)
-            self._chains[key] = dict(zip(paths, trees, strict=True))
-            for tree in trees:
-                self._wanted_fills[tree].append(recipe.fill)
+            trees = iter(self._chain(recipe))
+            for group in recipe.groups:
+                self._requests[key, group] = Request(recipe.fill, [next(trees) for _ in self._paths(group)])
         else:
-            check_distinct(paths)
+            check_distinct(paths := self._paths(*recipe.groups))
             for path in paths:
                 self._wanted_objects[path][recipe.path] = None
         for group in recipe.groups:
-            for path in self._paths(group):
-                if group.generated and group.generated.histogram:
-                    self._wanted_objects[path][group.generated.histogram] = None
-                elif group.generated:
-                    tree, fill = _summing(path, group.generated)
-                    self._wanted_fills[tree].append(fill)
+            if (place := group.generated) and place.histogram:
+                for path in self._paths(group):
+                    self._wanted_objects[path][place.histogram] = None
+            elif place and group not in self._requests:
+                summing = replace(ONE_BIN, weights=(str(place.sum),))
+                self._requests[group] = Request(summing, [Tree(path, str(place.tree)) for path in self._paths(group)])
 
     def read(self) -> None:
         tasks = [(path, tuple(objects)) for path, objects in self._wanted_objects.items()]
         for file, objects in self.executor.map(_read_objects, None, tasks, "Reading histograms"):
             self.inputs[file.path] = file
             self._objects |= {(file.path, name): histogram for name, histogram in objects.items()}
-        self._filled = fill_trees(self._wanted_fills, self.executor)
-        self.inputs |= {file.path: file for file in self._filled.inputs}
+        tallies, files = fill_trees(list(self._requests.values()), self.executor)
+        self._tallies = dict(zip(self._requests, tallies, strict=True))
+        self.inputs |= {file.path: file for file in files}
 
     def template(self, key: Key, recipe: FromHistograms | FromTrees) -> Histogram:
-        parts = [(path, scale) for g in recipe.groups for scale in [self._scale(g)] for path in self._paths(g)]
+        paths, scales = self._paths(*recipe.groups), {group: self._scale(group) for group in recipe.groups}
         if isinstance(recipe, FromTrees):
-            tallies = (self._filled.tallies[self._chains[key][path], recipe.fill].scaled(x) for path, x in parts)
-            total = to_histogram(recipe.fill, reduce(add, tallies), f"the tree '{recipe.tree}' of {parts[0][0]}")
+            tallies = (self._tallies[key, group].scaled(scale) for group, scale in scales.items())
+            total = to_histogram(recipe.fill, reduce(add, tallies), f"the tree '{recipe.tree}' of {paths[0]}")
         else:
-            total = reduce(add, (self._objects[path, recipe.path].scaled(scale) for path, scale in parts))
-        return replace(total, warnings=total.warnings + _copies([self.inputs[path] for path, _ in parts]))
+            parts = (self._objects[path, recipe.path].scaled(x) for g, x in scales.items() for path in self._paths(g))
+            total = reduce(add, parts)
+        return replace(total, warnings=total.warnings + _copies([self.inputs[path] for path in paths]))
+
+    def _chain(self, recipe: FromTrees) -> list[Tree]:
+        counted = numbers_entries(recipe.fill)
+        if (identity := (recipe.groups, recipe.tree, recipe.friends, counted)) not in self._chains:
+            trees = chain(self._paths(*recipe.groups), recipe.tree, recipe.friends, self.finder)
+            self._chains[identity] = numbered(trees, self.executor) if counted else trees
+        return self._chains[identity]
 
     def _paths(self, *groups: FileGroup) -> list[str]:
         return [path for group in groups for pattern in group.patterns for path in self.finder.expand(pattern)]
@@ -97,26 +104,24 @@ class _Filling:
     def _scale(self, group: FileGroup) -> float:
         if group.generated is None:
             return group.scale
-        generated = sum(self._generated(path, group.generated) for path in self._paths(group))
+        if (name := group.generated.histogram) is None:
+            generated = float(self._tallies[group].sumw.sum())
+        else:
+            generated = sum(_content(self._objects[path, name], group.generated.bin) for path in self._paths(group))
         if not generated > 0:
             raise InputError(f"the generated weight of {', '.join(group.patterns)} is {generated:g}, not above 0")
         return group.scale / generated
 
-    def _generated(self, path: str, place: GeneratedWeight) -> float:
-        if place.histogram is None:
-            return float(self._filled.tallies[_summing(path, place)].sumw.sum())
-        histogram = self._objects[path, place.histogram]
-        if len(histogram.axes) > 1:
-            raise InputError(f"{histogram.origin} has several axes, but the generated weight is one bin of a TH1")
-        if isinstance(place.bin, str):
-            return float(with_labels(histogram, [place.bin]).values[0])
-        if place.bin not in range(1, histogram.axes[0].bins + 1):
-            raise InputError(f"{histogram.origin} has the bins 1 to {histogram.axes[0].bins}, and no bin {place.bin}")
-        return float(histogram.sumw[place.bin])
 
-
-def _summing(path: str, place: GeneratedWeight) -> tuple[Tree, Fill]:
-    return Tree(path, str(place.tree)), replace(ONE_BIN, weights=(str(place.sum),))
+def _content(histogram: Histogram, bin_: int | str | None) -> float:
+    """The content of a bin, given by its label or by ROOT's number."""
+    if len(histogram.axes) > 1:
+        raise InputError(f"{histogram.origin} has several axes, but the generated weight is one bin of a TH1")
+    if isinstance(bin_, str):
+        return float(with_labels(histogram, [bin_]).values[0])
+    if bin_ not in range(1, histogram.axes[0].bins + 1):
+        raise InputError(f"{histogram.origin} has the bins 1 to {histogram.axes[0].bins}, and no bin {bin_}")
+    return float(histogram.sumw[bin_])
 
 
 def _read_objects(_: None, task: tuple[str, tuple[str, ...]]) -> tuple[InputFile, dict[str, Histogram]]:

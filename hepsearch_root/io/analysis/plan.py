@@ -196,7 +196,7 @@ def _check_effects(entry: schema.Systematic, reached: Sequence[Key], analysis: s
         raise InputError("it needs a 'normalization' or a 'shape'")
     plain = [key for key in reached if getattr(entry.overrides.get(key.channel), "shape", None) is None]
     channels, samples = [analysis.channels[key.channel] for key in plain], _samples(analysis)
-    nominal = {
+    nominal: dict[str, tuple[str, list[object]]] = {
         "selection": ("channels", [channel.selection for channel in channels]),
         "variable": ("channels", [channel.variable or analysis.variable for channel in channels]),
         "weight": ("samples", [samples[key.sample].weight for key in plain]),

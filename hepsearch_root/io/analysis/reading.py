@@ -1,5 +1,6 @@
 """The ways to read an analysis: one model, one for each signal, the background alone, or one for each cut."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -53,6 +54,8 @@ def _opened(source: AnalysisSource) -> Iterator[_Opened]:
     if isinstance(source, Analysis):
         yield _Opened(source, Finder(), ())
         return
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"an analysis is a path or an Analysis, not a {type(source).__name__}")
     analysis, file = read_document(source)
     named = analysis.model_copy(update={"name": analysis.name or Path(source).stem})
     with naming(str(source)):

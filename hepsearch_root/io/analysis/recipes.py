@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -137,6 +137,8 @@ class Layers:
         entries: list[schema.Files] | None = self.get("files", variation)
         if entries is None:
             raise InputError("it needs 'files'")
+        if variation and variation.files and _are_scaled(self.get("files") or ()) > _are_scaled([variation, *entries]):
+            raise InputError("the nominal files have scales of their own, but these have none. Give them, if only 1.")
         # Files with no cross-section of their own are one process, and so share one sum of generated weights.
         together = [entry for entry in entries if entry.cross_section is None and entry.generated_weight is None]
         if len({entry.scale for entry in together}) > 1 and self._normalisation(None, variation)[1] is not None:
@@ -159,7 +161,7 @@ class Layers:
     ) -> tuple[float, schema.GeneratedWeight | None]:
         """Cross-section x luminosity / generated weight, and where to read that weight if it is not a number."""
         shared = () if isinstance(self.sample, schema.Data) else (self.top, self.channel)
-        own = (self.sample, self.override, entry, variation)
+        own: tuple[Any, ...] = (self.sample, self.override, entry, variation)
         if entry is not None and variation is not None and variation.files is not None:
             own = (self.sample, self.override, variation, entry)
         cross_section, generated = (innermost(key, shared + own) for key in ("cross_section", "generated_weight"))
@@ -179,6 +181,10 @@ class Layers:
             return self.names.get(match[1], match[0])
 
         return re.sub(r"\{(\w+)\}", value, text)
+
+
+def _are_scaled(sections: Iterable[schema.Scaled]) -> bool:
+    return any(section.scale is not None or section.cross_section or section.generated_weight for section in sections)
 
 
 def _stand_in(levels: list[str | None], text: str | None, order: tuple[int, ...]) -> None:

@@ -85,6 +85,11 @@ class Remarks:
                         shifts[modifier.name, side] += getattr(modifier, side) - sample.yields
                 elif isinstance(modifier, s.StatError):
                     simulated, variance = simulated + sample.yields, variance + modifier.errors**2
+        first: dict[bytes, str] = {}
+        for sample in channel.samples:
+            twin = first.setdefault(sample.yields.tobytes(), sample.name)
+            if twin != sample.name and np.count_nonzero(sample.yields) > 1:
+                self.warn(f"channel '{channel.name}': samples '{twin}' and '{sample.name}' have the same yields.")
         for (name, side), shift in shifts.items():
             if (negative := (total >= 0) & (total + shift < -1e-12 * total)).any():
                 raise ModelError(

@@ -45,7 +45,7 @@ def shape_sys(
                 f"{place}: the yield is negative in {bin_list(negative)}, down to {varied[negative].min():.3g}."
             )
     remarks.add_shape(key, changes=any(not np.array_equal(side, nominal) for side in sides))
-    return s.HistoSys(key.systematic, *sides)
+    return s.HistoSys(key.systematic, sides[0], sides[1])
 
 
 def _both_sides(

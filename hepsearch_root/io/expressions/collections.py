@@ -120,4 +120,5 @@ def alternative(site: Site, primary: Value, fallback: Value) -> Value:
     ]
     if primary.is_text != fallback.is_text:
         raise site.error("Alt$ needs two numbers, or two texts")
-    return replace(primary, data=np.where(absent, fallback.data, primary.data), marks=merged(marks))
+    data = np.where(absent, fallback.data, primary.data)
+    return Value(data, primary.levels, primary.collection, merged(marks), None if primary.levels else site)

@@ -53,6 +53,8 @@ class Value:
     levels: tuple[Counts, ...] = ()
     collection: str = ""
     marks: Marks = field(default_factory=dict)
+    alternative: Site | None = None
+    """An `Alt$` that this value of the event was computed from."""
 
     @property
     def is_text(self) -> bool:
@@ -72,7 +74,7 @@ class Value:
 
     def marked(self, *kinds: Kind) -> Any:
         """Where a mark of one of these kinds stands."""
-        found = np.False_
+        found: Any = np.False_
         for mark, mask in self.marks.items():
             if mark.kind in kinds:
                 found = found | mask
@@ -122,6 +124,11 @@ def aligned(site: Site, *values: Value) -> list[Value]:
 
     for i, value in enumerate(flat):
         if not value.levels:
+            if value.alternative and value.alternative.expression == site.expression:
+                raise value.alternative.error(
+                    f"beside the collection '{first.collection}', ROOT takes the fallback of Alt$ for every object but "
+                    f"the first. For one value in each event, write Sum$({value.alternative.text})."
+                )
             marks = {mark: spread(mask) for mark, mask in value.marks.items()}
             flat[i] = Value(spread(value.data), first.levels, first.collection, marks)
         elif value.levels[0] is not counts and not np.array_equal(value.levels[0], counts):
@@ -142,4 +149,5 @@ def numbers(site: Site, *values: Value) -> list[Value]:
 def derived(data: Any, operands: list[Value], marks: Iterable[Marks] | None = None) -> Value:
     """A result over the entries of aligned operands, with their marks unless others are given."""
     kept = merged(operand.marks for operand in operands) if marks is None else merged(marks)
-    return Value(data, operands[0].levels, operands[0].collection, kept)
+    alternative = next((operand.alternative for operand in operands if operand.alternative), None)
+    return Value(data, operands[0].levels, operands[0].collection, kept, alternative)

@@ -21,16 +21,22 @@ class FriendFiles:
     alias: str = ""
 
 
-def chain(
-    paths: Sequence[str], name: str, friends: Sequence[FriendFiles], fill: Fill, finder: Finder, executor: Executor
-) -> list[Tree]:
+def numbers_entries(fill: Fill) -> bool:
+    """Whether the fill needs each file's place in its chain."""
+    return re.search(r"\bEntr(y|ies)\$", repr(fill)) is not None
+
+
+def chain(paths: Sequence[str], name: str, friends: Sequence[FriendFiles], finder: Finder) -> list[Tree]:
     check_distinct(paths)
     paired = [[FriendTree(path, x.tree, x.alias) for path in _friend_paths(x, paths, finder)] for x in friends]
-    trees = [Tree(path, name, tuple(friend[i] for friend in paired)) for i, path in enumerate(paths)]
+    around = (0, 0) if len(paths) == 1 else None
+    return [Tree(path, name, tuple(friend[i] for friend in paired), around) for i, path in enumerate(paths)]
+
+
+def numbered(trees: Sequence[Tree], executor: Executor) -> list[Tree]:
+    """The chain with each tree's place in it, which costs one more look at each file."""
     if len(trees) == 1:
-        return trees
-    if not re.search(r"\bEntr(y|ies)\$", repr(fill)):
-        return [replace(tree, around=None) for tree in trees]
+        return list(trees)
     sizes = count_entries(trees, executor)
     return [replace(tree, around=(sum(sizes[:i]), sum(sizes[i + 1 :]))) for i, tree in enumerate(trees)]
 

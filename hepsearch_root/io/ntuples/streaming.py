@@ -1,8 +1,7 @@
 """One streaming pass over each tree, for all its histograms at once."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -35,28 +34,33 @@ class _Outcome(NamedTuple):
     remaining: list[range]
 
 
-@dataclass(frozen=True)
-class Filled:
-    """The tallies of each tree and fill, and the files that were read."""
+class Request(NamedTuple):
+    """One histogram, summed over trees."""
 
-    tallies: dict[tuple[Tree, Fill], Tally]
-    inputs: tuple[InputFile, ...]
+    fill: Fill
+    trees: Sequence[Tree]
 
 
-def fill_trees(requests: Mapping[Tree, Iterable[Fill]], executor: Executor) -> Filled:
-    """Short trees are filled as they are first opened. Long ones are checked then, and filled in parts afterwards."""
-    tasks = [_Task(tree, tuple(dict.fromkeys(fills))) for tree, fills in requests.items()]
-    tallies: dict[tuple[Tree, Fill], Tally] = {}
+def fill_trees(requests: Sequence[Request], executor: Executor) -> tuple[list[Tally], list[InputFile]]:
+    """The tally of each request, and the files that were read.
+
+    Short trees are filled as they are first opened. Long ones are checked then, and filled in parts afterwards.
+    """
+    served = defaultdict(list)
+    for number, request in enumerate(requests):
+        for tree in request.trees:
+            served[tree].append(number)
+    tasks = [_Task(tree, tuple(requests[i].fill for i in numbers)) for tree, numbers in served.items()]
+    totals: dict[int, Tally] = {}
     inputs: dict[InputFile, None] = {}
     for label in "Reading trees", "Reading long trees":
         running, tasks = tasks, []
         for task, outcome in zip(running, executor.map(_run, None, running, label) if running else (), strict=True):
             inputs |= dict.fromkeys(outcome.inputs)
             tasks += [task._replace(entries=entries) for entries in outcome.remaining]
-            for fill, tally in zip(task.fills, outcome.tallies, strict=True):
-                key = (task.tree, fill)
-                tallies[key] = tallies[key] + tally if key in tallies else tally
-    return Filled(tallies, tuple(inputs))
+            for number, tally in zip(served[task.tree], outcome.tallies, strict=True):
+                totals[number] = totals[number] + tally if number in totals else tally
+    return [totals[number] for number in range(len(requests))], list(inputs)
 
 
 def count_entries(trees: Sequence[Tree], executor: Executor) -> list[int]:

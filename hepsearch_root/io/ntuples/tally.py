@@ -88,9 +88,7 @@ def add_fill(program: Program, fill: Fill) -> int:
 def count_shared(tallies: Sequence[Tally]) -> list[Tally]:
     """The tallies of one chunk in regions that should not overlap, each with the count of events that do."""
     shared = sum(tally.members.astype(np.int32) for tally in tallies) > 1
-    return [
-        replace(x, counts=x.counts + Counter({(SHARED, ""): np.count_nonzero(x.members & shared)})) for x in tallies
-    ]
+    return [replace(x, counts=x.counts + Counter({(SHARED, ""): _count(x.members & shared)})) for x in tallies]
 
 
 def _site(texts: Sequence[str]) -> Site:
@@ -114,6 +112,11 @@ def _check_weighted_once(program: Program, weights: Sequence[int]) -> None:
         seen |= factors.keys()
 
 
+def _settled(value: Value) -> Value:
+    """A whole expression's value, which ROOT too computes once for all objects of an event."""
+    return replace(value, alternative=None)
+
+
 def _check_per_event(site: Site, what: str, value: Value, variables: Sequence[Value]) -> None:
     if value.levels and not any(variable.levels for variable in variables):
         raise site.error(
@@ -128,7 +131,7 @@ def _locate(
     _check_per_event(site, "selection", cut, variables)
     for own, variable in zip(sites, variables, strict=True):
         numbers(own, variable)
-    *axes, cut = numbers(site if site.expression else sites[0], *variables, cut)
+    *axes, cut = numbers(site if site.expression else sites[0], *map(_settled, (*variables, cut)))
     size = int(cut.levels[0].sum()) if cut.levels else len(chunk)
     counts: Counter[tuple[str, str]] = Counter()
     whole = Value(np.True_, cut.levels, cut.collection, merged(value.marks for value in (cut, *axes)))
@@ -142,11 +145,12 @@ def _locate(
         selected = np.broadcast_to(cut.truth & ~cut.marked(Kind.MISSING), size)
         _count_marked(counts, axis, selected, {Kind.MISSING: LACKING, Kind.COMPARED_NAN: COMPARED_NAN})
     if not cut.is_boolean:
-        counts[WEIGHTING, f"'{site.text}'"] = np.count_nonzero(passing & (cut.data != 1))
+        counts[WEIGHTING, f"'{site.text}'"] = _count(passing & (cut.data != 1))
 
     # Where most entries pass, it is cheaper to carry the others along than to pick from every weight.
-    rows = slice(None) if 2 * np.count_nonzero(passing) > size else np.flatnonzero(passing)
-    shape, bins = tuple(len(axis) + 1 for axis in edges), np.int64(0)
+    rows = slice(None) if 2 * _count(passing) > size else np.flatnonzero(passing)
+    shape = tuple(len(axis) + 1 for axis in edges)
+    bins: Any = 0
     for own, axis, axis_edges in zip(sites, axes, edges, strict=True):
         whole = operators.undefined(whole, own, np.isnan(axis.real), "a variable that is NaN")
         bins = bins * (len(axis_edges) + 1) + np.searchsorted(
@@ -159,7 +163,7 @@ def _locate(
 
 def _tally(nominal: bool, in_region: bool, site: Site, located: _Located, weight: Value) -> Tally:
     _check_per_event(site, "weight", flattened(weight), [located.layout])
-    layout, weight = numbers(site, located.layout, weight)
+    layout, weight = numbers(site, located.layout, _settled(weight))
     counts, data = located.counts.copy(), weight.real if located.factor is None else weight.real * located.factor
     if layout.marks or weight.marks:
         _count_marked(counts, weight, layout.data, {Kind.MISSING: UNWEIGHTED, Kind.COMPARED_NAN: COMPARED_NAN})
@@ -182,14 +186,18 @@ def _tally(nominal: bool, in_region: bool, site: Site, located: _Located, weight
         if layout.levels:
             entries = totals(tally.members.astype(np.int64), layout.levels[0])
             tally.members = entries > 0
-            counts[REPEATED, f"'{layout.collection}'"] = np.count_nonzero(entries > 1)
+            counts[REPEATED, f"'{layout.collection}'"] = _count(entries > 1)
     return tally
+
+
+def _count(mask: Any) -> int:
+    return int(np.count_nonzero(mask))
 
 
 def _count_marked(counts: Counter[tuple[str, str]], value: Value, among: Any, messages: dict[Kind, str]) -> None:
     for mark, mask in value.marks.items():
         if mark.kind in messages:
-            counts[messages[mark.kind], f"'{mark.site.text}'"] += np.count_nonzero(mask & among)
+            counts[messages[mark.kind], f"'{mark.site.text}'"] += _count(mask & among)
 
 
 def _refuse_marked(value: Value, among: Any, *kinds: Kind) -> None:

@@ -1,0 +1,123 @@
+"""Histograms with category axes, and nested dicts of histograms."""
+
+import boost_histogram as bh
+import hist
+import numpy as np
+import pytest
+from ntuples import EDGES, events, expected, modifier, sample
+
+import hepsearch_root as hs
+
+pytestmark = pytest.mark.filterwarnings("ignore:List indexing selection")
+
+EVENTS = {name: events(seed) for seed, name in enumerate(["data", "higgs", "zz"])}
+VARIATIONS = {"data": ["nominal"], "higgs": ["nominal", "pileupUp"], "zz": ["nominal", "jesUp", "jesDown"]}
+SHIFTS = {"nominal": 1, "jesUp": 1.1, "jesDown": 0.9, "pileupUp": 1.02}
+
+
+def fills():
+    for name, columns in EVENTS.items():
+        for channel, passing in ("SR", columns["n"] >= 2), ("CR", columns["n"] < 2):
+            for label in VARIATIONS[name]:
+                weight = np.ones(passing.sum()) if name == "data" else columns["w"][passing]
+                yield (
+                    {"sample": name, "channel": channel, "variation": label},
+                    columns["met"][passing] * SHIFTS[label],
+                    weight,
+                )
+
+
+def build(dicts=(), names=None, library=hist, storage=bh.storage.Weight):
+    """The roles in `dicts` are levels of a nested dict; the others are category axes, called by their `names`."""
+    roles, root = [role for role in ("variation", "channel", "sample") if role not in dicts], {}
+    for labels, values, weight in fills():
+        *parents, key = ["top", *(labels[role] for role in dicts)]
+        place = root
+        for parent in parents:
+            place = place.setdefault(parent, {})
+        if key not in place:
+            named = [
+                {"name": (names or {"sample": "process"}).get(role, role)} if library is hist else {} for role in roles
+            ]
+            axes = [library.axis.StrCategory([], growth=True, **name) for name in named]
+            place[key] = (hist.Hist if library is hist else bh.Histogram)(
+                library.axis.Variable(EDGES), *axes, storage=storage()
+            )
+        place[key].fill(values, *(labels[role] for role in roles), weight=weight)
+    return root["top"]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        build(),
+        build(library=bh),
+        build(names={"sample": "dataset", "channel": "region", "variation": "shift"}),
+        build(dicts=["sample"]),
+        build(dicts=["channel"]),
+        build(dicts=["channel", "sample", "variation"]),
+        build(dicts=["variation", "sample"], library=bh),
+    ],
+    ids=range(7),
+)
+def test_every_layout_gives_the_same_model(source):
+    workspace, zz = hs.from_hist(source, data="data", signal="higgs"), EVENTS["zz"]
+    np.testing.assert_allclose(sample(workspace, "SR", "zz").yields, expected(zz, zz["n"] >= 2, zz["w"]))
+    np.testing.assert_allclose(modifier(workspace, "CR", "zz", "jes").up, expected(zz, zz["n"] < 2, zz["w"], "met_up"))
+    np.testing.assert_allclose(
+        modifier(workspace, "CR", "zz", "stat_CR").errors ** 2, expected(zz, zz["n"] < 2, zz["w"] ** 2)
+    )
+    assert [m.name for m in sample(workspace, "SR", "higgs").modifiers] == ["mu", "pileup", "signal_stat_SR"]
+    assert list(workspace.observed["SR"]) == list(expected(EVENTS["data"], EVENTS["data"]["n"] >= 2))
+    assert workspace.warnings == ()
+
+
+def test_keys_of_the_analysis_file_apply():
+    systematics = {"jes": {"samples": "zz", "normalization": "3%"}}
+    workspace = hs.from_hist(
+        build(), signal="higgs", blind="SR", edges=[0, 50, 100], flow="fold", systematics=systematics
+    )
+    zz = EVENTS["zz"]
+    assert workspace.blinded == ("SR",)
+    np.testing.assert_allclose(
+        sample(workspace, "SR", "zz").yields, expected(zz, zz["n"] >= 2, zz["w"], edges=[0, 50, 1e9])
+    )
+    assert [type(m).__name__ for m in sample(workspace, "SR", "zz").modifiers] == ["NormSys", "HistoSys", "StatError"]
+
+
+def test_category_axes_alone_count_events():
+    workspace = hs.from_hist(build()[sum, :, :, :], signal="higgs")
+    assert list(workspace.observed["CR"]) == [(EVENTS["data"]["n"] < 2).sum()]
+
+
+def test_without_data_all_is_blind_and_a_sample_called_data_is_no_background():
+    assert hs.from_hist(build()[{"process": ["higgs", "zz"]}], signal="higgs", data=None).blinded == ("SR", "CR")
+    assert [x.name for x in hs.from_hist(build(), signal="higgs", data=None).spec.channels[0].samples] == [
+        "higgs",
+        "zz",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        (build(), {"signal": "higs"}, "no sample 'higs'. Did you mean 'higgs'"),
+        (build(), {"data": "Data"}, "Did you mean 'data'"),
+        (build(), {"nominal": "central"}, "has no 'central'"),
+        (build(), {"blind": "sr"}, "Did you mean 'SR'"),
+        (build(), {"channel_axis": "chanel"}, "Did you mean 'channel'"),
+        (build(storage=bh.storage.Double), {}, "no Sumw2"),
+        ({"2017": build(), "2018": build()}, {}, "both tell the channels apart"),
+        ({"higgs": [1, 2]}, {}, "list, not a histogram"),
+        ({"higgs": bh.Histogram(bh.axis.Regular(1, 0, 1), storage=bh.storage.Mean())}, {}, "profile"),
+        (
+            build(dicts=["variation"]) | {"pileup": build(dicts=["variation"])["jesUp"]},
+            {},
+            "'pileup' is not the nominal",
+        ),
+    ],
+    ids=range(10),
+)
+def test_mistakes_are_named(source, options, message):
+    with pytest.raises(hs.InputError, match=message):
+        hs.from_hist(source, **{"signal": "higgs", **options})

@@ -1,0 +1,67 @@
+"""Smooth backgrounds, against scipy's integrals of the same functions."""
+
+import itertools
+
+import numpy as np
+import pytest
+from scipy.integrate import quad
+
+from hepsearch_root.errors import ModelError
+from hepsearch_root.model.smooth import smooth_sample
+
+EDGES = np.geomspace(1000, 7000, 25)
+DENSITIES = {
+    "exp_polynomial": lambda x, c=0.0: np.exp(-(3 + c) * 1e-3 * x + 1e-7 * x**2),
+    "power_law": lambda x, c=0.0: x ** -(6 + c),
+    "dijet": lambda x, c=0.0: (1 - x / 13000) ** (9 + c) * (x / 13000) ** (-5 - 0.1 * np.log(x / 13000)),
+}
+
+
+def integrals(form, change=0.0, events=1e8):
+    values = np.array([quad(DENSITIES[form], a, b, (change,), epsabs=0)[0] for a, b in itertools.pairwise(EDGES)])
+    return values * events / values.sum()
+
+
+def fitted(form, seed, **options):
+    return smooth_sample("qcd", EDGES, seed, form, energy=13000 if form == "dijet" else None, **options)
+
+
+@pytest.mark.parametrize("form", DENSITIES)
+def test_wide_bins_of_a_steep_spectrum_have_no_bias(form):
+    np.testing.assert_allclose(fitted(form, integrals(form) + 50, others=50).yields, integrals(form), rtol=1e-4)
+
+
+@pytest.mark.parametrize("form", DENSITIES)
+def test_the_basis_spans_a_change_of_the_function(form):
+    sample = fitted(form, integrals(form))
+    design = np.vstack([np.ones(24), sample.modifiers[1].basis]).T
+    change = np.log(integrals(form, 0.01) / sample.yields)
+    assert np.abs(design @ np.linalg.lstsq(design, change)[0] - change).max() < 1e-4 * np.abs(change).max()
+
+
+@pytest.mark.parametrize("form", DENSITIES)
+@pytest.mark.parametrize(("events", "degree"), [(200, 2), (1e4, 3), (1e9, 6)])
+def test_the_start_is_the_best_fit_and_the_parameters_are_uncorrelated(form, events, degree):
+    for seed in range(5):
+        counts = np.random.default_rng(seed).poisson(integrals(form, events=events))
+        sample = fitted(form, counts, degree=degree)
+        design = np.vstack([np.ones(24), sample.modifiers[1].basis])
+        assert np.abs(design @ (counts - sample.yields)).max() < 0.01 * np.sqrt(events)
+        np.testing.assert_allclose(
+            (design * sample.yields) @ design.T / sample.yields.sum(), np.eye(degree + 1), atol=1e-7
+        )
+
+
+@pytest.mark.parametrize(
+    ("edges", "seed", "options", "message"),
+    [
+        ([0, 1, 2, 3], [3, 2, 1], {"form": "power_law"}, "above 0"),
+        ([1, 2, 3, 4], [3, 2, 1], {"form": "dijet"}, "energy"),
+        ([1, 2, 3, 4], [3, 0, 0], {"degree": 1}, "only 1 bins have events"),
+        ([1, 2, 3, 4], [3, 2, 1], {"others": 5}, "already predict"),
+        ([1, 2, 3, np.inf], [3, 2, 1], {}, "finite"),
+    ],
+)
+def test_refusals(edges, seed, options, message):
+    with pytest.raises(ModelError, match=message):
+        smooth_sample("qcd", edges, seed, **options)
