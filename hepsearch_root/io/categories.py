@@ -118,7 +118,7 @@ def _leaves(node: Any, categories: Categories, roles: dict[str, str]) -> Iterato
     if not isinstance(node, Mapping):
         where = "the histogram" + "".join(f" [{label}]" for label in roles.values())
         histogram = from_plottable(node, where)
-        names = [str(getattr(axis, "name", "") or "") for axis in node.axes]
+        names = [str(getattr(axis, "name", "") or "") for axis in getattr(node, "axes", histogram.axes)]
         for name in set(categories.axes.values()) - set(names) if not roles else ():
             raise InputError(f"{where} has no axis '{name}'. {suggest(name, filter(None, names))}")
         yield from _slices(histogram, names, categories, roles)

@@ -38,6 +38,8 @@ def check_values(values: Array, bins: int, where: str, what: str, *, signed: boo
     """Refuse a per-bin list of the wrong length, or with an entry that is no usable number."""
     if values.shape != (bins,):
         raise ModelError(f"{where}: {what} has {values.size} entries, but the channel has {bins} bins")
+    if signed and np.vdot(values, values) <= MAX_YIELD**2:  # the quick way, for thousands of short templates
+        return
     bad = ~(np.abs(values) <= MAX_YIELD) if signed else ~((values >= 0) & (values <= MAX_YIELD))
     if bad.any():
         index, lowest = int(bad.argmax()), -MAX_YIELD if signed else 0
