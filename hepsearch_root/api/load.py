@@ -54,10 +54,11 @@ def load(
     analysis, `signal` picks among alternative signals, `templates` names those saved by `fill`, and `workers` and
     `scheduler` serve to read its events. An option that does not apply to the source is an error.
     """
-    options = {"patch": _paths(patch) or None, "patch_name": patch_name, "measurement": measurement, "poi": poi}
+    options: dict[str, Any] = {"patch": _paths(patch) or None}
+    options |= {"patch_name": patch_name, "measurement": measurement, "poi": poi}
     options |= {"workspace": workspace, "model_config": model_config, "dataset": dataset}
     options |= {"signal": signal, "templates": templates}
-    given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
+    given = {key: value for key, value in options.items() if value is not None}
     if getattr(type(source), "__cpp_name__", None) == "RooWorkspace":
         from hepsearch_root.io.roofit.workspace import from_rooworkspace
 
@@ -116,7 +117,7 @@ def _only(given: dict[str, Any], what: str, *allowed: str) -> dict[str, Any]:
     return given
 
 
-def _from_analysis(source: Any, given: Mapping[str, Any], workers: int | None, scheduler: Any) -> Workspace:
+def _from_analysis(source: Any, given: dict[str, Any], workers: int | None, scheduler: Any) -> Workspace:
     from hepsearch_root.io.analysis import read_analysis
 
     options = _only(given, "an analysis file", "signal", "templates")

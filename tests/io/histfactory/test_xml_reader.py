@@ -119,3 +119,11 @@ def test_a_channel_file_is_not_the_source(top):
 def test_xml_is_the_model_that_root_made_of_it(name):
     from_xml = hs.load(SHARED / "data" / "histfactory_xml" / name / "config" / "example.xml")
     assert_same_likelihood(from_xml, hs.load(SHARED / "data" / "roofit" / f"{name}.hs3.json"), tolerance=1e-6)
+
+
+@pytest.mark.shared
+def test_the_lower_of_two_minima_is_found():
+    """From alpha = 0, RooFit stops at mu = 0.636. From alpha = 1 it finds this minimum, whose NLL is 0.73 lower."""
+    top = SHARED / "data" / "histfactory_xml" / "multichan_coupledhistosys_histfactory" / "config" / "example.xml"
+    result = hs.search(hs.load(top), engine="asymptotic")
+    assert (result.fit.mu_hat, result.discovery.z) == pytest.approx((0.42706, 1.28167), abs=1e-4)
