@@ -1,5 +1,6 @@
 """MIGRAD, HESSE and MINOS. This is the only module that imports iminuit."""
 
+import threading
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,8 @@ from hepsearch_root.model.spec import Array
 
 DENSE_LIMIT = 400
 """With more free parameters, per-bin ones are profiled by Newton inside each call, which keeps the cost linear."""
+
+_WARNING_FILTERS = threading.Lock()  # they are shared by all threads
 
 _CLIFF = 1e30
 """What Minuit sees where the likelihood is 0: it cannot back away from an infinity."""
@@ -79,15 +82,13 @@ class _Problem:
             return np.eye(len(x))
         return self.curvature(x).profiled() * np.outer(self.scale, self.scale)
 
-    def minuit(self, with_hessian: bool) -> Any:
+    def minuit(self, x: Array, with_hessian: bool) -> Any:
         from iminuit import Minuit
 
-        minuit = Minuit(
-            lambda x: min(self.evaluate(x)[1], _CLIFF),
-            np.zeros(len(self.outer)),
-            grad=lambda x: self.evaluate(x)[2],
-            hessian=self.hessian if with_hessian else None,
-        )
+        # iminuit warns that g2 is of no use beside a Hessian, but calls it where the curvature is negative.
+        second = {"hessian": self.hessian, "g2": lambda x: self.hessian(x).diagonal().copy()} if with_hessian else {}
+        with _WARNING_FILTERS, warnings.catch_warnings(action="ignore"):
+            minuit = Minuit(lambda x: min(self.evaluate(x)[1], _CLIFF), x, grad=lambda x: self.evaluate(x)[2], **second)
         bounds = np.array([self.model.lower, self.model.upper])[:, self.outer]
         minuit.errordef, minuit.errors, minuit.tol = Minuit.LIKELIHOOD, 1.0, 1e-4
         minuit.limits = ((bounds - self.start[self.outer]) / self.scale).T.tolist()
@@ -101,11 +102,13 @@ def migrad(model: Model, data: Data, start: Array, fixed: NDArray[np.bool_]) -> 
     problem, errors = _Problem(model, data, start, outer, inner), np.full(len(start), np.nan)
     x, edm, valid, covariance = np.zeros(len(outer)), 0.0, True, np.empty((0, 0))
     if len(outer):
-        minuit = problem.minuit(with_hessian=True)
-        with warnings.catch_warnings(action="ignore"):
-            minuit.migrad(iterate=3, use_simplex=False).hesse()
+        minuit = problem.minuit(x, with_hessian=True).migrad(iterate=1)
+        if not minuit.valid:  # near a bound, Minuit's change of variables adds a curvature that it must find itself
+            minuit = problem.minuit(np.array(minuit.values), with_hessian=False).migrad(iterate=3, use_simplex=False)
+        valid = minuit.valid
+        minuit.hesse()
         x, edm = np.array(minuit.values), minuit.fmin.edm
-        valid = minuit.fmin.is_valid or edm < 1e-5
+        valid = valid or edm < 1e-5
         covariance = np.full((len(outer), len(outer)), np.nan)
         if minuit.fmin.has_accurate_covar:
             covariance = np.array(minuit.covariance) * np.outer(problem.scale, problem.scale)
@@ -125,12 +128,12 @@ def minos(model: Model, data: Data, minimum: Array, parameter: int, error: float
     others[parameter] = False
     problem = _Problem(model, data, minimum, np.array([parameter]), np.flatnonzero(others))
     problem.scale[0] = error = error if error > 0 else problem.scale[0]
-    minuit = problem.minuit(with_hessian=False)
-    with warnings.catch_warnings(action="ignore"):
-        minuit.tol = 1e-2
-        if not minuit.migrad().valid:
-            return None
-        crossing = minuit.minos().merrors[0]
+    inward = int(minimum[parameter] <= model.lower[parameter]) - int(minimum[parameter] >= model.upper[parameter])
+    minuit = problem.minuit(np.array([0.01 * inward]), with_hessian=False)
+    minuit.tol = 1e-2
+    if not minuit.migrad().valid:
+        return None
+    crossing = minuit.minos().merrors[0]
     if not crossing.is_valid:
         return None
     centre = minimum[parameter] + error * minuit.values[0]

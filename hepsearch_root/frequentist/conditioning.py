@@ -9,7 +9,10 @@ from hepsearch_root.sampling.experiment import Experiment
 
 
 def conditioning_p_value(experiment: Experiment) -> PValue:
-    """Needs two Poisson counts whose backgrounds scale with one free parameter, and signal in just one of them."""
+    """Needs two Poisson counts whose backgrounds scale with one free parameter, and signal in just one of them.
+
+    The binomial tail is an incomplete beta function, which also serves a sideband count that is not a whole number.
+    """
     model, data = experiment.model, experiment.observed.data.values[0]
     floating = np.flatnonzero(~model.fixed)[1:]
     columns = np.flatnonzero(np.concatenate([np.ones(model.bins), ~model.fixed[model.constrained]]))
@@ -21,8 +24,6 @@ def conditioning_p_value(experiment: Experiment) -> PValue:
     on = with_signal > once
     if on.sum() != 1 or not (once > 0).all() or not np.allclose(twice, 2 * once) or (with_signal < once).any():
         raise NotApplicableError("conditioning needs a background that scales both counts, and signal in just one")
-    if (data[columns] % 1).any():
-        raise NotApplicableError("conditioning needs whole numbers of events in the signal region and the sideband")
     n, total, share = data[columns][on][0], data[columns].sum(), once[on][0] / once.sum()
     p = float(special.betainc(n, total - n + 1, share)) if n else 1.0
     if p > 1e-280:

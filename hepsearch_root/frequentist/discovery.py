@@ -55,7 +55,7 @@ class DiscoveryTest:
 
     @property
     def rejected(self) -> bool:
-        return self.p_value.z >= self.z * (1 - 1e-10)
+        return bool(self.p_value.z >= self.z * (1 - 1e-10))
 
     @cached_property
     def threshold(self) -> Replicas:

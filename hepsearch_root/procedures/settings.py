@@ -36,8 +36,9 @@ class Levels:
     def __post_init__(self) -> None:
         if not (isinstance(self.discovery_z, Real) and 0 < self.discovery_z <= MAX_DISCOVERY_Z):
             raise InputError(f"discovery_z must be above 0 and at most {MAX_DISCOVERY_Z:g}, not {self.discovery_z}")
-        check_level("interval_cl", self.interval_cl)
-        check_level("cl", self.cl)
+        object.__setattr__(self, "discovery_z", float(self.discovery_z))
+        for name in "interval_cl", "cl":
+            object.__setattr__(self, name, check_level(name, getattr(self, name)))
 
 
 @dataclass(frozen=True)

@@ -57,16 +57,37 @@ class Weighted:
     noise: float
 
     @cached_property
+    def _normalised(self) -> tuple[Array, Replicas]:
+        """The weights, which sum to 1 in each replica, and the logarithm of what they summed to before."""
+        top = self.log_weights.max(initial=-1e300)
+        weights = np.exp(self.log_weights - top)
+        total = weights.sum(axis=1)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            weights /= total[:, None]
+            return weights, np.log(total) + top
+
+    @property
+    def _weights(self) -> Array:
+        return self._normalised[0]
+
+    @property
     def _log_total(self) -> Replicas:
-        return log_sum(self.log_weights)
+        return self._normalised[1]
 
     @cached_property
     def effective_size(self) -> float:
         """The number of equally weighted outcomes that would be as precise."""
-        return float(np.exp(2 * self._log_total[0] - log_sum(2 * self.log_weights[0])))
+        return float(1 / np.square(self._weights[0]).sum())
 
     def log_mass(self, chosen: NDArray[np.bool_]) -> Replicas:
         """ln P of the outcomes chosen."""
+        chosen = np.atleast_2d(chosen)
+        if len(chosen) == 1:
+            mass = np.einsum("ij,j->i", self._weights, chosen[0].astype(np.float64))
+        else:
+            mass = np.add.reduce(self._weights, axis=1, where=chosen)
+        if (mass > 1e-250).all():
+            return np.minimum(np.log(mass), 0.0)
         with np.errstate(invalid="ignore"):
             return np.minimum(log_sum(np.where(chosen, self.log_weights, -np.inf)) - self._log_total, 0.0)
 
@@ -76,10 +97,16 @@ class Weighted:
     def log_cdf(self, value: ArrayLike) -> Replicas:
         return self.log_mass(at_least(-self.values, -np.asarray(value), self.noise))
 
+    def log_tails(self, values: Array) -> Array:
+        """The estimate of ln P(T >= value) for each of many values."""
+        order = np.argsort(-self.values)
+        tails = np.append(-np.inf, np.logaddexp.accumulate(self.log_weights[0, order]) - self._log_total[0])
+        return tails[np.searchsorted(-self.values[order], tie_margin(values, self.noise) - values, side="right")]
+
     @cached_property
     def _from_top(self) -> tuple[Array, Array]:
         order = np.argsort(-self.values, kind="stable")
-        return self.values[order], np.cumsum(np.exp(self.log_weights[:, order] - self._log_total[:, None]), axis=1)
+        return self.values[order], np.cumsum(self._weights.take(order, axis=1), axis=1)
 
     def upper_quantile(self, level: float) -> Replicas:
         values, tails = self._from_top

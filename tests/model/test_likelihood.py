@@ -1,0 +1,126 @@
+import pickle
+
+import numpy as np
+import pytest
+from models import MU, everything, one_channel, pitfall, plain_nll, random_point
+
+import hepsearch_root as hs
+from hepsearch_root.model import spec as s
+
+VARIANTS = [
+    {},
+    {"norm": "exponential", "shape": "linear", "constraint": "poisson"},
+    {"norm": "linear", "shape": "quadratic"},
+    {"clip": True, "size": 0.8},
+]
+
+
+@pytest.mark.parametrize("options", VARIANTS)
+@pytest.mark.parametrize("seed", range(3))
+def test_nll_differences_match_a_plain_implementation(options, seed):
+    workspace, rng = everything(seed, **options), np.random.default_rng(seed)
+    points = [random_point(workspace.model, rng) for _ in range(6)]
+    ours, plain = workspace.model.nll(points, workspace.data), np.array([plain_nll(workspace, x) for x in points])
+    assert np.isfinite(ours).all()
+    np.testing.assert_allclose(ours - ours[0], plain - plain[0], atol=1e-8)
+
+
+@pytest.mark.parametrize("options", VARIANTS)
+@pytest.mark.parametrize("zero_factors", [False, True])
+def test_derivatives_match_finite_differences(options, zero_factors):
+    workspace = everything(1, **options)
+    model, data = workspace.model, workspace.data
+    point = random_point(model, np.random.default_rng(5))
+    if zero_factors:
+        point[[0, model.index("free[1]")]] = 0
+    steps = 1e-6 * np.eye(len(point))
+    (up, up_gradient), (down, down_gradient) = (model.nll_and_gradient(point + x, data) for x in (steps, -steps))
+    np.testing.assert_allclose(model.nll_and_gradient(point, data)[1][0], (up - down) / 2e-6, rtol=1e-5, atol=1e-5)
+    np.testing.assert_allclose(model.hessian(point, data), (up_gradient - down_gradient) / 2e-6, rtol=1e-5, atol=1e-5)
+    rates = (model.expected(point + steps) - model.expected(point - steps)) / 2e-6
+    np.testing.assert_allclose(model.rate_derivatives(point, np.eye(len(point))), rates, rtol=1e-5, atol=1e-6)
+
+
+def test_arrowhead_hessian_gives_the_dense_covariance():
+    workspace = everything(2)
+    model, point = workspace.model, hs.fit(workspace).fit.point
+    shared, local = np.flatnonzero(model.own_bin < 0), np.flatnonzero(model.own_bin >= 0)[1:]
+    kept = np.sort(np.concatenate([shared, local]))
+    dense = np.full((len(point),) * 2, np.nan)
+    dense[np.ix_(kept, kept)] = np.linalg.inv(model.hessian(point, workspace.data)[np.ix_(kept, kept)])
+    curvature = model.curvature(point, workspace.data, shared, local)
+    covariance, real = np.linalg.inv(curvature.profiled()), curvature.local >= 0
+    np.testing.assert_allclose(covariance, dense[np.ix_(shared, shared)], atol=1e-10)
+    np.testing.assert_allclose(curvature.local_variances(covariance)[real], dense.diagonal()[curvature.local[real]])
+
+
+@pytest.mark.parametrize(
+    ("interpolation", "yields"),
+    [
+        ("linear", [42, 48, 56, 62, 62.012, 74]),
+        ("polynomial", [42, 47.5859375, 55.5859375, 62, 62.012, 74]),
+        ("quadratic", [46, 47, 55, 62, 62.016, 78]),
+    ],
+)
+def test_shape_interpolations(interpolation, yields):
+    model = one_channel([5], [50], [60], s.HistoSys("h", [62], [46], interpolation)).model
+    points = [[0, x] for x in (-2, -0.5, 0.5, 1, 1.001, 2)]
+    np.testing.assert_allclose(model.expected(points)[:, 0], yields, rtol=1e-12)
+
+
+def test_an_empty_bin_is_not_floored():
+    workspace = pitfall("signal_only_bin")
+    assert workspace.model.expected([0.0]).tolist() == [12, 0]
+    assert workspace.model.nll([0.0], workspace.data)[0] == np.inf
+
+
+def test_a_repeated_normfactor_is_squared():
+    assert one_channel([3], [1], [5], on_signal=[MU]).model.expected([2.0]) == [13]
+
+
+def test_staterror_threshold_fixes_a_factor_but_keeps_its_constraint():
+    workspace = one_channel([1, 1, 1], [100, 100, 100], [99, 99, 99], s.StatError("st", [1, 10, 0], "poisson", 0.05))
+    small, large, none = workspace.parameters[1:]
+    assert (small.fixed, large.fixed, none.fixed) == (True, False, True)
+    assert (small.constraint.scale, large.constraint.scale) == pytest.approx((1e4, 100))
+    assert none.constraint == s.Unconstrained()
+
+
+def test_toys_fluctuate_main_and_auxiliary_data():
+    model = hs.counting(3, m=8, tau=2).model
+    toys = model.sample([1.0, 4.0], np.random.default_rng(0), 20000).values
+    np.testing.assert_allclose([toys.mean(axis=0), toys.var(axis=0)], [[5, 8], [5, 8]], rtol=0.04)
+
+
+def test_a_model_survives_pickling():
+    workspace = everything(0)
+    copy = pickle.loads(pickle.dumps(workspace.model))  # noqa: S301
+    assert copy.digest == workspace.model.digest != everything(1).model.digest
+    assert copy.nll(copy.start, workspace.data) == workspace.model.nll(copy.start, workspace.data)
+
+
+@pytest.mark.parametrize(
+    ("build", "words"),
+    [
+        (lambda: one_channel([1], [5], [3], s.NormSys("eff", 2, 0)), ["'sr'", "'bkg'", "'eff'", "above 0"]),
+        (lambda: one_channel([1], [5], [3], *[s.NormSys("eff", 1.1, 0.9)] * 2), ["'bkg'", "'eff'", "2 times"]),
+        (lambda: one_channel([1, 0], [5, 0], [3, 1]), ["'sr'", "bin 1", "predict 0"]),
+        (lambda: one_channel([1, 1], [5, -0.4], [3, 0]), ["'sr'", "bin 1", "-0.4", "'bkg'"]),
+        (lambda: one_channel([1, 1], [5, np.nan], [3, 0]), ["'bkg'", "bin 1", "nan"]),
+        (lambda: one_channel([1, 1], [5, 5], [3, -1]), ["'sr'", "bin 1", "observed"]),
+        (lambda: one_channel([1, 1], [5, 5], [3]), ["'sr'", "1 entries", "2 bins"]),
+        (lambda: one_channel([1], [5], [3], s.HistoSys("jes", [1, 2], [4])), ["'jes'", "up variation"]),
+        (lambda: one_channel([1], [5], [3], s.StatError("st", [-1])), ["'st'", "bin 0"]),
+        (lambda: one_channel([0], [5], [3]), ["signal is 0"]),
+        (lambda: one_channel([1], [5], [3], s.NormSys("mu", 1.1, 0.9)), ["'mu'", "another kind"]),
+        (lambda: one_channel([1], [5], [3], parameters=[s.Parameter("muu", value=1)]), ["'muu'", "'mu'"]),
+        (lambda: one_channel([1], [5], [3], s.HistoSys("h", [6], [4], "cubic")), ["'h'", "cubic"]),
+        (lambda: hs.counting(3, 1, m=2, tau=1), ["one way"]),
+        (lambda: hs.counting(3, m=2, tau=0), ["tau"]),
+        (lambda: hs.counting(float("nan"), 1), ["n must be"]),
+    ],
+)
+def test_what_cannot_be_a_likelihood_is_refused_by_name(build, words):
+    with pytest.raises(hs.InputError) as refusal:
+        build()
+    assert [word for word in words if word not in str(refusal.value)] == []
