@@ -50,7 +50,7 @@ def simulate(rng, process, size):
 
 def write_files(folder):
     """Write one file for each process and one for the data, and return coffea's fileset."""
-    rng = np.random.default_rng(7)
+    rng = np.random.default_rng(1)
     datasets = {name: simulate(rng, name, SIMULATED_EVENTS) for name in EXPECTED_EVENTS}
     for name, branches in datasets.items():
         branches["genWeight"] = np.full(SIMULATED_EVENTS, EXPECTED_EVENTS[name] / SIMULATED_EVENTS)

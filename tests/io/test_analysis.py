@@ -194,6 +194,13 @@ def test_bins_are_chosen_by_label():
         corpus_model("labels", "labels_repeated", mc_statistics=False)
 
 
+def test_labels_are_compared_even_if_the_data_have_none():
+    samples = {"s": {"signal": True, "histogram": "labels_repeated"}, "b": {"histogram": "labels"}}
+    keys = {"files": CORPUS / "hists.root", "mc_statistics": False, "channels": ["c"], "data": {"yields": [1, 2, 3]}}
+    with pytest.raises(hs.InputError, match="the labels"):
+        hs.load(hs.Analysis(samples=samples, **keys))
+
+
 def test_unknown_variances_are_refused_unless_mc_statistics_are_off():
     with pytest.raises(hs.InputError, match=r"sample 'b'.*scaled_nosw2.*no Sumw2"):
         corpus_model("th1d", "scaled_nosw2")

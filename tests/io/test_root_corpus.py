@@ -1,6 +1,7 @@
 """Files written by ROOT 6.38, against ROOT's own answers."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -132,3 +133,10 @@ def test_a_text_branch_can_be_compared():
     path = SHARED / "data" / "formats" / "uproot-Zmumu.root"
     kinds = uproot.open(path)["events"]["Type"].array().tolist()
     assert draw(path, "M", 'Type == "GG"').sumw[0] == kinds.count("GG") > 0
+
+
+def test_a_lost_stored_friend_matters_only_when_needed(tmp_path):
+    moved = shutil.copy("has_friend.root", tmp_path)
+    assert draw(moved, "met").sumw[0] == draw("has_friend.root", "met").sumw[0] > 0
+    with pytest.raises(hs.InputError, match=r"stored friend 'scores' is in friend\.root, which is not found"):
+        draw(moved, "bdt")

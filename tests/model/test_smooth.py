@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.integrate import quad
 
+import hepsearch_root as hs
 from hepsearch_root.errors import ModelError
 from hepsearch_root.model.smooth import smooth_sample
 
@@ -65,3 +66,15 @@ def test_the_start_is_the_best_fit_and_the_parameters_are_uncorrelated(form, eve
 def test_refusals(edges, seed, options, message):
     with pytest.raises(ModelError, match=message):
         smooth_sample("qcd", edges, seed, **options)
+
+
+def test_a_fit_finds_a_peak_on_a_smooth_background():
+    peak = np.zeros(24)
+    peak[11:14] = 30, 60, 30
+    background = {"function": {"form": "dijet", "energy": 13000}}
+    analysis = hs.Analysis(
+        channels={"jj": {"edges": EDGES}},
+        data={"yields": integrals("dijet", events=1e6) + 2 * peak},
+        samples={"peak": {"signal": True, "yields": peak}, "qcd": background},
+    )
+    assert hs.fit(hs.load(analysis)).fit.mu_hat == pytest.approx(2, rel=1e-3)

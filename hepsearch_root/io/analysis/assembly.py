@@ -41,7 +41,7 @@ class Assembly:
             observed[name] = self._observed(name, remarks)
             channels.append(self._channel(name, processes, observed[name], remarks))
         settings = [s.Parameter(name, x.value, x.bounds, x.fixed) for name, x in analysis.normfactors.items()]
-        parts = (tuple(channels), observed, tuple(settings), analysis.poi, analysis.name, self.inputs)
+        parts = (tuple(channels), observed, tuple(settings), analysis.poi, analysis.name or "analysis", self.inputs)
         return Background(*parts, remarks.warnings(), remarks.notes())
 
     def workspace(self, background: Background, signal: Sequence[str]) -> Workspace:
@@ -64,7 +64,9 @@ class Assembly:
         levels = (self.plan.analysis, self.plan.analysis.channels[key.channel])
         with naming(str(key)):
             histogram = _chosen_bins(self.templates[key], levels)
-            check_same_binning(self._reference.setdefault(key.channel, histogram), histogram)
+            check_same_binning(reference := self._reference.setdefault(key.channel, histogram), histogram)
+        if _descriptions(histogram) > _descriptions(reference):
+            self._reference[key.channel] = histogram
         folded = binning.folded(histogram, innermost("flow", levels) or "drop")
         remarks.add_template(key, histogram, folded)
         return folded
@@ -84,9 +86,7 @@ class Assembly:
         samples = [self._sample(process, remarks) for process in processes if process.sample.function is None]
         samples += [self._smooth(process, counts, samples, remarks) for process in smooth]
         axes = self._reference[name].axes
-        variables = self._setting(name, "variable")
-        titles = [axis.title for axis in axes if axis.title] or (variables if isinstance(variables, list) else [])
-        label = str(self._setting(name, "label") or " x ".join(titles))
+        label = self._setting(name, "label") or " x ".join(axis.title for axis in axes if axis.title)
         labels = axes[0].labels if len(axes) == 1 else _unrolled_labels(axes)
         has_edges = len(axes) == 1 and np.isfinite(axes[0].edges).all()
         if len(axes) == 1 and not has_edges:
@@ -153,6 +153,11 @@ class Assembly:
             others=sum((sample.yields for sample in known), np.zeros(len(seed))),
             prefix=f"{key.sample}_{key.channel}",
         )
+
+
+def _descriptions(histogram: Histogram) -> tuple[int, int]:
+    """The template with the most labelled, then titled, axes describes the channel."""
+    return sum(bool(axis.labels) for axis in histogram.axes), sum(bool(axis.title) for axis in histogram.axes)
 
 
 def _free_factors(process: Process) -> list[s.Modifier]:

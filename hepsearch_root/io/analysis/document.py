@@ -51,7 +51,10 @@ def _parse(content: bytes) -> Any:
     except MarkedYAMLError as error:
         line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = " ".join(str(error.problem).partition(" with value")[0].split())
-        raise InputError(f"not valid YAML{line}: {problem}{'' if 'duplicate' in problem else _ADVICE}") from error
+        advice = "" if "duplicate" in problem else _ADVICE
+        if "\N{NO-BREAK SPACE}".encode() in content:
+            advice = ". The file has no-break spaces, as text copied from a web page does: make them plain spaces."
+        raise InputError(f"not valid YAML{line}: {problem}{advice}") from error
     except (YAMLError, ValueError, TypeError) as error:
         raise InputError(f"not YAML text in UTF-8: {str(error).splitlines()[0]}") from error
 

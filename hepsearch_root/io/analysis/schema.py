@@ -305,7 +305,7 @@ class Analysis(Binned):
     """A whole analysis. A list under one name in `systematics` gives that parameter several effects."""
 
     version: Literal[1] = 1
-    name: Text = ""
+    name: Text | None = None
     poi: Name = "mu"
     channels: Annotated[Named[Channel], Field(min_length=1)]
     data: Data | None = None

@@ -148,7 +148,7 @@ class _Compiler:
         replacements: Mapping[str, str] = dict(self.replacements)
         if name in replacements:
             return self.program.compile(replacements[name])
-        found = self.program.names.find(name)
+        found = None if name in CONSTANTS and name != "pi" else self.program.names.find(name)  # a branch may be "pi"
         if isinstance(found, str):
             if name in self.aliases or len(self.aliases) >= MAX_ALIAS_NESTING:
                 raise site.error(f"the alias '{name}' refers to itself, or nests over {MAX_ALIAS_NESTING} deep")

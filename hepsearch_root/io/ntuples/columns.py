@@ -100,7 +100,9 @@ class _Table:
         others = defaultdict(list)
         for path, branch in self.stored.iteritems(recursive=True):
             leaves = [leaf.member("fName") for leaf in branch.member("fLeaves")]
-            for name in {branch.name.partition("[")[0], path.replace("/", "."), *leaves[: len(leaves) == 1]}:
+            own = branch.name.partition("[")[0]
+            dotted = own if "." in own else path.replace("/", ".")
+            for name in {own, dotted, *leaves[: len(leaves) == 1]}:
                 others[name].append(branch)
         return others | top
 

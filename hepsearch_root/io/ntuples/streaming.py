@@ -11,7 +11,7 @@ from hepsearch_root.io.documents import naming
 from hepsearch_root.io.expressions.program import Program
 from hepsearch_root.io.histograms import Axis, Histogram
 from hepsearch_root.io.ntuples.columns import Events, open_events
-from hepsearch_root.io.ntuples.request import Fill, Tree
+from hepsearch_root.io.ntuples.request import ONE_BIN, Fill, Tree
 from hepsearch_root.io.ntuples.tally import Tally, add_fill, count_shared
 from hepsearch_root.model.workspace import InputFile
 
@@ -113,7 +113,8 @@ def _with_overlaps(fills: tuple[Fill, ...], tallies: list[Tally]) -> list[Tally]
 
 
 def to_histogram(fill: Fill, tally: Tally, origin: str) -> Histogram:
-    axes = tuple(Axis(np.array(edges), title) for edges, title in zip(fill.edges, fill.variables, strict=True))
+    titles = ("",) if fill.variables == ONE_BIN.variables else fill.variables
+    axes = tuple(Axis(np.array(edges), title) for edges, title in zip(fill.edges, titles, strict=True))
     shape = [axis.bins + 2 for axis in axes]
     sumw2 = None if tally.sumw2 is None else tally.sumw2.reshape(shape)
     return Histogram(axes, tally.sumw.reshape(shape), sumw2, origin, *tally.remarks())
