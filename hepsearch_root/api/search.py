@@ -1,13 +1,16 @@
 """The frequentist search, and its parts."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any, Unpack
 
+from hepsearch_root.api.outputs import Destinations
 from hepsearch_root.api.session import Computing, Options, open_engine, open_experiment
 from hepsearch_root.errors import InputError
+from hepsearch_root.files import PathLike
 from hepsearch_root.fitting.fitter import Minimizer
+from hepsearch_root.procedures.diagnostics.diagnose import Checks
 from hepsearch_root.procedures.search import Search
 from hepsearch_root.procedures.search_results import FitResult, LimitResult, SearchResult, SignificanceResult
 from hepsearch_root.procedures.search_runs import run_fit, run_limit, run_search, run_significance
@@ -15,12 +18,27 @@ from hepsearch_root.procedures.settings import Levels
 
 
 def search(
-    source: Any, *, discovery_z: float = 5.0, interval_cl: float = 0.68, cl: float = 0.95, **options: Unpack[Options]
+    source: Any,
+    *,
+    discovery_z: float = 5.0,
+    interval_cl: float = 0.68,
+    cl: float = 0.95,
+    impacts: str = "covariance",
+    groups: Mapping[str, str | Sequence[str]] | None = None,
+    curves: bool = False,
+    report: PathLike | None = None,
+    plots: PathLike | None = None,
+    tables: PathLike | None = None,
+    **options: Unpack[Options],
 ) -> SearchResult:
     """The whole procedure: best fit, discovery test, CLs limit, two-sided interval and sensitivity region.
 
     `source` is a `Workspace`, or a file that `load` reads. A discovery is claimed at `discovery_z` standard deviations.
     `interval_cl` is the level of the two-sided interval, and `cl` that of the limits and of the sensitivity's power.
+
+    `report` names an HTML page to write, `plots` a folder for the figures, and `tables` one for LaTeX and CSV. The
+    first two imply `curves`, which computes what only figures need. `impacts` is "covariance" or "refits", and `groups`
+    splits the error of mu by patterns of parameter names, as in `{"theory": ["pdf_*", "scale_*"]}`.
 
     The other options say how it is computed:
 
@@ -31,28 +49,70 @@ def search(
     - `workers` threads (all cores), or a Dask `scheduler`: its address, or a `distributed.Client`.
     - `minimizer`: "newton", or "migrad" to run every fit through iminuit.
     """
-    levels = Levels(discovery_z, interval_cl, cl)
-    with open_engine(source, Computing.of(options)) as (engine, statistics):
-        return run_search(Search(engine, statistics, levels))
+    levels, computing = Levels(discovery_z, interval_cl, cl), Computing.of(options)
+    files = Destinations(report, plots, tables)
+    checks = Checks(impacts, groups, curves or files.draws, computing.seed)
+    with open_engine(source, computing) as (engine, statistics):
+        result = run_search(Search(engine, statistics, levels), checks)
+    return files.write(result)
 
 
-def significance(source: Any, *, discovery_z: float = 5.0, **options: Unpack[Options]) -> SignificanceResult:
+def significance(
+    source: Any,
+    *,
+    discovery_z: float = 5.0,
+    curves: bool = False,
+    report: PathLike | None = None,
+    plots: PathLike | None = None,
+    tables: PathLike | None = None,
+    **options: Unpack[Options],
+) -> SignificanceResult:
     """The p-value of the background hypothesis, and whether it amounts to a discovery. Options are as for `search`."""
-    levels = Levels(discovery_z=discovery_z)
+    levels, files = Levels(discovery_z=discovery_z), Destinations(report, plots, tables)
     with open_engine(source, Computing.of(options)) as (engine, statistics):
-        return run_significance(Search(engine, statistics, levels))
+        result = run_significance(Search(engine, statistics, levels), curves or files.draws)
+    return files.write(result)
 
 
-def limit(source: Any, *, cl: float = 0.95, mu: float | None = None, **options: Unpack[Options]) -> LimitResult:
+def limit(
+    source: Any,
+    *,
+    cl: float = 0.95,
+    mu: float | None = None,
+    curves: bool = False,
+    report: PathLike | None = None,
+    plots: PathLike | None = None,
+    tables: PathLike | None = None,
+    **options: Unpack[Options],
+) -> LimitResult:
     """The CLs upper limit with its expected bands; or given `mu`, CLs there. Options are as for `search`."""
-    levels = Levels(cl=cl)
+    levels, files = Levels(cl=cl), Destinations(report, plots, tables)
     if mu is not None and not (isinstance(mu, Real) and 0 <= mu < math.inf):
         raise InputError(f"mu must be a finite number, 0 or more, not {mu}")
     with open_engine(source, Computing.of(options)) as (engine, statistics):
-        return run_limit(Search(engine, statistics, levels), None if mu is None else float(mu))
+        result = run_limit(Search(engine, statistics, levels), None if mu is None else float(mu), curves or files.draws)
+    return files.write(result)
 
 
-def fit(source: Any, *, minos: Sequence[str] = (), minimizer: Minimizer = "newton") -> FitResult:
-    """The best fit, with HESSE errors; and MINOS intervals for the signal strength and the parameters in `minos`."""
-    with open_experiment(source, Computing(minimizer=minimizer)) as experiment:
-        return run_fit(experiment, [minos] if isinstance(minos, str) else minos)
+def fit(
+    source: Any,
+    *,
+    minos: Sequence[str] = (),
+    minimizer: Minimizer = "newton",
+    seed: int = 0,
+    impacts: str = "covariance",
+    groups: Mapping[str, str | Sequence[str]] | None = None,
+    curves: bool = False,
+    report: PathLike | None = None,
+    plots: PathLike | None = None,
+    tables: PathLike | None = None,
+) -> FitResult:
+    """The best fit, with HESSE errors; and MINOS intervals for the signal strength and the parameters in `minos`.
+
+    The other options are as for `search`. The `seed` is that of the toys for the goodness of fit.
+    """
+    files = Destinations(report, plots, tables)
+    checks = Checks(impacts, groups, curves or files.draws, seed)
+    with open_experiment(source, Computing(minimizer=minimizer, seed=seed)) as experiment:
+        result = run_fit(experiment, [minos] if isinstance(minos, str) else minos, checks)
+    return files.write(result)

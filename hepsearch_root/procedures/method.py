@@ -9,7 +9,7 @@ from hepsearch_root.fitting.newton import Status
 from hepsearch_root.model.workspace import InputFile
 from hepsearch_root.results import Result, Table
 from hepsearch_root.sampling.engine import Engine
-from hepsearch_root.sampling.exact import NODES_PER_SIGMA, ExactEngine
+from hepsearch_root.sampling.exact import ExactEngine
 from hepsearch_root.sampling.experiment import Experiment
 from hepsearch_root.sampling.toys import ToyEngine
 from hepsearch_root.version import __version__
@@ -52,9 +52,8 @@ class Method(Result):
                 "MIGRAD, which is too many to give a result"
             )
         if isinstance(engine, ExactEngine) and engine.uses_quadrature:
-            notes += (
-                f"Gaussian measurements are summed in steps of 1/{NODES_PER_SIGMA} sigma: p is good to about 2%.",
-            )
+            nodes = engine.nodes_per_sigma
+            notes += (f"Gaussian measurements are summed in steps of 1/{nodes} sigma: p is good to about 2%.",)
         used = engine.pool.used if isinstance(engine, ToyEngine) else []
         floating = not experiment.model.fixed[1:].all()
         return Method(

@@ -31,10 +31,9 @@ NODES_PER_SIGMA = 16
 class _Box:
     """All outcomes between two corners, `ends[0]` and `ends[1]`. A column whose ends are equal does not vary."""
 
-    def __init__(self, experiment: Experiment, ends: Array) -> None:
+    def __init__(self, experiment: Experiment, ends: Array, steps: Array) -> None:
         self.ends, self.observables = ends, experiment.model.observables
         self.varying = np.flatnonzero(ends[1] > ends[0])
-        steps = _steps(self.observables)
         self.axes = [np.arange(ends[0, c], ends[1, c] + steps[c] / 2, steps[c]) for c in self.varying]
         values = np.tile(ends[0], (math.prod(map(len, self.axes)), 1))
         for column, grid in zip(self.varying, np.meshgrid(*self.axes, indexing="ij"), strict=True):
@@ -75,8 +74,10 @@ class ExactEngine(Engine):
 
     name = "exact"
 
-    def __init__(self, experiment: Experiment) -> None:
+    def __init__(self, experiment: Experiment, nodes_per_sigma: int = NODES_PER_SIGMA) -> None:
         super().__init__(experiment)
+        self.nodes_per_sigma, observables = nodes_per_sigma, experiment.model.observables
+        self._steps = np.where(observables.poisson, 1.0, observables.sigma / nodes_per_sigma)
         model, self._observed = experiment.model, experiment.observed.data.values[0]
         self._idle = np.concatenate([np.zeros(model.bins, dtype=np.bool_), model.fixed[model.constrained]])
         self._boxes: dict[bytes | None, _Box] = {}
@@ -150,7 +151,7 @@ class ExactEngine(Engine):
 
     def _count(self, ends: Array) -> float:
         with np.errstate(over="ignore"):
-            return float(np.prod((ends[1] - ends[0]) / _steps(self.experiment.model.observables) + 1))
+            return float(np.prod((ends[1] - ends[0]) / self._steps + 1))
 
     def _box(self, ensemble: Ensemble, ends: Array) -> _Box:
         """A box that holds `ends`: the last one if it will do, since its fits are then reused."""
@@ -170,14 +171,10 @@ class ExactEngine(Engine):
                 [np.minimum(old.ends[0], ends[0] - spare[0]), np.maximum(old.ends[1], ends[1] + spare[1])]
             )
             ends = joined if self._count(joined) <= min(4 * count, MAX_OUTCOMES) else ends
-        steps = _steps(observables)
+        steps = self._steps
         origin = np.where(observables.poisson, 0.0, self._observed + steps / 2)
         nodes = (ends - origin) / steps
         aligned = origin + steps * np.array([np.floor(nodes[0] + 1e-6), np.ceil(nodes[1] - 1e-6)])
         aligned[0, observables.poisson] = aligned[0, observables.poisson].clip(0)
-        self._boxes[key] = _Box(self.experiment, np.where(ends[1] > ends[0], aligned, ends))
+        self._boxes[key] = _Box(self.experiment, np.where(ends[1] > ends[0], aligned, ends), steps)
         return self._boxes[key]
-
-
-def _steps(observables: Observables) -> Array:
-    return np.where(observables.poisson, 1.0, observables.sigma / NODES_PER_SIGMA)

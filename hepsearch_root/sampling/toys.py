@@ -25,6 +25,7 @@ from hepsearch_root.sampling.distributions import Distribution, Weighted, at_lea
 from hepsearch_root.sampling.engine import Engine, Outcome, Resolution
 from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.experiment import Experiment, OutOfReachError
+from hepsearch_root.sampling.leaning import Leaning, leanings
 from hepsearch_root.sampling.statistics import Statistic
 from hepsearch_root.sampling.tilting import Tilts
 from hepsearch_root.sampling.toy_pool import CHUNK, ToyPool
@@ -73,11 +74,12 @@ class ToyEngine(Engine):
     def distribution(
         self, statistic: Statistic, ensemble: Ensemble, *, beside: Ensemble | None = None, depth: float = 0.0
     ) -> Distribution:
-        anchors = self._anchors(statistic, ensemble, beside, depth) if ensemble.is_simple else [ensemble]
+        leans = [] if ensemble.is_simple else self._leanings(ensemble, depth)
+        anchors = [lean.ensemble for lean in leans] or self._anchors(statistic, ensemble, beside, depth)
         parts = [self.pool.take(anchor, self.count) for anchor in anchors]
         pieces, noise = [piece for part in parts for piece in part], self.experiment.fitter.noise
         shares = np.log([sum(len(rows) for _, rows in part) for part in parts])
-        logs = np.concatenate([self._log_weights(*piece, ensemble, anchors, shares) for piece in pieces])
+        logs = np.concatenate([self._log_weights(*piece, ensemble, anchors, leans, shares) for piece in pieces])
         folds = np.concatenate([rows % FOLDS for _, rows in pieces])
         logs = np.where(folds == np.arange(-1, FOLDS)[:, None], -np.inf, logs)
         if (condition := ensemble.condition) is not None:
@@ -136,10 +138,16 @@ class ToyEngine(Engine):
                 anchors.append(tilts.observation)
         return sorted({anchor.label: anchor for anchor in anchors}.values(), key=lambda anchor: anchor.label)
 
-    def _log_weights(self, fits: Fits, rows: Rows, ensemble: Ensemble, anchors: list[Ensemble], shares: Array) -> Array:
-        if not ensemble.is_simple:
-            return np.zeros(len(rows))
+    def _leanings(self, ensemble: Ensemble, depth: float) -> list[Leaning]:
+        condition = ensemble.condition
+        return leanings(self.experiment, ensemble, condition.z if condition and condition.rejected else depth)
+
+    def _log_weights(
+        self, fits: Fits, rows: Rows, ensemble: Ensemble, anchors: list[Ensemble], leans: list[Leaning], shares: Array
+    ) -> Array:
         observables, data = fits.model.observables, Data(fits.data.values[: len(rows)], fits.data.bins)
+        if leans:
+            return -log_sum(np.array([lean.log_ratio(data) for lean in leans]).T + shares)
         means = [ensemble.centre, *map(self.pool.thrown_around, anchors)]
         reference = np.mean(means, axis=0)
         ratios = np.array([observables.log_ratio(data, each, reference) for each in means])
