@@ -1,0 +1,1 @@
+"""The frequentist methods of Demortier's talk, side by side."""
