@@ -100,6 +100,11 @@ def explained(document: Any) -> Iterator[None]:
             problem = f"unknown key '{key}'" + (f". {suggest(str(key), missing)}" if missing else "")
         elif fault["type"] == "value_error":
             path, problem = list(fault["loc"]), str(fault["ctx"]["error"])
+        elif fault["type"].startswith("union_tag"):
+            path, context = list(fault["loc"]), fault["ctx"]
+            known = context.get("expected_tags", "").replace("'", "").split(", ")
+            tag = context.get("tag")
+            problem = "'type' is missing" if tag is None else f"unknown type '{tag}'. {suggest(tag, known)}"
         else:
             path, found = list(fault["loc"]), fault["input"]
             shown = "" if isinstance(found, dict | list) else f", not {json.dumps(found, default=repr)[:40]}"
@@ -117,7 +122,8 @@ def _place(document: Any, path: Sequence[str | int]) -> str:
         elif isinstance(document, list) and isinstance(step, int) and step < len(document):
             document, owner = document[step], words.pop() if words else "entry"
             name = document.get("name") if isinstance(document, dict) else None
-            words.append(f"{owner.removesuffix('s')} '{name}'" if isinstance(name, str) else f"{owner}[{step}]")
+            one = "axis" if owner == "axes" else owner.removesuffix("s")
+            words.append(f"{one} '{name}'" if isinstance(name, str) else f"{owner}[{step}]")
     return ", ".join(words)
 
 

@@ -41,7 +41,7 @@ def read_histfactory_xml(path: PathLike, *, measurement: str | None = None, poi:
     reader.apply_settings()
     pois = [name for _, name in words(measurements[position], "POI")]
     if poi is None and len(pois) != 1:
-        raise ModelError(f"the measurement has {len(pois)} parameters of interest: name one with the poi option")
+        raise ModelError(f"the measurement has {len(pois)} parameters of interest {pois}: name one with the poi option")
     model = f.FlatModel(channels, reader.variables, poi or pois[0], True, list(dict.fromkeys(files.warnings)))
     return assemble(model, Path(path).stem, tuple(files.inputs))
 

@@ -57,7 +57,7 @@ def from_hs3(
     analyses = [x for x in checked.get("analyses", []) if x["likelihood"] == likelihood["name"]]
     pois = list(dict.fromkeys(name for x in analyses for name in x.get("parameters_of_interest", ())))
     if poi is None and len(pois) != 1:
-        raise ModelError(f"the file has {len(pois)} parameters of interest: name one with the poi option")
+        raise ModelError(f"the file has {len(pois)} parameters of interest {pois}: name one with the poi option")
     return assemble(f.FlatModel(channels, variables.made, poi or pois[0], True, warnings), name, inputs)
 
 

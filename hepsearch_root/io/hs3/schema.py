@@ -9,12 +9,15 @@ VERSION = "0.2"
 
 _NUMBERS = ConfigDict(strict=True, allow_inf_nan=False)
 
+Whole = Annotated[int, Field(strict=False)]
+"""Some writers give every number a decimal point."""
+
 
 class Axis(TypedDict):
     name: str
     min: NotRequired[float]
     max: NotRequired[float]
-    nbins: NotRequired[Annotated[int, Field(gt=0, le=1_000_000)]]
+    nbins: NotRequired[Annotated[Whole, Field(gt=0, le=1_000_000)]]
     edges: NotRequired[list[float]]
 
 
@@ -29,7 +32,7 @@ class _Scalar(TypedDict):
     constraint: NotRequired[str]
     constraint_name: NotRequired[str]
     constraint_type: NotRequired[str]
-    interpolation: NotRequired[int]
+    interpolation: NotRequired[Whole]
 
 
 class NormFactor(_Scalar):
