@@ -1,6 +1,7 @@
 """The commands `search`, `fit`, `significance` and `limit`."""
 
-from typing import Annotated
+import dataclasses
+from typing import Annotated, Any
 
 import typer
 
@@ -16,6 +17,28 @@ from hepsearch_root.cli.options import (
     with_groups,
 )
 from hepsearch_root.cli.output import Outputs, emit
+from hepsearch_root.errors import InputError
+
+Curves = Annotated[bool, typer.Option("--curves", help="Compute what only figures need, as --report and --plots do.")]
+
+
+@dataclasses.dataclass(frozen=True)
+class Checks:
+    """The options of the diagnostics."""
+
+    impacts: Annotated[str, typer.Option(help="Rank impacts from the covariance, or by refits.")] = "covariance"
+    group: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=PATTERN", help="Group the uncertainties, as in 'theory=pdf_*'.")
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        groups: dict[str, list[str]] = {}
+        for text in self.group or ():
+            name, _, pattern = text.partition("=")
+            if not (name and pattern):
+                raise InputError(f"--group takes NAME=PATTERN, as in 'theory=pdf_*', not '{text}'")
+            groups.setdefault(name, []).append(pattern)
+        return {"impacts": self.impacts, "groups": groups}
 
 
 @with_groups
@@ -25,14 +48,18 @@ def search(
     discovery_z: DiscoveryZ = 5.0,
     interval_cl: Annotated[float, typer.Option(help="Level of the two-sided interval.")] = 0.68,
     cl: Level = 0.95,
+    checks: Checks,
     sampling: Sampling,
     toy_files: ToyFiles,
     parallel: Parallel,
+    curves: Curves = False,
     outputs: Outputs,
 ) -> None:
     """The whole search: fit, discovery test, upper limit, interval and sensitivity."""
-    options = vars(sampling) | vars(toy_files) | vars(parallel)
-    emit(hs.search(source.load(parallel), discovery_z=discovery_z, interval_cl=interval_cl, cl=cl, **options), outputs)
+    options = vars(sampling) | vars(toy_files) | vars(parallel) | checks.keywords()
+    options |= {"discovery_z": discovery_z, "interval_cl": interval_cl, "cl": cl}
+    result = hs.search(source.load(parallel), curves=curves or outputs.draws, **options)
+    emit(result, outputs)
 
 
 @with_groups
@@ -43,11 +70,13 @@ def significance(
     sampling: Sampling,
     toy_files: ToyFiles,
     parallel: Parallel,
+    curves: Curves = False,
     outputs: Outputs,
 ) -> None:
     """The p-value and significance of an excess."""
     options = vars(sampling) | vars(toy_files) | vars(parallel)
-    emit(hs.significance(source.load(parallel), discovery_z=discovery_z, **options), outputs)
+    result = hs.significance(source.load(parallel), discovery_z=discovery_z, curves=curves or outputs.draws, **options)
+    emit(result, outputs)
 
 
 @with_groups
@@ -59,11 +88,13 @@ def limit(
     sampling: Sampling,
     toy_files: ToyFiles,
     parallel: Parallel,
+    curves: Curves = False,
     outputs: Outputs,
 ) -> None:
     """The CLs upper limit, observed and expected."""
     options = vars(sampling) | vars(toy_files) | vars(parallel)
-    emit(hs.limit(source.load(parallel), cl=cl, mu=mu, **options), outputs)
+    result = hs.limit(source.load(parallel), cl=cl, mu=mu, curves=curves or outputs.draws, **options)
+    emit(result, outputs)
 
 
 @with_groups
@@ -72,8 +103,13 @@ def fit(
     source: Source,
     minos: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Run MINOS on this parameter too.")] = None,
     minimizer: Minimizer = "newton",
+    seed: Annotated[int, typer.Option(help="The seed of the toys for the goodness of fit.")] = 0,
+    checks: Checks,
     parallel: Parallel,
+    curves: Curves = False,
     outputs: Outputs,
 ) -> None:
     """The best fit, with its errors."""
-    emit(hs.fit(source.load(parallel), minos=minos or (), minimizer=minimizer), outputs)  # type: ignore[arg-type]
+    options: dict[str, Any] = {"minos": minos or (), "minimizer": minimizer, "seed": seed} | checks.keywords()
+    result = hs.fit(source.load(parallel), curves=curves or outputs.draws, **options)
+    emit(result, outputs)

@@ -14,7 +14,7 @@ from hepsearch_root.model.model import POI, Model
 from hepsearch_root.model.spec import Array
 from hepsearch_root.results import PRIVATE, Result, Table
 
-_TABLE_ROWS = 40
+_TABLE_ROWS = 12
 
 
 @dataclass(frozen=True)
@@ -52,12 +52,16 @@ class Fit(Result):
     covariance: Array = field(metadata=PRIVATE, compare=False)
 
     def tables(self) -> list[Table]:
+        return [self.table(_TABLE_ROWS)]
+
+    def table(self, most: int | None = None) -> Table:
+        """The floating parameters; if only the `most` first, then those with MINOS intervals are among them."""
         free = [(name, p) for name, p in self.parameters.items() if not p.fixed]
         rows = [(name, p.value, p.error, *(p.minos or (None, None)), "at a bound" * p.at_bound) for name, p in free]
-        rows = rows[:1] + sorted(rows[1:], key=lambda row: row[3] is None)
-        more = f"; {_TABLE_ROWS} of {len(rows)} parameters, the JSON has all" if len(rows) > _TABLE_ROWS else ""
-        columns = ("parameter", "value", "error", "MINOS from", "to", "")
-        return [Table(f"Best fit ({self.status}{more})", columns, rows[:_TABLE_ROWS])]
+        rows = rows[:1] + sorted(rows[1:], key=lambda row: (row[3] is None, row[0].endswith("]")))
+        shown = rows[: most and max(most, sum(row[3] is not None for row in rows))]
+        more = f"; {len(shown)} of {len(rows)} parameters, the JSON has all" if len(shown) < len(rows) else ""
+        return Table(f"Best fit ({self.status}{more})", ("parameter", "value", "error", "MINOS from", "to", ""), shown)
 
     def doubts(self) -> list[str]:
         found = [] if self.valid else [f"The best fit is not to be trusted: {self.status}."]

@@ -113,8 +113,10 @@ class Model:
         if not (rates > -WALL_DEPTH).all():
             where = self.bin_name(int(np.atleast_2d(rates).min(axis=0).argmin()))
             raise NegativeMeanError(f"{where}: the model predicts {rates.min():.3g} events at a point that is needed")
-        auxiliary = self._auxiliary_scale * np.asarray(theta)[..., self.constrained]
-        return np.concatenate([rates.clip(0), auxiliary], axis=-1)
+        return np.concatenate([rates.clip(0), self.auxiliary_means(theta)], axis=-1)
+
+    def auxiliary_means(self, theta: ArrayLike) -> Array:
+        return self._auxiliary_scale * np.asarray(theta)[..., self.constrained]
 
     def asimov(self, theta: ArrayLike) -> Data:
         """The dataset, auxiliary values included, that equals its expectation at `theta`."""
@@ -159,12 +161,17 @@ class Model:
         """The dense Hessian in all parameters. With thousands of per-bin parameters, prefer `curvature`."""
         return self.hessian_times(theta, data, np.eye(len(self.names)))
 
-    def curvature(self, theta: ArrayLike, data: Data, shared: NDArray[np.intp], local: NDArray[np.intp]) -> Curvature:
-        """The Hessian in some parameters. Each `local` one must act in one bin, as `own_bin` tells."""
+    def by_bin(self, local: NDArray[np.intp]) -> NDArray[np.intp]:
+        """Parameters that act in one bin each, as a table with a row for each of their bins, padded with -1."""
         local = local[np.argsort(self.own_bin[local], kind="stable")]
         _, first, row, sizes = np.unique(self.own_bin[local], True, True, True)
         table = np.full((len(sizes), sizes.max(initial=0)), -1)
         table[row, np.arange(len(local)) - first[row]] = local
+        return table
+
+    def curvature(self, theta: ArrayLike, data: Data, shared: NDArray[np.intp], local: NDArray[np.intp]) -> Curvature:
+        """The Hessian in some parameters. Each `local` one must act in one bin, as `own_bin` tells."""
+        table = self.by_bin(local)
         # Parameters of different bins have no cross term, so one product serves a parameter of every bin.
         probes = np.zeros((len(shared) + table.shape[1], len(self.names) + 1))
         probes[np.arange(len(shared)), shared] = 1

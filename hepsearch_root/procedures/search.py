@@ -75,13 +75,16 @@ class Search:
         expected = self.cls.expected_limits(cl, formula.expected if formula else None)
         if any(limit[0] == math.inf for limit in (*expected, *([] if observed is None else [observed]))):
             self.notes.append("A limit is infinite: the nuisance parameters can hide a signal of any strength.")
+        return results.UpperLimit(**vars(self._bands(observed, expected, formula)), cl=cl, curve=self.cls_curve())
+
+    def cls_curve(self) -> results.CLsCurve:
+        """CLs at every mu where it has been computed so far."""
         points = sorted(self.cls.evaluated.items())
-        curve = results.CLsCurve(
+        return results.CLsCurve(
             [mu for mu, _ in points],
-            None if blinded else [math.exp(tails.observed[0]) for _, tails in points],
+            None if self.engine.experiment.blinded else [math.exp(tails.observed[0]) for _, tails in points],
             np.exp([[band[0] for band in tails.expected] for _, tails in points]).T.tolist(),
         )
-        return results.UpperLimit(**vars(self._bands(observed, expected, formula)), cl=cl, curve=curve)
 
     def cls_at(self, mu: float) -> results.CLsPoint:
         tails, formula = self.cls.at(mu, alone=True), self._by_formula(lambda search: search.cls_at(mu))

@@ -8,6 +8,8 @@ from hepsearch_root.fitting.best_fit import Fit
 from hepsearch_root.frequentist.cls import BANDS
 from hepsearch_root.frequentist.inversion import Interval
 from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.procedures.diagnostics.curve_results import Curves
+from hepsearch_root.procedures.diagnostics.results import Diagnostics
 from hepsearch_root.procedures.method import Method
 from hepsearch_root.results import PRIVATE, Cell, Result, Table
 
@@ -108,7 +110,7 @@ class CLsPoint(Bands):
 
 @dataclass(frozen=True)
 class CLsCurve:
-    """CLs at the values of mu that the search for the limit visited. `expected` has one list for each band."""
+    """CLs where the search for the limit went, and with `curves`, between. `expected` has one list for each band."""
 
     mu: list[float]
     observed: list[float] | None
@@ -204,13 +206,14 @@ class Outcome(Result):
 
     def tables(self) -> list[Table]:
         parts: list[Any] = [part for part in vars(self).values() if isinstance(part, Result)]
-        parts.sort(key=lambda part: (isinstance(part, Method), isinstance(part, Fit)))
+        parts.sort(key=lambda part: (isinstance(part, Method), isinstance(part, Diagnostics), isinstance(part, Fit)))
         return [table for part in parts for table in part.tables()]
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class FitResult(Outcome):
     fit: Fit
+    diagnostics: Diagnostics
     minimizer: str
     notes: tuple[str, ...]
 
@@ -221,6 +224,7 @@ class SignificanceResult(Outcome):
     expected_z: float | None
     """In a blinded analysis, the median significance for mu = 1."""
     method: Method
+    curves: Curves | None = None
 
     def tables(self) -> list[Table]:
         expected = _table("Sensitivity", [("expected Z for mu = 1", self.expected_z)])
@@ -234,6 +238,7 @@ class LimitResult(Outcome):
     upper_limit: UpperLimit | None
     cls: CLsPoint | None
     method: Method
+    curves: Curves | None = None
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -243,4 +248,6 @@ class SearchResult(Outcome):
     upper_limit: UpperLimit
     interval: Intervals
     sensitivity: Sensitivity
+    diagnostics: Diagnostics
+    curves: Curves | None = None
     method: Method

@@ -56,7 +56,7 @@ def to_csv(table: Table) -> str:
 def to_latex(table: Table) -> str:
     """A `table` environment that needs no package."""
     columns, rows = merged(table)
-    lines = [" & ".join(map(_latex_cell, row)) + r" \\" for row in (columns, *rows)]
+    lines = [" & ".join(map(_latex_cell, row)) + r" \\" for row in [[*columns], *rows]]
     return "\n".join(
         [
             r"\begin{table}",

@@ -1,0 +1,42 @@
+"""What the auxiliary measurements say about each parameter, and how far the fit departs from that."""
+
+import math
+
+import numpy as np
+
+from hepsearch_root.fitting.best_fit import Fit
+from hepsearch_root.model import spec as s
+from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.procedures.diagnostics.results import Pull
+
+
+def measured(workspace: Workspace) -> tuple[s.Array, s.Array]:
+    """Each parameter's value and width before the fit. A free or fixed one has its starting value and the width 0.
+
+    The width of an auxiliary count is its square root, and that of a count of 0 is 1.
+    """
+    values, widths = workspace.model.start.copy(), np.zeros(len(workspace.parameters))
+    for i, parameter in enumerate(workspace.parameters):
+        match None if parameter.fixed else parameter.constraint:
+            case s.Gaussian(sigma=sigma):
+                values[i], widths[i] = workspace.measurement(parameter), sigma
+            case s.Poisson(scale=scale):
+                count = workspace.measurement(parameter)
+                values[i], widths[i] = count / scale, math.sqrt(count or 1.0) / scale
+    return values, widths
+
+
+def pulls(workspace: Workspace, fit: Fit) -> list[Pull]:
+    values, widths = (each.tolist() for each in measured(workspace))
+    return [
+        Pull(
+            name=info.name,
+            pull=(fitted.value - value) / width,
+            constraint=None if fitted.error is None else fitted.error / width,
+            per_bin=info.kind in ("staterror", "shapesys"),
+        )
+        for info, fitted, value, width in zip(
+            workspace.parameters, fit.parameters.values(), values, widths, strict=True
+        )
+        if width > 0
+    ]

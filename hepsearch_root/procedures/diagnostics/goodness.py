@@ -1,0 +1,60 @@
+"""Goodness of fit, against the saturated model."""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from hepsearch_root.fitting.best_fit import Fit
+from hepsearch_root.fitting.fits import Fits
+from hepsearch_root.model.data import Data
+from hepsearch_root.model.model import Model
+from hepsearch_root.model.spec import Array
+from hepsearch_root.procedures.diagnostics.results import GoodnessOfFit
+from hepsearch_root.sampling.distributions import at_least
+from hepsearch_root.sampling.ensembles import Ensemble
+from hepsearch_root.sampling.experiment import Experiment
+from hepsearch_root.sampling.toy_pool import CHUNK, throw
+
+TOYS = 4 * CHUNK
+FEWEST_EVENTS = 5
+SMALL_MODEL = 2000
+"""Up to so many cells and variations, the toys take a fraction of a second, and need not be asked for."""
+
+
+def goodness_of_fit(experiment: Experiment, fit: Fit, seed: int, thorough: bool) -> GoodnessOfFit:
+    """The toys are drawn at the best fit. The p-value counts the observation among them, so it is never 0."""
+    model, means = experiment.model, experiment.model.means(fit.point)
+    idle = model.bins + np.flatnonzero(model.fixed[model.constrained])
+
+    def without_idle(data: Data) -> Data:
+        """The measurement of a fixed parameter says nothing about the fit."""
+        values = data.values.copy()
+        values[:, idle] = means[idle]
+        return Data(values, data.bins)
+
+    statistic = max(2 * float(model.nll(fit.point, without_idle(experiment.observed.data))[0]), 0.0)
+    rates = means[: model.bins][means[: model.bins] > 0]
+    floating = sum(not (each.fixed or each.at_bound) for each in fit.parameters.values())
+    dof = len(rates) + len(model.constrained) - len(idle) - floating
+    if dof > 0 and _chi_square_holds(rates, dof):
+        return GoodnessOfFit(statistic, dof, "chi-square", float(special.chdtrc(dof, statistic)))
+    if dof <= 0 or not (thorough or (_size(model) <= SMALL_MODEL and experiment.fitter.minimizer == "newton")):
+        return GoodnessOfFit(statistic, dof, "none")
+
+    ensemble, reached = Ensemble(float(fit.point[0]), means, name="best fit"), 1
+    for chunk in range(TOYS // CHUNK):
+        data = without_idle(throw(experiment, ensemble, seed, range(chunk, chunk + 1)))
+        fits = Fits(experiment.fitter, data, experiment.observed.point, experiment.executor)
+        reached += int(at_least(2 * fits.best_nll(fits.all_rows), [statistic], experiment.fitter.noise).sum())
+    p = reached / (TOYS + 1)
+    return GoodnessOfFit(statistic, dof, "toys", p, math.sqrt(p * (1 - p) / TOYS), TOYS, seed)
+
+
+def _chi_square_holds(rates: Array, dof: int) -> bool:
+    """A bin of mean m adds about 1/(6m) too much to the statistic. The sum must be small beside the law's width."""
+    return rates.min(initial=math.inf) >= FEWEST_EVENTS and (1 / (6 * rates)).sum() < 0.1 * math.sqrt(2 * dof)
+
+
+def _size(model: Model) -> int:
+    return len(model.layout.cell_bin) + len(model.layout.norm_group) + len(model.layout.shape_cell)

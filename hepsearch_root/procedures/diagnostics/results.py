@@ -1,0 +1,165 @@
+"""The diagnostics of a fit. An error is `None` where the Hessian cannot give one."""
+
+from dataclasses import dataclass
+
+from hepsearch_root.results import Cell, Result, Table
+
+LEADING = 3
+
+
+@dataclass(frozen=True)
+class Yield:
+    """Expected events in each bin, and their `sum`. The errors include all correlations, to first order."""
+
+    values: list[float]
+    errors: list[float] | None
+    sum: float
+    sum_error: float | None
+
+
+@dataclass(frozen=True)
+class Prediction:
+    samples: dict[str, Yield]
+    background: Yield
+    total: Yield
+
+
+@dataclass(frozen=True)
+class ChannelYields:
+    """One channel. `observed` is `None` if it is blinded, and `signal` names the samples that mu scales.
+
+    `pre_fit` has mu = 1, and the errors of the constraints. `post_fit` is the best fit. In a blinded analysis it is the
+    background-only fit to the other channels, or `None` if all are blinded.
+    """
+
+    name: str
+    label: str
+    edges: list[float] | None
+    bin_labels: list[str] | None
+    signal: list[str]
+    observed: list[float] | None
+    pre_fit: Prediction
+    post_fit: Prediction | None
+
+
+@dataclass(frozen=True)
+class Pull:
+    """A constrained parameter: its fitted distance from its measurement, and its fitted error, both over its width."""
+
+    name: str
+    pull: float
+    constraint: float | None
+    per_bin: bool
+
+
+@dataclass(frozen=True)
+class Impact:
+    """How far the estimate of mu moves when a parameter is held one error up, or down, from its fitted value.
+
+    `up` and `down` use the fitted error; `pre_fit_up` and `pre_fit_down` the width of the constraint, if there is one.
+    """
+
+    name: str
+    up: float
+    down: float
+    pre_fit_up: float | None
+    pre_fit_down: float | None
+    refitted: bool
+
+    @property
+    def size(self) -> float:
+        return max(abs(self.up), abs(self.down))
+
+
+@dataclass(frozen=True)
+class Impacts:
+    """What the `error` of mu is made of, in the `dataset` "observed" or "Asimov", whose best fit is at `mu`.
+
+    An estimate at the bound mu = 0 does not move, so then an Asimov dataset stands in, with mu at the fit's upper
+    error; in a blinded analysis, with mu = 1. `ranking` has the largest impact first. Each of the `groups` gives the
+    part of the error that goes, in quadrature, when the group is held fixed. `statistical` is what stays when all
+    constrained parameters are.
+    """
+
+    dataset: str
+    mu: float
+    error: float
+    statistical: float
+    systematic: float
+    groups: dict[str, float]
+    ranking: list[Impact]
+
+    @property
+    def where(self) -> str:
+        return "" if self.dataset == "observed" else f" (Asimov data with mu = {self.mu:.3g})"
+
+    def breakdown(self) -> Table:
+        parts = [("total", self.error), ("statistical", self.statistical), ("all constraints", self.systematic)]
+        return Table(f"Uncertainty on mu{self.where}", ("source", "uncertainty"), [*parts, *self.groups.items()])
+
+
+@dataclass(frozen=True)
+class Correlations:
+    """Among the parameters that span bins, and the per-bin ones with the most impact. None is at a bound."""
+
+    names: list[str]
+    matrix: list[list[float]]
+
+
+@dataclass(frozen=True)
+class GoodnessOfFit:
+    """-2 ln of the best fit's likelihood over the saturated model's, and the probability of a larger value.
+
+    `method` is "chi-square" where the counts are high enough for that law, and otherwise "toys". It is "none", with no
+    `p`, if the fit has no degree of freedom left, or if toys are needed, costly, and were not asked for.
+    """
+
+    statistic: float
+    dof: int
+    method: str
+    p: float | None = None
+    p_error: float | None = None
+    toys: int | None = None
+    seed: int | None = None
+
+
+@dataclass(frozen=True)
+class ProfileCurve:
+    """`t` is -2 ln(profile likelihood ratio), or NaN where no fit converged.
+
+    If `expected`, as in a blinded analysis, it is that of the background-only Asimov dataset.
+    """
+
+    mu: list[float]
+    t: list[float]
+    expected: bool
+
+
+@dataclass(frozen=True, repr=False)
+class Diagnostics(Result):
+    """`notes` says why a part is `None`."""
+
+    yields: list[ChannelYields]
+    pulls: list[Pull]
+    impacts: Impacts | None
+    correlations: Correlations | None
+    goodness_of_fit: GoodnessOfFit | None
+    profile: ProfileCurve
+    notes: list[str]
+
+    def tables(self) -> list[Table]:
+        rows: list[tuple[Cell, Cell]] = []
+        if (fit := self.goodness_of_fit) and fit.p is not None:
+            rows.append(("goodness of fit", f"p = {fit.p:.2g} (saturated model, {fit.method})"))
+        if self.pulls:
+            pulled = max(self.pulls, key=lambda each: abs(each.pull))
+            rows.append(("largest pull", f"{pulled.pull:+.2f} ({pulled.name})"))
+        if widths := [(each.constraint, each.name) for each in self.pulls if each.constraint is not None]:
+            rows.append(("tightest constraint", "{:.2f} ({})".format(*min(widths))))
+        breakdown = []
+        if self.impacts and self.impacts.ranking:
+            leading = (f"{each.name} {each.size:.2g}" for each in self.impacts.ranking[:LEADING])
+            rows.append(("largest impacts", ", ".join(leading)))
+            breakdown.append(self.impacts.breakdown())
+        rows += [("note", note) for note in self.notes]
+        return [*breakdown, Table("Checks", ("", ""), rows)] if rows else []
