@@ -1,0 +1,214 @@
+"""The likelihood of mu with the nuisance parameters integrated out: the curve behind every Bayesian result."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.interpolate import CubicSpline, make_interp_spline
+
+from hepsearch_root.bayesian.integrators import Integration, Integrator, Quadrature, build_bridge
+from hepsearch_root.bayesian.nuisances import is_small, space_of
+from hepsearch_root.bayesian.priors import Flat, Prior, ProperPrior, Yields
+from hepsearch_root.errors import ComputationError, NotApplicableError
+from hepsearch_root.model.model import POI, Model
+from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.replicas import Replicas
+from hepsearch_root.numerics.roots import falling_root
+from hepsearch_root.numerics.tails import log_sum
+from hepsearch_root.sampling.experiment import Experiment
+
+_MOST_NODES, _MOST_ROUNDS = 500, 30
+_LOWEST = -70.0
+_NOTHING = 1e-290
+_BLOCK = 1_000_000
+
+
+@dataclass(frozen=True)
+class _Effort:
+    """The table ends where -2 ln(profile ratio) is `depth`, or up to three times that to pass its value at 0."""
+
+    tolerance: float
+    depth: float
+    seeds: int
+    batch: int
+
+
+_BY_QUADRATURE, _BY_SAMPLING = _Effort(1e-6, 56.0, 24, 16), _Effort(3e-3, 26.0, 7, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class _Node:
+    """`logs` has the marginal likelihood, then the mean of each prior's density; `below`, of each one's mass below mu.
+
+    Their last axis is the replicas. `means` is the expected dataset, and `size` the effective number of points.
+    """
+
+    logs: Array
+    below: Array
+    means: Array
+    size: float
+
+
+def yields_at(model: Model, points: Array, scale: float) -> Yields:
+    """The signal and background at rows of points, whatever their mu."""
+    moved = points.copy()
+    moved[:, POI] = 0.0
+    background = model.expected(moved)
+    moved[:, POI] = scale
+    return Yields((model.expected(moved) - background) / scale, background)
+
+
+class Marginal:
+    """m(mu), and its product with each of the `priors`, which are averaged inside the integral over the nuisances.
+
+    All are tabulated in ln(mu), from where m no longer differs from m(0) to `reach` or beyond, and share an unknown
+    factor. Methods give logarithms, as (replica, mu).
+    """
+
+    def __init__(
+        self, experiment: Experiment, priors: Sequence[Prior], settings: Integration, reach: float = 0.0
+    ) -> None:
+        if experiment.blinded:
+            raise NotApplicableError(
+                f"channel '{experiment.workspace.blinded[0]}' is blinded, and a Bayesian result is a statement about "
+                "the observed data. Unblind it, or use search for the expected results."
+            )
+        self.experiment, self.priors, self.settings = experiment, list(priors), settings
+        self.space = space = space_of(experiment, settings.background_prior)
+        self.sampled = not is_small(space)
+        self._effort = effort = _BY_SAMPLING if self.sampled else _BY_QUADRATURE
+        self.reach = max(reach, self._profile_reach())
+        self.integrator: Integrator = (
+            build_bridge(experiment, space, self.reach, settings) if self.sampled else Quadrature(space)
+        )
+        self._nodes: dict[float, _Node] = {}
+        (self._null,) = self._evaluate(np.zeros(1))
+        self._add(self._seeds())
+        if len(self._nodes) < 4:
+            raise ComputationError("the data are impossible at nearly every signal strength")
+        while self._starts_too_high() and (lowest := min(self._nodes)) > math.log(experiment.scale) + _LOWEST:
+            self._add(lowest - 2.0 * np.arange(1, 1 + math.ceil(effort.batch / 4)))
+        self._refine()
+        self.log_mu, logs = self._table()
+        self._spline = CubicSpline(self.log_mu, logs)
+
+    @property
+    def log_null(self) -> Replicas:
+        """ln m(0). It is -inf if the background alone cannot give the data."""
+        return self._null.logs[0]
+
+    @cached_property
+    def effective_size(self) -> float | None:
+        """The smallest effective number of samples, at mu = 0 or wherever m is within e^-8 of its peak."""
+        peak = max(node.logs[0, 0] for node in self._nodes.values())
+        relevant = [node for node in self._nodes.values() if node.logs[0, 0] > peak - 8]
+        null = [self._null] if self._null.size else []
+        return min(node.size for node in (*relevant, *null)) if self.sampled else None
+
+    def log_likelihood(self, mu: Array) -> Array:
+        return self._column(0, mu)
+
+    def log_joint(self, prior: Prior, mu: Array) -> Array:
+        likelihood = self._column(0, mu)
+        return likelihood if prior == Flat() else likelihood + self._column(1 + self.priors.index(prior), mu)
+
+    def mass_below(self, prior: Prior, end: int) -> Replicas:
+        """A proper prior's mass below the first (0) or the last (-1) node."""
+        return self._nodes[self.log_mu[end]].below[self.priors.index(prior)]
+
+    def means(self, mu: Array) -> Array:
+        """The expected dataset, given the data and each mu."""
+        nodes = np.exp(self.log_mu)
+        return make_interp_spline(nodes, [self._nodes[x].means for x in self.log_mu], k=1)(mu.clip(nodes[0], nodes[-1]))
+
+    def _column(self, index: int, mu: Array) -> Array:
+        spline = CubicSpline.construct_fast(self._spline.c[:, :, index], self.log_mu)
+        return spline(np.log(mu.clip(math.exp(self.log_mu[0])))).T
+
+    def _profile_reach(self) -> float:
+        observed, scale, depth = self.experiment.observed, self.experiment.scale, self._effort.depth
+        level, best = float(np.clip(observed.t(0.0) + depth / 2, depth, 3 * depth)), observed.estimate
+        guess, tolerance = math.sqrt(level) * scale, 1e-2 if self.sampled else 1e-9
+        beyond = falling_root(lambda step: level - observed.t(best + step), guess, tolerance, span=1e3)
+        return best + (min(beyond, 1e3 * guess) or 1e-3 * guess) * (1 - 2 * tolerance)
+
+    def _seeds(self) -> Array:
+        """Even steps in the root of mu across the peak, and in ln(mu) below it."""
+        effort, best = self._effort, math.sqrt(self.experiment.observed.estimate)
+        top = math.sqrt(self.reach)
+        peak = 2 * np.log(np.linspace(max(2 * best - top, top / effort.seeds), top, effort.seeds))
+        start = min(math.log(effort.tolerance * self.experiment.scale), peak[0] - 1)
+        ladder = np.linspace(start, peak[0], math.ceil((peak[0] - start) / 2), endpoint=False)
+        return np.concatenate([ladder, peak])
+
+    def _starts_too_high(self) -> bool:
+        """Whether m still differs from m(0) at the first node, or an improper prior has mass below it."""
+        x, logs = self._table()
+        improper = [1 + i for i, prior in enumerate(self.priors) if not isinstance(prior, ProperPrior)]
+        masses = logs[:, improper, 0] + (logs[:, 0, 0] + x)[:, None]
+        if (masses[0] - masses.max(axis=0) > math.log(3 * self._effort.tolerance)).any():
+            return True
+        if self.log_null[0] == -math.inf:
+            return bool(logs[0, 0, 0] - logs[:, 0, 0].max() > math.log(self._effort.tolerance))
+        return bool(abs(logs[0, 0, 0] - self.log_null[0]) > self._effort.tolerance)
+
+    def _refine(self) -> None:
+        """Halve each step until the spline predicts the new node. Deep in the tails, it need not do so as well."""
+        x, logs = self._table()
+        middles = (x[1:] + x[:-1]) / 2
+        for _ in range(_MOST_ROUNDS):
+            predicted = CubicSpline(x, logs[:, :, 0])(middles)
+            self._add(middles)
+            x, logs = self._table()
+            at = np.searchsorted(x, middles).clip(1, len(x) - 2)
+            found = logs[at, 0]
+            allowed = self._effort.tolerance * (8 + 4 * (logs[:, 0, 0].max() - found[:, 0]))
+            if not self.sampled:
+                allowed += np.ptp(found, axis=1)
+            missed = at[np.abs(predicted - logs[at, :, 0]).max(axis=1) > allowed]
+            middles = np.unique([(x[missed - 1] + x[missed]) / 2, (x[missed] + x[missed + 1]) / 2])
+            if not len(middles):
+                return
+            if len(x) + len(middles) > _MOST_NODES:
+                break
+        raise ComputationError(f"the marginal likelihood is too rough to tabulate near mu = {math.exp(middles[0]):.3g}")
+
+    def _table(self) -> tuple[Array, Array]:
+        x = sorted(self._nodes)
+        return np.array(x), np.array([self._nodes[key].logs for key in x])
+
+    def _add(self, log_mus: Array) -> None:
+        for x, node in zip(log_mus.tolist(), self._evaluate(np.exp(log_mus)), strict=True):
+            if np.isfinite(node.logs).all():
+                self._nodes[x] = node
+
+    def _evaluate(self, mus: Array) -> list[_Node]:
+        context, size = (self.integrator, self.priors, self.experiment.scale), self._effort.batch
+        batches = [mus[i : i + size] for i in range(0, len(mus), size)]
+        if not self.sampled:
+            return [node for batch in batches for node in _nodes_at(context, batch)]
+        done = self.experiment.executor.map(_nodes_at, context, batches, "Marginal likelihood")
+        return [node for nodes in done for node in nodes]
+
+
+def _nodes_at(context: tuple[Integrator, Sequence[Prior], float], mus: Array) -> list[_Node]:
+    integrator, priors, scale = context
+    model, nodes = integrator.space.model, []
+    for mu, (points, terms) in zip(mus.tolist(), integrator.slices(mus), strict=True):
+        total = log_sum(terms)
+        with np.errstate(invalid="ignore"):
+            weights = np.nan_to_num(np.exp(terms - total[:, None]))
+        density, below = np.zeros((2, len(priors), len(total)))
+        counts, kept = np.zeros(model.bins), np.flatnonzero((weights[0] > 1e-14) & (mu > 0))
+        for rows in np.array_split(kept, 1 + len(kept) * model.bins // _BLOCK) if len(kept) else ():
+            yields, share = yields_at(model, points[rows], scale), weights[:, rows]
+            counts += share[0] @ (yields.background + mu * yields.signal)
+            for i, prior in enumerate(priors):
+                density[i] += share @ prior.density(mu, yields)
+                below[i] += share @ prior.below(mu, yields) if isinstance(prior, ProperPrior) else 0
+        means = np.concatenate([counts.clip(0), model.auxiliary_means(weights[0] @ points)])
+        size = 1 / (weights[0] @ weights[0]) if total[0] > -np.inf else 0.0
+        nodes.append(_Node(np.vstack([total, np.log(density + _NOTHING)]), below, means, size))
+    return nodes

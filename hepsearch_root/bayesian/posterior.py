@@ -1,0 +1,130 @@
+"""The posterior of mu > 0 under one prior, with its evidence, quantiles and level sets."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from hepsearch_root.bayesian.integrators import Integration
+from hepsearch_root.bayesian.marginal import Marginal
+from hepsearch_root.bayesian.priors import Elicited, Prior, ProperPrior, SignalPrior
+from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.replicas import Replicas
+from hepsearch_root.numerics.tails import log_sum
+from hepsearch_root.sampling.experiment import Experiment
+
+NEGLIGIBLE = 1e-3
+"""The share of the posterior that may lie beyond the table. Tables are extended until it is far smaller."""
+
+_CELLS_PER_STEP = 48
+_PRIOR_TAILS = special.ndtr(np.linspace(-8, 8, 801))
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """Held as the masses of narrow cells in mu. Arrays have the replicas as their first axis."""
+
+    marginal: Marginal
+    prior: SignalPrior
+
+    @cached_property
+    def edges(self) -> Array:
+        """The cells cover the prior's support, as far as the marginal likelihood is tabulated."""
+        nodes = self.marginal.log_mu
+        steps = np.arange(_CELLS_PER_STEP * (len(nodes) - 1) + 1) / _CELLS_PER_STEP
+        edges = np.append(0.0, np.exp(np.interp(steps, np.arange(len(nodes)), nodes)))
+        if not isinstance(self.prior, Elicited):
+            return edges
+        lowest, highest = self.prior.quantiles(np.array([1.0, 0.0]))
+        own = np.append([lowest, highest], self.prior.quantiles(_PRIOR_TAILS))
+        edges = np.union1d(edges, own[(own > edges[1]) & (own < edges[-1])])
+        first = min(max(np.searchsorted(edges, lowest, "right") - 1, 0), len(edges) - 2)
+        return edges[first : max(np.searchsorted(edges, highest), first + 1) + 1]
+
+    @cached_property
+    def middles(self) -> Array:
+        return (self.edges[1:] + self.edges[:-1]) / 2
+
+    @cached_property
+    def log_evidence(self) -> Replicas:
+        """ln of the integral of likelihood times prior, on the scale of `Marginal.log_null`."""
+        return log_sum(self._log_terms)
+
+    @cached_property
+    def masses(self) -> Array:
+        return np.exp(self._log_terms - self.log_evidence[:, None])
+
+    @cached_property
+    def lost_below(self) -> float:
+        """For an improper prior, the mass per e-fold at the start of the table: large if it diverges at mu = 0."""
+        return 0.0 if isinstance(self.prior, ProperPrior | Elicited) else self._per_e_fold(1)
+
+    @cached_property
+    def lost_above(self) -> float:
+        """The share beyond the table: a bound for a proper prior, and otherwise the mass per e-fold at its end."""
+        end = np.exp(self.marginal.log_mu[-1:])
+        if isinstance(self.prior, Elicited):
+            rest = self.prior.above(end[0])
+        elif isinstance(self.prior, ProperPrior):
+            rest = max(1 - self.marginal.mass_below(self.prior, -1)[0], 0.0)
+        else:
+            return self._per_e_fold(-1)
+        return rest * math.exp(min(self.marginal.log_likelihood(end)[0, 0] - self.log_evidence[0], 700))
+
+    def log_density(self, mu: Array) -> Array:
+        return self._log_joint(mu) - self.log_evidence[:, None]
+
+    def quantile(self, level: float) -> Replicas:
+        return np.array([np.interp(level, np.append(0, np.cumsum(row)), self.edges) for row in self.masses])
+
+    def _per_e_fold(self, edge: int) -> float:
+        return float(np.exp(self.log_density(self.edges[[edge]])[0, 0]) * self.edges[edge])
+
+    def _log_joint(self, mu: Array) -> Array:
+        if isinstance(self.prior, Elicited):
+            return self.marginal.log_likelihood(mu) + self.prior.log_density(mu)
+        return self.marginal.log_joint(self.prior, mu)
+
+    @cached_property
+    def _log_terms(self) -> Array:
+        """Two-point Gauss rules. In the cell that starts at 0, the likelihood is constant and the prior need not be."""
+        widths = np.diff(self.edges)
+        pair = (self._log_joint(self.middles + side * widths / math.sqrt(12)) for side in (-1, 1))
+        terms = np.logaddexp(*pair) + np.log(widths / 2)
+        if self.edges[0] > 0:
+            return terms
+        first = self.edges[1:2]
+        with np.errstate(divide="ignore"):
+            if isinstance(self.prior, Elicited):
+                terms[:, 0] = self.marginal.log_likelihood(first)[:, 0] + np.log(self.prior.below(first))
+            elif isinstance(self.prior, ProperPrior):
+                terms[:, 0] = self.marginal.log_likelihood(first)[:, 0] + np.log(
+                    self.marginal.mass_below(self.prior, 0)
+                )
+        return terms
+
+
+def posteriors(
+    experiment: Experiment,
+    priors: Sequence[SignalPrior],
+    settings: Integration,
+    *,
+    others: Sequence[SignalPrior] = (),
+    reach: float = 0.0,
+) -> list[Posterior]:
+    """The posteriors under the `priors`, then under the `others`, from a table that reaches far enough for the former."""
+    tabulated = list(dict.fromkeys(prior for prior in (*priors, *others) if isinstance(prior, Prior)))
+    previous = math.inf
+    for attempt in range(12):
+        marginal = Marginal(experiment, tabulated, settings, reach)
+        found = [Posterior(marginal, prior) for prior in (*priors, *others)]
+        lost = max((each.lost_above for each in found[: len(priors)]), default=0.0)
+        # A tail that does not fall is that of an improper posterior, which no longer table would mend.
+        stalled = previous / 2 < lost < 1 or (marginal.sampled and attempt == 3)
+        if lost < (NEGLIGIBLE if marginal.sampled else 1e-7) or stalled:
+            break
+        previous, reach = lost, marginal.reach * (2 if marginal.sampled else 4)
+    return found

@@ -1,0 +1,125 @@
+"""The nuisance parameters with their priors, in coordinates that run over the whole line."""
+
+import numpy as np
+from scipy import special
+
+from hepsearch_root.errors import InputError, suggest
+from hepsearch_root.model import spec as s
+from hepsearch_root.model.data import Data
+from hepsearch_root.model.model import POI, Model
+from hepsearch_root.model.spec import Array
+
+BACKGROUND_POWERS = {"jeffreys": -0.5, "flat": 0.0}
+"""The prior of a factor that counts measure is this power of it."""
+
+_OFF_BOUND = 0.3
+_FREE_PRECISION = 0.05
+
+
+def background_power(name: str) -> float:
+    if not isinstance(name, str) or name not in BACKGROUND_POWERS:
+        raise InputError(f"unknown background prior '{name}'. {suggest(str(name), BACKGROUND_POWERS)}")
+    return BACKGROUND_POWERS[name]
+
+
+class Space:
+    """The density of the nuisance parameters at a given mu: the likelihood of one dataset times their priors.
+
+    The priors are flat within the bounds, except that Poisson-constrained and free factors have the background prior.
+    A coordinate `u` counts in a parameter's `width`. It is linear far from the bounds, and logarithmic near them.
+    `anchor` is a fitted point. Parameters that are fixed, or free but without effect, stay there.
+    """
+
+    def __init__(self, model: Model, data: Data, anchor: Array, background_prior: str) -> None:
+        self.model, self.data, self.anchor = model, data, anchor
+        power = background_power(background_prior)
+        widths = np.array([0.0 if i == POI or model.fixed[i] else self._width(i) for i in range(len(anchor))])
+        self.moving = moving = np.flatnonzero(widths)
+        infos = [model.parameters[i] for i in moving]
+        lower, upper = model.lower[moving], model.upper[moving]
+        self.free = np.array([isinstance(p.constraint, s.Unconstrained) for p in infos], dtype=np.bool_)
+        counted = np.array([p.nominal == 1 and not isinstance(p.constraint, s.Gaussian) for p in infos], dtype=np.bool_)
+        self.power = np.where(counted & (lower >= 0), power, 0.0)
+        self.width = np.minimum(widths[moving], (upper - lower) / 8)
+        self.precision = np.where(self.free, _FREE_PRECISION, 1.0)
+        """About what the priors and constraints add to the curvature in each coordinate."""
+        self._bounded = np.flatnonzero(np.isfinite(lower) | np.isfinite(upper))
+        self._powered = np.flatnonzero(self.power)
+        self._origin = np.where(np.isfinite(lower), lower, np.where(np.isfinite(upper), upper, 0.0))
+        self._step = np.where(np.isinf(lower) & np.isfinite(upper), -self.width, self.width)
+        self._length = ((upper - lower) / self.width)[self._bounded]
+
+    def __len__(self) -> int:
+        return len(self.moving)
+
+    def coordinates(self, point: Array) -> Array:
+        """Coordinates close to a point, and off its bounds."""
+        u = (point[self.moving] - self._origin) / self._step
+        inside = u[self._bounded].clip(_OFF_BOUND, self._length - _OFF_BOUND)
+        u[self._bounded] = inside + np.log(-np.expm1(-inside)) - np.log(-np.expm1(inside - self._length))
+        return u
+
+    def points(self, mu: float | Array, u: Array) -> Array:
+        """The model's parameters for rows of coordinates."""
+        return self._map(mu, u)[0]
+
+    def log_density(self, mu: float | Array, u: Array) -> Array:
+        """Up to a constant that is the same for every mu."""
+        points, log_slope, _ = self._map(mu, u)
+        return self._total(self.model.nll(points, self.data), points, log_slope)
+
+    def log_density_and_gradient(self, mu: float, u: Array) -> tuple[Array, Array]:
+        points, log_slope, bend = self._map(mu, u)
+        nll, gradient = self.model.nll_and_gradient(points, self.data)
+        pull = -gradient[:, self.moving]
+        with np.errstate(all="ignore"):
+            pull[:, self._powered] += self.power[self._powered] / points[:, self.moving[self._powered]]
+            pull *= self._step
+            pull[:, self._bounded] = pull[:, self._bounded] * np.exp(log_slope) + bend
+        return self._total(nll, points, log_slope), pull
+
+    def information(self, mu: float, u: Array) -> Array:
+        """About what the main counts add to the curvature at one point. It is never negative."""
+        points, log_slope, _ = self._map(mu, u[None])
+        slopes = self._step.copy()
+        slopes[self._bounded] *= np.exp(log_slope[0])
+        directions = np.zeros((len(self), len(self.anchor)))
+        directions[np.arange(len(self)), self.moving] = slopes
+        changes, rates = self.model.rate_derivatives(points, directions), self.model.expected(points)[0].clip(0)
+        weights = self.model.layout.bin_used * np.maximum(self.data.counts[0], rates) / (rates + 0.5) ** 2
+        return (changes * weights) @ changes.T
+
+    def _map(self, mu: float | Array, u: Array) -> tuple[Array, Array, Array]:
+        """The points; and for the bounded coordinates, the logarithm of the map's slope, and its derivative."""
+        near, steps = u[:, self._bounded], u.copy()
+        from_lower, past_upper = _softplus(near), _softplus(near - self._length)
+        steps[:, self._bounded] = from_lower - past_upper
+        points = np.tile(self.anchor, (len(u), 1))
+        points[:, POI], points[:, self.moving] = mu, self._origin + self._step * steps
+        return points, near - from_lower - past_upper, np.exp(-from_lower) + np.expm1(-past_upper)
+
+    def _total(self, nll: Array, points: Array, log_slope: Array) -> Array:
+        with np.errstate(invalid="ignore"):
+            prior = special.xlogy(self.power[self._powered], points[:, self.moving[self._powered]])
+            total = prior.sum(axis=1) + log_slope.sum(axis=1) - nll
+        return np.where(np.isfinite(total), total, -np.inf)
+
+    def _width(self, index: int) -> float:
+        model, point = self.model, self.anchor.copy()
+        match model.parameters[index].constraint:
+            case s.Gaussian(sigma=sigma):
+                return sigma
+            case s.Poisson(scale=scale):
+                return float(np.sqrt(self.data.auxiliary[0, np.searchsorted(model.constrained, index)] + 1)) / scale
+        # A factor that is fitted to 0 must not hide the others that multiply it.
+        point[(point == 0) & (model.start != 0)] = 1e-3
+        change = model.rate_derivatives(point, np.eye(1, len(point), index))[0]
+        information = float((change**2 / (1 + np.abs(model.expected(point)))).sum())
+        if not information:
+            return 0.0
+        bounded = np.isfinite(model.lower[index]) and model.parameters[index].nominal == 1
+        return information**-0.5 + abs(point[index]) / 4 if bounded else 30 * information**-0.5
+
+
+def _softplus(x: Array) -> Array:
+    return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
