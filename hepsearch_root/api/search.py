@@ -43,7 +43,8 @@ def search(
     The other options say how it is computed:
 
     - `engine`: "auto", "exact", "asymptotic" or "toys".
-    - `statistic`: "lr", the profile likelihood ratio, or "count".
+    - `statistic`: "lr", the profile likelihood ratio; "count"; or a function of a batch of datasets that gives one
+      number for each, larger if more like signal, such as `lambda data: data.counts[:, 3:6].sum(axis=1)`.
     - `toys` per hypothesis; by default, as many as bring the Monte Carlo errors down to `precision` (0.02).
     - `seed`, which is fixed by default. `save_toys` names a file to save to and resume from; `load_toys` adds others.
     - `workers` threads (all cores), or a Dask `scheduler`: its address, or a `distributed.Client`.

@@ -13,6 +13,7 @@ from hepsearch_root.errors import InputError, suggest
 from hepsearch_root.execution.executor import open_executor
 from hepsearch_root.files import PathLike, check_writable
 from hepsearch_root.fitting.fitter import Minimizer
+from hepsearch_root.frequentist.user_statistic import UserFunction
 from hepsearch_root.model.toy_record import ToySet
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.procedures.engine_choice import ENGINES, choose_engine
@@ -30,7 +31,7 @@ class Options(TypedDict, total=False):
     """The keywords that say how a result is computed. `Computing` has their defaults."""
 
     engine: str
-    statistic: str
+    statistic: str | UserFunction
     toys: int | None
     precision: float
     seed: int
@@ -44,7 +45,7 @@ class Options(TypedDict, total=False):
 @dataclass(frozen=True)
 class Computing:
     engine: str = "auto"
-    statistic: str = "lr"
+    statistic: str | UserFunction = "lr"
     toys: int | None = None
     precision: float = 0.02
     seed: int = 0

@@ -7,6 +7,8 @@ from numbers import Real
 import numpy as np
 
 from hepsearch_root.errors import InputError, suggest
+from hepsearch_root.frequentist.orderings import Opposite
+from hepsearch_root.frequentist.user_statistic import UserFunction, UserStatistic
 from hepsearch_root.sampling.experiment import Experiment
 from hepsearch_root.sampling.statistics import Q0, Count, QTilde, Shortfall, Statistic
 
@@ -55,7 +57,10 @@ class Statistics:
         return isinstance(self.discovery, Q0)
 
     @staticmethod
-    def named(name: str, experiment: Experiment) -> "Statistics":
+    def named(name: str | UserFunction, experiment: Experiment) -> "Statistics":
+        if callable(name):
+            own = UserStatistic.checked(name, experiment)
+            return Statistics(getattr(name, "__name__", own.name), own, lambda mu: Opposite(own))
         check_choice("statistic", name, ("lr", "count"))
         if name == "lr":
             return PROFILE_RATIO
