@@ -25,6 +25,7 @@ _HOMES = {
     "Analysis": "builder",
     "load_patch_set": "api.load",
     "convert": "api.convert",
+    "compare": "api.compare",
     "summary": "api.outputs",
     "write_plots": "api.outputs",
     "write_report": "api.outputs",
@@ -34,6 +35,7 @@ _HOMES = {
 __all__ = sorted(_HOMES)
 
 if TYPE_CHECKING:
+    from hepsearch_root.api.compare import compare as compare
     from hepsearch_root.api.convert import convert as convert
     from hepsearch_root.api.fill import fill as fill
     from hepsearch_root.api.from_hist import from_hist as from_hist

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from hepsearch_root import __version__
+from hepsearch_root.cli.compare import compare
 from hepsearch_root.cli.convert import convert
 from hepsearch_root.cli.example import example
 from hepsearch_root.cli.fill import fill
@@ -24,6 +25,7 @@ app.command()(search)
 app.command()(fit)
 app.command()(significance)
 app.command()(limit)
+app.command()(compare)
 app.command()(convert)
 app.command()(hist)
 app.command()(fill)

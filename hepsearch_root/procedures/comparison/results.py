@@ -29,7 +29,7 @@ class Row(Result):
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class PValueRow(Row):
-    """`bound` is "upper" if no toy reached the observation, and "lower" for a supremum that was not searched in full."""
+    """`bound` is "upper" if no toy reached the observation, and "lower" for a supremum not searched in full."""
 
     p: float | None = None
     z: float | None = None

@@ -1,0 +1,155 @@
+"""What the methods share: an experiment, the user's choices, and the engines that suit each ensemble."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hepsearch_root.errors import InputError, NotApplicableError
+from hepsearch_root.model.spec import Array
+from hepsearch_root.procedures.engine_choice import MOST_OUTCOMES, choose_engine
+from hepsearch_root.procedures.method import Method
+from hepsearch_root.procedures.settings import Levels, Statistics, check_choice
+from hepsearch_root.sampling.engine import Engine
+from hepsearch_root.sampling.ensembles import Ensemble
+from hepsearch_root.sampling.exact import MAX_OUTCOMES, NODES_PER_SIGMA, ExactEngine
+from hepsearch_root.sampling.experiment import Experiment
+from hepsearch_root.sampling.statistics import Count
+from hepsearch_root.sampling.toys import ToyEngine, ToySettings
+
+MOST_FOR_A_P_VALUE = 1_500_000
+"""A p-value needs few sums, so `auto` lists more outcomes for it than for a whole search."""
+
+Discrepancy = Callable[[Array, Array], ArrayLike]
+"""Takes counts and expected counts, each with a row for each dataset, and gives a number for each row."""
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The options of the methods. `gamma` is the probability that the confidence-interval p-value sets aside."""
+
+    levels: Levels = field(default_factory=Levels)
+    engine: str = "auto"
+    toys: ToySettings = field(default_factory=ToySettings)
+    nuisances: str = "profiled"
+    conditional: bool = False
+    gamma: float = 1e-9
+    background_prior: str = "jeffreys"
+    discrepancy: Discrepancy | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("treatment of nuisances", self.nuisances, ("profiled", "marginalised"))
+        check_choice("background prior", self.background_prior, ("jeffreys", "flat"))
+        if not (isinstance(self.gamma, Real) and 1e-100 <= self.gamma < 1):
+            raise InputError(f"gamma is a small probability, from 1e-100 to below 1, not {self.gamma}")
+        if self.discrepancy is not None and not callable(self.discrepancy):
+            raise InputError("discrepancy must be a function of the counts and the expected counts")
+
+
+class Bench:
+    """Hands out engines, and keeps those in `used`.
+
+    Each method gets toys of its own, so that its result does not depend on which other methods were asked for. `kept`
+    holds what one method has computed and another may need.
+    """
+
+    def __init__(self, experiment: Experiment, statistics: Statistics, choices: Choices) -> None:
+        self.experiment, self.statistics, self.choices = experiment, statistics, choices
+        self.used: list[Engine] = []
+        self.kept: dict[object, Any] = {}
+
+    @property
+    def floating(self) -> list[int]:
+        """The positions of the nuisance parameters that are not fixed."""
+        return np.flatnonzero(~self.experiment.model.fixed)[1:].tolist()
+
+    def use(self, engine: Engine) -> Engine:
+        if engine not in self.used:
+            self.used.append(engine)
+        return engine
+
+    def standard(self) -> Engine:
+        """The engine that `search` would take."""
+        if not isinstance(self._standard, ToyEngine):
+            return self.use(self._standard)
+        engine = self.toys()
+        engine.reason = self._standard.reason
+        return engine
+
+    def for_datasets(self) -> Engine:
+        """That engine, or toys if `auto` would take the asymptotic one."""
+        return self.toys() if self._standard.name == "asymptotic" else self.standard()
+
+    def toys(self) -> Engine:
+        if self.choices.engine == "asymptotic":
+            raise NotApplicableError("this method needs datasets, and asymptotic formulae give only a law")
+        if self.choices.engine == "exact":
+            raise NotApplicableError(
+                "an exact sum cannot serve this method on this model: use the toys engine, or auto"
+            )
+        return self.use(self._chosen(ToyEngine(self.experiment, self.choices.toys), "too many outcomes to sum over"))
+
+    def exact(self, ensembles: Sequence[Ensemble], depth: float, most: int = MOST_FOR_A_P_VALUE) -> Engine | None:
+        """An exact engine that is ready for all these ensembles, if that is allowed and they have few outcomes."""
+        if self.choices.engine not in ("auto", "exact"):
+            return None
+        means = np.vstack([ensemble.means for ensemble in ensembles])
+        span = Ensemble(ensembles[0].mu, np.array([means.min(axis=0), means.max(axis=0)]), None, ensembles[0].auxiliary)
+        if self._exact.outcomes(span, depth) > (most if self.choices.engine == "auto" else MAX_OUTCOMES):
+            return None
+        if len(ensembles) > 1:  # one list of outcomes for all, so that none is fitted twice
+            self._exact.distribution(Count(()), span, depth=depth)
+        return self.use(self._exact)
+
+    def listing(self, ensembles: Sequence[Ensemble], depth: float, most: int = MOST_FOR_A_P_VALUE) -> Engine:
+        """Exact sums over these ensembles if they can be done, and otherwise toys."""
+        return self.exact(ensembles, depth, most) or self.toys()
+
+    def elsewhere(self, values: Array, seed: int = 0) -> "Bench":
+        """The bench of the same model, had this dataset been observed. `seed` is added to that of the toys."""
+        experiment, model = self.experiment, self.experiment.model
+        observed = {name: values[bins] for name, bins in model.channel_bins.items()}
+        auxiliary = {model.names[i]: float(x) for i, x in zip(model.constrained, values[model.bins :], strict=True)}
+        workspace = replace(experiment.workspace, observed=observed, auxiliary=auxiliary)
+        toys = replace(self.choices.toys, seed=self.choices.toys.seed + seed)
+        other = Experiment(workspace, experiment.fitter.minimizer, experiment.executor)
+        return Bench(other, self.statistics, replace(self.choices, toys=toys))
+
+    @cached_property
+    def _standard(self) -> Engine:
+        return choose_engine(self.experiment, self.choices.engine, self.choices.toys, self.statistics)
+
+    @cached_property
+    def _exact(self) -> ExactEngine:
+        """The fewer the outcomes, the less the errors of a quadrature average out, and the finer it can be."""
+        few = ExactEngine(self.experiment).outcomes(self.experiment.null, 5.0) < MOST_OUTCOMES / 2
+        engine = ExactEngine(self.experiment, NODES_PER_SIGMA * (4 if few else 1))
+        self._chosen(engine, "the outcomes are few enough to sum over")
+        return engine
+
+    def _chosen(self, engine: Engine, reason: str) -> Engine:
+        if self.choices.engine == "auto":
+            engine.reason = reason
+        return engine
+
+
+def merged(records: Sequence[Method]) -> Method:
+    """One record for several engines."""
+    names = list(dict.fromkeys(record.engine for record in records))
+    thrown = [record for record in records if record.toys]
+    return replace(
+        records[0],
+        engine=", ".join(names),
+        reason=records[0].reason if len(names) == 1 else "each method takes the engine that suits it",
+        seeds=sorted({seed for record in thrown for seed in record.seeds or ()}) or None,
+        toys=min((record.toys or 0 for record in thrown), default=None),
+        total_toys=sum(record.total_toys or 0 for record in thrown) or None,
+        fits=sum(record.fits for record in records),
+        rescued_fits=sum(record.rescued_fits for record in records),
+        failed_fits=sum(record.failed_fits for record in records),
+        notes=tuple(dict.fromkeys(note for record in records for note in record.notes)),
+    )

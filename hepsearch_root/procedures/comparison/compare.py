@@ -1,0 +1,144 @@
+"""Running the methods one after another, so that one that cannot apply, or fails, stops no other."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+from hepsearch_root.errors import ComputationError, InputError, NotApplicableError, suggest
+from hepsearch_root.execution.progress import progress
+from hepsearch_root.frequentist.discovery import PValue
+from hepsearch_root.procedures.comparison.bench import Bench, merged
+from hepsearch_root.procedures.comparison.intervals import INTERVALS, INVERTED
+from hepsearch_root.procedures.comparison.p_values import P_VALUES
+from hepsearch_root.procedures.comparison.results import Comparison, IntervalRow, PValueRow, Row
+from hepsearch_root.procedures.comparison.tails import Question
+from hepsearch_root.procedures.method import Method, doubts_about
+from hepsearch_root.procedures.search import check_background_is_possible
+from hepsearch_root.sampling.asymptotic import AsymptoticEngine
+from hepsearch_root.sampling.engine import Engine
+
+AnyRow = TypeVar("AnyRow", bound=Row)
+
+GROUPS = {
+    "p_values": list(P_VALUES),
+    "intervals": [name for name in INTERVALS if not name.startswith(INVERTED)],
+}
+
+
+def method_names(asked: str | Sequence[str] | None) -> list[str]:
+    """The methods asked for, in order. Names may be joined by commas, and letter case and hyphens do not matter."""
+    known, found = [*P_VALUES, *INTERVALS], []
+    for text in [asked] if isinstance(asked, str) else asked or GROUPS:
+        for word in str(text).split(","):
+            name = word.strip().casefold().replace("-", "_")
+            if name not in known and name not in GROUPS:
+                raise InputError(f"unknown method '{word}'. {suggest(name, [*known, *GROUPS])}")
+            found += GROUPS.get(name, [name])
+    return list(dict.fromkeys(found))
+
+
+def run_compare(bench: Bench, names: Sequence[str]) -> Comparison:
+    experiment = bench.experiment
+    if experiment.blinded:
+        raise InputError("compare needs observed data, and this analysis is blinded: 'search' gives expected results")
+    check_background_is_possible(experiment)
+    runner, p_values, details = _Runner(bench), {}, {}
+    with progress("Comparing methods", len(names)) as advance:
+        for name in names:
+            if name in P_VALUES:
+                p_values[name] = runner.row(name, partial(p_value_row, name), PValueRow)
+            else:
+                details[name] = runner.row(name, INTERVALS[name], IntervalRow)
+            advance(1)
+    if runner.failures and all(row.reason for row in (*p_values.values(), *details.values())):
+        raise runner.failures[0]
+    records = list(runner.records.values()) or [Method.of(AsymptoticEngine(experiment), bench.statistics.name)]
+    engines = list(dict.fromkeys(row.engine for row in (*p_values.values(), *details.values()) if row.engine))
+    method = replace(merged(records), engine=", ".join(_distinct(engines)) or "none")
+    return Comparison(
+        cl=bench.choices.levels.cl,
+        p_values=p_values,
+        intervals={name: row.value() for name, row in details.items() if not row.reason},
+        interval_details=details,
+        method=replace(method, nuisances="as each method treats them") if bench.floating else method,
+        warnings=doubts_about(experiment) + runner.warnings + _doubts(details, method),
+        workspace=experiment.workspace,
+    )
+
+
+def p_value_row(name: str, bench: Bench) -> PValueRow:
+    method = P_VALUES[name]
+    tail = method.answer(bench, Question.of_discovery(bench))
+    found = PValue.of(tail.log_p)
+    return PValueRow(
+        p=found.p,
+        z=found.z,
+        log10_p=found.log10_p,
+        p_error=found.p_error,
+        z_error=found.z_error,
+        bound=tail.bound,
+        engine=tail.engine,
+        statistic=tail.statistic,
+        nuisances=method.nuisances if bench.floating else "none",
+        note=tail.note,
+    )
+
+
+class _Runner:
+    """Completes each row with how it was computed, and gathers the records and warnings of all."""
+
+    def __init__(self, bench: Bench) -> None:
+        self.bench = bench
+        self.records: dict[object, Method] = {}
+        self.warnings: list[str] = []
+        self.failures: list[ComputationError] = []
+
+    def row(self, name: str, compute: Callable[[Bench], AnyRow], kind: type[AnyRow]) -> AnyRow:
+        bench = self.bench
+        bench.used = []
+        try:
+            row = compute(bench)
+            records = [Method.of(engine, bench.statistics.name) for engine in bench.used]
+        except NotApplicableError as stop:
+            return kind(reason=f"not applicable: {stop}")
+        except ComputationError as stop:
+            self.failures.append(stop)
+            self.warnings.append(f"{name} failed: {stop}.")
+            return kind(reason=f"failed: {stop}")
+        for engine, record in zip(bench.used, records, strict=True):
+            self.records[_identity(engine, record)] = record
+        doubts = dict.fromkeys(doubt for engine in bench.used for doubt in engine.doubts())
+        if name == "asymptotic" and doubts:
+            row = replace(row, note="too few events to rely on it")
+        else:
+            self.warnings += [f"{name}: {doubt}" for doubt in doubts]
+        whole = merged(records) if records else None
+        return replace(
+            row,
+            engine=row.engine or (whole and whole.engine),
+            statistic=row.statistic or bench.statistics.name,
+            toys=whole and whole.total_toys,
+        )
+
+
+def _identity(engine: Engine, record: Method) -> object:
+    """An exact engine serves many methods, and is counted once. A toy engine is let go, and its toys with it."""
+    return (record.total_toys, record.fits) if record.toys else engine
+
+
+def _distinct(engines: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(name for text in engines for name in text.split(", ")))
+
+
+def _doubts(details: dict[str, IntervalRow], method: Method) -> list[str]:
+    found = []
+    if empty := [name for name, row in details.items() if row.pieces == ()]:
+        found.append(f"These sets are empty, since the data are improbable at every mu >= 0: {', '.join(empty)}.")
+    if holed := [name for name, row in details.items() if len(row.pieces or ()) > 1]:
+        found.append(f"These sets have holes, and are quoted by their hull: {', '.join(holed)}.")
+    if method.failed_fits:
+        found.append(
+            f"{method.failed_fits:,} of {method.fits:,} fits did not converge. They count with the lowest NLL found."
+        )
+    return found

@@ -1,0 +1,165 @@
+"""The interval and limit methods, by name."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from hepsearch_root.errors import NotApplicableError
+from hepsearch_root.frequentist.cls import CLs
+from hepsearch_root.frequentist.discovery import DiscoveryTest
+from hepsearch_root.frequentist.inversion import Interval
+from hepsearch_root.frequentist.neyman import (
+    NEAR_ZERO,
+    ORDERINGS,
+    Construction,
+    between_tails,
+    interval_of,
+    profile_interval,
+)
+from hepsearch_root.frequentist.orderings import Opposite, rising_at
+from hepsearch_root.numerics.replicas import Replicas
+from hepsearch_root.procedures.comparison.bench import Bench
+from hepsearch_root.procedures.comparison.p_values import P_VALUES
+from hepsearch_root.procedures.comparison.predictive import marginalised
+from hepsearch_root.procedures.comparison.results import IntervalRow, Shape
+from hepsearch_root.procedures.comparison.tails import Question, Tail
+from hepsearch_root.procedures.engine_choice import MOST_OUTCOMES
+from hepsearch_root.sampling.engine import Engine
+from hepsearch_root.sampling.ensembles import Family
+from hepsearch_root.sampling.experiment import OutOfReachError
+
+IntervalMethod = Callable[[Bench], IntervalRow]
+
+INVERTED = "inverted_"
+
+
+@dataclass(frozen=True)
+class Setting:
+    """An engine, a treatment of the nuisance parameters, and if `conditional`, the test whose outcome is given."""
+
+    bench: Bench
+    engine: Engine
+    family: Family
+    nuisances: str
+    conditional: bool
+
+    @staticmethod
+    def of(bench: Bench, nuisances: str, conditional: bool, *, needs_datasets: bool = False) -> "Setting":
+        experiment = bench.experiment
+        if nuisances == "profiled" or not bench.floating:
+            engine = bench.for_datasets() if needs_datasets else bench.standard()
+            return Setting(bench, engine, experiment.profiled, "profiled" if bench.floating else "none", conditional)
+        family = marginalised(bench)
+        far = family.at(experiment.observed.estimate + 4 * experiment.scale)
+        engine = bench.listing([far], 5.0, MOST_OUTCOMES)
+        return Setting(bench, engine, family, nuisances, conditional)
+
+    def test(self) -> DiscoveryTest | None:
+        """A new one for each round of toys, since its threshold comes from them."""
+        bench = self.bench
+        return (
+            DiscoveryTest(self.engine, bench.statistics.discovery, bench.choices.levels.discovery_z)
+            if self.conditional
+            else None
+        )
+
+    def row(self, shape: Shape, compute: Callable[[DiscoveryTest | None], Interval]) -> IntervalRow:
+        def attempt() -> tuple[IntervalRow, float]:
+            test = self.test()
+            found = compute(test)
+            row = IntervalRow(
+                shape=shape, pieces=found.pieces, errors=found.errors, nuisances=self.nuisances, given=outcome_of(test)
+            )
+            return row, _roughness(found, self.family.scale())
+
+        return self.engine.settle(attempt)
+
+
+def outcome_of(test: DiscoveryTest | None) -> str | None:
+    return None if test is None else "discovery" if test.rejected else "no discovery"
+
+
+def neyman(ordering: str, bench: Bench, *, conditional: bool | None = None, cl: float | None = None) -> IntervalRow:
+    """The keywords replace the bench's choices."""
+    choices, statistic = bench.choices, bench.statistics.discovery
+    given = choices.conditional if conditional is None else conditional
+    setting = Setting.of(bench, choices.nuisances, given, needs_datasets=ordering == "density")
+    construction = partial(Construction, setting.engine, setting.family, ordering, statistic, cl or choices.levels.cl)
+    shape: Shape = "upper" if ordering == "upper" else "lower" if ordering == "lower" else "interval"
+    row = setting.row(shape, lambda test: construction(test).interval())
+    return replace(row, statistic={"density": "density", "likelihood_ratio": "lr"}.get(ordering))
+
+
+def profile(bench: Bench) -> IntervalRow:
+    if bench.choices.conditional:
+        raise NotApplicableError("the profile interval refers to no ensemble, so it cannot be conditioned on the test")
+    found, nuisances = (
+        profile_interval(bench.experiment, bench.choices.levels.cl),
+        "profiled" if bench.floating else "none",
+    )
+    return IntervalRow(pieces=found.pieces, engine="asymptotic", statistic="lr", nuisances=nuisances)
+
+
+def cls_limit(nuisances: str, bench: Bench, *, conditional: bool | None = None) -> IntervalRow:
+    setting = Setting.of(bench, nuisances, bench.choices.conditional if conditional is None else conditional)
+
+    def compute(test: DiscoveryTest | None) -> Interval:
+        curve = CLs(setting.engine, bench.statistics.limit, setting.family, test and test.outcome)
+        try:
+            return interval_of(np.zeros(1), curve.observed_limit(bench.choices.levels.cl))
+        except OutOfReachError:
+            if test is None or test.rejected:
+                raise
+            return Interval(((0.0, math.inf),))
+
+    return setting.row("upper", compute)
+
+
+def clsb_limit(nuisances: str, bench: Bench) -> IntervalRow:
+    """The numerator of CLs alone. That is the upper ordering, whatever the bench's treatment of nuisances."""
+    setting, cl = Setting.of(bench, nuisances, bench.choices.conditional), bench.choices.levels.cl
+    construction = partial(Construction, setting.engine, setting.family, "upper", bench.statistics.discovery, cl)
+    return setting.row("upper", lambda test: construction(test).interval())
+
+
+def inverted(name: str, bench: Bench) -> IntervalRow:
+    """The central interval of the values of mu that a p-value method does not reject."""
+    if bench.choices.conditional:
+        raise NotApplicableError("an inverted p-value cannot be conditioned on the test: use an ordering")
+    method, family, tails = P_VALUES[name], bench.experiment.profiled, list[Tail]()
+
+    def log_p(mu: float, deficit: bool) -> Replicas:
+        statistic = rising_at(bench.statistics.discovery, mu)
+        tails.append(method.answer(bench, Question.about(bench, mu, Opposite(statistic) if deficit else statistic)))
+        return tails[-1].log_p
+
+    log_p(NEAR_ZERO * family.scale(), False)
+    resolution = max((engine.resolution for engine in bench.used), key=lambda each: (each.grid or 0, each.tolerance))
+    excess, deficit = partial(log_p, deficit=False), partial(log_p, deficit=True)
+    coarse = replace(resolution, tolerance=max(resolution.tolerance, 1e-5))
+    found = between_tails(excess, deficit, "central", bench.choices.levels.cl, family, coarse)
+    note = "p is a lower bound, so the set may be too short" * any(tail.bound == "lower" for tail in tails)
+    nuisances = method.nuisances if bench.floating else "none"
+    return IntervalRow(pieces=found.pieces, errors=found.errors, nuisances=nuisances, note=note)
+
+
+def _roughness(found: Interval, scale: float) -> float:
+    """The larger error of the ends, against the width, or against one standard deviation of mu if that is more."""
+    if not found or not found.errors:
+        return 0.0
+    width = found.upper - found.lower if found.upper < math.inf else found.lower
+    return max(found.errors) / max(width, 2 * scale)
+
+
+INTERVALS: dict[str, IntervalMethod] = {
+    **{ordering: partial(neyman, ordering) for ordering in ORDERINGS},
+    "profile": profile,
+    "cls": partial(cls_limit, "profiled"),
+    "clsb": partial(clsb_limit, "profiled"),
+    "hybrid_cls": partial(cls_limit, "marginalised"),
+    "hybrid_clsb": partial(clsb_limit, "marginalised"),
+    **{INVERTED + name: partial(inverted, name) for name in P_VALUES},
+}

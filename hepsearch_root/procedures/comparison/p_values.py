@@ -1,0 +1,30 @@
+"""The p-value methods, by name."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from hepsearch_root.procedures.comparison import predictive, supremum, tails
+from hepsearch_root.procedures.comparison.bench import Bench
+from hepsearch_root.procedures.comparison.bootstrap import adjusted_plug_in
+from hepsearch_root.procedures.comparison.tails import Question, Tail
+
+
+@dataclass(frozen=True)
+class PValueMethod:
+    """`nuisances` says what it does with the nuisance parameters."""
+
+    answer: Callable[[Bench, Question], Tail]
+    nuisances: str
+
+
+P_VALUES = {
+    "asymptotic": PValueMethod(tails.asymptotic, "profiled"),
+    "conditioning": PValueMethod(tails.conditioning, "conditioned out"),
+    "supremum": PValueMethod(supremum.supremum, "worst case"),
+    "confidence_interval": PValueMethod(supremum.confidence_interval, "worst case in a confidence set"),
+    "plug_in": PValueMethod(tails.plug_in, "profiled"),
+    "adjusted_plug_in": PValueMethod(adjusted_plug_in, "profiled"),
+    "prior_predictive": PValueMethod(predictive.prior_predictive, "marginalised"),
+    "posterior_predictive": PValueMethod(predictive.posterior_predictive, "marginalised over the posterior"),
+    "posterior_discrepancy": PValueMethod(predictive.posterior_discrepancy, "marginalised over the posterior"),
+}

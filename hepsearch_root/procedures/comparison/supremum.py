@@ -1,0 +1,206 @@
+"""The largest p-value over the nuisance parameters: over all their values, or over a confidence set for them."""
+
+import math
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+from scipy import optimize, special
+
+from hepsearch_root.errors import NotApplicableError
+from hepsearch_root.model import spec as s
+from hepsearch_root.model.model import POI, NegativeMeanError
+from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.roots import falling_root
+from hepsearch_root.procedures.comparison.bench import Bench
+from hepsearch_root.procedures.comparison.lines import Line
+from hepsearch_root.procedures.comparison.tails import Question, Tail, plug_in, settled
+from hepsearch_root.sampling.engine import Engine
+from hepsearch_root.sampling.ensembles import Ensemble
+from hepsearch_root.sampling.experiment import Experiment
+from hepsearch_root.sampling.statistics import Count
+
+STEP, MOST_NODES = 0.6, 160
+"""A tail is a mixture of Poisson and Gaussian laws, so none of its peaks is narrower than one standard deviation."""
+
+SMOOTH_COUNT = 30.0
+"""With this many events in every count, or twice q0 if that is more, no peak from their discreteness is left."""
+
+MOST_IN_A_SCAN = 250_000
+FAR = 8.0
+"""In standard deviations: how far a parameter that is no rate is followed."""
+
+TRIAL_STEPS = (-5.0, -2.5, 2.5, 5.0)
+
+
+def supremum(bench: Bench, question: Question) -> Tail:
+    fitted = plug_in(bench, question)
+    if not bench.floating or fitted.log_p[0] > -1e-12:
+        return fitted
+    model, found = bench.experiment.model, None
+    if len(bench.floating) == 1:
+        found = _along_whole_line(bench, question, Line(bench.experiment, question.mu, bench.floating[0]))
+    found = found or _among_trials(bench, question, model.lower, model.upper)
+    if fitted.log_p[0] > found.log_p[0]:
+        found = replace(fitted, bound=found.bound, note=f"{_how(found)}at the fitted nuisance parameters")
+    return replace(found, bound=None) if found.log_p[0] > -1e-9 else found
+
+
+def confidence_interval(bench: Bench, question: Question) -> Tail:
+    """Berger and Boos's p-value, with the confidence set from the auxiliary data."""
+    if not bench.floating:
+        return plug_in(bench, question)
+    gamma, found = bench.choices.gamma, None
+    lower, upper = confidence_set(bench.experiment, gamma)
+    index = bench.floating[0]
+    if np.isinf(upper - lower)[bench.floating].all():
+        raise NotApplicableError("no nuisance parameter has an auxiliary measurement to give a confidence set")
+    if (lower > upper).any():
+        found = Tail(np.array([-np.inf]), note="the confidence set is empty", engine="exact")
+    elif len(bench.floating) == 1:
+        line = Line(bench.experiment, question.mu, index)
+        nodes, fine = line.even(min(max(lower[index], line.lowest), upper[index]), upper[index], STEP, MOST_NODES)
+        if engine := bench.exact([line.ensemble(value) for value in nodes], question.depth):
+            found = _highest_peak(engine, question, line, nodes, fine)
+    found = found or _among_trials(bench, question, lower, upper)
+    log_p = np.logaddexp(found.log_p, math.log(gamma)).clip(max=0.0)
+    return replace(
+        found, log_p=log_p, bound=found.bound if log_p[0] < 0 else None, note=f"gamma = {gamma:g}; {found.note}"
+    )
+
+
+def confidence_set(experiment: Experiment, gamma: float) -> tuple[Array, Array]:
+    """The corners of a box that holds the true parameters with probability 1 - gamma or more.
+
+    Each auxiliary measurement gives a central interval, Garwood's for a count, and they share gamma equally.
+    """
+    model = experiment.model
+    lower, upper = model.lower.copy(), model.upper.copy()
+    measured = dict(zip(model.constrained.tolist(), experiment.observed.data.auxiliary[0], strict=True))
+    free = [index for index in measured if not model.fixed[index]]
+    for index in free:
+        tail, value = gamma / (2 * len(free)), measured[index]
+        match model.parameters[index].constraint:
+            case s.Gaussian(sigma=sigma):
+                ends = value + sigma * special.ndtri(tail), value - sigma * special.ndtri(tail)
+            case s.Poisson(scale=scale):
+                ends = (
+                    (special.gammaincinv(value, tail) if value else 0) / scale,
+                    special.gammainccinv(value + 1, tail) / scale,
+                )
+        lower[index], upper[index] = max(lower[index], ends[0]), min(upper[index], ends[1])
+    return lower, upper
+
+
+def _along_whole_line(bench: Bench, question: Question, line: Line) -> Tail | None:
+    """A scan of the values where the counts are discrete enough to matter, and the limit of large counts."""
+    model, wanted = line.model, max(SMOOTH_COUNT, 2 * question.depth**2)
+    if not line.is_rate:
+        nodes, _ = line.even(line.walk(-FAR), line.walk(FAR), STEP, MOST_NODES)
+        engine = bench.exact([line.ensemble(value) for value in nodes], question.depth)
+        return engine and _highest_peak(engine, question, line, nodes, False)
+    once, twice = (line.ensemble(value).centre for value in (line.lowest, 2 * line.lowest))
+    growing = model.observables.poisson & (twice > once)
+    smooth = falling_root(lambda x: wanted - line.ensemble(x).centre[growing].min(initial=math.inf), wanted, 1e-2)
+    end = min(max(smooth, line.lowest), float(model.upper[line.index]))
+    nearby = bench.elsewhere(line.ensemble(min(line.walk(3.0, line.lowest), end)).centre)
+    reach = STEP * (MOST_NODES - 2)
+    while reach > 10:
+        nodes, _ = line.even(line.lowest, min(end, line.walk(reach, line.lowest)), STEP, MOST_NODES)
+        if engine := nearby.exact([line.ensemble(value) for value in nodes[[0, -1]]], question.depth, MOST_IN_A_SCAN):
+            found = _highest_peak(bench.use(engine), question, line, nodes, nodes[-1] >= end)
+            return (
+                found if end == model.upper[line.index] else _with_large_counts(bench, question, line, found, growing)
+            )
+        reach /= 1.5
+    return None
+
+
+def _with_large_counts(bench: Bench, question: Question, line: Line, scanned: Tail, growing: Array) -> Tail:
+    """As all counts grow, the likelihood ratio takes its asymptotic law. Another statistic is tried far out."""
+    name, model = line.model.names[line.index], line.model
+    if bench.statistics.has_laws and growing[: model.bins].all() and model.upper[line.index] == math.inf:
+        limit = special.log_ndtr(-math.sqrt(question.observed)) if question.observed > 0 else 0.0
+        far = Tail(np.array([limit]), scanned.bound, f"{_how(scanned)}in the limit of large {name}")
+        return max(scanned, far, key=lambda tail: tail.log_p[0])
+    value = line.walk(2 * question.depth + 20)
+    far = replace(_at(bench, question, line.point(value), settle=True), note=f"at {name} = {value:.4g}")
+    return replace(max(scanned, far, key=lambda tail: tail.log_p[0]), bound="lower")
+
+
+def _highest_peak(engine: Engine, question: Question, line: Line, nodes: Array, complete: bool) -> Tail:
+    @cache
+    def log_p(value: float) -> float:
+        distribution = engine.distribution(question.statistic, line.ensemble(value), depth=question.depth)
+        return max(float(distribution.log_sf(question.observed)[0]), -1e4)
+
+    logs = np.array([log_p(value) for value in nodes.tolist()])
+    padded, candidates = np.pad(logs, 1, constant_values=-np.inf), [float(nodes[logs.argmax()])]
+    # Between the nodes, a peak rises by less than STEP^2 / 8. It is polished unless it is flat.
+    neighbours = np.array([padded[:-2], padded[2:]])
+    peaks = (logs >= neighbours.max(axis=0)) & (logs > logs.max() - 0.1) & (logs - neighbours.min(axis=0) > 1e-5)
+    for peak in sorted(np.flatnonzero(peaks), key=lambda i: -logs[i])[:4]:
+        ends = nodes[max(peak - 1, 0)], nodes[min(peak + 1, len(nodes) - 1)]
+        options = {"xatol": 2e-3 * (ends[1] - ends[0])}
+        candidates.append(float(optimize.minimize_scalar(lambda x: -log_p(x), bounds=ends, options=options).x))
+    best, name = max(candidates, key=log_p), line.model.names[line.index]
+    scope = "" if complete else f"a lower bound, from a scan of {name} in [{nodes[0]:.3g}, {nodes[-1]:.3g}]: "
+    return Tail(np.array([log_p(best)]), None if complete else "lower", f"{scope}at {name} = {best:.4g}")
+
+
+def _among_trials(bench: Bench, question: Question, lower: Array, upper: Array) -> Tail:
+    """The best of a few points. It is computed again with other toys, so that the choice does not bias it upward."""
+    points = {point.tobytes(): point for point in _trial_points(bench, question.mu, lower, upper)}
+    rough = {}
+    for key, point in points.items():
+        try:
+            rough[key] = _at(bench, question, point, settle=False).log_p[0]
+        except NegativeMeanError:
+            continue
+    best = _at(bench, question, points[max(rough, key=rough.__getitem__)], settle=True)
+    count = len(bench.floating)
+    return Tail(
+        best.log_p, "lower", f"a lower bound, from {len(rough)} trial points in {count} parameters: at the best"
+    )
+
+
+def _trial_points(bench: Bench, mu: float, lower: Array, upper: Array) -> list[Array]:
+    """Along the change of the nuisance parameters that best mimics a signal, and the one that best scales all rates."""
+    experiment, model = bench.experiment, bench.experiment.model
+    origin, null = experiment.observed.point(mu), experiment.observed.point(0.0)
+    larger = experiment.null.centre.copy()
+    larger[: model.bins] += (
+        0.05 * np.sqrt(larger[: model.bins].sum()) * larger[: model.bins] / max(larger[: model.bins].sum(), 1e-300)
+    )
+    targets = experiment.asimov.point(0.1 * experiment.scale), experiment.profile_of(larger, null).point(0.0)
+    points = [origin]
+    for target in targets:
+        direction = target - null
+        direction[POI] = 0.0
+        if size := model.observables.distance(model.means(null), model.means(null + direction)):
+            points += [origin + step * direction / size for step in TRIAL_STEPS]
+    return [np.where(model.fixed, origin, point.clip(lower, upper)) for point in points]
+
+
+def _at(bench: Bench, question: Question, point: Array, *, settle: bool) -> Tail:
+    """The p-value if the truth were at `point`. The engine is that of an experiment which saw those means."""
+    key = (question, point.tobytes(), settle)
+    if key not in bench.kept:
+        ensemble = Ensemble(question.mu, bench.experiment.model.means(point))
+        there = bench.elsewhere(ensemble.centre, seed=int(settle))
+        depth = 0.0 if isinstance(question.statistic, Count) else question.depth
+        engine = there.listing([ensemble], depth, MOST_IN_A_SCAN)
+
+        def compute() -> Tail:
+            return Tail(engine.distribution(question.statistic, ensemble, depth=depth).log_sf(question.observed))
+
+        bench.kept[key] = engine, settled(engine, compute) if settle else compute()
+    engine, tail = bench.kept[key]
+    bench.use(engine)
+    return tail
+
+
+def _how(tail: Tail) -> str:
+    """The part of a note that says how far the search went."""
+    scope, colon, _ = tail.note.rpartition(": ")
+    return scope + colon
