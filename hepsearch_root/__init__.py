@@ -26,13 +26,14 @@ _HOMES = {
     "load_patch_set": "api.load",
     "convert": "api.convert",
     "compare": "api.compare",
+    "methods": "api.outputs",
     "summary": "api.outputs",
     "write_plots": "api.outputs",
     "write_report": "api.outputs",
     "write_tables": "api.outputs",
 }
 
-__all__ = sorted(_HOMES)
+__all__ = sorted([*_HOMES, "plot"])
 
 if TYPE_CHECKING:
     from hepsearch_root.api.compare import compare as compare
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from hepsearch_root.api.from_hist import from_hist as from_hist
     from hepsearch_root.api.load import load as load
     from hepsearch_root.api.load import load_patch_set as load_patch_set
+    from hepsearch_root.api.outputs import methods as methods
     from hepsearch_root.api.outputs import summary as summary
     from hepsearch_root.api.outputs import write_plots as write_plots
     from hepsearch_root.api.outputs import write_report as write_report
@@ -56,9 +58,12 @@ if TYPE_CHECKING:
     from hepsearch_root.errors import InputError as InputError
     from hepsearch_root.model.counting import counting as counting
     from hepsearch_root.model.workspace import Workspace as Workspace
+    from hepsearch_root.report import plot as plot
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plot":
+        return import_module(f"{__name__}.report.plot")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

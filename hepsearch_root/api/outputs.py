@@ -46,9 +46,16 @@ class Destinations:
 
 def summary(result: Result) -> str:
     """The result in words, as the results paragraph of a paper."""
-    from hepsearch_root.report.words import results_paragraph
+    from hepsearch_root.report.words.paragraphs import results_paragraph
 
     return results_paragraph(result)
+
+
+def methods(result: Result) -> str:
+    """How the result was obtained, as the methods paragraph of a paper."""
+    from hepsearch_root.report.words.paragraphs import methods_paragraph
+
+    return methods_paragraph(result)
 
 
 def write_report(result: Result, path: PathLike) -> None:
@@ -69,7 +76,9 @@ def write_plots(result: Result, folder: PathLike) -> list[Path]:
 
 def write_tables(result: Result, folder: PathLike) -> list[Path]:
     """Write each table of a result as LaTeX and CSV, and return the paths."""
-    tables, written = result.tables(), []
+    from hepsearch_root.report.listings import full_tables
+
+    tables, written = full_tables(result), []
     with new_folder(folder):
         for stem, table in zip(file_stems(table.title for table in tables), tables, strict=True):
             for suffix, render in (".tex", to_latex), (".csv", to_csv):

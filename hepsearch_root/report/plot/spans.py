@@ -1,0 +1,47 @@
+"""Intervals and limits as bars, one under another."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from matplotlib.axes import Axes
+
+from hepsearch_root.report.plot import style
+from hepsearch_root.report.words.phrases import between, number
+
+
+@dataclass(frozen=True)
+class Span:
+    """`shape` is "interval", "upper" or "lower"."""
+
+    name: str
+    pieces: Sequence[Sequence[float]]
+    shape: str = "interval"
+    conditional: bool = False
+
+    def words(self) -> str:
+        if not self.pieces:
+            return "empty"
+        lower, upper = self.pieces[0][0], self.pieces[-1][1]
+        if self.shape == "upper":
+            return "no limit" if upper == math.inf else rf"$\leq$ {number(upper)}"
+        return rf"$\geq$ {number(lower)}" if self.shape == "lower" else between(lower, upper)
+
+
+def draw_spans(ax: Axes | None, spans: Sequence[Span], estimate: float | None = None) -> Axes:
+    """A bar that has no end runs out into an arrow. The numbers stand in a column on the right."""
+    ax = style.rows(ax, [span.name for span in spans], pitch=0.45 if len(spans) < 6 else 0.3)
+    ends = [end for span in spans for piece in span.pieces for end in piece if end < math.inf]
+    reach = 1.06 * max([*ends, estimate or 0.0]) or 1.0
+    for row, span in enumerate(spans):
+        colour = style.AMBER if span.conditional else style.BLUE
+        for lower, upper in span.pieces:
+            ax.barh(row, min(upper, reach) - lower, 0.5, lower, color=colour, edgecolor=colour, linewidth=0.8)
+            if upper == math.inf:
+                ax.plot(reach, row, ">", color=colour, markersize=14)
+        ax.annotate(span.words(), (1.02, row), xycoords=ax.get_yaxis_transform(), va="center", fontsize="small")
+    if estimate:
+        ax.axvline(estimate, color="black", linestyle="--", linewidth=1)
+        ax.annotate(r" $\hat\mu$", (estimate, 0.98), xycoords=ax.get_xaxis_transform(), va="top", fontsize="small")
+    ax.set_xlim(0, 1.04 * reach)
+    return ax

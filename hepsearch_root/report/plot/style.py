@@ -1,0 +1,103 @@
+"""The look of the figures. It is set on each axes, so matplotlib's settings stay as the user has them."""
+
+import io
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from hepsearch_root.errors import InputError
+from hepsearch_root.results import cell_text
+
+Part = TypeVar("Part")
+
+# Petroff's ten colours (arXiv:2107.02270), which stay distinct with the common kinds of colour blindness.
+BLUE, AMBER, RED, GREY, PURPLE = "#3f90da", "#ffa90e", "#bd1f01", "#94a4a2", "#832db6"
+BACKGROUNDS = (BLUE, AMBER, "#92dadd", PURPLE, "#b9ac70", "#a96b59", "#717581", "#e76300", GREY)
+INNER_BAND, OUTER_BAND = "#ffdf7f", "#85d1fb"
+WIDTH, HEIGHT = 6.4, 4.6
+LONGEST_NAME = 40
+CURVES = "pass curves=True, or report= or plots=, to the function that made it"
+
+
+class NotebookFigure(Figure):
+    """Shows itself in a notebook, although pyplot does not know of it."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png")
+        return image.getvalue()
+
+
+def axes(ax: Axes | None, height: float = HEIGHT) -> Axes:
+    """The axes given, or those of a new figure, with ticks as the field draws them."""
+    if ax is None:
+        ax = NotebookFigure(figsize=(WIDTH, height), layout="constrained").add_subplot()
+    ax.tick_params(which="both", direction="in", top=True, right=True)
+    return ax
+
+
+def rows(ax: Axes | None, names: Sequence[str], spare: float = 0.0, pitch: float = 0.26) -> Axes:
+    """Axes with a row for each name, from the top down, and `spare` rows above them for a legend."""
+    ax = axes(ax, max(1.1 + pitch * (len(names) + spare), 2.2))
+    ax.set_yticks(range(len(names)), [name_text(name) for name in names], fontsize="small")
+    ax.set_ylim(len(names) - 0.4, -0.6 - spare)
+    ax.tick_params(axis="y", left=False, right=False)
+    return ax
+
+
+def lower_panel(ax: Axes) -> Axes:
+    """A second panel that takes the lowest quarter of the axes' place."""
+    if (place := ax.get_subplotspec()) is None:
+        panel = ax.inset_axes((0, -0.33, 1, 0.3), sharex=ax)
+    else:
+        grid = place.subgridspec(2, 1, height_ratios=(3, 1), hspace=0.04)
+        ax.set_subplotspec(grid[0])
+        panel = figure(ax).add_subplot(grid[1], sharex=ax)
+    ax.tick_params(labelbottom=False)
+    return axes(panel)
+
+
+def figure(ax: Axes) -> Figure:
+    return ax.figure.figure  # the axes may be in a subfigure
+
+
+def label(ax: Axes, x: str = "", y: str = "", title: str = "") -> Figure:
+    ax.set_xlabel(x, loc="right")
+    ax.set_ylabel(y, loc="top")
+    ax.set_title(title, loc="left", fontsize="medium")
+    return figure(ax)
+
+
+def legend(ax: Axes, entries: Sequence[tuple[Any, str]], **where: Any) -> None:
+    """The texts are set afterwards, since matplotlib would hide one that starts with an underscore."""
+    settings = {"frameon": False, "fontsize": "small", "loc": "upper right", "columnspacing": 1.2} | where
+    box = ax.legend([handle for handle, _ in entries], ["-"] * len(entries), **settings)
+    for item, (_, words) in zip(box.get_texts(), entries, strict=True):
+        item.set_text(words)
+
+
+def text(users: str) -> str:
+    """Users' text, such that none of it is taken for a formula."""
+    return cell_text(users).replace("$", r"\$")
+
+
+def name_text(name: str, longest: int = LONGEST_NAME) -> str:
+    """A name, with its middle left out if it would crowd out the figure."""
+    half = longest // 2
+    return text(name if len(name) <= longest else f"{name[: half - 1]}\N{HORIZONTAL ELLIPSIS}{name[-half:]}")
+
+
+def mu_label(unit: str) -> str:
+    return rf"Signal $\mu$ [{text(unit)}]" if unit else r"Signal strength $\mu$"
+
+
+def part(result: Any, name: str, hint: str = "") -> Any:
+    """The part of a result that a figure shows, by its dotted name."""
+    found = result
+    for step in name.split("."):
+        if (found := getattr(found, step, None)) is None:
+            advice = CURVES if step == "curves" and hasattr(result, step) else hint
+            raise InputError(f"this {type(result).__name__} has no {name} to draw" + f": {advice}" * bool(advice))
+    return found

@@ -1,0 +1,184 @@
+"""Data over the stacked prediction, with a ratio panel."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import mplhep
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+from scipy import special
+
+from hepsearch_root.errors import InputError, suggest
+from hepsearch_root.model.spec import Array
+from hepsearch_root.procedures.diagnostics.results import ChannelYields, Prediction
+from hepsearch_root.report.plot import style
+
+MOST_LABELS = 40
+HATCH: dict[str, Any] = {"facecolor": "none", "edgecolor": "0.3", "hatch": "////", "linewidth": 0}
+
+
+@dataclass(frozen=True)
+class _Spectrum:
+    """What one figure shows. Blinded counts are NaN."""
+
+    title: str
+    label: str
+    edges: Array | None
+    names: list[str] | None
+    observed: Array
+    samples: dict[str, Array]
+    total: Array
+    errors: Array
+
+
+def pre_fit(result: Any, ax: Axes | None = None, *, channel: str | None = None) -> Figure:
+    """Data and prediction before the fit, for mu = 1. Without a `channel`, each of several channels is one bin."""
+    return _draw(result, ax, channel, "pre_fit", r"pre-fit, $\mu$ = 1")
+
+
+def post_fit(result: Any, ax: Axes | None = None, *, channel: str | None = None) -> Figure:
+    """Data and prediction after the fit. Without a `channel`, each of several channels is one bin."""
+    mu = style.part(result, "fit").mu_hat
+    title = "background fit to the open channels" if mu is None else rf"post-fit, $\mu$ = {mu:.3g}"
+    return _draw(result, ax, channel, "post_fit", title)
+
+
+def _draw(result: Any, ax: Axes | None, name: str | None, stage: str, title: str) -> Figure:
+    channels: list[ChannelYields] = style.part(result, "diagnostics.yields")
+    spectrum = _spectrum(channels, name, stage)
+    edges = np.arange(len(spectrum.total) + 1) - 0.5 if spectrum.edges is None else spectrum.edges
+    ax = style.axes(ax, 5.4)
+    panel, entries = style.lower_panel(ax), []
+    if layers := _layers(channels, spectrum):
+        names, colours, values = zip(*layers, strict=True)
+        mplhep.histplot(list(values), edges, stack=True, histtype="fill", color=list(colours), flow="none", ax=ax)
+        entries = [(Patch(color=colour), words) for colour, words in zip(colours[::-1], names[::-1], strict=True)]
+    if np.isfinite(spectrum.errors).all():
+        ends = spectrum.total + spectrum.errors, spectrum.total - spectrum.errors
+        entries.append((ax.stairs(ends[0], edges, baseline=ends[1], fill=True, **HATCH), "uncertainty"))
+        relative = _over(spectrum.errors, spectrum.total, 0.0)
+        panel.stairs(1 + relative, edges, baseline=1 - relative, fill=True, **HATCH)
+    counts, centres, bars = spectrum.observed, (edges[1:] + edges[:-1]) / 2, _poisson_errors(spectrum.observed)
+    marker: dict[str, Any] = {"fmt": "o", "color": "black", "markersize": 4 if len(counts) < 60 else 1.5}
+    marker["linewidth"] = 1.0 if len(counts) < 60 else 0.4
+    if np.isfinite(counts).any():
+        entries.insert(0, (ax.errorbar(centres, counts, bars, **marker), "data"))
+        panel.errorbar(centres, _over(counts, spectrum.total), _over(bars, spectrum.total), **marker)
+    if hidden := np.flatnonzero(np.isnan(counts)).tolist():
+        for x in [edges[[0, -1]].mean()] if len(hidden) == len(counts) else centres[hidden]:
+            turn = 90 if len(hidden) < len(counts) > 8 else 0
+            panel.text(x, 0.75, "blinded", ha="center", va="top", rotation=turn, transform=panel.get_xaxis_transform())
+    style.legend(ax, entries, ncols=3 if len(entries) > 6 else 2)
+    _scale(ax, spectrum, counts + bars[1], -(-len(entries) // (3 if len(entries) > 6 else 2)))
+    _scale_ratio(panel, spectrum, centres, bars)
+    _label_bins(panel, spectrum, edges, centres)
+    style.label(panel, style.text(spectrum.label))
+    panel.set_ylabel("Data / pred.", loc="center")
+    return style.label(ax, y=_events_per(spectrum), title=f"{style.name_text(spectrum.title)}: {title}")
+
+
+def _spectrum(channels: list[ChannelYields], name: str | None, stage: str) -> _Spectrum:
+    names = [channel.name for channel in channels]
+    fits: list[Prediction] = [style.part(channel, stage, "all channels are blinded") for channel in channels]
+    if name is None and len(channels) > 1:
+        samples = dict.fromkeys(sample for fit in fits for sample in fit.samples)
+        sums = {x: np.array([fit.samples[x].sum if x in fit.samples else 0.0 for fit in fits]) for x in samples}
+        observed = np.array([np.nan if c.observed is None else sum(c.observed) for c in channels])
+        total, errors = np.array([(fit.total.sum, fit.total.sum_error) for fit in fits], dtype=float).T
+        return _Spectrum("All channels", "Channel", None, names, observed, sums, total, errors)
+    if name is not None and name not in names:
+        raise InputError(f"there is no channel '{name}'. {suggest(str(name), names)}")
+    index = 0 if name is None else names.index(name)
+    channel, fit = channels[index], fits[index]
+    unknown = [np.nan] * len(fit.total.values)
+    edges = None if channel.edges is None or channel.bin_labels else np.array(channel.edges)
+    return _Spectrum(
+        title=channel.name,
+        label=channel.label or ("Bin" if edges is None else "Observable"),
+        edges=edges if edges is not None and np.isfinite(edges).all() else None,
+        names=channel.bin_labels,
+        observed=np.array(channel.observed or unknown),
+        samples={sample: np.array(each.values) for sample, each in fit.samples.items()},
+        total=np.array(fit.total.values),
+        errors=np.array(fit.total.errors or unknown),
+    )
+
+
+def _layers(channels: list[ChannelYields], spectrum: _Spectrum) -> list[tuple[str, str, Array]]:
+    """Name, colour and yields, from the bottom up. A sample has one colour in all channels; the smallest share one."""
+    signals, sizes = {name for channel in channels for name in channel.signal}, Counter[str]()
+    for channel in channels:
+        samples = channel.pre_fit.samples.items()
+        for name, each in samples if channel.pre_fit.total.sum else ():
+            sizes[name] += abs(each.sum / channel.pre_fit.total.sum)  # type: ignore[assignment]
+    ranked = [name for name, _ in sizes.most_common() if name not in signals]
+    own = ranked if len(ranked) <= len(style.BACKGROUNDS) else ranked[: len(style.BACKGROUNDS) - 1]
+    groups = [(style.name_text(name, 20), colour, [name]) for name, colour in zip(own, style.BACKGROUNDS, strict=False)]
+    groups = [("others", style.BACKGROUNDS[-1], ranked[len(own) :]), *groups[::-1]]
+    groups.append((style.name_text(min(signals), 20) if len(signals) == 1 else "signal", style.RED, sorted(signals)))
+    summed = (sum(spectrum.samples.get(name, 0 * spectrum.total) for name in names) for _, _, names in groups)
+    return [(*group[:2], np.asarray(values)) for group, values in zip(groups, summed, strict=True) if np.any(values)]
+
+
+def _poisson_errors(counts: Array) -> Array:
+    """The distances down and up to the ends of Garwood's central 68% interval."""
+    tail = special.ndtr(-1.0)
+    lower = np.where(counts == 0, 0.0, special.gammaincinv(counts, tail))
+    return np.array([counts - lower, special.gammaincinv(counts + 1, 1 - tail) - counts])
+
+
+def _over(values: Array, total: Array, otherwise: float = np.nan) -> Array:
+    return np.divide(values, total, out=np.full(values.shape, otherwise), where=total > 0)
+
+
+def _scale(ax: Axes, spectrum: _Spectrum, bar_tops: Array, legend_rows: int) -> None:
+    """Leave room for the legend. The scale is logarithmic if the bins differ by orders of magnitude."""
+    top = np.nanmax([*bar_tops, *(spectrum.total + np.nan_to_num(spectrum.errors)), 1e-9])
+    filled, room = spectrum.total[spectrum.total > 0], 1 / (0.94 - 0.06 * legend_rows)
+    if len(filled) and top > 100 and filled.max() > 100 * filled.min():
+        bottom = max(min(filled.min(), *spectrum.observed[spectrum.observed > 0], top) / 20, top * 1e-9)
+        ax.set_yscale("log")
+        ax.set_ylim(bottom, bottom * (top / bottom) ** room)
+    else:
+        ax.set_ylim(0, top * room)
+
+
+def _scale_ratio(panel: Axes, spectrum: _Spectrum, centres: Array, bars: Array) -> None:
+    """A triangle marks each point that is off the scale."""
+    ratio = _over(spectrum.observed, spectrum.total)
+    reach = np.nan_to_num(np.abs(ratio - 1)) + np.fmax(_over(bars[0], spectrum.total, 0.0), 0.0)
+    reach = np.fmax(reach, _over(spectrum.errors, spectrum.total, 0.0))
+    half = 1.2 * float(np.quantile(reach, 0.9 if len(reach) > 12 else 1.0)) or 0.5
+    bottom, top = max(1 - half, -0.08 * (1 + half)), 1 + half
+    panel.axhline(1, color="black", linewidth=0.7)
+    panel.set_ylim(bottom, top)
+    panel.yaxis.set_major_locator(MaxNLocator(4))
+    panel.ticklabel_format(axis="y", useOffset=False)
+    for outside, height, marker in (ratio > top, 0.93, "^"), (ratio < bottom, 0.07, "v"):
+        where = panel.get_xaxis_transform()
+        panel.plot(centres[outside], np.full(outside.sum(), height), marker, color="black", ms=4, transform=where)
+
+
+def _label_bins(panel: Axes, spectrum: _Spectrum, edges: Array, centres: Array) -> None:
+    if spectrum.names and len(spectrum.names) <= MOST_LABELS:
+        names = [style.name_text(name, 24) for name in spectrum.names]
+        crowded = len(names) * max(map(len, names)) > 60
+        slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+        panel.set_xticks(centres, names, fontsize="small", **slant)
+    elif spectrum.edges is None:
+        panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    panel.set_xlim(edges[0], edges[-1])
+
+
+def _events_per(spectrum: _Spectrum) -> str:
+    if spectrum.edges is None:
+        return "Events"
+    widths, unit = np.diff(spectrum.edges), re.search(r"[\[(]([^\[\]()]+)[\])]\s*$", spectrum.label)
+    if not np.allclose(widths, widths[0], atol=0):
+        return "Events / bin"
+    return f"Events / {widths[0]:.3g}" + (f" {style.text(unit[1])}" if unit else "")

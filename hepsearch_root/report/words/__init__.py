@@ -1,0 +1,1 @@
+"""A result in words: its results paragraph, and its methods paragraph."""

@@ -1,0 +1,63 @@
+"""Numbers and lists as they read in a sentence. All is ASCII, but for users' own names."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+
+from hepsearch_root.frequentist.inversion import Interval
+from hepsearch_root.report.rounding import pdg
+
+
+def number(value: float, digits: int = 3) -> str:
+    if not math.isfinite(value):
+        return str(value).replace("inf", "infinity")
+    rounded = float(f"{value:.{digits}g}")
+    if 10 ** (digits - 1) <= abs(rounded) < 1e6 or rounded == 0:
+        return f"{abs(rounded) if rounded == 0 else rounded:.0f}"
+    return re.sub(r"e\+?(-?)0*", r"e\1", f"{value:#.{digits}g}")
+
+
+def between(lower: float, upper: float) -> str:
+    """Two ends, with enough digits to tell them apart."""
+    ratio = abs(upper) / (upper - lower) if lower < upper < math.inf else 1.0
+    digits = 3 + max(int(math.log10(ratio or 1.0)), 0)
+    return f"[{number(lower, digits)}, {number(upper, digits)}]"
+
+
+def interval(found: Interval) -> str:
+    return " and ".join(between(*piece) for piece in found.pieces) or "empty"
+
+
+def measurement(value: float, down: float, up: float) -> str:
+    """A value with its errors, rounded by the PDG rule."""
+    found = pdg(value, up, down)
+    errors = f"+- {found.errors[0]}" if len(set(found.errors)) == 1 else "+{} -{}".format(*found.errors)
+    return f"({found.value} {errors})e{found.exponent}" if found.exponent else f"{found.value} {errors}"
+
+
+def probability(p: float, log10_p: float | None = None) -> str:
+    """Two digits; or a power of ten, for one too small for a float."""
+    return f"10^{log10_p:.1f}" if p == 0 and log10_p is not None and log10_p > -math.inf else number(p, 2)
+
+
+def sigmas(z: float, threshold: float = math.inf) -> str:
+    """Two decimals, or more if a near miss would read as the threshold."""
+    places = next(n for n in range(2, 12) if z >= threshold or round(z, n) < threshold or n == 11)
+    return f"{z:.{places}f}" if math.isfinite(z) else "infinitely many"
+
+
+def percent(level: float) -> str:
+    return f"{100 * level:g}%"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(items: Sequence[str], most: int = 6) -> str:
+    shown = [*items[: most - 1], f"{len(items) - most + 1:,} more"] if len(items) > most else list(items)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def paragraph(sentences: Iterable[str | None]) -> str:
+    return " ".join(filter(None, sentences))

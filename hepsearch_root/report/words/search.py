@@ -1,0 +1,148 @@
+"""The results paragraph of the frequentist search, and of its parts."""
+
+import math
+
+from hepsearch_root.fitting.best_fit import Fit
+from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.procedures import search_results as r
+from hepsearch_root.procedures.diagnostics.results import Diagnostics
+from hepsearch_root.procedures.method import Method
+from hepsearch_root.report.words import phrases as say
+
+ENGINES = {"exact": "exact sums over all outcomes", "asymptotic": "asymptotic formulae", "toys": "pseudo-experiments"}
+SLIGHT = 2.0
+
+
+def search(result: r.SearchResult) -> list[str | None]:
+    workspace = result.workspace
+    return [
+        blinding(workspace),
+        _discovery(result.discovery, None if workspace.unit else result.sensitivity.expected_z),
+        _best_fit(result.fit, workspace),
+        *(_intervals(result.interval, workspace) if result.discovery.claimed else ()),
+        *_limit(result.upper_limit, workspace),
+        *(() if result.discovery.claimed else _intervals(result.interval, workspace)),
+        _sensitivity(result.sensitivity, workspace),
+        _engine(result.method),
+    ]
+
+
+def significance(result: r.SignificanceResult) -> list[str | None]:
+    return [blinding(result.workspace), _discovery(result.discovery, result.expected_z), _engine(result.method)]
+
+
+def limit(result: r.LimitResult) -> list[str | None]:
+    workspace, found = result.workspace, []
+    if result.upper_limit:
+        found = _limit(result.upper_limit, workspace)
+    elif point := result.cls:
+        where, expected = f"At mu = {point.mu:g}{unit(workspace)}", say.number(point.expected[2])
+        seen = "" if point.observed is None else f"CLs is {say.number(point.observed)}, and "
+        found = [f"{where}, {seen}the median CLs expected without a signal is {expected}."]
+    return [blinding(workspace), *found, _engine(result.method)]
+
+
+def fit(result: r.FitResult) -> list[str | None]:
+    return [blinding(result.workspace), _best_fit(result.fit, result.workspace), *_checks(result.diagnostics)]
+
+
+def blinding(workspace: Workspace) -> str | None:
+    names = say.listed([f"'{name}'" for name in workspace.blinded])
+    return f"The data of {names} are blinded, so all results are expected ones." if names else None
+
+
+def unit(workspace: Workspace) -> str:
+    return f" {workspace.unit}" if workspace.unit else ""
+
+
+def _discovery(found: r.Discovery, expected_z: float | None) -> str | None:
+    expected = expected_z is not None and expected_z > 0 and say.sigmas(expected_z)
+    if found.z is None or found.p is None:
+        return (
+            f"A signal with mu = 1 would give a significance of {expected} standard deviations." if expected else None
+        )
+    p = f"p {'<' if found.is_bound else '='} {say.probability(found.p, found.log10_p)}"
+    aside = f"({p}; {expected} standard deviations are expected for mu = 1)" if expected else f"({p})"
+    if found.z <= 0:
+        return f"No excess over the background is observed {aside}."
+    z = f"{'over ' * found.is_bound}{say.sigmas(found.z, found.threshold_z)} standard deviations"
+    aside = aside.replace(" standard deviations", "")
+    if found.claimed:
+        return (
+            f"An excess over the background is observed with a significance of {z} {aside}. "
+            f"This passes the threshold of {found.threshold_z:g}, and a discovery is claimed."
+        )
+    if found.z < min(SLIGHT, found.threshold_z) and not found.is_bound:
+        return f"No significant excess over the background is observed: the significance is {z} {aside}."
+    return (
+        f"An excess over the background is observed with a significance of {z} {aside}, "
+        f"short of the {found.threshold_z:g} required for a discovery."
+    )
+
+
+def _best_fit(found: Fit, workspace: Workspace) -> str | None:
+    doubt = "" if found.valid else f", but the fit is not to be trusted: {found.status}"
+    error = found.mu_error and say.number(found.mu_error, 2) + unit(workspace)
+    if found.mu_hat is None:
+        return f"The expected uncertainty of the signal strength mu is {error}{doubt}." if error else None
+    value, span = say.number(found.mu_hat) + unit(workspace), found.mu_interval
+    if found.mu_hat == 0:
+        value += ", at its bound" + (f", with an upper uncertainty of {error}" if error else "")
+    elif span and found.mu_hat < span[1] < math.inf:
+        value = say.measurement(found.mu_hat, found.mu_hat - span[0], span[1] - found.mu_hat) + unit(workspace)
+    return f"The best-fit signal{'' if workspace.unit else ' strength'} is mu = {value}{doubt}."
+
+
+def _limit(found: r.UpperLimit, workspace: Workspace) -> list[str | None]:
+    level, (_, low, median, high, _) = f"{say.percent(found.cl)} CL", map(say.number, found.expected)
+    expected = f"{median}{unit(workspace)} (68% of outcomes: {low} to {high})"
+    if found.observed is None:
+        return [f"Without a signal, the expected CLs upper limit on mu at {level} is {expected}."]
+    if found.observed == math.inf:
+        return [f"No signal strength is excluded at {level} by CLs; the expected limit is {expected}."]
+    sentences: list[str | None] = [
+        f"Values of mu above {say.number(found.observed)}{unit(workspace)} are excluded at {level} by CLs; "
+        f"without a signal, the expected limit is {expected}."
+    ]
+    if found.conditional == math.inf:
+        sentences.append("The conditional limit is none, given non-discovery: such data exclude no signal.")
+    elif found.conditional is not None:
+        given = say.number(found.conditional) + unit(workspace)
+        sentences.append(f"Conditional on claiming no discovery, the limit is {given}.")
+    return sentences
+
+
+def _intervals(found: r.Intervals, workspace: Workspace) -> list[str]:
+    if found.unconditional is None:
+        return []
+    plain = f"The {say.percent(found.cl)} CL interval for mu is {say.interval(found.unconditional)}{unit(workspace)}"
+    if found.conditional is None:
+        return [f"{plain}."]
+    zero = ", which does not retract the discovery" if found.conditional and found.conditional.lower == 0 else ""
+    return [f"{plain}; conditional on the discovery, it is {say.interval(found.conditional)}{zero}."]
+
+
+def _sensitivity(found: r.Sensitivity, workspace: Workspace) -> str:
+    power = f"a probability of {say.percent(found.power)} or more"
+    if found.edge == math.inf:
+        return f"No signal would be discovered with {power}."
+    return f"A signal of mu >= {say.number(found.edge)}{unit(workspace)} would be discovered with {power}."
+
+
+def _checks(found: Diagnostics) -> list[str]:
+    sentences = []
+    if (impacts := found.impacts) and impacts.ranking:
+        parts = (
+            f"{say.number(impacts.statistical, 2)} (statistical) and {say.number(impacts.systematic, 2)} (systematic)"
+        )
+        sentences.append(
+            f"The uncertainty of mu{impacts.where} splits into {parts}; "
+            f"'{impacts.ranking[0].name}' has the largest impact."
+        )
+    if (goodness := found.goodness_of_fit) and goodness.p is not None:
+        sentences.append(f"The goodness of fit, against the saturated model, is p = {say.probability(goodness.p)}.")
+    return sentences
+
+
+def _engine(method: Method) -> str:
+    return f"These results come from {ENGINES[method.engine]}."

@@ -1,0 +1,130 @@
+"""The methods paragraph of the frequentist search: statistic, nuisance parameters, ordering rule and record."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import PurePath
+
+from hepsearch_root.model.spec import Gaussian, Poisson
+from hepsearch_root.model.workspace import InputFile, Workspace
+from hepsearch_root.procedures import search_results as r
+from hepsearch_root.procedures.diagnostics.results import Diagnostics
+from hepsearch_root.procedures.method import Method
+from hepsearch_root.report.words import phrases as say
+
+COWAN = "Cowan, Cranmer, Gross and Vitells (2011)"
+
+
+def search(result: r.SearchResult) -> list[str | None]:
+    return [
+        likelihood(result.workspace),
+        _test(result.discovery, result.method),
+        nuisances(result.method),
+        distributions(result.method),
+        *_limit(result.upper_limit.cl, result.method),
+        f"The two-sided {say.percent(result.interval.cl)} CL interval is a Neyman construction with the "
+        "likelihood-ratio ordering of Feldman and Cousins (1998).",
+        "Since the outcome of the test decides which of the two is reported, that one is also given conditional on the "
+        "outcome, which keeps its coverage (Demortier 2009). The sensitivity region holds the signals that the test "
+        f"discovers with a probability of at least {say.percent(result.sensitivity.power)}.",
+        *_fit(result.diagnostics, result.method.minimizer),
+    ]
+
+
+def significance(result: r.SignificanceResult) -> list[str | None]:
+    method = result.method
+    return [likelihood(result.workspace), _test(result.discovery, method), nuisances(method), distributions(method)]
+
+
+def limit(result: r.LimitResult) -> list[str | None]:
+    method, cl = result.method, result.upper_limit.cl if result.upper_limit else None
+    return [likelihood(result.workspace), *_limit(cl, method), nuisances(method), distributions(method)]
+
+
+def fit(result: r.FitResult) -> list[str | None]:
+    return [likelihood(result.workspace), *_fit(result.diagnostics, result.minimizer)]
+
+
+def likelihood(workspace: Workspace) -> str:
+    channels, floating = workspace.spec.channels, [each for each in workspace.parameters[1:] if not each.fixed]
+    bins = f"{say.counted(sum(c.bins for c in channels), 'bin')} of {say.counted(len(channels), 'channel')}"
+    mu = f"the signal mu >= 0, in {workspace.unit}" if workspace.unit else "the signal strength mu >= 0"
+    first = f"The likelihood is Poisson in {bins}, and its parameter of interest is {mu}."
+    if not floating:
+        return f"{first} It has no nuisance parameters."
+    names = {Gaussian: "with a Gaussian constraint", Poisson: "with a Poisson constraint"}
+    kinds = Counter(names.get(type(each.constraint), "free") for each in floating)
+    parts = say.listed([f"{count:,} {kind}" for kind, count in kinds.most_common()])
+    simulated = sum(each.kind in ("staterror", "shapesys") for each in floating)
+    per_bin = f" Of these, {simulated:,} describe bin-by-bin uncertainties, such as MC statistics." * bool(simulated)
+    return f"{first} It has {say.counted(len(floating), 'nuisance parameter')}: {parts}.{per_bin}"
+
+
+def statistic(name: str, ratio: str = "q0") -> str:
+    known = {"lr": f"the profile likelihood ratio {ratio}", "count": "the number of events in the bins with signal"}
+    return known.get(name, f"'{name}'")
+
+
+def nuisances(method: Method) -> str | None:
+    if method.nuisances == "none":
+        return None
+    if method.engine == "asymptotic":
+        return "The nuisance parameters are profiled."
+    return (
+        "The nuisance parameters are profiled; the reference ensemble for each mu has them at their conditional fit to "
+        "the data, and both the main and the auxiliary measurements fluctuate."
+    )
+
+
+def distributions(method: Method) -> str:
+    if method.engine == "asymptotic":
+        return f"Distributions are from the asymptotic formulae of {COWAN}."
+    if method.engine == "exact":
+        return "Distributions are exact sums over all outcomes, and ties count in each tail."
+    failed = f" Of {method.fits:,} fits, {method.failed_fits:,} did not converge." * bool(method.failed_fits)
+    return (
+        f"Distributions are from {method.total_toys or 0:,} pseudo-experiments, at least {method.toys or 0:,} for each "
+        f"generating hypothesis, with importance sampling; Monte Carlo errors are from the jackknife.{failed}"
+    )
+
+
+def record(version: str, seeds: Sequence[int], inputs: Sequence[InputFile]) -> str:
+    """The first digits of the checksums are enough to recognise a file."""
+    seed = f" with the seed{'s' * (len(seeds) > 1)} {say.listed([str(each) for each in seeds])}" if seeds else ""
+    files = [f"{PurePath(each.path).name} ({each.checksum[:19]})" for each in inputs]
+    source = f", from {say.listed(files, 4)}" if files else ""
+    return f"The results were computed by hepsearch_root {version}{seed}{source}."
+
+
+def _test(discovery: r.Discovery, method: Method) -> str:
+    return (
+        f"The background hypothesis is tested by a frequentist p-value, with {statistic(method.statistic)} as the test "
+        f"statistic. A discovery requires {discovery.threshold_z:g} standard deviations, one-sided, with no trials "
+        "factor, and no prior enters."
+    )
+
+
+def _limit(cl: float | None, method: Method) -> list[str]:
+    backgrounds = {
+        "post-fit": "the background-only fit to the data",
+        "pre-fit": "the background before any fit",
+        "control regions": "the background-only fit to the channels that are not blinded",
+    }
+    level = "" if cl is None else f" at {say.percent(cl)} CL"
+    return [
+        f"Signals are excluded{level} by the CLs criterion (Read 2002), with {statistic(method.statistic, 'q~(mu)')}.",
+        f"Expected results assume {backgrounds[method.expected_from]}.",
+    ]
+
+
+def _fit(found: Diagnostics, minimizer: str) -> list[str]:
+    by = "Newton's method and confirmed by MIGRAD" if minimizer == "newton" else "MIGRAD"
+    sentences = [f"The estimator of mu is that of maximum likelihood, found by {by}, with MINOS errors."]
+    if (impacts := found.impacts) and impacts.ranking:
+        source = "refits" if any(each.refitted for each in impacts.ranking) else "the covariance matrix"
+        sentences.append(f"Impacts{impacts.where} are from {source}.")
+    if (goodness := found.goodness_of_fit) and goodness.p is not None:
+        law = f"a chi-square law with {say.counted(goodness.dof, 'degree')} of freedom"
+        if goodness.toys:
+            law = f"{goodness.toys:,} pseudo-experiments, since the counts are too low for the chi-square law"
+        sentences.append(f"The goodness of fit is the likelihood ratio to the saturated model, calibrated by {law}.")
+    return sentences
