@@ -8,6 +8,7 @@ from hepsearch_root.fitting.best_fit import Fit
 from hepsearch_root.frequentist.cls import BANDS
 from hepsearch_root.frequentist.inversion import Interval
 from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.procedures.bayes import summaries
 from hepsearch_root.procedures.diagnostics.curve_results import Curves
 from hepsearch_root.procedures.diagnostics.results import Diagnostics
 from hepsearch_root.procedures.method import Method
@@ -243,11 +244,19 @@ class LimitResult(Outcome):
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class SearchResult(Outcome):
+    """The parts from `bayes` to `integration` are those of the Bayesian search, if it was asked for."""
+
     fit: Fit
     discovery: Discovery
     upper_limit: UpperLimit
     interval: Intervals
     sensitivity: Sensitivity
+    bayes: summaries.BayesFactor | None = None
+    posterior: summaries.CompletePosterior | None = None
+    credible: summaries.Credible | None = None
+    conditional_test: summaries.ConditionalTest | None = None
+    simple_test: summaries.ConditionalTest | None = None
+    integration: summaries.IntegrationRecord | None = None
     diagnostics: Diagnostics
     curves: Curves | None = None
     method: Method

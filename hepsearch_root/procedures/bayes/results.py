@@ -1,0 +1,163 @@
+"""What `bayes`, `looks` and `bayes_limit` return."""
+
+from dataclasses import dataclass
+
+from hepsearch_root.model.workspace import InputFile
+from hepsearch_root.procedures.bayes.summaries import (
+    BayesFactor,
+    CompletePosterior,
+    ConditionalTest,
+    Credible,
+    IntegrationRecord,
+    filled_table,
+    power_cell,
+)
+from hepsearch_root.procedures.method import Method
+from hepsearch_root.procedures.search_results import Outcome
+from hepsearch_root.results import Cell, Result, Table
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class BayesResult(Outcome):
+    """The Bayesian search. `search(bayes=True)` has the same parts, under the same names.
+
+    `credible` is `None` if the interval prior gives an improper posterior. `simple_test` needs an `alternative`.
+    `method` is the record of the conditional tests' p-values.
+    """
+
+    bayes: BayesFactor
+    posterior: CompletePosterior
+    credible: Credible | None
+    conditional_test: ConditionalTest
+    simple_test: ConditionalTest | None
+    integration: IntegrationRecord
+    method: Method
+
+
+@dataclass(frozen=True)
+class Look:
+    """The evidence in all the data so far. `information` is its share of that at the last look.
+
+    `overall_p` is the chance that the background gives a p-value this small at one or more of the planned looks.
+    `crossed` says whether `p` is at or below the threshold. A look that is only planned has no observed values.
+    """
+
+    name: str
+    information: float
+    p: float | None = None
+    z: float | None = None
+    overall_p: float | None = None
+    crossed: bool | None = None
+    b01: float | None = None
+    log_b01: float | None = None
+    log_b01_error: float | None = None
+    p_h0: float | None = None
+    engine: str | None = None
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class LooksResult(Result):
+    """Repeated tests of accumulating data.
+
+    A test at the level `alpha` at every look has the overall error rate `uncorrected_rate`. One at `threshold_p` has
+    the rate `corrected_rate`, which is at most alpha. `overall_p` is that of the look with the smallest p-value, and
+    `bonferroni_p` a bound on it that always holds. `law` is "exact" for counts over a known background, or "gaussian".
+    """
+
+    looks: list[Look]
+    alpha: float
+    uncorrected_rate: float
+    threshold_p: float
+    threshold_z: float
+    corrected_rate: float
+    overall_p: float | None
+    overall_z: float | None
+    bonferroni_p: float | None
+    claimed: bool
+    law: str
+    prior: str
+    prior_odds: float
+    seed: int
+    version: str
+    inputs: tuple[InputFile, ...]
+    notes: tuple[str, ...]
+    warnings: list[str]
+
+    def tables(self) -> list[Table]:
+        columns = ("look", "information", "p", "Z", "overall p", "crossed", "B01", "error of ln B01", "P(H0 | data)")
+        looks = [
+            (
+                *(x.name, x.information, x.p, x.z, x.overall_p, x.crossed),
+                *(None if x.log_b01 is None else power_cell(x.log_b01), x.log_b01_error, x.p_h0),
+            )
+            for x in self.looks
+        ]
+        rows: list[tuple[Cell, ...]] = [
+            ("overall error rate wanted, alpha", self.alpha),
+            ("overall rate if each look tests at alpha", self.uncorrected_rate),
+            ("threshold on each look's p-value", self.threshold_p),
+            ("threshold on each look's Z", self.threshold_z),
+            ("overall rate at that threshold", self.corrected_rate),
+            ("overall p-value of the best look", self.overall_p),
+            ("its Bonferroni bound", self.bonferroni_p),
+            ("threshold crossed", self.claimed),
+            *(("note", note) for note in self.notes),
+        ]
+        return [
+            filled_table(f"Evidence at each look (prior: {self.prior})", columns, looks),
+            Table(f"Error rates of {len(looks)} looks ({self.law})", ("", "value"), rows),
+        ]
+
+
+@dataclass(frozen=True)
+class CoverageCurve:
+    """The probability that the limit is at least the true signal `s`, at the background `b`.
+
+    If `b` is `None`, it is averaged over the background's prior. The coverage drops at every possible limit, and `s`
+    has a point on each side of each drop. It is lowest, `minimum`, just above the signal `minimum_at`.
+    """
+
+    b: float | None
+    s: list[float]
+    coverage: list[float]
+    minimum: float
+    minimum_at: float
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class BayesLimitResult(Result):
+    """An upper limit on the signal in `n` events, over an uncertain background, as in Berger's section 4.
+
+    `case` is "sideband", "mechanism" or "belief", and `background` describes the prior of the background. `upper` is
+    the limit under `prior`. `goal` says which coverage a frequentist would ask for in this case: "pointwise",
+    "averaged" or "either". Coverage is computed for signals up to `s_max`, unless the counts are too large.
+    """
+
+    n: int
+    case: str
+    background: str
+    prior: str
+    cl: float
+    upper: float
+    upper_by_prior: dict[str, float | None]
+    goal: str
+    s_max: float | None
+    averaged: CoverageCurve | None
+    pointwise: list[CoverageCurve]
+    version: str
+    warnings: list[str]
+
+    def tables(self) -> list[Table]:
+        limits = [
+            (name + " (chosen)" * (name == self.prior), "improper" if limit is None else limit)
+            for name, limit in self.upper_by_prior.items()
+        ]
+        title = f"Upper limit on the signal, {100 * self.cl:g}% ({self.case}; background: {self.background})"
+        tables = [Table(title, ("prior", "upper limit"), limits)]
+        if self.averaged:
+            rows = [
+                ("averaged" if x.b is None else x.b, x.minimum, x.minimum_at) for x in (self.averaged, *self.pointwise)
+            ]
+            title = f"Lowest coverage for signals up to {self.s_max:.3g} (the natural goal here: {self.goal})"
+            tables.append(Table(title, ("true background", "coverage", "at signal"), rows))
+        return tables
