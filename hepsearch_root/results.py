@@ -11,6 +11,7 @@ PRIVATE = {"json": False}
 """Field metadata for what a result carries for later use (a model, a fit), but leaves out of its JSON."""
 
 Cell = str | float | int | bool | None
+LONGEST_RULE = 40
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,17 +23,22 @@ class Table:
     rows: Sequence[Sequence[Cell]]
 
     def __str__(self) -> str:
-        lines = [[cell_text(cell) for cell in row] for row in (self.columns, *self.rows)]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        lines.insert(1, ["-" * width for width in widths])
-        body = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+        header, *lines = ([cell_text(cell) for cell in row] for row in (self.columns, *self.rows))
+        widths = [max(map(len, column)) for column in zip(header, *lines, strict=True)]
+        if any(header):
+            lines[:0] = header, ["-" * min(width, LONGEST_RULE) for width in widths]
+        body = ("  " + "  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
         return "\n".join((cell_text(self.title), *body))
+
+    def without_empty_columns(self) -> "Table":
+        kept = [i for i in range(len(self.columns)) if any(row[i] not in (None, "") for row in self.rows)]
+        return Table(self.title, [self.columns[i] for i in kept], [[row[i] for i in kept] for row in self.rows])
 
     def _repr_html_(self) -> str:
         def row(tag: str, cells: Sequence[Cell]) -> str:
             return "<tr>" + "".join(f"<{tag}>{html.escape(cell_text(cell))}</{tag}>" for cell in cells) + "</tr>"
 
-        body = row("th", self.columns) + "".join(row("td", cells) for cells in self.rows)
+        body = row("th", self.columns) * any(self.columns) + "".join(row("td", cells) for cells in self.rows)
         return (
             f'<table class="tex2jax_ignore mathjax_ignore"><caption>{html.escape(self.title)}</caption>{body}</table>'
         )

@@ -12,9 +12,9 @@ from hepsearch_root.fitting.profile import Profile
 from hepsearch_root.model.curvature import Positions
 from hepsearch_root.model.model import POI, Model
 from hepsearch_root.model.spec import Array
-from hepsearch_root.results import PRIVATE, Result, Table
+from hepsearch_root.results import PRIVATE, Cell, Result, Table
 
-_TABLE_ROWS = 12
+_TABLE_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -52,16 +52,24 @@ class Fit(Result):
     covariance: Array = field(metadata=PRIVATE, compare=False)
 
     def tables(self) -> list[Table]:
-        return [self.table(_TABLE_ROWS)]
+        return [self.table([name for name in self.parameters if not name.endswith("]")])]
 
-    def table(self, most: int | None = None) -> Table:
-        """The floating parameters; if only the `most` first, then those with MINOS intervals are among them."""
-        free = [(name, p) for name, p in self.parameters.items() if not p.fixed]
-        rows = [(name, p.value, p.error, *(p.minos or (None, None)), "at a bound" * p.at_bound) for name, p in free]
-        rows = rows[:1] + sorted(rows[1:], key=lambda row: (row[3] is None, row[0].endswith("]")))
-        shown = rows[: most and max(most, sum(row[3] is not None for row in rows))]
-        more = f"; {len(shown)} of {len(rows)} parameters, the JSON has all" if len(shown) < len(rows) else ""
-        return Table(f"Best fit ({self.status}{more})", ("parameter", "value", "error", "MINOS from", "to", ""), shown)
+    def table(self, notable: Sequence[str] | None = None) -> Table:
+        """All floating parameters; or mu, those with MINOS intervals, and the first few of the `notable` ones."""
+        free = {name: p for name, p in self.parameters.items() if not p.fixed}
+        names = list(free)
+        if notable is not None:
+            first = [name for name, p in free.items() if p.minos or name == names[0]]
+            names = first + [name for name in notable if name in free and name not in first][:_TABLE_ROWS]
+        rows: list[tuple[Cell, ...]] = [
+            (name, p.value, p.error, *(p.minos or (None, None)), "at a bound" * p.at_bound)
+            for name, p in ((name, free[name]) for name in names)
+        ]
+        if self.mu_hat is None:
+            rows[0] = (names[0], "blinded", None, None, None, "")
+        more = f"; {len(rows)} of {len(free):,} parameters, the JSON has all" if len(rows) < len(free) else ""
+        columns = ("parameter", "value", "error", "MINOS from", "to", "remark")
+        return Table(f"Best fit ({self.status}{more})", columns, rows).without_empty_columns()
 
     def doubts(self) -> list[str]:
         found = [] if self.valid else [f"The best fit is not to be trusted: {self.status}."]

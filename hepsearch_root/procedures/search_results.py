@@ -20,14 +20,14 @@ Z_PER_PRECISION = 1.5
 CLS_PER_PRECISION = 2.5
 """A precision of 2% asks for a CLs near 0.05 or above to 5%."""
 
-_COLUMNS = ("", "value", "MC error", "asymptotic")
+_COLUMNS = ("quantity", "value", "MC error", "asymptotic")
 
 
 def _table(title: str, rows: list[tuple[Cell, ...]]) -> Table:
     """A table of values, without the columns that are empty."""
-    padded = [(*row, None, None)[:4] for row in rows if row[1] is not None]
-    kept = [i for i in range(4) if i < 2 or any(row[i] is not None for row in padded)]
-    return Table(title, [_COLUMNS[i] for i in kept], [[row[i] for i in kept] for row in padded])
+    return Table(
+        title, _COLUMNS, [(*row, None, None)[:4] for row in rows if row[1] is not None]
+    ).without_empty_columns()
 
 
 def _relative(error: float | None, value: float | None) -> float:
@@ -208,7 +208,13 @@ class Outcome(Result):
     def tables(self) -> list[Table]:
         parts: list[Any] = [part for part in vars(self).values() if isinstance(part, Result)]
         parts.sort(key=lambda part: (isinstance(part, Method), isinstance(part, Diagnostics), isinstance(part, Fit)))
-        return [table for part in parts for table in part.tables()]
+        return [table for part in parts for table in self._tables_of(part)]
+
+    def _tables_of(self, part: Result) -> list[Table]:
+        diagnostics: Diagnostics | None = getattr(self, "diagnostics", None)
+        if isinstance(part, Fit) and diagnostics:
+            return [part.table(diagnostics.notable(self.workspace))]
+        return part.tables()
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -217,6 +223,9 @@ class FitResult(Outcome):
     diagnostics: Diagnostics
     minimizer: str
     notes: tuple[str, ...]
+
+    def tables(self) -> list[Table]:
+        return super().tables() + [Table("Notes", ("",), [(note,) for note in self.notes])] * bool(self.notes)
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

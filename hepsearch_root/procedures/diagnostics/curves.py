@@ -18,7 +18,7 @@ from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.statistics import Statistic
 
-POINTS = 32
+POINTS, POWER_POINTS = 32, 20
 MARGIN = 1.15
 UNREACHABLE = (ComputationError, NotApplicableError)
 
@@ -108,7 +108,8 @@ def _binned(distribution: Distribution, edges: Sequence[float]) -> list[float]:
 
 
 def _power_curve(search: Search, edge: float) -> PowerCurve:
-    family, mus = search.engine.experiment.post_fit, sorted({edge, *np.linspace(0, MARGIN * edge, POINTS).tolist()})
+    family = search.engine.experiment.post_fit
+    mus = sorted({edge, *np.linspace(0, MARGIN * edge, POWER_POINTS).tolist()})
 
     def power(mu: float) -> float:
         try:

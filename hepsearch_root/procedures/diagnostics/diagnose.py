@@ -16,7 +16,7 @@ from hepsearch_root.procedures.diagnostics.goodness import goodness_of_fit
 from hepsearch_root.procedures.diagnostics.impacts import Mask, Minimum, group_members, leading
 from hepsearch_root.procedures.diagnostics.profile_curve import profile_curve, upper_error
 from hepsearch_root.procedures.diagnostics.results import Correlations, Diagnostics
-from hepsearch_root.procedures.diagnostics.yields import channel_yields
+from hepsearch_root.procedures.diagnostics.yields import yields
 from hepsearch_root.procedures.settings import check_choice
 from hepsearch_root.sampling.experiment import Experiment
 
@@ -61,7 +61,7 @@ def diagnose(experiment: Experiment, fit: Fit, checks: Checks) -> Diagnostics:
         notes.append("At these counts the goodness of fit needs toys: ask for --curves or a report.")
     sizes = np.abs(minimum.shifts) if minimum else np.zeros(len(free))
     return Diagnostics(
-        yields=channel_yields(workspace, point, spread),
+        *yields(workspace, point, spread),
         pulls=pulls(workspace, fit),
         impacts=impacts,
         correlations=_correlations(model, covariance, sizes) if covariance else None,

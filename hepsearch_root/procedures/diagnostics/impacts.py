@@ -28,7 +28,11 @@ def group_members(model: Model, patterns: Mapping[str, str | Sequence[str]]) -> 
     """The groups that patterns of parameter or modifier names make; or without any, the groups by kind."""
     constrained = np.array([not isinstance(p.constraint, Unconstrained) for p in model.parameters])
     simulation = np.array([p.kind in ("staterror", "shapesys") for p in model.parameters])
-    groups = {"systematics": constrained & ~simulation, "MC statistics": simulation, "free parameters": ~constrained}
+    groups = {
+        "systematic variations": constrained & ~simulation,
+        "MC statistics": simulation,
+        "free parameters": ~constrained,
+    }
     if patterns:
         groups = {name: _matching(model, name, each) for name, each in patterns.items()}
     nuisance = ~model.fixed & (np.arange(len(model.names)) != POI)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from hepsearch_root.model.spec import Unconstrained
+from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.results import Cell, Result, Table
 
 LEADING = 3
@@ -94,8 +96,9 @@ class Impacts:
         return "" if self.dataset == "observed" else f" (Asimov data with mu = {self.mu:.3g})"
 
     def breakdown(self) -> Table:
-        parts = [("total", self.error), ("statistical", self.statistical), ("all constraints", self.systematic)]
-        return Table(f"Uncertainty on mu{self.where}", ("source", "uncertainty"), [*parts, *self.groups.items()])
+        parts = [("total", self.error), ("statistical", self.statistical), ("systematic", self.systematic)]
+        parts += [(f"from {name}", size) for name, size in self.groups.items()]
+        return Table(f"Uncertainty on mu{self.where}", ("source", "uncertainty"), parts)
 
 
 @dataclass(frozen=True)
@@ -137,15 +140,26 @@ class ProfileCurve:
 
 @dataclass(frozen=True, repr=False)
 class Diagnostics(Result):
-    """`notes` says why a part is `None`."""
+    """`summed` adds up several channels that have the same bins and are not blinded.
+
+    `notes` says why another part is `None`.
+    """
 
     yields: list[ChannelYields]
+    summed: ChannelYields | None
     pulls: list[Pull]
     impacts: Impacts | None
     correlations: Correlations | None
     goodness_of_fit: GoodnessOfFit | None
     profile: ProfileCurve
     notes: list[str]
+
+    def notable(self, workspace: Workspace) -> list[str]:
+        """The parameters that span bins: first the free ones, then the others by their impact."""
+        sizes = {each.name: each.size for each in self.impacts.ranking} if self.impacts else {}
+        spanning = [each for each in workspace.parameters if each.kind not in ("staterror", "shapesys", "shapefactor")]
+        spanning.sort(key=lambda each: (not isinstance(each.constraint, Unconstrained), -sizes.get(each.name, 0.0)))
+        return [each.name for each in spanning]
 
     def tables(self) -> list[Table]:
         rows: list[tuple[Cell, Cell]] = []

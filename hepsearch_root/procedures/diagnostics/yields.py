@@ -3,64 +3,87 @@
 import numpy as np
 
 from hepsearch_root.model.model import POI, Model
-from hepsearch_root.model.spec import Array
+from hepsearch_root.model.spec import Array, Channel
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.procedures.diagnostics.constraints import measured
 from hepsearch_root.procedures.diagnostics.covariance import Covariance
 from hepsearch_root.procedures.diagnostics.results import ChannelYields, Prediction, Yield
 
+Group = tuple[Channel, ...]
+
 STEP = 1e-3
 """The step of the central differences, in standard deviations. At a corner they give the mean of the two slopes."""
 
 
-def channel_yields(workspace: Workspace, fitted: Array | None, covariance: Covariance | None) -> list[ChannelYields]:
-    """Every channel before the fit, and at the point `fitted`, if there is one."""
+def yields(
+    workspace: Workspace, fitted: Array | None, covariance: Covariance | None
+) -> tuple[list[ChannelYields], ChannelYields | None]:
+    """Every channel before the fit and at the point `fitted`, if there is one; and their sum, if they can be added."""
     model, (start, widths) = workspace.model, measured(workspace)
     start[POI] = 1.0
     start = np.where(model.fixed, start, start.clip(model.lower, model.upper))
-    before = predictions(model, start, Covariance.independent(model, widths))
-    after = {} if fitted is None else predictions(model, fitted, covariance)
-    counts, blinded = workspace.data.counts[0], set(workspace.blinded)
-    return [
-        ChannelYields(
-            name=channel.name,
-            label=channel.label,
-            edges=None if channel.edges is None else channel.edges.tolist(),
-            bin_labels=None if channel.bin_labels is None else list(channel.bin_labels),
-            signal=[sample.name for sample in channel.samples if model.spec.is_signal(sample)],
-            observed=None if channel.name in blinded else counts[model.channel_bins[channel.name]].tolist(),
-            pre_fit=before[channel.name],
-            post_fit=after.get(channel.name),
-        )
-        for channel in model.spec.channels
+    channels = model.spec.channels
+    groups = [(channel,) for channel in channels] + [channels] * _can_be_added(workspace)
+    before = _predictions(model, groups, start, Covariance.independent(model, widths))
+    after = [None] * len(groups) if fitted is None else _predictions(model, groups, fitted, covariance)
+    found = [_described(workspace, *parts) for parts in zip(groups, before, after, strict=True)]
+    return found[: len(channels)], found[-1] if len(found) > len(channels) else None
+
+
+def _can_be_added(workspace: Workspace) -> bool:
+    first, *others = workspace.spec.channels
+    if workspace.blinded or not others or first.edges is None or first.bins == 1:
+        return False
+    return all(each.label == first.label and np.array_equal(each.edges, first.edges) for each in others)
+
+
+def _described(workspace: Workspace, group: Group, before: Prediction, after: Prediction | None) -> ChannelYields:
+    first, model = group[0], workspace.model
+    counts = np.sum([workspace.data.counts[0, model.channel_bins[channel.name]] for channel in group], axis=0)
+    return ChannelYields(
+        name=first.name if len(group) == 1 else f"Sum of {len(group)} channels",
+        label=first.label,
+        edges=None if first.edges is None else first.edges.tolist(),
+        bin_labels=None if first.bin_labels is None else list(first.bin_labels),
+        signal=list(dict.fromkeys(x.name for channel in group for x in channel.samples if model.spec.is_signal(x))),
+        observed=None if np.isnan(counts).any() else counts.tolist(),
+        pre_fit=before,
+        post_fit=after,
+    )
+
+
+def _predictions(model: Model, groups: list[Group], point: Array, covariance: Covariance | None) -> list[Prediction]:
+    names = [list(dict.fromkeys(sample.name for channel in group for sample in channel.samples)) for group in groups]
+
+    def weights(channel: Channel, own: list[str]) -> Array:
+        """Takes a channel's samples to the rows of a group: its samples, its background and its total."""
+        columns = [[*(x.name == name for name in own), not model.spec.is_signal(x), True] for x in channel.samples]
+        return np.array(columns, dtype=float).T
+
+    sums = [
+        {channel.name: weights(channel, own) for channel in group} for group, own in zip(groups, names, strict=True)
     ]
 
-
-def predictions(model: Model, point: Array, covariance: Covariance | None) -> dict[str, Prediction]:
-    channels = model.spec.channels
-    backgrounds = [np.array([not model.spec.is_signal(sample) for sample in c.samples]) for c in channels]
-
     def rows(theta: Array) -> list[Array]:
-        """For each channel, its samples, its background and its total."""
-        cells = model.sample_yields(theta).values()
-        return [np.vstack([c, c[kept].sum(axis=0), c.sum(axis=0)]) for c, kept in zip(cells, backgrounds, strict=True)]
+        """For each group, an array over channels, rows and bins."""
+        cells = model.sample_yields(theta)
+        return [np.array([matrix @ cells[name] for name, matrix in group.items()]) for group in sums]
 
-    values = rows(point)
+    values = [each.sum(axis=0) for each in rows(point)]
     variances, sum_variances = [np.zeros_like(each) for each in values], [np.zeros(len(each)) for each in values]
     for move, common in covariance.moves() if covariance else ():
         for i, (up, down) in enumerate(zip(rows(point + STEP * move), rows(point - STEP * move), strict=True)):
             change = (up - down) / (2 * STEP)
-            variances[i] += change**2
-            sum_variances[i] += change.sum(axis=1) ** 2 if common else (change**2).sum(axis=1)
+            variances[i] += change.sum(axis=0) ** 2 if common else (change**2).sum(axis=0)
+            sum_variances[i] += change.sum(axis=(0, 2)) ** 2 if common else (change**2).sum(axis=(0, 2))
 
     def one(row: Array, variance: Array, sum_variance: float) -> Yield:
         if covariance is None:
             return Yield(row.tolist(), None, float(row.sum()), None)
         return Yield(row.tolist(), np.sqrt(variance).tolist(), float(row.sum()), float(np.sqrt(sum_variance)))
 
-    found = {}
-    for channel, *parts in zip(channels, values, variances, sum_variances, strict=True):
+    found = []
+    for own, *parts in zip(names, values, variances, sum_variances, strict=True):
         *samples, background, total = map(one, *parts)
-        names = (sample.name for sample in channel.samples)
-        found[channel.name] = Prediction(dict(zip(names, samples, strict=True)), background, total)
+        found.append(Prediction(dict(zip(own, samples, strict=True)), background, total))
     return found
