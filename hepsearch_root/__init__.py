@@ -17,6 +17,7 @@ _HOMES = {
     "fit": "api.search",
     "limit": "api.search",
     "merge_toys": "api.toys",
+    "scan": "api.scan",
     "search": "api.search",
     "significance": "api.search",
     "load": "api.load",
@@ -26,6 +27,14 @@ _HOMES = {
     "load_patch_set": "api.load",
     "convert": "api.convert",
     "compare": "api.compare",
+    "power": "api.calibration",
+    "belt": "api.calibration",
+    "calibrate": "api.calibration",
+    "coverage": "api.calibration",
+    "rank": "api.selections",
+    "hepdata_tables": "api.export",
+    "write_hepdata": "api.export",
+    "write_root": "api.export",
     "methods": "api.outputs",
     "summary": "api.outputs",
     "write_plots": "api.outputs",
@@ -36,8 +45,15 @@ _HOMES = {
 __all__ = sorted([*_HOMES, "plot"])
 
 if TYPE_CHECKING:
+    from hepsearch_root.api.calibration import belt as belt
+    from hepsearch_root.api.calibration import calibrate as calibrate
+    from hepsearch_root.api.calibration import coverage as coverage
+    from hepsearch_root.api.calibration import power as power
     from hepsearch_root.api.compare import compare as compare
     from hepsearch_root.api.convert import convert as convert
+    from hepsearch_root.api.export import hepdata_tables as hepdata_tables
+    from hepsearch_root.api.export import write_hepdata as write_hepdata
+    from hepsearch_root.api.export import write_root as write_root
     from hepsearch_root.api.fill import fill as fill
     from hepsearch_root.api.from_hist import from_hist as from_hist
     from hepsearch_root.api.load import load as load
@@ -47,10 +63,12 @@ if TYPE_CHECKING:
     from hepsearch_root.api.outputs import write_plots as write_plots
     from hepsearch_root.api.outputs import write_report as write_report
     from hepsearch_root.api.outputs import write_tables as write_tables
+    from hepsearch_root.api.scan import scan as scan
     from hepsearch_root.api.search import fit as fit
     from hepsearch_root.api.search import limit as limit
     from hepsearch_root.api.search import search as search
     from hepsearch_root.api.search import significance as significance
+    from hepsearch_root.api.selections import rank as rank
     from hepsearch_root.api.toys import merge_toys as merge_toys
     from hepsearch_root.builder import Analysis as Analysis
     from hepsearch_root.errors import ComputationError as ComputationError

@@ -10,11 +10,13 @@ from typing import Annotated
 import typer
 
 from hepsearch_root import __version__
+from hepsearch_root.cli.calibration import belt, calibrate, coverage, power, rank
 from hepsearch_root.cli.compare import compare
 from hepsearch_root.cli.convert import convert
 from hepsearch_root.cli.example import example
 from hepsearch_root.cli.fill import fill
 from hepsearch_root.cli.hist import hist
+from hepsearch_root.cli.scan import scan
 from hepsearch_root.cli.search import fit, limit, search, significance
 from hepsearch_root.cli.toys import merge_toys
 from hepsearch_root.errors import HepsearchError, InputError
@@ -26,6 +28,12 @@ app.command()(fit)
 app.command()(significance)
 app.command()(limit)
 app.command()(compare)
+app.command()(power)
+app.command()(belt)
+app.command()(calibrate)
+app.command()(coverage)
+app.command()(rank)
+app.command()(scan)
 app.command()(convert)
 app.command()(hist)
 app.command()(fill)

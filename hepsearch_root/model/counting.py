@@ -22,23 +22,14 @@ def counting(
     Give `b` for a known background; `b` and `b_error` for a Gaussian measurement of it; or `m` and `tau` for `m`
     events in a sideband whose mean is `tau` times the background.
     """
-    for key, value in {"n": n, "b": b, "b_error": b_error, "m": m, "tau": tau}.items():
-        if value is None and key != "n":
-            continue
-        if not isinstance(value, Real) or not math.isfinite(value):
-            raise InputError(f"{key} must be a finite number, not {value!r}")
-        if (value < 0 and not (key == "b" and b_error)) or (key == "tau" and value == 0):
-            raise InputError(f"{key} must be {'above 0' if key == 'tau' else '0 or more'}, not {value}")
-
+    check_counts(n, b, b_error, m, tau)
     constraint: s.Constraint | None = None
-    if b is not None and m is None and tau is None:
+    if b is not None:
         measured = start = b
         if b_error:
             constraint, start = s.Gaussian(b_error), max(b, b_error)
-    elif b is None and b_error is None and m is not None and tau is not None:
+    elif m is not None and tau is not None:
         constraint, measured, start = s.Poisson(tau), m, max(m, 0.5) / tau
-    else:
-        raise InputError("give the background in one way: b; or b and b_error; or m and tau")
 
     signal = s.Sample("signal", [1.0], (s.NormFactor("mu"),))
     if constraint is None:
@@ -48,3 +39,17 @@ def counting(
         settings, auxiliary = [s.Parameter("b", value=start, constraint=constraint)], {"b": measured}
     spec = s.ModelSpec((s.Channel(name, (signal, background)),), "mu", tuple(settings))
     return Workspace(spec, {name: [n]}, auxiliary, name="counting experiment", unit="events")
+
+
+def check_counts(n: float, b: float | None, b_error: float | None, m: float | None, tau: float | None) -> None:
+    """Refuse numbers that are no counting experiment."""
+    for key, value in {"n": n, "b": b, "b_error": b_error, "m": m, "tau": tau}.items():
+        if value is None and key != "n":
+            continue
+        if not isinstance(value, Real) or not math.isfinite(value):
+            raise InputError(f"{key} must be a finite number, not {value!r}")
+        if (value < 0 and not (key == "b" and b_error)) or (key == "tau" and value == 0):
+            raise InputError(f"{key} must be {'above 0' if key == 'tau' else '0 or more'}, not {value}")
+    given = [value is not None for value in (b, m, tau)]
+    if not (given == [True, False, False] or (given == [False, True, True] and b_error is None)):
+        raise InputError("give the background in one way: b; or b and b_error; or m and tau")

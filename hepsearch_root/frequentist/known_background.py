@@ -1,0 +1,75 @@
+"""The exact engine's results for many counts over known backgrounds, all at once.
+
+With one bin and no nuisance parameter, every statistic is monotone in the count, so its law is the Poisson law itself.
+P(N >= n) and P(N <= n) are regularised gamma functions of the mean, and limits and edges are their inverses.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from hepsearch_root.frequentist.cls import BANDS
+from hepsearch_root.model.spec import Array
+
+LARGEST_BACKGROUND = 1e6
+"""Above this, the gamma functions lose digits in their tails."""
+
+SMALLEST_TAIL = 1e-280
+
+
+def within_reach(n: Array, b: Array) -> NDArray[np.bool_]:
+    """The channels for which `Counts` is accurate."""
+    tails = np.minimum(_at_least(n, b), special.pdtr(n, b))
+    return (n % 1 == 0) & (b > 0) & (b <= LARGEST_BACKGROUND) & (tails > SMALLEST_TAIL)
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """`n` events seen where `b` are expected, for each channel."""
+
+    n: Array
+    b: Array
+
+    def log_p(self) -> Array:
+        return np.log(_at_least(self.n, self.b))
+
+    def q0(self) -> Array:
+        return np.where(self.n > self.b, 2 * special.kl_div(self.n, self.b), 0.0)
+
+    def best_fit(self) -> tuple[Array, Array]:
+        """The signal and its error: from the curvature or, at the bound, where the NLL has risen by 1/2."""
+        n, b = self.n, self.b
+        rise = _bisect(lambda s: s - n * np.log1p(s / b) >= 0.5, 2 + 2 * np.sqrt(b))
+        return np.maximum(n - b, 0.0), np.where(n > b, np.sqrt(n), rise)
+
+    def limits(self, cl: float) -> Array:
+        """The CLs limits: a row for the observation, then one for each of the `BANDS`."""
+        levels = special.ndtr(BANDS)[:, None]
+        counts = np.vstack([self.n, self._first_count(lambda k: special.pdtr(k, self.b) >= levels)])
+        return special.gammainccinv(counts + 1, (1 - cl) * special.pdtr(counts, self.b)) - self.b
+
+    def edges(self, z: float, power: float) -> Array:
+        """The smallest signal that passes a test at `z` standard deviations with this probability."""
+        critical = self._first_count(lambda k: _at_least(k, self.b) <= special.ndtr(-z), z)
+        return np.maximum(special.gammaincinv(critical, power) - self.b, 0.0)
+
+    def _first_count(self, reached: Callable[[Array], NDArray[np.bool_]], z: float = max(BANDS)) -> Array:
+        """The smallest count that meets a condition, which holds from `z` standard deviations up at the latest."""
+        return np.floor(_bisect(lambda x: reached(np.floor(x)), self.b + z * np.sqrt(self.b) + z * z + 2))
+
+
+def _at_least(n: Array, b: Array) -> Array:
+    return np.where(n > 0, special.gammainc(np.maximum(n, 1), b), 1.0)
+
+
+def _bisect(reached: Callable[[Array], NDArray[np.bool_]], upper: Array) -> Array:
+    """A value just above the point in [0, upper] from which on a condition holds."""
+    lower = np.zeros_like(upper)
+    for _ in range(45):
+        middle = (lower + upper) / 2
+        done = reached(middle)
+        lower, upper = np.where(done, lower, middle), np.where(done, middle, upper)
+    return upper

@@ -1,0 +1,95 @@
+"""The discovery statistic of every point of a scan, for a batch of shared toys."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hepsearch_root.fitting.fitter import Fitter
+from hepsearch_root.fitting.newton import Minima, Status
+from hepsearch_root.frequentist.trials_data import View
+from hepsearch_root.model import spec as s
+from hepsearch_root.model.data import Data
+from hepsearch_root.model.model import POI, Model
+from hepsearch_root.model.spec import Array
+
+_SAME_GRADIENT = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A point's model, its background-only fit to the observed data, and one standard deviation of its signal."""
+
+    fitter: Fitter
+    null: Array
+    scale: float
+
+
+class ToyFitter:
+    """Fits the background once per toy, for the first point. The others take that fit over wherever it is their own.
+
+    That is checked toy by toy, from the gradient, so nothing is assumed about how alike the models are. The gradient in
+    mu then shows the deficits, which have q0 = 0 and need no free fit.
+    """
+
+    def __init__(self, trials: Sequence[Trial], views: Sequence[View]) -> None:
+        self.trials, self.views = trials, views
+        self._loans = [_Loan(trials[0].fitter.model, trial) for trial in trials]
+
+    def q0(self, toys: Data) -> tuple[Array, int, int]:
+        """An array of (toy, point); and how many fits were made, and how many of them failed."""
+        values, made = np.zeros((len(toys), len(self.trials))), []
+        for index, (trial, view, loan) in enumerate(zip(self.trials, self.views, self._loans, strict=True)):
+            model = trial.fitter.model
+            data = Data(view(toys), model.bins)
+
+            def fit(rows: Array, start: Array, mu: float | None, trial: Trial = trial, data: Data = data) -> Minima:
+                found = trial.fitter.fit(data[rows], start, mu)
+                made.append(found.status)
+                return found
+
+            if index == 0:
+                common = fit(np.arange(len(data)), trial.null, 0.0).points
+                null, gradient = model.nll_and_gradient(common, data)
+                common_gradient = gradient
+            else:
+                points = loan.points(common, data)
+                null, gradient = model.nll_and_gradient(points, data)
+                if len(own := np.flatnonzero(~(loan.holds(points, gradient, common_gradient) & np.isfinite(null)))):
+                    null[own], gradient[own] = model.nll_and_gradient(fit(own, trial.null, 0.0).points, data[own])
+            # A signal that is not linear in mu has no slope at 0, and is always fitted.
+            if len(rising := np.flatnonzero(~((gradient[:, POI] > 0) & np.isfinite(null)))):
+                best = fit(rising, np.append(trial.scale, trial.null[1:]), None).nll
+                values[rising, index] = np.where(np.isfinite(best), 2 * (null[rising] - best).clip(0), np.inf)
+        statuses = np.concatenate(made)
+        return values, len(statuses), int((statuses == Status.FAILED).sum())
+
+
+class _Loan:
+    """How a point borrows the first point's background fit. Parameters of its own go to their measured values."""
+
+    def __init__(self, lender: Model, trial: Trial) -> None:
+        self.model, self.null = trial.fitter.model, trial.null
+        free = {(p.name, p.bounds): i for i, p in enumerate(lender.parameters) if i != POI and not p.fixed}
+        self.floating = ~self.model.fixed & (np.arange(len(self.null)) != POI)
+        sources = np.array([free.get((p.name, p.bounds), -1) for p in self.model.parameters])
+        self.borrowed = self.floating & (sources >= 0)
+        self.sources = sources[self.borrowed]
+        self.columns = np.flatnonzero((self.floating & ~self.borrowed)[self.model.constrained])
+        self.measured = self.model.constrained[self.columns]
+        constraints = [self.model.parameters[i].constraint for i in self.measured]
+        self.scales = np.array([each.scale if isinstance(each, s.Poisson) else 1.0 for each in constraints])
+
+    def points(self, common: Array, data: Data) -> Array:
+        points = np.tile(self.null, (len(data), 1))
+        points[:, self.borrowed] = common[:, self.sources]
+        bounds = self.model.lower[self.measured], self.model.upper[self.measured]
+        points[:, self.measured] = (data.auxiliary[:, self.columns] / self.scales).clip(*bounds)
+        return points
+
+    def holds(self, points: Array, gradient: Array, common_gradient: Array) -> Array:
+        """For each toy, whether the borrowed point is a minimum of this model too."""
+        pressing = ((points <= self.model.lower) & (gradient > 0)) | ((points >= self.model.upper) & (gradient < 0))
+        residual = np.where(pressing | ~self.floating, 0.0, gradient)
+        residual[:, self.borrowed] = gradient[:, self.borrowed] - common_gradient[:, self.sources]
+        return (np.abs(residual) < _SAME_GRADIENT).all(axis=1)

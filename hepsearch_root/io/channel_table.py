@@ -1,0 +1,167 @@
+"""A table of counting channels, from a CSV file as people and spreadsheets save it, or from columns in memory."""
+
+import csv
+import io
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from hepsearch_root.errors import InputError
+from hepsearch_root.files import PathLike
+from hepsearch_root.io.documents import naming, read_bytes
+from hepsearch_root.model.counting_table import CountingChannel, CountingTable
+
+SUFFIXES = (".csv", ".tsv", ".txt")
+MAX_CHANNELS = 1_000_000
+MAX_TITLE_ROWS = 100
+
+_NUMBERS = ("n", "b", "b_error", "m", "tau", "mass", "weight")
+_ALIASES = {"channel": "name", "b_err": "b_error", "berror": "b_error"}
+_LIKE_AN_ERROR = re.compile(r"err|unc|sigma|sys|stat|^d(elta)?_?b$|^tau|^m_|^b_")
+_TOTAL = re.compile(r"(grand |sub)?(total|sum)s?:?", re.IGNORECASE)
+_LAYOUT = "name, n, b; or name, n, b, b_error; or name, n, m, tau"
+
+Row = tuple[str, dict[str, Any]]
+"""Where a row is, and its cells by column."""
+
+
+def read_channel_table(path: PathLike) -> CountingTable:
+    """Commas, semicolons, tabs or bars may separate the columns. A title, empty rows and `#` comments are skipped."""
+    content, file = read_bytes(path)
+    with naming(path):
+        try:
+            text = content.decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise InputError(f"byte {error.start} is not UTF-8 text; save the table as 'CSV UTF-8'") from error
+        try:
+            separator, header, rows = _split(text)
+        except csv.Error as error:
+            raise InputError(f"not a CSV table: {error}") from error
+        mark = _decimal_mark(rows, separator)
+        for place, cells in rows:
+            cells |= {key: _number(place, key, cells[key], mark) for key in _NUMBERS if key in cells}
+        return CountingTable(Path(path).stem, _channels(rows), (file,), _ignored(header))
+
+
+def table_from_columns(columns: Mapping[str, Any]) -> CountingTable:
+    """From a mapping of columns, such as a dict or a data frame. A number serves for a whole column; NaN is empty."""
+    header = [_column(str(key)) for key in columns]
+    given = {name: columns[key] for name, key in zip(header, columns, strict=True) if name in ("name", *_NUMBERS)}
+    warnings, lists = _ignored(header), {key: list(x) for key, x in given.items() if _is_column(x)}
+    if len(sizes := {len(values) for values in lists.values()}) != 1:
+        raise InputError(f"the columns must be lists of one length, and have {sorted(sizes) or 'none'}")
+    rows: list[Row] = []
+    for i in range(sizes.pop()):
+        cells = {key: lists[key][i] if key in lists else value for key, value in given.items()}
+        cells = {key: x for key, x in cells.items() if not (x is None or (isinstance(x, float) and math.isnan(x)))}
+        rows.append((f"row {i}", cells))
+    return CountingTable("table", _channels(rows), (), warnings)
+
+
+def _is_column(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)
+
+
+def _column(title: str) -> str:
+    name = re.sub(r"[\s-]+", "_", title.strip().lstrip("#").strip().casefold())
+    return _ALIASES.get(name, name)
+
+
+def _split(text: str) -> tuple[str, list[str], list[Row]]:
+    """The separator, the header, and the rows below it."""
+    for separator in ",;\t|":
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+        titles = ([_column(cell) for cell in cells] for cells in islice(reader, MAX_TITLE_ROWS))
+        if header := next((names for names in titles if "n" in names and {"b", "m"} & set(names)), None):
+            break
+    else:
+        raise InputError(f"none of its first {MAX_TITLE_ROWS} rows is a header with the columns {_LAYOUT}")
+    rows: list[Row] = []
+    for cells in reader:
+        place, cells = f"line {reader.line_num}", [cell.strip() for cell in cells]
+        comment = bool(cells) and cells[0].startswith("#") and not any(map(_is_numeric, cells[1:]))
+        if comment or not any(cells) or [_column(cell) for cell in cells] == header:
+            continue
+        if any(cells[len(header) :]) or any(
+            cell for name, cell in zip(header[1:], cells[1:], strict=False) if not name
+        ):
+            hint = " If commas mark decimals, separate the columns with semicolons." * (separator == ",")
+            raise InputError(f"{place} has a cell under no heading.{hint}")
+        if len(cells) < len(header) and {"name", *_NUMBERS} & set(header[len(cells) :]) and len(cells) == 1:
+            raise InputError(f"{place} holds only '{cells[0][:40]}'. Remove it, or start it with # as a comment.")
+        rows.append((place, {name: cell for name, cell in zip(header, cells, strict=False) if cell}))
+        if len(rows) > MAX_CHANNELS:
+            raise InputError(f"it has more than {MAX_CHANNELS:,} rows, which is the limit")
+    return separator, header, rows
+
+
+def _ignored(header: Sequence[str]) -> tuple[str, ...]:
+    """Warnings about columns that are not read. One that may hold an uncertainty is an error."""
+    for name, count in Counter(filter(None, header)).items():
+        if count > 1:
+            raise InputError(f"the column '{name}' appears {count} times")
+    unknown = [name for name in header if name and name not in ("name", *_NUMBERS)]
+    for name in filter(_LIKE_AN_ERROR.search, unknown):
+        raise InputError(f"unknown column '{name}', which may hold an uncertainty. The columns are {_LAYOUT}.")
+    return tuple(f"The column '{name}' is not used." for name in unknown)
+
+
+def _is_numeric(cell: str) -> bool:
+    return bool(re.fullmatch(r"[-+\d.,eE]*\d[-+\d.,eE]*", cell))
+
+
+def _value(text: str, mark: str) -> float | None:
+    """The number, if it is well formed with this decimal mark. The other mark or a space may group thousands."""
+    grouping = "[" + ".,".replace(mark, "") + r"\s'’]"  # noqa: RUF001
+    whole, text = rf"(\d+|[1-9]\d{{0,2}}({grouping}\d{{3}})+)", text.replace("\N{MINUS SIGN}", "-")
+    if not re.fullmatch(rf"[-+]?({whole}(\{mark}\d*)?|\{mark}\d+)([eE][-+]?\d+)?", text):
+        return None
+    return float(re.sub(grouping, "", text).replace(mark, "."))
+
+
+def _decimal_mark(rows: Sequence[Row], separator: str) -> str:
+    """The mark that some number can only be read with. If none tells, no number may depend on it."""
+    proof: dict[str, str] = {}
+    doubt = None
+    for place, cells in rows:
+        for text in (cells[key] for key in _NUMBERS if key in cells and not cells[key].isdigit()):
+            point, comma = _value(text, "."), _value(text, ",")
+            if (point is None) != (comma is None):
+                proof.setdefault("," if point is None else ".", f"{place} has '{text}'")
+            elif point != comma and (separator != "," or "," in text):
+                doubt = doubt or f"{place}: '{text}' could have decimals or thousands"
+    if len(proof) > 1:
+        raise InputError(f"it mixes decimal points and decimal commas: {' and '.join(proof.values())}")
+    if doubt and not proof:
+        raise InputError(f"{doubt}. Write it with no thousands separator, or with a fourth decimal.")
+    return next(iter(proof), ".")
+
+
+def _number(place: str, key: str, text: str, mark: str) -> float:
+    if (value := _value(text, mark)) is None:
+        raise InputError(f"{place}: {key} must be a number, not '{text[:40]}'")
+    return value
+
+
+def _channels(rows: Sequence[Row]) -> list[CountingChannel]:
+    if not 0 < len(rows) <= MAX_CHANNELS:
+        raise InputError(f"the table has {len(rows):,} channels; it needs from 1 to {MAX_CHANNELS:,}")
+    channels, places = [], dict[str, str]()
+    for index, (place, cells) in enumerate(rows):
+        name = str(cells.get("name", f"channel_{index}"))
+        with naming(f"{place}, channel '{name}'"):
+            if places.setdefault(name, place) != place:
+                raise InputError(f"{places[name]} has the same name")
+            if _TOTAL.fullmatch(name):
+                raise InputError("a total would count every event twice. Remove the row, or rename it if it is none.")
+            if "n" not in cells:
+                raise InputError("n, the number of events seen, is missing")
+            channels.append(CountingChannel(name, **{key: cells[key] for key in _NUMBERS if key in cells}))
+    for key in "weight", "mass":
+        if 0 < len(lacking := [x for x in channels if getattr(x, key) is None]) < len(channels):
+            raise InputError(f"{places[lacking[0].name]} has no {key}, but other rows have")
+    return channels

@@ -1,0 +1,142 @@
+"""The plans of scans over a table, over channels, over signal hypotheses and over the mass of a peak."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import TypeVar
+
+from hepsearch_root.errors import HepsearchError, InputError, ModelError, suggest
+from hepsearch_root.model.background import Background
+from hepsearch_root.model.counting_table import CountingTable
+from hepsearch_root.model.peaks import Peak
+from hepsearch_root.model.selection import background_channels, signal_yields, with_channels
+from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.procedures.scan.plan import Plan, Point, check_size
+
+Item = TypeVar("Item")
+
+_SAME_DATA = "the hypotheses are tested on the same data, so one excess can show in several of them"
+
+
+def over_table(table: CountingTable) -> Plan:
+    return Plan(
+        kind="table",
+        name=table.name,
+        points=[Point(x.name, x, x.mass, weight=1.0 if x.weight is None else x.weight) for x in table.channels],
+        axis="" if table.channels[0].mass is None else "mass",
+        unit="events",
+        inputs=table.inputs,
+        notes=("The rows of the table are taken to be independent: no event and no measurement is in two of them.",),
+        warnings=table.warnings,
+    )
+
+
+def over_channels(workspace: Workspace, control: Sequence[str] = ()) -> Plan:
+    """Each channel that has signal, fitted together with the `control` regions and the channels that have none."""
+    channels, with_signal = workspace.spec.channels, signal_yields(workspace.spec)
+    for name in set(control) - set(workspace.observed):
+        raise InputError(f"the control region '{name}' is not a channel. {suggest(str(name), workspace.observed)}")
+    scanned = [name for name in with_signal if name not in control]
+    if len(scanned) < 2:
+        raise InputError(
+            f"there is one signal, in {len(scanned) or 'no'} channel, which leaves nothing to scan. Give masses and a "
+            "resolution, a window or a patch set; or use search."
+        )
+    check_size(len(scanned), "channels")
+    common = {channel.name for channel in channels} - set(scanned)
+    points = [
+        Point(name, _built(partial(with_channels, workspace, [c for c in channels if c.name in {name, *common}])))
+        for name in scanned
+    ]
+    notes = workspace.notes
+    if common:
+        notes += (f"Each channel is fitted together with {', '.join(sorted(common))}.",)
+    if dependence := _link(points, common & with_signal.keys()):
+        notes += ("Each Bayes factor leaves out what the other scanned channels say about the parameters they share.",)
+    return Plan(
+        kind="channels",
+        name=workspace.name,
+        points=points,
+        unit=workspace.unit,
+        dependence=dependence,
+        whole=with_channels(workspace, channels),
+        inputs=workspace.inputs,
+        notes=notes,
+        warnings=workspace.warnings,
+    )
+
+
+def over_hypotheses(name: str, points: Sequence[Point], axis: str = "") -> Plan:
+    """Alternative signals, whose models have the data and the background in common."""
+    check_size(len(points), "hypotheses")
+    models = [point.workspace() for point in points]
+    units = {model.unit for model in models}
+    return Plan(
+        kind="hypotheses",
+        name=name,
+        points=points,
+        axis=axis if all(point.position is not None for point in points) else "",
+        unit=units.pop() if len(units) == 1 else "",
+        dependence=_SAME_DATA if len(points) > 1 else None,
+        inputs=_unique(file for model in models for file in model.inputs),
+        notes=_in_all([model.notes for model in models]),
+        warnings=_in_all([model.warnings for model in models]),
+    )
+
+
+def over_masses(model: Workspace | Background, peak: Peak, masses: Sequence[float]) -> Plan:
+    check_size(len(masses), "masses")
+    peak.check(model, masses)
+    labels = {channel.label for channel in background_channels(model) if peak.shares.get(channel.name)}
+    shares = {name: share / sum(peak.shares.values()) for name, share in peak.shares.items() if share}
+    note = f"The signal is a {peak.shape.replace('_', ' ').title()} peak without systematic uncertainties"
+    if len(shares) > 1:
+        note += ", shared out as " + ", ".join(f"{name}: {share:.1%}" for name, share in shares.items())
+    return Plan(
+        kind="peaks",
+        name=model.name,
+        points=[Point(f"{mass:.10g}", _built(partial(peak.at, mass, model)), mass) for mass in masses],
+        axis=(labels.pop() if len(labels) == 1 else "") or "mass",
+        unit="events",
+        dependence=_SAME_DATA if len(masses) > 1 else None,
+        inputs=model.inputs,
+        notes=(*model.notes, note + ". Its events outside the bins count in the signal strength."),
+        warnings=model.warnings,
+    )
+
+
+def _built(build: Callable[[], Workspace]) -> Workspace | HepsearchError:
+    try:
+        return build()
+    except ModelError as error:
+        return error
+
+
+def _link(points: Sequence[Point], contaminated: set[str]) -> str | None:
+    """What ties channels together, if anything does."""
+    if contaminated:
+        return f"every channel's fit counts the signal in the control region '{min(contaminated)}'"
+    owners: dict[str, str] = {}
+    for point in points:
+        for name in _bearing_on(point.name, point.source) if isinstance(point.source, Workspace) else ():
+            if owners.setdefault(name, point.name) != point.name:
+                return f"the channels '{owners[name]}' and '{point.name}' both depend on the parameter '{name}'"
+    return None
+
+
+def _bearing_on(channel: str, model: Workspace) -> list[str]:
+    """The floating nuisance parameters that act in a channel, or in a control region that is tied to it."""
+    floating = [parameter for parameter in model.parameters[1:] if not parameter.fixed]
+    names = {parameter.modifier for parameter in floating}
+    used = {c.name: {m.name for x in c.samples for m in x.modifiers} & names for c in model.spec.channels}
+    reached = used.pop(channel)
+    while tied := [name for name, modifiers in used.items() if modifiers & reached]:
+        reached = reached.union(*map(used.pop, tied))
+    return [parameter.name for parameter in floating if parameter.modifier in reached]
+
+
+def _unique(items: Iterable[Item]) -> tuple[Item, ...]:
+    return tuple(dict.fromkeys(items))
+
+
+def _in_all(lists: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
+    return tuple(text for text in (lists[0] if lists else ()) if all(text in texts for texts in lists))

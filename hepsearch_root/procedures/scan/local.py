@@ -1,0 +1,95 @@
+"""The search at one point of a scan, as if no other had been looked at."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from hepsearch_root.bayesian.factors import log_b10
+from hepsearch_root.errors import HepsearchError
+from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.replicas import error, estimate
+from hepsearch_root.procedures.engine_choice import choose_engine
+from hepsearch_root.procedures.method import Method, doubts_after
+from hepsearch_root.procedures.scan.plan import Point
+from hepsearch_root.procedures.scan.settings import ScanSettings
+from hepsearch_root.procedures.search import Search
+from hepsearch_root.procedures.search_results import Bands
+from hepsearch_root.procedures.search_runs import reported_fit
+from hepsearch_root.procedures.settings import PROFILE_RATIO
+from hepsearch_root.sampling.experiment import Experiment
+
+
+@dataclass
+class Local:
+    """What is known of one point so far. `values` are fields of `ScanPoint`.
+
+    `null` is its background-only fit, and `scale` one standard deviation of its signal. `integration` names the method
+    of its Bayes factor.
+    """
+
+    values: dict[str, Any] = field(default_factory=dict)
+    errors: list[tuple[str, HepsearchError]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    expected_from: str = "post-fit"
+    null: Array | None = None
+    scale: float = math.nan
+    integration: str | None = None
+
+    @contextmanager
+    def attempting(self, part: str) -> Iterator[None]:
+        """Record the failure of a part, and go on with the next."""
+        try:
+            yield
+        except HepsearchError as stop:
+            self.errors.append((part, stop.with_traceback(None)))
+
+    @property
+    def tested(self) -> bool:
+        return self.values.get("log10_p") is not None
+
+
+def search_point(settings: ScanSettings, point: Point) -> Local:
+    """The test must succeed. A limit or a Bayes factor may then fail on its own."""
+    local = Local()
+    with local.attempting("test"):
+        experiment = Experiment(point.workspace(), settings.minimizer)
+        engine = choose_engine(experiment, settings.engine, settings.toys)
+        search = Search(engine, PROFILE_RATIO, settings.levels)
+        found, scale, fit = engine.settle(lambda: _test(replace(search))), experiment.scale, reported_fit(experiment)
+        Method.of(engine, PROFILE_RATIO.name)  # refuses if too many fits failed
+        local.values = found | {"engine": engine.name, "mu_hat": fit.mu_hat, "mu_error": fit.mu_error}
+        local.null, local.scale, local.expected_from = experiment.observed.point(0.0), scale, experiment.expected_from
+        local.warnings += [] if fit.valid else fit.doubts()[:1]
+    if local.errors:
+        return local
+    local.warnings += doubts_after(engine)
+    if settings.limits:
+        with local.attempting("limit"):
+            found, notes = engine.settle(lambda: _limits(replace(search)))
+            Method.of(engine, PROFILE_RATIO.name)
+            local.values |= found
+            local.warnings += doubts_after(engine) + notes
+    if settings.bayes != "none" and not experiment.blinded:
+        with local.attempting("Bayes factor"):
+            _add_bayes_factor(local, experiment, settings)
+    return local
+
+
+def _test(search: Search) -> tuple[dict[str, Any], float]:
+    found = search.discovery
+    keys = "p", "z", "log10_p", "z_error", "is_bound", "statistic"
+    return {key: getattr(found, key) for key in keys}, found.roughness()
+
+
+def _limits(search: Search) -> tuple[tuple[dict[str, Any], list[str]], float]:
+    limit, edge, edge_error = search.upper_limit, estimate(search.edge), error(search.edge)
+    bands = Bands(limit.observed, limit.expected, limit.observed_error, limit.expected_errors, None, limit.engine)
+    roughness = max(limit.roughness(), (edge_error or 0.0) / edge if 0 < edge < math.inf else 0.0)
+    return ({"upper_limit": bands, "edge": edge, "edge_error": edge_error}, search.notes), roughness
+
+
+def _add_bayes_factor(local: Local, experiment: Experiment, settings: ScanSettings) -> None:
+    log, spread = log_b10(experiment, seed=settings.toys.seed)
+    local.values["log10_b10"], local.integration = log / math.log(10), "quadrature" if spread is None else "sampling"

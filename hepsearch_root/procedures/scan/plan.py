@@ -1,0 +1,80 @@
+"""What a scan looks at: its points, and how their data are related."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Real
+
+from hepsearch_root.errors import HepsearchError, InputError, suggest
+from hepsearch_root.frequentist.trials_data import SharedData
+from hepsearch_root.model.counting_table import CountingChannel
+from hepsearch_root.model.workspace import InputFile, Workspace
+
+MAX_MODELS = 10_000
+"""The limit on masses, windows or hypotheses."""
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """`source` is the point's model, or the reason why it has none. `weight` is its share of the prior."""
+
+    name: str
+    source: Workspace | CountingChannel | HepsearchError
+    position: float | None = None
+    coordinates: dict[str, float | str] = field(default_factory=dict)
+    weight: float = 1.0
+
+    def workspace(self) -> Workspace:
+        if isinstance(self.source, HepsearchError):
+            raise self.source
+        return self.source if isinstance(self.source, Workspace) else self.source.workspace()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Plan:
+    """`dependence` says why the points' tests are not independent, if they are not.
+
+    Their toys are then drawn from `shared`, if it is given; or else from the background-only fit of `whole`, a model
+    that holds all their data; or else from that of the first point.
+    """
+
+    kind: str
+    name: str
+    points: Sequence[Point]
+    axis: str = ""
+    unit: str = ""
+    dependence: str | None = None
+    shared: SharedData | None = None
+    whole: Workspace | None = None
+    inputs: tuple[InputFile, ...] = ()
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not self.points:
+            raise InputError("there is nothing to scan")
+        name, count = Counter(point.name for point in self.points).most_common(1)[0]
+        if count > 1:
+            raise InputError(f"{count} points of the scan are named '{name}'")
+        for point in self.points:
+            if not (isinstance(point.weight, Real) and 0 <= point.weight < math.inf):
+                raise InputError(f"the weight of '{point.name}' must be a number, 0 or more, not {point.weight!r}")
+        if not any(point.weight for point in self.points):
+            raise InputError("every weight is 0")
+
+    def weighted(self, weights: Mapping[str, float] | Sequence[float]) -> "Plan":
+        """With a weight for each point in turn, or new weights for the points named."""
+        names = [point.name for point in self.points]
+        if not isinstance(weights, Mapping):
+            if len(weights) != len(names):
+                raise InputError(f"there are {len(weights):,} weights for {len(names):,} points")
+            weights = dict(zip(names, weights, strict=True))
+        for name in weights.keys() - set(names):
+            raise InputError(f"there is a weight for '{name}', which is not a point. {suggest(str(name), names)}")
+        return replace(self, points=[replace(x, weight=weights.get(x.name, x.weight)) for x in self.points])
+
+
+def check_size(count: float, what: str) -> None:
+    if count > MAX_MODELS:
+        raise InputError(f"the scan has {count:,.0f} {what}, and the limit is {MAX_MODELS:,}")

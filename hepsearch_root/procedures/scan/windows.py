@@ -1,0 +1,120 @@
+"""The plan of a scan with sliding windows: an on/off experiment at each place in a spectrum."""
+
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+
+from hepsearch_root.errors import HepsearchError, InputError, ModelError, suggest
+from hepsearch_root.frequentist.trials_data import sums_of_bins
+from hepsearch_root.model.background import Background
+from hepsearch_root.model.counting_table import CountingChannel, CountingTable
+from hepsearch_root.model.selection import background_channels
+from hepsearch_root.model.spec import Array
+from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.procedures.scan.plan import Plan, Point, check_size
+
+Spectral = Workspace | Background | CountingTable
+
+
+@dataclass(frozen=True)
+class Windows:
+    """`width` bins between two sidebands of `sideband` bins each, moved along by `step` bins."""
+
+    width: int
+    sideband: int
+    step: int = 1
+
+    def __post_init__(self) -> None:
+        for name, value in zip(("window", "sideband", "step"), vars(self).values(), strict=True):
+            if not (isinstance(value, Integral) and value >= 1):
+                raise InputError(f"{name} is a number of bins, 1 or more, not {value}")
+
+
+@dataclass(frozen=True, eq=False)
+class _Spectrum:
+    """`lows` and `highs` are the ends of the bins. `shape` is the background, up to a factor."""
+
+    counts: Array
+    shape: Array
+    lows: Array
+    highs: Array
+    axis: str
+
+
+def over_windows(source: Spectral, windows: Windows, channel: str | None = None) -> Plan:
+    """The predicted background gives the ratio of sidebands to window, and the data in the sidebands its size."""
+    if isinstance(source, CountingTable) and channel is not None:
+        raise InputError("a table is one spectrum, so it has no channel to pick")
+    spectrum = _of_table(source) if isinstance(source, CountingTable) else _of_model(source, channel)
+    counts, shape, width, side = spectrum.counts, spectrum.shape, windows.width, windows.sideband
+    starts = range(side, len(counts) - width - side + 1, windows.step)
+    if not starts:
+        raise InputError(f"a window of {width} bins and two sidebands of {side} do not fit in {len(counts)} bins")
+    if not shape.any():
+        raise InputError("the background is 0 in every bin, so it gives no shape to carry sidebands into a window")
+    check_size(len(starts), "windows")
+    groups = [(range(i, i + width), [*range(i - side, i), *range(i + width, i + width + side)]) for i in starts]
+    points = []
+    for inside, beside in groups:
+        low, high = float(spectrum.lows[inside[0]]), float(spectrum.highs[inside[-1]])
+        name, (n, b), (m, sides) = f"{low:.10g} to {high:.10g}", *(_sums(spectrum, list(x)) for x in (inside, beside))
+        model: CountingChannel | HepsearchError = (
+            CountingChannel(name, n, m=m, tau=sides / b)
+            if b > 0 and sides > 0
+            else ModelError("no background is predicted in the window or in its sidebands, so their ratio is unknown")
+        )
+        points.append(Point(name, model, (low + high) / 2, {"low": low, "high": high}))
+    note = (
+        f"Each window of {width} bins has {side} bins of sideband on each side. The ratio of their backgrounds is the "
+        "nominal one, taken as exact, and the sidebands are taken to hold no signal."
+    )
+    return Plan(
+        kind="windows",
+        name=source.name,
+        points=points,
+        axis=spectrum.axis,
+        unit="events",
+        dependence="the windows and their sidebands overlap"
+        if starts[1:] and windows.step < width + 2 * side
+        else None,
+        shared=sums_of_bins(shape * counts.sum() / shape.sum(), groups),
+        inputs=source.inputs,
+        notes=(*getattr(source, "notes", ()), note),
+        warnings=source.warnings,
+    )
+
+
+def _sums(spectrum: _Spectrum, bins: list[int]) -> tuple[float, float]:
+    return float(spectrum.counts[bins].sum()), float(spectrum.shape[bins].sum())
+
+
+def _of_table(table: CountingTable) -> _Spectrum:
+    """The rows are the bins, placed by their masses or numbered from 1."""
+    rows = table.channels
+    for row in rows:
+        if not row.background_is_known:
+            raise InputError(f"channel '{row.name}': windows need n and b alone, since b only gives the shape")
+    places = np.array([i if row.mass is None else row.mass for i, row in enumerate(rows, 1)], dtype=np.float64)
+    if not (np.diff(places) > 0).all():
+        raise InputError(f"channel '{rows[np.argmin(np.diff(places) > 0) + 1].name}': windows need rising masses")
+    counts, shape = np.array([(row.n, row.b) for row in rows], dtype=np.float64).T
+    return _Spectrum(counts, shape, places, places, "row" if rows[0].mass is None else "mass")
+
+
+def _of_model(model: Workspace | Background, picked: str | None) -> _Spectrum:
+    """One channel, or the sum of all."""
+    channels = [channel for channel in background_channels(model) if picked in (None, channel.name)]
+    if not channels:
+        raise InputError(f"there is no channel '{picked}'. {suggest(str(picked), model.observed)}")
+    first, counts, shape = channels[0], np.zeros(channels[0].bins), np.zeros(channels[0].bins)
+    for channel in channels:
+        if (observed := model.observed[channel.name]) is None:
+            raise InputError(f"channel '{channel.name}' is blinded, and windows take their background from the data")
+        if channel.bins != first.bins or not np.array_equal(channel.edges, first.edges):  # type: ignore[arg-type]
+            raise InputError(f"the channels '{first.name}' and '{channel.name}' have different bins: pick one channel")
+        counts, shape = counts + np.asarray(observed), shape + sum(sample.yields for sample in channel.samples)
+    if (shape < 0).any():
+        raise InputError(f"bin {np.argmax(shape < 0)}: the background is negative. Merge the bin with a neighbour.")
+    edges = np.arange(first.bins + 1.0) if first.edges is None else first.edges
+    return _Spectrum(counts, shape, edges[:-1], edges[1:], first.label or ("bin" if first.edges is None else "mass"))
