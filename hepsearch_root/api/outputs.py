@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
+from hepsearch_root.api.export import check_exports, write_hepdata, write_root
 from hepsearch_root.errors import InputError
 from hepsearch_root.files import PathLike, check_folder_writable, check_writable, new_folder, write_text
 from hepsearch_root.report.names import file_stems
@@ -15,11 +16,14 @@ AnyResult = TypeVar("AnyResult", bound=Result)
 
 @dataclass(frozen=True)
 class Destinations:
-    """The keywords `report`, `plots` and `tables` of a function. Making one refuses paths that cannot be written."""
+    """The keywords of a function that name its output files. Making one refuses paths that cannot be written."""
 
     report: PathLike | None = None
     plots: PathLike | None = None
     tables: PathLike | None = None
+    root: PathLike | None = None
+    hepdata: PathLike | None = None
+    mh: float | None = None
 
     def __post_init__(self) -> None:
         if self.report is not None:
@@ -27,16 +31,21 @@ class Destinations:
         for folder in self.plots, self.tables:
             if folder is not None:
                 check_folder_writable(folder)
+        check_exports(self.root, self.hepdata, self.mh)
 
     @property
     def draws(self) -> bool:
-        """Whether figures will be made, so that the curves which only they need are worth computing."""
-        return self.report is not None or self.plots is not None
+        """Whether figures or exports will be made, so that the curves which only they need are worth computing."""
+        return any(path is not None for path in (self.report, self.plots, self.root, self.hepdata))
 
     def write(self, result: AnyResult) -> AnyResult:
         """Write what was asked for, and hand the result back."""
         if self.tables is not None:
             write_tables(result, self.tables)
+        if self.root is not None:
+            write_root(result, self.root, mh=self.mh)
+        if self.hepdata is not None:
+            write_hepdata(result, self.hepdata)
         if self.report is not None:
             write_report(result, self.report)
         if self.plots is not None:

@@ -29,6 +29,9 @@ def search(
     report: PathLike | None = None,
     plots: PathLike | None = None,
     tables: PathLike | None = None,
+    root: PathLike | None = None,
+    hepdata: PathLike | None = None,
+    mh: float | None = None,
     **options: Unpack[Options],
 ) -> SearchResult:
     """The whole procedure: best fit, discovery test, CLs limit, two-sided interval and sensitivity region.
@@ -39,6 +42,9 @@ def search(
     `report` names an HTML page to write, `plots` a folder for the figures, and `tables` one for LaTeX and CSV. The
     first two imply `curves`, which computes what only figures need. `impacts` is "covariance" or "refits", and `groups`
     splits the error of mu by patterns of parameter names, as in `{"theory": ["pdf_*", "scale_*"]}`.
+
+    `root` names a file for the result as ROOT objects, whose tree of limits gets the mass `mh`; `hepdata` names an
+    archive of HEPData tables. Both imply `curves`.
 
     The other options say how it is computed:
 
@@ -51,7 +57,7 @@ def search(
     - `minimizer`: "newton", or "migrad" to run every fit through iminuit.
     """
     levels, computing = Levels(discovery_z, interval_cl, cl), Computing.of(options)
-    files = Destinations(report, plots, tables)
+    files = Destinations(report, plots, tables, root, hepdata, mh)
     checks = Checks(impacts, groups, curves or files.draws, computing.seed)
     with open_engine(source, computing) as (engine, statistics):
         result = run_search(Search(engine, statistics, levels), checks)
@@ -66,10 +72,13 @@ def significance(
     report: PathLike | None = None,
     plots: PathLike | None = None,
     tables: PathLike | None = None,
+    root: PathLike | None = None,
+    hepdata: PathLike | None = None,
+    mh: float | None = None,
     **options: Unpack[Options],
 ) -> SignificanceResult:
     """The p-value of the background hypothesis, and whether it amounts to a discovery. Options are as for `search`."""
-    levels, files = Levels(discovery_z=discovery_z), Destinations(report, plots, tables)
+    levels, files = Levels(discovery_z=discovery_z), Destinations(report, plots, tables, root, hepdata, mh)
     with open_engine(source, Computing.of(options)) as (engine, statistics):
         result = run_significance(Search(engine, statistics, levels), curves or files.draws)
     return files.write(result)
@@ -84,10 +93,13 @@ def limit(
     report: PathLike | None = None,
     plots: PathLike | None = None,
     tables: PathLike | None = None,
+    root: PathLike | None = None,
+    hepdata: PathLike | None = None,
+    mh: float | None = None,
     **options: Unpack[Options],
 ) -> LimitResult:
     """The CLs upper limit with its expected bands; or given `mu`, CLs there. Options are as for `search`."""
-    levels, files = Levels(cl=cl), Destinations(report, plots, tables)
+    levels, files = Levels(cl=cl), Destinations(report, plots, tables, root, hepdata, mh)
     if mu is not None and not (isinstance(mu, Real) and 0 <= mu < math.inf):
         raise InputError(f"mu must be a finite number, 0 or more, not {mu}")
     with open_engine(source, Computing.of(options)) as (engine, statistics):
@@ -107,12 +119,15 @@ def fit(
     report: PathLike | None = None,
     plots: PathLike | None = None,
     tables: PathLike | None = None,
+    root: PathLike | None = None,
+    hepdata: PathLike | None = None,
+    mh: float | None = None,
 ) -> FitResult:
     """The best fit, with HESSE errors; and MINOS intervals for the signal strength and the parameters in `minos`.
 
     The other options are as for `search`. The `seed` is that of the toys for the goodness of fit.
     """
-    files = Destinations(report, plots, tables)
+    files = Destinations(report, plots, tables, root, hepdata, mh)
     checks = Checks(impacts, groups, curves or files.draws, seed)
     with open_experiment(source, Computing(minimizer=minimizer, seed=seed)) as experiment:
         result = run_fit(experiment, [minos] if isinstance(minos, str) else minos, checks)

@@ -26,6 +26,9 @@ class Outputs(Destinations):
     report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a self-contained report.")] = None
     plots: Annotated[Path | None, typer.Option(metavar="DIR", help="Write each figure as PDF and PNG.")] = None
     tables: Annotated[Path | None, typer.Option(metavar="DIR", help="Write each table as LaTeX and CSV.")] = None
+    root: Annotated[Path | None, typer.Option(metavar="FILE.root", help="Write the result as ROOT objects.")] = None
+    hepdata: Annotated[Path | None, typer.Option(metavar="FILE.tar.gz", help="Write tables for HEPData.")] = None
+    mh: Annotated[float | None, typer.Option(metavar="MASS", help="The mass in the limit tree of --root.")] = None
     json: Json = False
 
 
@@ -37,7 +40,7 @@ def emit(result: Result, outputs: Outputs) -> None:
     show(result, outputs.json)
     sys.stdout.flush()
     outputs.write(result)
-    for path in outputs.report, outputs.plots, outputs.tables:
+    for path in outputs.report, outputs.plots, outputs.tables, outputs.root, outputs.hepdata:
         if path is not None:
             print("Wrote", cell_text(str(path)), file=sys.stderr)
 

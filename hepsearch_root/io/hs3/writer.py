@@ -7,12 +7,12 @@ as `shapesys`. It also invents ranges and start values, so every one is given.
 import math
 from typing import Any
 
-from hepsearch_root import __version__
 from hepsearch_root.io.hs3 import schema
 from hepsearch_root.io.roofit import flat as f
 from hepsearch_root.io.roofit import restrict as r
 from hepsearch_root.io.roofit.flatten import with_root_names
 from hepsearch_root.model import spec as s
+from hepsearch_root.version import __version__
 
 Json = dict[str, Any]
 

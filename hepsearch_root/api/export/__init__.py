@@ -1,0 +1,65 @@
+"""Results in other programs' formats. The modules here say what goes in, and `io` writes it.
+
+They load on first use, as the command's `--help` must not wait for them.
+"""
+
+import math
+from numbers import Real
+from typing import Any
+
+from hepsearch_root.errors import InputError
+from hepsearch_root.files import PathLike
+from hepsearch_root.results import Result
+
+
+def write_root(result: Result, path: PathLike, *, mh: float | None = None) -> None:
+    """Write a result as ROOT objects: histograms, the correlation matrix, curves, and Combine's tree of limits.
+
+    `mh` is the mass that the tree gives to limits which have no position in a scan.
+    """
+    from hepsearch_root.api.export.root_objects import root_objects
+    from hepsearch_root.io.result_files import write_result_file
+
+    _check_whole(result)
+    check_exports(path, None, mh)
+    write_result_file(path, root_objects(result, mh), result.to_dict())
+
+
+def write_hepdata(result: Result, path: PathLike) -> None:
+    """Write a result's tables as an archive (.tar.gz or .zip) that has passed HEPData's validator."""
+    from hepsearch_root.api.export.submission import comment, data_tables
+    from hepsearch_root.io.hepdata import write_submission
+
+    _check_whole(result)
+    write_submission(path, data_tables(result), comment(result))
+
+
+def hepdata_tables(result: Result) -> list[Any]:
+    """A result's tables as `hepdata_lib.Table` objects, to describe further and add to a submission of one's own."""
+    from hepsearch_root.api.export.submission import data_tables
+    from hepsearch_root.io.hepdata import to_hepdata_lib
+
+    _check_whole(result)
+    return to_hepdata_lib(data_tables(result))
+
+
+def check_exports(root: PathLike | None, hepdata: PathLike | None, mh: float | None) -> None:
+    """Refuse what could not be written, before a long computation is spent on it."""
+    if mh is not None and root is None:
+        raise InputError("the mh option needs the root option: it is a branch of that file's tree of limits")
+    if mh is not None and not (isinstance(mh, Real) and math.isfinite(mh)):
+        raise InputError(f"mh must be a finite number, not {mh}")
+    if root is not None:
+        from hepsearch_root.io.result_files import check_result_path
+
+        check_result_path(root)
+    if hepdata is not None:
+        from hepsearch_root.io.hepdata import check_archive_path
+
+        check_archive_path(hepdata)
+
+
+def _check_whole(result: Result) -> None:
+    """A part of a result lacks the warnings and the record of how it was computed."""
+    if not (isinstance(result, Result) and hasattr(result, "warnings")):
+        raise InputError(f"give the whole result of a function such as search or scan, not a {type(result).__name__}")
