@@ -13,6 +13,7 @@ from hepsearch_root.procedures.comparison.bench import Bench, Choices, Discrepan
 from hepsearch_root.procedures.comparison.compare import method_names, run_compare
 from hepsearch_root.procedures.comparison.results import Comparison
 from hepsearch_root.procedures.settings import Levels, Statistics
+from hepsearch_root.sampling.experiment import Experiment
 from hepsearch_root.sampling.toys import ToySettings
 
 
@@ -61,12 +62,20 @@ def compare(
 
 @contextmanager
 def open_bench(source: Any, choices: Choices, options: Options) -> Iterator[Bench]:
+    computing = without_toy_files(options)
+    with open_experiment(source, computing) as experiment:
+        yield bench_for(experiment, choices, computing)
+
+
+def without_toy_files(options: Options) -> Computing:
     computing = Computing.of(options)
     if computing.save_toys or computing.load_toys:
         raise InputError("toys are saved and loaded only by search, significance and limit")
-    toys = ToySettings(
-        None if computing.toys is None else int(computing.toys), int(computing.seed), computing.precision
-    )
-    with open_experiment(source, computing) as experiment:
-        statistics = Statistics.named(computing.statistic, experiment)
-        yield Bench(experiment, statistics, replace(choices, engine=computing.engine, toys=toys))
+    return computing
+
+
+def bench_for(experiment: Experiment, choices: Choices, computing: Computing) -> Bench:
+    count = None if computing.toys is None else int(computing.toys)
+    toys = ToySettings(count, int(computing.seed), computing.precision)
+    statistics = Statistics.named(computing.statistic, experiment)
+    return Bench(experiment, statistics, replace(choices, engine=computing.engine, toys=toys))

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from hepsearch_root.errors import ComputationError
 from hepsearch_root.fitting.newton import Status
 from hepsearch_root.model.workspace import InputFile
@@ -85,16 +83,15 @@ class Method(Result):
 
 def doubts_about(experiment: Experiment) -> list[str]:
     """Warnings that hold for any result on this experiment."""
-    model, found = experiment.model, list(experiment.workspace.warnings)
+    found = list(experiment.workspace.warnings)
     if experiment.blinded:
         names = ", ".join(f"'{name}'" for name in experiment.workspace.blinded)
         source = "pre-fit" if experiment.expected_from == "pre-fit" else "fitted to the control regions"
         found.append(f"Blinded: {names}. Only expected results are given, with the background {source}.")
-    exposed = np.flatnonzero((experiment.null.centre[: model.bins] == 0) & (experiment.signal > 0))
-    if len(exposed):
+    if exposed := experiment.exposed_bins():
         more = f" (and {len(exposed) - 1} more bins)" if len(exposed) > 1 else ""
         found.append(
-            f"In {model.bin_name(exposed[0])}{more} there is signal, but the fitted background is exactly 0, so that a "
+            f"In {exposed[0]}{more} there is signal, but the fitted background is exactly 0, so that a "
             "single event counts as a discovery. Unless that is meant, merge bins or give the background an error."
         )
     return found

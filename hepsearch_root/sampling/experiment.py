@@ -88,6 +88,11 @@ class Experiment:
         empty = (self.null.centre[: self.model.bins] == 0) & (self.observed.data.counts[0] > 0)
         return [self.model.bin_name(index) for index in np.flatnonzero(empty).tolist()]
 
+    def exposed_bins(self) -> list[str]:
+        """The bins that have signal but no background, where a single event would be a discovery."""
+        empty = (self.null.centre[: self.model.bins] == 0) & (self.signal > 0)
+        return [self.model.bin_name(index) for index in np.flatnonzero(empty).tolist()]
+
     def _scale(self) -> float:
         return self.scale
 

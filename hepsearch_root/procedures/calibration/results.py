@@ -50,6 +50,10 @@ class Belt(Outcome):
     interval: Interval | None
     method: Method
 
+    def accepting(self, value: float) -> list[float]:
+        """The belt read the other way: those of `mu` at which this value of the observable is accepted."""
+        return [mu for mu, lower, upper in zip(self.mu, self.lower, self.upper, strict=True) if lower <= value <= upper]
+
     def tables(self) -> list[Table]:
         title = f"Belt of the {self.ordering} ordering, {100 * self.cl:g}% CL" + f", given {self.given}" * bool(
             self.given
@@ -87,6 +91,7 @@ class PowerResult(Outcome):
 
     It rejects where the statistic is `critical_value` or more; for a single count, from `critical_count` on. `size` is
     the probability of that under the background, and `power` that at each `mu`. The power reaches `cl` at `edge`.
+    `alternative_power` is that against the simple alternative.
     """
 
     alpha: float
@@ -94,6 +99,7 @@ class PowerResult(Outcome):
     critical_value: float
     critical_count: int | None
     size: float
+    alternative_power: float | None
     cl: float
     edge: float
     edge_error: float | None
@@ -108,6 +114,7 @@ class PowerResult(Outcome):
         rows: list[tuple[Cell, ...]] = [
             ("level alpha", self.alpha, None),
             ("size", self.size, None),
+            (f"power against {against}", self.alternative_power, None),
             (f"critical value of {self.method.statistic}", self.critical_value, None),
             ("critical count", self.critical_count, None),
             (f"smallest mu with {100 * self.cl:g}% power", self.edge, self.edge_error),

@@ -1,5 +1,6 @@
 """What the methods share: an experiment, the user's choices, and the engines that suit each ensemble."""
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,10 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hepsearch_root.errors import InputError, NotApplicableError
+from hepsearch_root.execution.executor import Executor
+from hepsearch_root.fitting.fitter import Minimizer
 from hepsearch_root.model.spec import Array
+from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.procedures.engine_choice import MOST_OUTCOMES, choose_engine
 from hepsearch_root.procedures.method import Method
 from hepsearch_root.procedures.settings import Levels, Statistics, check_choice
+from hepsearch_root.sampling.asymptotic import AsymptoticEngine
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.exact import MAX_OUTCOMES, NODES_PER_SIGMA, ExactEngine
@@ -50,6 +55,26 @@ class Choices:
             raise InputError("discrepancy must be a function of the counts and the expected counts")
 
 
+@dataclass(frozen=True)
+class Recipe:
+    """What makes a bench for any dataset of a model. It can be sent to another process."""
+
+    workspace: Workspace
+    minimizer: Minimizer
+    statistics: Statistics
+    choices: Choices
+
+    def observing(self, values: Array, seed: int, executor: Executor) -> "Bench":
+        model = self.workspace.model
+        observed = {name: values[bins] for name, bins in model.channel_bins.items()}
+        auxiliary = {model.names[i]: float(x) for i, x in zip(model.constrained, values[model.bins :], strict=True)}
+        experiment = Experiment(
+            replace(self.workspace, observed=observed, auxiliary=auxiliary), self.minimizer, executor
+        )
+        toys = replace(self.choices.toys, seed=self.choices.toys.seed + seed)
+        return Bench(experiment, self.statistics, replace(self.choices, toys=toys))
+
+
 class Bench:
     """Hands out engines, and keeps those in `used`.
 
@@ -66,6 +91,10 @@ class Bench:
     def floating(self) -> list[int]:
         """The positions of the nuisance parameters that are not fixed."""
         return np.flatnonzero(~self.experiment.model.fixed)[1:].tolist()
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(self.experiment.workspace, self.experiment.fitter.minimizer, self.statistics, self.choices)
 
     def use(self, engine: Engine) -> Engine:
         if engine not in self.used:
@@ -111,13 +140,18 @@ class Bench:
 
     def elsewhere(self, values: Array, seed: int = 0) -> "Bench":
         """The bench of the same model, had this dataset been observed. `seed` is added to that of the toys."""
-        experiment, model = self.experiment, self.experiment.model
-        observed = {name: values[bins] for name, bins in model.channel_bins.items()}
-        auxiliary = {model.names[i]: float(x) for i, x in zip(model.constrained, values[model.bins :], strict=True)}
-        workspace = replace(experiment.workspace, observed=observed, auxiliary=auxiliary)
-        toys = replace(self.choices.toys, seed=self.choices.toys.seed + seed)
-        other = Experiment(workspace, experiment.fitter.minimizer, experiment.executor)
-        return Bench(other, self.statistics, replace(self.choices, toys=toys))
+        return self.recipe.observing(values, seed, self.experiment.executor)
+
+    def choosing(self, choices: Choices) -> "Bench":
+        """This bench and its engines, with other levels or conditions."""
+        other = copy.copy(self)
+        other.choices = choices
+        return other
+
+    def record(self) -> Method:
+        """Of the engines in `used`."""
+        engines = self.used or [AsymptoticEngine(self.experiment)]
+        return merged([Method.of(engine, self.statistics.name) for engine in engines])
 
     @cached_property
     def _standard(self) -> Engine:
@@ -139,12 +173,12 @@ class Bench:
 
 def merged(records: Sequence[Method]) -> Method:
     """One record for several engines."""
-    names = list(dict.fromkeys(record.engine for record in records))
+    names = list(dict.fromkeys(name for record in records for name in record.engine.split(", ")))
     thrown = [record for record in records if record.toys]
     return replace(
         records[0],
         engine=", ".join(names),
-        reason=records[0].reason if len(names) == 1 else "each method takes the engine that suits it",
+        reason=records[0].reason if len(names) == 1 else "each computation takes the engine that suits it",
         seeds=sorted({seed for record in thrown for seed in record.seeds or ()}) or None,
         toys=min((record.toys or 0 for record in thrown), default=None),
         total_toys=sum(record.total_toys or 0 for record in thrown) or None,

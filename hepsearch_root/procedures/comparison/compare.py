@@ -15,7 +15,6 @@ from hepsearch_root.procedures.comparison.results import Comparison, IntervalRow
 from hepsearch_root.procedures.comparison.tails import Question
 from hepsearch_root.procedures.method import Method, doubts_about
 from hepsearch_root.procedures.search import check_background_is_possible
-from hepsearch_root.sampling.asymptotic import AsymptoticEngine
 from hepsearch_root.sampling.engine import Engine
 
 AnyRow = TypeVar("AnyRow", bound=Row)
@@ -26,16 +25,18 @@ GROUPS = {
 }
 
 
+def method_name(word: str, known: Sequence[str]) -> str:
+    """Letter case and hyphens do not matter."""
+    if (name := str(word).strip().casefold().replace("-", "_")) not in known:
+        raise InputError(f"unknown method '{word}'. {suggest(name, known)}")
+    return name
+
+
 def method_names(asked: str | Sequence[str] | None) -> list[str]:
-    """The methods asked for, in order. Names may be joined by commas, and letter case and hyphens do not matter."""
-    known, found = [*P_VALUES, *INTERVALS], []
-    for text in [asked] if isinstance(asked, str) else asked or GROUPS:
-        for word in str(text).split(","):
-            name = word.strip().casefold().replace("-", "_")
-            if name not in known and name not in GROUPS:
-                raise InputError(f"unknown method '{word}'. {suggest(name, [*known, *GROUPS])}")
-            found += GROUPS.get(name, [name])
-    return list(dict.fromkeys(found))
+    """The methods asked for, in order. Names may be joined by commas."""
+    words = [word for text in ([asked] if isinstance(asked, str) else asked or GROUPS) for word in str(text).split(",")]
+    names = [method_name(word, [*P_VALUES, *INTERVALS, *GROUPS]) for word in words]
+    return list(dict.fromkeys(member for name in names for member in GROUPS.get(name, [name])))
 
 
 def run_compare(bench: Bench, names: Sequence[str]) -> Comparison:
@@ -53,7 +54,7 @@ def run_compare(bench: Bench, names: Sequence[str]) -> Comparison:
             advance(1)
     if runner.failures and all(row.reason for row in (*p_values.values(), *details.values())):
         raise runner.failures[0]
-    records = list(runner.records.values()) or [Method.of(AsymptoticEngine(experiment), bench.statistics.name)]
+    records = list(runner.records.values()) or [bench.record()]
     engines = list(dict.fromkeys(row.engine for row in (*p_values.values(), *details.values()) if row.engine))
     method = replace(merged(records), engine=", ".join(_distinct(engines)) or "none")
     return Comparison(

@@ -38,31 +38,30 @@ INVERTED = "inverted_"
 
 @dataclass(frozen=True)
 class Setting:
-    """An engine, a treatment of the nuisance parameters, and if `conditional`, the test whose outcome is given."""
+    """An engine and a treatment of the nuisance parameters."""
 
     bench: Bench
     engine: Engine
     family: Family
     nuisances: str
-    conditional: bool
 
     @staticmethod
-    def of(bench: Bench, nuisances: str, conditional: bool, *, needs_datasets: bool = False) -> "Setting":
+    def of(bench: Bench, nuisances: str, *, needs_datasets: bool = False) -> "Setting":
         experiment = bench.experiment
         if nuisances == "profiled" or not bench.floating:
             engine = bench.for_datasets() if needs_datasets else bench.standard()
-            return Setting(bench, engine, experiment.profiled, "profiled" if bench.floating else "none", conditional)
+            return Setting(bench, engine, experiment.profiled, "profiled" if bench.floating else "none")
         family = marginalised(bench)
         far = family.at(experiment.observed.estimate + 4 * experiment.scale)
         engine = bench.listing([far], 5.0, MOST_OUTCOMES)
-        return Setting(bench, engine, family, nuisances, conditional)
+        return Setting(bench, engine, family, nuisances)
 
     def test(self) -> DiscoveryTest | None:
-        """A new one for each round of toys, since its threshold comes from them."""
+        """The test whose outcome is given, if any. Each round of toys needs a new one, with its own threshold."""
         bench = self.bench
         return (
             DiscoveryTest(self.engine, bench.statistics.discovery, bench.choices.levels.discovery_z)
-            if self.conditional
+            if bench.choices.conditional
             else None
         )
 
@@ -78,16 +77,19 @@ class Setting:
         return self.engine.settle(attempt)
 
 
+def can_be_conditioned(name: str) -> bool:
+    """Whether an interval method refers to an ensemble that the outcome of the test can restrict."""
+    return name != "profile" and not name.startswith(INVERTED)
+
+
 def outcome_of(test: DiscoveryTest | None) -> str | None:
     return None if test is None else "discovery" if test.rejected else "no discovery"
 
 
-def neyman(ordering: str, bench: Bench, *, conditional: bool | None = None, cl: float | None = None) -> IntervalRow:
-    """The keywords replace the bench's choices."""
+def neyman(ordering: str, bench: Bench, nuisances: str | None = None) -> IntervalRow:
     choices, statistic = bench.choices, bench.statistics.discovery
-    given = choices.conditional if conditional is None else conditional
-    setting = Setting.of(bench, choices.nuisances, given, needs_datasets=ordering == "density")
-    construction = partial(Construction, setting.engine, setting.family, ordering, statistic, cl or choices.levels.cl)
+    setting = Setting.of(bench, nuisances or choices.nuisances, needs_datasets=ordering == "density")
+    construction = partial(Construction, setting.engine, setting.family, ordering, statistic, choices.levels.cl)
     shape: Shape = "upper" if ordering == "upper" else "lower" if ordering == "lower" else "interval"
     row = setting.row(shape, lambda test: construction(test).interval())
     return replace(row, statistic={"density": "density", "likelihood_ratio": "lr"}.get(ordering))
@@ -103,8 +105,8 @@ def profile(bench: Bench) -> IntervalRow:
     return IntervalRow(pieces=found.pieces, engine="asymptotic", statistic="lr", nuisances=nuisances)
 
 
-def cls_limit(nuisances: str, bench: Bench, *, conditional: bool | None = None) -> IntervalRow:
-    setting = Setting.of(bench, nuisances, bench.choices.conditional if conditional is None else conditional)
+def cls_limit(nuisances: str, bench: Bench) -> IntervalRow:
+    setting = Setting.of(bench, nuisances)
 
     def compute(test: DiscoveryTest | None) -> Interval:
         curve = CLs(setting.engine, bench.statistics.limit, setting.family, test and test.outcome)
@@ -116,13 +118,6 @@ def cls_limit(nuisances: str, bench: Bench, *, conditional: bool | None = None) 
             return Interval(((0.0, math.inf),))
 
     return setting.row("upper", compute)
-
-
-def clsb_limit(nuisances: str, bench: Bench) -> IntervalRow:
-    """The numerator of CLs alone. That is the upper ordering, whatever the bench's treatment of nuisances."""
-    setting, cl = Setting.of(bench, nuisances, bench.choices.conditional), bench.choices.levels.cl
-    construction = partial(Construction, setting.engine, setting.family, "upper", bench.statistics.discovery, cl)
-    return setting.row("upper", lambda test: construction(test).interval())
 
 
 def inverted(name: str, bench: Bench) -> IntervalRow:
@@ -158,8 +153,8 @@ INTERVALS: dict[str, IntervalMethod] = {
     **{ordering: partial(neyman, ordering) for ordering in ORDERINGS},
     "profile": profile,
     "cls": partial(cls_limit, "profiled"),
-    "clsb": partial(clsb_limit, "profiled"),
+    "clsb": partial(neyman, "upper", nuisances="profiled"),
     "hybrid_cls": partial(cls_limit, "marginalised"),
-    "hybrid_clsb": partial(clsb_limit, "marginalised"),
+    "hybrid_clsb": partial(neyman, "upper", nuisances="marginalised"),
     **{INVERTED + name: partial(inverted, name) for name in P_VALUES},
 }

@@ -1,0 +1,116 @@
+"""The coverage of an interval, or of the whole search procedure: overall, and given the outcome of the test."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hepsearch_root.errors import InputError
+from hepsearch_root.frequentist.discovery import DiscoveryTest
+from hepsearch_root.model.model import NegativeMeanError
+from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.replicas import Replicas, error, estimate
+from hepsearch_root.numerics.tails import log_p_from_z
+from hepsearch_root.procedures.calibration.datasets import Draw, Wanted
+from hepsearch_root.procedures.calibration.grid import grid, reach
+from hepsearch_root.procedures.calibration.repetition import Repeater
+from hepsearch_root.procedures.calibration.results import Coverage, CoverageCurve
+from hepsearch_root.procedures.comparison.bench import Bench
+from hepsearch_root.procedures.comparison.intervals import INTERVALS, can_be_conditioned
+
+SEARCH = "search"
+POINTS = 100
+BEYOND_THRESHOLD = 3.0
+"""In standard deviations: how far the curves run beyond the discovery threshold, unless they are told where."""
+
+FEWEST_EFFECTIVE, MOST_LEFT_OUT = 20, 1e-3
+"""An outcome of the test is too rare to condition on with fewer toys, or if a sum lacks this share of it."""
+
+Hull = tuple[float, float]
+NOTHING = (math.inf, -math.inf)
+
+
+@dataclass(frozen=True)
+class Report:
+    """What is reported: an interval method, at a level, and whether it is conditioned on the outcome of the test."""
+
+    method: str
+    cl: float
+    conditional: bool
+
+    def hull(self, bench: Bench) -> Hull:
+        choices = replace(bench.choices, levels=replace(bench.choices.levels, cl=self.cl), conditional=self.conditional)
+        pieces = INTERVALS[self.method](bench.choosing(choices)).pieces
+        return (pieces[0][0], pieces[-1][1]) if pieces else NOTHING
+
+
+Procedure = tuple[Report, Report]
+"""The report after no discovery, and that after one."""
+
+
+def search_procedures(bench: Bench, interval: str, limit: str) -> dict[str, Procedure]:
+    levels, found = bench.choices.levels, {}
+    for name, conditional in ("unconditional", False), ("conditional", True):
+        found[name] = Report(limit, levels.cl, conditional), Report(interval, levels.interval_cl, conditional)
+    if not all(can_be_conditioned(method) for method in (interval, limit)):
+        del found["conditional"]
+    return found
+
+
+def single_procedure(bench: Bench, name: str) -> dict[str, Procedure]:
+    report = Report(name, bench.choices.levels.cl, bench.choices.conditional)
+    return {name: (report, report)}
+
+
+def run_coverage(repeater: Repeater, name: str, procedures: dict[str, Procedure], mus: list[float] | None) -> Coverage:
+    family, z = repeater.family, repeater.bench.choices.levels.discovery_z
+    mus = mus or grid(family, reach(family, z + BEYOND_THRESHOLD), POINTS)
+    try:
+        wanted = [Wanted(family.at(mu)) for mu in mus]
+    except NegativeMeanError as stop:
+        raise InputError(f"mu runs too far: {stop}") from stop
+    found = repeater.run(partial(_reports, tuple(procedures.values())), wanted, math.exp(log_p_from_z(z + 1)))
+    # A dataset on which the method failed reports nothing, and so never covers.
+    outputs = [output or (False, [NOTHING] * len(procedures)) for output in found.outputs]
+    discovered, hulls = np.array([each[0] for each in outputs]), np.array([each[1] for each in outputs])
+    draws, (without, after) = found.datasets.draws, next(iter(procedures.values()))
+    power = [estimate(draw.probability(discovered)) for draw in draws]
+    return Coverage(
+        name=name,
+        discovery_z=z,
+        cl_given_discovery=after.cl,
+        cl_given_no_discovery=without.cl,
+        mu=mus,
+        power=power,
+        claimed=[without.cl + (after.cl - without.cl) * each for each in power],
+        curves={key: _curve(mus, draws, discovered, hulls[:, i]) for i, key in enumerate(procedures)},
+        **found.record,
+    )
+
+
+def _reports(procedures: Sequence[Procedure], bench: Bench) -> tuple[bool, list[Hull]]:
+    discovered = DiscoveryTest(bench.standard(), bench.statistics.discovery, bench.choices.levels.discovery_z).rejected
+    return discovered, [procedure[discovered].hull(bench) for procedure in procedures]
+
+
+def _curve(mus: list[float], draws: list[Draw], discovered: NDArray[np.bool_], hulls: Array) -> CoverageCurve:
+    parts: list[list[Replicas | None]] = [[], [], []]
+    for mu, draw in zip(mus, draws, strict=True):
+        covers = (hulls[:, 0] <= mu) & (mu <= hulls[:, 1])
+        parts[0].append(draw.probability(covers))
+        for part, outcome in zip(parts[1:], (discovered, ~discovered), strict=True):
+            part.append(_given(draw, covers, outcome))
+    values = [[None if x is None else estimate(x) for x in part] for part in parts]
+    errors = [[None if x is None else error(x) for x in part] for part in parts]
+    random = errors[0][0] is not None
+    return CoverageCurve(*values, *(each if random else None for each in errors))
+
+
+def _given(draw: Draw, covers: NDArray[np.bool_], outcome: NDArray[np.bool_]) -> Replicas | None:
+    share = draw.probability(outcome)
+    exact = len(share) == 1
+    known = draw.left_out < MOST_LEFT_OUT * share[0] if exact else draw.effective_size(outcome) >= FEWEST_EFFECTIVE
+    return draw.probability(covers & outcome) / share if known else None

@@ -1,0 +1,45 @@
+"""The values of mu along which a curve is given."""
+
+import math
+from collections.abc import Iterable
+from numbers import Real
+
+import numpy as np
+
+from hepsearch_root.errors import InputError
+from hepsearch_root.numerics.roots import falling_root
+from hepsearch_root.sampling.ensembles import Family
+
+MOST_POINTS = 2000
+FARTHEST = 1e4
+"""In standard deviations."""
+
+Points = float | Iterable[float] | None
+
+
+def numbers(name: str, given: Points) -> list[float] | None:
+    """One number or several, each finite and 0 or more, in order and without repeats."""
+    if given is None:
+        return None
+    values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    for value in values:
+        if not (isinstance(value, Real) and 0 <= value < math.inf):
+            raise InputError(f"{name} must be finite numbers, 0 or more, not {value!r}")
+    if not 0 < len(values) <= MOST_POINTS:
+        raise InputError(f"give from 1 to {MOST_POINTS:,} values of {name}, not {len(values):,}")
+    return sorted({float(value) for value in values})  # type: ignore[arg-type]
+
+
+def reach(family: Family, distance: float, start: float = 0.0) -> float:
+    """The mu whose data lie so many standard deviations above those of `start`, or the last that the model allows."""
+    scale = family.scale()
+    step = falling_root(lambda step: distance - family.distance(start, start + step), scale, 1e-3, FARTHEST)
+    return start + 0.99 * min(step, FARTHEST * scale)
+
+
+def grid(family: Family, top: float, points: int) -> list[float]:
+    """About so many round values from 0 to `top`, without those at which the model predicts a negative count."""
+    unit = 10.0 ** math.floor(math.log10(top / points))
+    step = next(unit * factor for factor in (1, 2, 2.5, 5, 10) if top / (unit * factor) <= 1.4 * points)
+    values = [float(f"{value:.12g}") for value in np.arange(0, top + step, step)]
+    return [mu for mu in values if family.distance(0.0, mu) < math.inf]

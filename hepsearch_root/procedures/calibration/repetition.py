@@ -1,0 +1,110 @@
+"""Repeating an experiment, and running a method on each dataset as if it had been observed."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from hepsearch_root.errors import ComputationError, InputError
+from hepsearch_root.execution.executor import Executor
+from hepsearch_root.model.model import POI, Model, NegativeMeanError
+from hepsearch_root.model.spec import Array
+from hepsearch_root.procedures.calibration.datasets import Datasets, Wanted, listed, thrown
+from hepsearch_root.procedures.comparison.bench import Bench, Recipe, merged
+from hepsearch_root.procedures.method import MOST_FAILURES, Method, doubts_about
+from hepsearch_root.sampling.ensembles import Ensemble, Family
+
+Output = TypeVar("Output")
+
+FEWEST_DATASETS, MOST_DATASETS = 100, 100_000
+
+
+@dataclass(frozen=True)
+class Repeated(Generic[Output]):
+    """A method's output for each of the `datasets`, `None` where it failed, and the fields of a `Repetition`."""
+
+    datasets: Datasets
+    outputs: list[Output | None]
+    record: dict[str, Any]
+
+
+class Repeater:
+    """The experiment of a bench, with the nuisance parameters at their background-only fit, or at `truth`.
+
+    A method is run on at most `limit` datasets: the likeliest outcomes if they hold nearly all probability, or toys.
+    """
+
+    def __init__(self, bench: Bench, truth: Mapping[str, float] | None, limit: int) -> None:
+        if not (isinstance(limit, Integral) and FEWEST_DATASETS <= limit <= MOST_DATASETS):
+            raise InputError(
+                f"datasets must be a whole number from {FEWEST_DATASETS} to {MOST_DATASETS:,}, not {limit}"
+            )
+        self.bench, self.limit, self.point = bench, int(limit), _true_point(bench, {} if truth is None else truth)
+        model = bench.experiment.model
+        try:
+            self.world = bench.elsewhere(model.means(self.point)).experiment
+        except NegativeMeanError as stop:
+            raise InputError(f"these true values are impossible: {stop}") from stop
+        self.family = Family(model, "truth", partial(_ensemble_at, model, self.point), self.world.post_fit.scale)
+
+    def run(self, method: Callable[[Bench], Output], wanted: Sequence[Wanted], rare: float = 1.0) -> Repeated[Output]:
+        bench, experiment = self.bench, self.bench.experiment
+        datasets = listed(self.world, wanted, self.limit, rare) or thrown(
+            self.world, wanted, self.limit, bench.choices.toys.seed
+        )
+        label, tasks = f"{len(datasets.values):,} datasets", list(enumerate(datasets.values, start=1))
+        found = list(experiment.executor.map(_run_on, (bench.recipe, method), tasks, label))
+        failures = [each for each in found if isinstance(each, ComputationError)]
+        failed = np.array([isinstance(each, ComputationError) for each in found])
+        if max(draw.probability(failed)[0] for draw in datasets.draws) > MOST_FAILURES:
+            raise ComputationError(f"the method failed on {len(failures):,} of {len(found):,} datasets: {failures[0]}")
+        warnings = doubts_about(self.world)
+        if failures:
+            warnings.append(
+                f"The method failed on {len(failures):,} of {len(found):,} datasets, which count against it. The "
+                f"first: {failures[0]}."
+            )
+        whole = merged([each[1] for each in found if not isinstance(each, ComputationError)])
+        record = {
+            "engine": datasets.engine,
+            "datasets": datasets.size,
+            "truth": {experiment.model.names[index]: float(self.point[index]) for index in bench.floating},
+            "method": replace(whole, seeds=whole.seeds and [bench.choices.toys.seed]),
+            "warnings": warnings,
+            "workspace": experiment.workspace,
+        }
+        return Repeated(datasets, [None if isinstance(x, ComputationError) else x[0] for x in found], record)
+
+
+def _run_on(
+    context: tuple[Recipe, Callable[[Bench], Output]], task: tuple[int, Array]
+) -> tuple[Output, Method] | ComputationError:
+    """Each dataset has toys of its own, so that the method's Monte Carlo errors do not all point one way."""
+    (recipe, method), (seed, values) = context, task
+    try:
+        bench = recipe.observing(values, seed, Executor())
+        return method(bench), bench.record()
+    except ComputationError as stop:
+        return stop.with_traceback(None)
+
+
+def _ensemble_at(model: Model, point: Array, mu: float) -> Ensemble:
+    return Ensemble(mu, model.means(np.where(np.arange(len(point)) == POI, mu, point)))
+
+
+def _true_point(bench: Bench, truth: Mapping[str, float]) -> Array:
+    model, point = bench.experiment.model, bench.experiment.observed.point(0.0).copy()
+    if not isinstance(truth, Mapping):
+        raise InputError("truth must map the names of nuisance parameters to values, as in {'b': 3.0}")
+    for name, value in truth.items():
+        if (index := model.index(name)) not in bench.floating:
+            raise InputError(f"'{name}' is no floating nuisance parameter, so it takes no true value")
+        if not (isinstance(value, Real) and math.isfinite(value) and model.lower[index] <= value <= model.upper[index]):
+            bounds = f"[{model.lower[index]:g}, {model.upper[index]:g}]"
+            raise InputError(f"the true value of '{name}' must be a finite number in {bounds}, not {value!r}")
+        point[index] = value
+    return point

@@ -1,0 +1,111 @@
+"""Ranking event selections by the edge of the sensitivity region: Punzi's criterion."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+from hepsearch_root.errors import ComputationError, InputError
+from hepsearch_root.execution.progress import progress
+from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.numerics.replicas import error, estimate
+from hepsearch_root.procedures.calibration.power import search_for_edge
+from hepsearch_root.procedures.comparison.bench import Bench, merged
+from hepsearch_root.procedures.comparison.results import table_of
+from hepsearch_root.procedures.method import Method
+from hepsearch_root.procedures.settings import Levels
+from hepsearch_root.results import PRIVATE, Cell, Result, Table
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Selection(Result):
+    """A candidate. A signal of `edge` or more would be discovered, with the power asked for; `rank` 1 has the least.
+
+    `signal` and `background` are the nominal events in all channels. One that has no rank gives the `reason`.
+    """
+
+    name: str
+    selection: str
+    rank: int | None = None
+    edge: float | None = None
+    edge_error: float | None = None
+    signal: float | None = None
+    background: float | None = None
+    engine: str | None = None
+    reason: str | None = None
+    workspace: Workspace | None = field(default=None, metadata=PRIVATE, compare=False)
+
+    def cells(self) -> tuple[Cell, ...]:
+        name, events = None if self.name == self.selection else self.name, (self.signal, self.background)
+        return self.rank, name, self.selection, self.edge, self.edge_error, *events, self.engine, self.reason
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Ranking(Result):
+    """The `selections`, best first, for a discovery at `discovery_z` with probability `power`. `best` is a name."""
+
+    discovery_z: float
+    power: float
+    best: str
+    selections: list[Selection]
+    method: Method
+    warnings: list[str]
+
+    def tables(self) -> list[Table]:
+        title = f"Smallest mu that is discovered at {self.discovery_z:g} sigma with {100 * self.power:g}% power"
+        columns = ("rank", "name", "selection", "edge", "MC error", "signal", "background", "engine", "remark")
+        return [table_of(title, columns, [each.cells() for each in self.selections]), *self.method.tables()]
+
+
+def run_ranking(candidates: Sequence[Selection], bench_of: Callable[[Workspace], Bench], levels: Levels) -> Ranking:
+    """`candidates` have a blinded workspace, or the reason why not."""
+    found, records, warnings = [], [], []
+    with progress("Ranking selections", len(candidates)) as advance:
+        for candidate in candidates:
+            assessed = candidate
+            if candidate.workspace is not None:
+                bench = bench_of(candidate.workspace)
+                try:
+                    assessed = _assessed(candidate, bench)
+                    records.append(bench.record())
+                except (ComputationError, InputError) as stop:
+                    assessed = replace(candidate, reason=str(stop))
+                doubts = [*candidate.workspace.warnings, *(doubt for each in bench.used for doubt in each.doubts())]
+                warnings += [f"{candidate.name}: {doubt}" for doubt in doubts]
+            found.append(assessed)
+            advance(1)
+    sound = sorted((each for each in found if each.reason is None), key=lambda each: each.edge or 0.0)
+    if not sound:
+        raise InputError(f"no selection can be ranked. For '{found[0].name}': {found[0].reason}")
+    ranked = [replace(each, rank=rank) for rank, each in enumerate(sound, start=1)]
+    unranked = [each for each in found if each.reason is not None]
+    if unranked:
+        warnings.append(f"{len(unranked)} of {len(found)} selections could not be ranked: their rows say why.")
+    return Ranking(
+        discovery_z=levels.discovery_z,
+        power=levels.cl,
+        best=ranked[0].name,
+        selections=ranked + unranked,
+        method=replace(merged(records), notes=()),
+        warnings=warnings + _near_ties(ranked),
+    )
+
+
+def _assessed(selection: Selection, bench: Bench) -> Selection:
+    """An empty bin of the simulation would make a tight cut look free of background, and win. It gets no edge."""
+    experiment = bench.experiment
+    background = experiment.null.centre[: experiment.model.bins]
+    selection = replace(selection, signal=float(experiment.signal.sum()), background=float(background.sum()))
+    if exposed := experiment.exposed_bins():
+        return replace(selection, reason=f"{exposed[0]} has signal but no simulated background: merge bins or cut less")
+    search = search_for_edge(bench.standard(), bench.statistics, bench.choices.levels)
+    return replace(selection, edge=estimate(search.edge), edge_error=error(search.edge), engine=search.engine.name)
+
+
+def _near_ties(ranked: list[Selection]) -> list[str]:
+    best, *others = ranked
+
+    def margin(other: Selection) -> float:
+        return 2 * math.hypot(best.edge_error or 0.0, other.edge_error or 0.0)
+
+    near = [f"'{other.name}'" for other in others if (other.edge or 0.0) - (best.edge or 0.0) < margin(other)]
+    return [f"Within two Monte Carlo errors, '{best.name}' is no better than {', '.join(near)}."] if near else []
