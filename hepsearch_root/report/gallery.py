@@ -1,19 +1,30 @@
 """Which figures a result has, with their captions."""
 
+import math
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from hepsearch_root.files import atomic_path
+from hepsearch_root.procedures.bayes.results import BayesLimitResult, LooksResult
+from hepsearch_root.procedures.calibration.results import Belt, Calibration, Coverage, PowerResult
+from hepsearch_root.procedures.comparison.results import Comparison
 from hepsearch_root.procedures.diagnostics.results import Diagnostics
+from hepsearch_root.procedures.scan.results import ScanResult
+from hepsearch_root.procedures.search_results import LimitResult, SearchResult, SignificanceResult
 from hepsearch_root.report import plot
 from hepsearch_root.report.names import file_stems
+from hepsearch_root.report.plot.scan import plane_axes
 
 RESULT, DATA, FIT = "Tests, limits and intervals", "Data and prediction", "The fit"
+BAYES, REPEATED = "Bayesian results", "In repeated experiments"
+_POWER = "The probability of a discovery, and the signals the search is sensitive to."
 
 
 @dataclass(frozen=True)
@@ -27,22 +38,32 @@ class Exhibit:
 
 
 def exhibits(result: Any) -> list[Exhibit]:
-    """The figures that this result holds the numbers for."""
-    found = list(_search(result))
+    """The figures that this result holds the numbers for, section by section."""
+    found = [*_search(result), *_comparison(result), *_studies(result), *_scan(result), *_bayes(result)]
     if diagnostics := getattr(result, "diagnostics", None):
         found += [*_yields(diagnostics), *_fit(diagnostics)]
     return found
 
 
+@contextmanager
+def drawn(exhibit: Exhibit, result: Any) -> Iterator[Figure]:
+    """The figure, laid out once. Within the block, users' text never goes to TeX, and files are reproducible."""
+    with rc_context({"text.usetex": False, "text.parse_math": True, "svg.hashsalt": "hepsearch"}):
+        figure = exhibit.draw(result)
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+            figure.set_layout_engine(None)
+        yield figure
+
+
 def save_figures(result: Any, folder: Path) -> list[Path]:
     found, written = exhibits(result), []
-    for stem, exhibit in zip(file_stems(each.name for each in found), found, strict=True):
-        figure = exhibit.draw(result)
-        for suffix, metadata in (".pdf", {"CreationDate": None}), (".png", None):
-            written.append(folder / (stem + suffix))
-            with atomic_path(written[-1]) as scratch:
-                figure.savefig(scratch, dpi=150, metadata=metadata)
-            figure.set_layout_engine("none")  # it is laid out now
+    for exhibit, stem in zip(found, file_stems(each.name for each in found), strict=True):
+        with drawn(exhibit, result) as figure:
+            for suffix, metadata in (".pdf", {"CreationDate": None}), (".png", None):
+                written.append(folder / (stem + suffix))
+                with atomic_path(written[-1]) as scratch:
+                    figure.savefig(scratch, dpi=150, metadata=metadata)
     return written
 
 
@@ -51,7 +72,9 @@ def _own(section: str, draw: Callable[[Any], Figure], caption: str) -> Exhibit:
 
 
 def _search(result: Any) -> Iterator[Exhibit]:
-    curves = getattr(result, "curves", None)
+    if not isinstance(result, SearchResult | LimitResult | SignificanceResult):
+        return
+    curves = result.curves
     if curves and getattr(result, "upper_limit", None):
         yield _own(RESULT, plot.cls, "CLs against mu. The limit is where a curve falls through the red line.")
     if curves and curves.discovery_statistic:
@@ -59,10 +82,60 @@ def _search(result: Any) -> Iterator[Exhibit]:
     if curves and curves.limit_statistic:
         yield _own(RESULT, plot.limit_statistic, "The limit's statistic. CLs is the ratio of the two tails.")
     if curves and curves.power:
-        yield _own(RESULT, plot.power, "The probability of a discovery, and the signals the search is sensitive to.")
-    if hasattr(result, "sensitivity") and result.upper_limit.observed is not None:
+        yield _own(RESULT, plot.power, _POWER)
+    if isinstance(result, SearchResult) and result.upper_limit.observed is not None:
         caption = "Blue results compare with published ones. Amber ones keep their coverage given the test's outcome."
         yield _own(RESULT, plot.intervals, caption)
+
+
+def _comparison(result: Any) -> Iterator[Exhibit]:
+    if not isinstance(result, Comparison):
+        return
+    if any(not row.reason for row in result.p_values.values()):
+        yield _own(RESULT, plot.p_values, "The significance by each method. A triangle is a bound, or off the scale.")
+    if result.intervals:
+        yield _own(RESULT, plot.confidence_sets, "Two-sided intervals, then upper and lower limits.")
+
+
+def _studies(result: Any) -> Iterator[Exhibit]:
+    match result:
+        case Belt():
+            yield _own(REPEATED, plot.belt, "Each row accepts the stated share of outcomes. A column is an interval.")
+        case PowerResult():
+            yield _own(REPEATED, plot.power, _POWER)
+            yield _own(REPEATED, plot.p0_p1, "The lower the curve, the better the two hypotheses are told apart.")
+        case Calibration():
+            yield _own(REPEATED, plot.size, "An exact p-value lies at 1, and a conservative one below.")
+        case Coverage():
+            for subset in "overall", "given_discovery", "given_no_discovery":
+                if any(x is not None for curve in result.curves.values() for x in getattr(curve, subset)):
+                    caption = f"How often the reported set holds the true mu, {subset.replace('_', ' ')}."
+                    yield Exhibit(REPEATED, f"coverage {subset}", partial(plot.coverage, subset=subset), caption)
+        case BayesLimitResult() if result.averaged:
+            yield _own(REPEATED, plot.coverage, "How often the limit is at least the true signal.")
+        case LooksResult():
+            yield _own(REPEATED, plot.looks, "The threshold holds the error rate of all the looks together.")
+
+
+def _scan(result: Any) -> Iterator[Exhibit]:
+    if not isinstance(result, ScanResult):
+        return
+    if result.discovery:
+        yield _own(RESULT, plot.local_p, "The global p-value is the chance of as large an excess anywhere in the scan.")
+    if any(point.upper_limit and point.upper_limit.expected[0] < math.inf for point in result.channels):
+        yield _own(RESULT, plot.limits, "Signals above the observed limit are excluded.")
+        if plane_axes(result):
+            yield _own(RESULT, plot.exclusion, "Colours end at limits of 0.01 and 100.")
+    if result.no_signal:
+        yield _own(RESULT, plot.channel_posteriors, "The legend gives the probability of no signal anywhere.")
+
+
+def _bayes(result: Any) -> Iterator[Exhibit]:
+    if getattr(result, "bayes", None):
+        yield _own(BAYES, plot.posterior, "The bar is the probability of no signal. The curve shares out the rest.")
+        yield _own(BAYES, plot.bayes_factor, "No prior of a class gives a Bayes factor below that class's bound.")
+    if getattr(result, "credible", None):
+        yield _own(BAYES, plot.credible_regions, "Each region holds the same share of its posterior.")
 
 
 def _yields(found: Diagnostics) -> Iterator[Exhibit]:
@@ -75,7 +148,11 @@ def _yields(found: Diagnostics) -> Iterator[Exhibit]:
     for channel in [None, *own] if several else own:
         for draw, words in stages:
             name = draw.__name__ if channel is None else f"{draw.__name__} {channel}"
-            where = "All channels" if channel is None else f"Channel {channel}"
+            where = (
+                ("The sum of the channels" if found.summed else "All channels")
+                if channel is None
+                else f"Channel {channel}"
+            )
             yield Exhibit(DATA, name, partial(draw, channel=channel), f"{where} {words}.")
 
 

@@ -13,8 +13,8 @@ def full_tables(result: Any) -> list[Table]:
 
 def main_tables(result: Any) -> list[Table]:
     """What the terminal shows, less the parameters of the fit."""
-    cut = result.fit.tables() if hasattr(result, "diagnostics") else []
-    return [table for table in result.tables() if table not in cut]
+    cut = result.fit.table(result.diagnostics.notable(result.workspace)) if hasattr(result, "diagnostics") else None
+    return [table for table in result.tables() if table != cut]
 
 
 def detail_tables(result: Any) -> list[Table]:

@@ -2,19 +2,18 @@
 
 import base64
 import io
-from itertools import groupby
 from typing import Any
 
 import jinja2
 from matplotlib.figure import Figure
 
-from hepsearch_root.report.gallery import exhibits
+from hepsearch_root.report.gallery import drawn, exhibits
 from hepsearch_root.report.listings import detail_tables, main_tables
 from hepsearch_root.report.names import file_stems
 from hepsearch_root.report.rounding import Rounded
 from hepsearch_root.report.tables import merged, to_csv, to_latex
 from hepsearch_root.report.words.paragraphs import inputs_of, kind_of, methods_paragraph, results_paragraph, seeds_of
-from hepsearch_root.results import Cell, Table, cell_text
+from hepsearch_root.results import Cell, Result, Table, cell_text
 from hepsearch_root.version import __version__
 
 
@@ -33,26 +32,36 @@ def page(result: Any) -> str:
         "latex": lambda table: _data_url("text/plain;charset=utf-8", to_latex(table).encode()),
         "csv": lambda table: _data_url("text/csv;charset=utf-8", to_csv(table).encode()),
     }
-    kind, curves = kind_of(result), getattr(result, "curves", None)
-    sections = {
-        section: [(_image(each.draw(result)), each.caption) for each in members]
-        for section, members in groupby(exhibits(result), key=lambda each: each.section)
-    }
-    remarks = curves.notes if curves else []
-    if curves is None and hasattr(result, "curves") and not getattr(result, "cls", None):
-        remarks = ["Some figures are left out: they need a result that was computed with curves=True."]
+    kind = kind_of(result)
+    record = [table for name in ("integration", "method") for table in _tables_of(getattr(result, name, None))]
+    sections: dict[str, list[tuple[str, str]]] = {}
+    for exhibit in exhibits(result):
+        with drawn(exhibit, result) as figure:
+            sections.setdefault(exhibit.section, []).append((_image(figure), exhibit.caption))
     return environment.get_template("page.html").render(
         kind=kind.title,
-        name=getattr(result, "workspace", result).name,
+        name=getattr(getattr(result, "workspace", result), "name", ""),
         summary=results_paragraph(result),
         warnings=result.warnings,
-        tables=main_tables(result),
+        tables=[table for table in main_tables(result) if table not in record],
         sections=sections,
-        remarks=remarks,
+        remarks=_remarks(result),
         details=detail_tables(result),
         methods=methods_paragraph(result),
-        record=_record(result),
+        record=[*record, _record(result)],
     )
+
+
+def _tables_of(part: Result | None) -> list[Table]:
+    return part.tables() if part else []
+
+
+def _remarks(result: Any) -> list[str]:
+    """Why figures are missing."""
+    curves = getattr(result, "curves", ())
+    if curves is None and not getattr(result, "cls", None):
+        return ["Some figures are left out: they need a result that was computed with curves=True."]
+    return getattr(curves, "notes", [])
 
 
 def _record(result: Any) -> Table:
@@ -63,7 +72,7 @@ def _record(result: Any) -> Table:
 
 def _image(figure: Figure) -> str:
     image = io.BytesIO()
-    figure.savefig(image, format="svg", metadata={"Date": None})
+    figure.savefig(image, format="svg", dpi=150, metadata={"Date": None})
     return _data_url("image/svg+xml", image.getvalue())
 
 

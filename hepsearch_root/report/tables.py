@@ -1,6 +1,6 @@
 """Tables as CSV, LaTeX and rows for a page.
 
-A column whose name ends in "error" holds the errors of the column before it. Such pairs are rounded by the PDG rule.
+A column with the word "error" in its name holds the errors of the column before it. Such pairs follow the PDG rule.
 """
 
 import csv
@@ -9,6 +9,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from numbers import Real
 
 from hepsearch_root.report.rounding import Rounded, pdg
@@ -41,7 +42,7 @@ _LATEX = {
 
 def to_csv(table: Table) -> str:
     """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
-    rows = [[_csv_cell(name) for name in table.columns]]
+    rows = [[_csv_cell(name) for name in table.columns]] * any(table.columns)
     for row in table.rows:
         cells = [_csv_cell(cell) for cell in row]
         for i, pair in _pairs(table.columns, row):
@@ -56,7 +57,7 @@ def to_csv(table: Table) -> str:
 def to_latex(table: Table) -> str:
     """A `table` environment that needs no package."""
     columns, rows = merged(table)
-    lines = [" & ".join(map(_latex_cell, row)) + r" \\" for row in [[*columns], *rows]]
+    header, *lines = (" & ".join(map(_latex_cell, row)) + r" \\" for row in chain([columns], rows))
     return "\n".join(
         [
             r"\begin{table}",
@@ -64,9 +65,8 @@ def to_latex(table: Table) -> str:
             rf"\caption{{{latex_text(table.title)}}}",
             rf"\begin{{tabular}}{{{'l' * len(columns)}}}",
             r"\hline",
-            lines[0],
-            r"\hline",
-            *lines[1:],
+            *[header, r"\hline"] * any(columns),
+            *lines,
             r"\hline",
             r"\end{tabular}",
             r"\end{table}",
@@ -94,7 +94,7 @@ def latex_text(text: str) -> str:
 
 
 def _value_columns(columns: Sequence[str]) -> list[int]:
-    return [i for i, name in enumerate(columns[1:]) if name.split()[-1:] == ["error"]]
+    return [i for i, name in enumerate(columns[1:]) if "error" in name.split()]
 
 
 def _pairs(columns: Sequence[str], row: Sequence[Cell]) -> Iterator[tuple[int, Rounded]]:
@@ -108,7 +108,7 @@ def _csv_cell(cell: Cell) -> str:
     if cell is None:
         return ""
     if isinstance(cell, float):
-        return f"{cell:.10g}" if cell.is_integer() else cell_text(cell)
+        return f"{cell:.15g}" if cell.is_integer() else f"{cell:.6g}"
     text = cell_text(cell)
     return "'" + text if isinstance(cell, str) and re.match(r"\s*[=+\-@]", text) else text
 

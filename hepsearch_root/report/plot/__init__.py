@@ -1,20 +1,38 @@
 """The figures. Each is a function of a result that takes `ax=`, and returns the figure."""
 
+from hepsearch_root.report.plot.bayes import bayes_factor, credible_regions, looks, posterior
+from hepsearch_root.report.plot.calibration import belt, coverage, p0_p1, size
+from hepsearch_root.report.plot.comparison import confidence_sets, p_values
 from hepsearch_root.report.plot.parameters import correlations, impacts, profile, pulls, uncertainties
+from hepsearch_root.report.plot.scan import channel_posteriors, exclusion, limits, local_p
 from hepsearch_root.report.plot.search import cls, discovery_statistic, intervals, limit_statistic, power
 from hepsearch_root.report.plot.yields import post_fit, pre_fit
 
 __all__ = [
+    "bayes_factor",
+    "belt",
+    "channel_posteriors",
     "cls",
+    "confidence_sets",
     "correlations",
+    "coverage",
+    "credible_regions",
     "discovery_statistic",
+    "exclusion",
     "impacts",
     "intervals",
     "limit_statistic",
+    "limits",
+    "local_p",
+    "looks",
+    "p0_p1",
+    "p_values",
     "post_fit",
+    "posterior",
     "power",
     "pre_fit",
     "profile",
     "pulls",
+    "size",
     "uncertainties",
 ]

@@ -1,5 +1,6 @@
 """Figures of the fit: the profile likelihood, pulls, impacts, the split of the error, and correlations."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from hepsearch_root.procedures.diagnostics.results import Correlations, Impacts,
 from hepsearch_root.report.plot import style
 
 NO_COVARIANCE = "its Hessian is singular"
+NOTABLE = 0.2
 
 
 def profile(result: Any, ax: Axes | None = None) -> Figure:
@@ -19,9 +21,10 @@ def profile(result: Any, ax: Axes | None = None) -> Figure:
     curve: ProfileCurve = style.part(result, "diagnostics.profile")
     ax = style.axes(ax)
     ax.plot(curve.mu, curve.t, color="black", linestyle="--" if curve.expected else "-")
+    best = curve.mu[int(np.nanargmin(curve.t))]
     for z in 1, 2, 3:
         ax.axhline(z * z, color=style.GREY, linewidth=0.8, linestyle=":")
-        ax.annotate(rf"{z}$\sigma$", (0.98, z * z), xycoords=ax.get_yaxis_transform(), ha="right", va="bottom")
+        ax.annotate(rf"{z}$\sigma$", (best, z * z), ha="center" if best > curve.mu[0] else "left", va="bottom")
     ax.set_xlim(curve.mu[0], curve.mu[-1])
     ax.set_ylim(0, min(1.08 * max((t for t in curve.t if np.isfinite(t)), default=1.0), 50) or 1.0)
     title = "Profile likelihood" + ", expected without a signal" * curve.expected
@@ -31,8 +34,9 @@ def profile(result: Any, ax: Axes | None = None) -> Figure:
 def pulls(result: Any, ax: Axes | None = None, *, most: int = 30) -> Figure:
     """Pulls and constraints. Of more than `most` parameters, those that the fit moves or narrows the most."""
     every: list[Pull] = style.part(result, "diagnostics.pulls")
-    shown = sorted(every, key=lambda x: -(abs(x.pull) + abs(1 - (x.constraint or 1))) / (1 + x.per_bin))[:most]
-    shown.sort(key=lambda x: (x.per_bin, x.name))
+    ranked = sorted(every, key=lambda x: -_effect(x) / (1 + x.per_bin))
+    shown = ([x for x in ranked if not x.per_bin or _effect(x) > NOTABLE] or ranked) if len(every) > most else ranked
+    shown = sorted(shown[:most], key=lambda x: (x.per_bin, re.sub(r"\d+", lambda n: n[0].zfill(8), x.name)))
     ax = style.rows(ax, [each.name for each in shown], pitch=0.2)
     ax.axvspan(-2, 2, color=style.OUTER_BAND, linewidth=0)
     ax.axvspan(-1, 1, color=style.INNER_BAND, linewidth=0)
@@ -86,7 +90,7 @@ def correlations(result: Any, ax: Axes | None = None, *, most: int = 14) -> Figu
     strength += [name == result.workspace.spec.poi for name in found.names]
     kept = np.sort(np.argsort(-strength, kind="stable")[:most])
     names, matrix = [style.name_text(found.names[i], 26) for i in kept], matrix[np.ix_(kept, kept)]
-    ax = style.axes(ax, min(2.5 + 0.3 * len(names), 5.6))
+    ax = style.axes(ax, min(2.5 + 0.3 * len(names), 5.6), fitted=True)
     mesh = ax.pcolormesh(*[np.arange(len(names))] * 2, matrix, cmap="RdBu_r", vmin=-1, vmax=1)
     for (row, column), value in np.ndenumerate(matrix):
         if row != column and abs(value) >= 0.05:
@@ -98,6 +102,10 @@ def correlations(result: Any, ax: Axes | None = None, *, most: int = 14) -> Figu
     ax.tick_params(length=0)
     ax.figure.colorbar(mesh, ax=ax, label="Correlation [%]", format=lambda x, _: f"{100 * x:.0f}", pad=0.02)
     return style.label(ax, title="Strongest correlations" if len(kept) < len(found.names) else "Correlations")
+
+
+def _effect(pull: Pull) -> float:
+    return abs(pull.pull) + abs(1 - (pull.constraint or 1))
 
 
 def _of(shown: int, every: int, which: str) -> str:

@@ -34,12 +34,12 @@ def cls(result: Any, ax: Axes | None = None) -> Figure:
     return style.label(ax, style.mu_label(result.workspace.unit), r"CL$_\mathrm{s}$", title)
 
 
-def bands(ax: Axes, x: ArrayLike, observed: ArrayLike | None, expected: ArrayLike) -> list[tuple[Any, str]]:
+def bands(ax: Axes, x: ArrayLike, observed: ArrayLike | None, expected: ArrayLike) -> style.Entries:
     """Draw an observed curve over the five expected ones, and return the entries of the legend."""
     rows = np.asarray(expected, dtype=float)
     outer = ax.fill_between(x, rows[0], rows[4], color=style.OUTER_BAND, linewidth=0)
     inner = ax.fill_between(x, rows[1], rows[3], color=style.INNER_BAND, linewidth=0)
-    entries: list[tuple[Any, str]] = [(ax.plot(x, rows[2], "--", color="black")[0], "expected")]
+    entries: style.Entries = [(ax.plot(x, rows[2], "--", color="black")[0], "expected")]
     if observed is not None:
         entries.insert(0, (ax.plot(x, observed, color="black")[0], "observed"))
     return [*entries, (inner, r"expected $\pm 1\sigma$"), (outer, r"expected $\pm 2\sigma$")]
@@ -57,7 +57,7 @@ def limit_statistic(result: Any, ax: Axes | None = None) -> Figure:
 
 
 def _histograms(found: Histograms, ax: Axes | None, title: str) -> Figure:
-    ax, entries = style.axes(ax), []
+    ax, entries = style.axes(ax), style.Entries()
     sign = -1 if found.statistic == "count" and found.threshold is None else 1  # a limit's statistic is minus the count
     edges = sign * np.array(found.edges)
     curves = (
@@ -77,6 +77,7 @@ def _histograms(found: Histograms, ax: Axes | None, title: str) -> Figure:
     bottom = max(smallest / 2, 1e-9 if found.threshold is not None else 1e-4)
     ax.set_yscale("log")
     ax.set_ylim(bottom, bottom**-0.25)
+    style.ticks_up_to_1(ax)
     ax.set_xlim(edges.min(), edges.max())
     style.legend(ax, entries, ncols=3, loc="upper center")
     return style.label(ax, _STATISTICS.get(found.statistic, style.text(found.statistic)), "Probability / bin", title)
@@ -92,7 +93,7 @@ def power(result: Any, ax: Axes | None = None) -> Figure:
         curve, level, edge = PowerCurve(style.part(result, "mu"), style.part(result, "power")), result.cl, result.edge
         title = rf"Power of the test at $\alpha$ = {result.alpha:.3g}"
     ax = style.axes(ax)
-    entries: list[tuple[Any, str]] = [(ax.plot(curve.mu, curve.power, color="black")[0], "power")]
+    entries: style.Entries = [(ax.plot(curve.mu, curve.power, color="black")[0], "power")]
     entries.append((ax.axhline(level, color=style.RED, linewidth=1), percent(level)))
     if edge < curve.mu[-1]:
         region = ax.axvspan(edge, curve.mu[-1], color=style.INNER_BAND, linewidth=0)

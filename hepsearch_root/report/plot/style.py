@@ -1,23 +1,29 @@
 """The look of the figures. It is set on each axes, so matplotlib's settings stay as the user has them."""
 
 import io
-from collections.abc import Sequence
-from typing import Any, TypeVar
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
 
 from hepsearch_root.errors import InputError
 from hepsearch_root.results import cell_text
-
-Part = TypeVar("Part")
 
 # Petroff's ten colours (arXiv:2107.02270), which stay distinct with the common kinds of colour blindness.
 BLUE, AMBER, RED, GREY, PURPLE = "#3f90da", "#ffa90e", "#bd1f01", "#94a4a2", "#832db6"
 BACKGROUNDS = (BLUE, AMBER, "#92dadd", PURPLE, "#b9ac70", "#a96b59", "#717581", "#e76300", GREY)
 INNER_BAND, OUTER_BAND = "#ffdf7f", "#85d1fb"
+Entries = list[tuple[Any, str]]
+"""What a legend shows: artists, each with its words."""
+
 WIDTH, HEIGHT = 6.4, 4.6
-LONGEST_NAME = 40
+LONGEST_NAME, MOST_LABELS = 40, 40
 CURVES = "pass curves=True, or report= or plots=, to the function that made it"
 
 
@@ -30,21 +36,56 @@ class NotebookFigure(Figure):
         return image.getvalue()
 
 
-def axes(ax: Axes | None, height: float = HEIGHT) -> Axes:
-    """The axes given, or those of a new figure, with ticks as the field draws them."""
+def axes(ax: Axes | None, height: float = HEIGHT, *, fitted: bool = False) -> Axes:
+    """The axes given, or those of a new figure, with ticks as the field draws them.
+
+    Margins that are `fitted` to long labels double the time to draw, so other figures have fixed ones.
+    """
     if ax is None:
-        ax = NotebookFigure(figsize=(WIDTH, height), layout="constrained").add_subplot()
+        scale = FontProperties().get_size_in_points() / 10
+        new = NotebookFigure(figsize=(scale * WIDTH, scale * height), layout="constrained" if fitted else None)
+        if not fitted:
+            new.subplots_adjust(left=0.135, right=0.97, bottom=0.58 / height, top=1 - 0.32 / height)
+        ax = new.add_subplot()
     ax.tick_params(which="both", direction="in", top=True, right=True)
     return ax
 
 
 def rows(ax: Axes | None, names: Sequence[str], spare: float = 0.0, pitch: float = 0.26) -> Axes:
     """Axes with a row for each name, from the top down, and `spare` rows above them for a legend."""
-    ax = axes(ax, max(1.1 + pitch * (len(names) + spare), 2.2))
+    ax = axes(ax, max(1.1 + pitch * (len(names) + spare), 2.2), fitted=True)
     ax.set_yticks(range(len(names)), [name_text(name) for name in names], fontsize="small")
     ax.set_ylim(len(names) - 0.4, -0.6 - spare)
     ax.tick_params(axis="y", left=False, right=False)
     return ax
+
+
+def slanted(names: Sequence[str] | None) -> bool:
+    """Whether these names along the x axis need slanting, and so fitted margins."""
+    return names is not None and len(names) <= MOST_LABELS and len(names) * max(map(len, names), default=0) > 60
+
+
+def name_columns(ax: Axes, names: Sequence[str] | None) -> None:
+    """Name the places 0, 1, ... on the x axis; or if they are too many, number them."""
+    if names and len(names) <= MOST_LABELS:
+        slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if slanted(names) else {}
+        size = "small" if len(names) <= MOST_LABELS // 2 else "x-small"
+        ax.set_xticks(range(len(names)), [name_text(name, 24) for name in names], fontsize=size, **slant)
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+
+
+def ticks_up_to_1(ax: Axes) -> None:
+    """On a logarithmic axis of probability, the room that is left for the legend has no ticks."""
+    lowest = math.ceil(math.log10(ax.get_ylim()[0]))
+    ax.set_yticks(10.0 ** np.arange(0, lowest - 1, min(lowest // 6, -1)))
+    ax.tick_params(axis="y", which="minor", left=False, right=False)
+
+
+def numbers(values: Iterable[Any]) -> NDArray[np.float64]:
+    """What is `None` or infinite becomes NaN, which leaves a gap in a curve."""
+    found = np.array(list(values), dtype=float)
+    return np.where(np.isfinite(found), found, np.nan)
 
 
 def lower_panel(ax: Axes) -> Axes:
@@ -52,7 +93,7 @@ def lower_panel(ax: Axes) -> Axes:
     if (place := ax.get_subplotspec()) is None:
         panel = ax.inset_axes((0, -0.33, 1, 0.3), sharex=ax)
     else:
-        grid = place.subgridspec(2, 1, height_ratios=(3, 1), hspace=0.04)
+        grid = place.subgridspec(2, 1, height_ratios=(3, 1), hspace=0.06)
         ax.set_subplotspec(grid[0])
         panel = figure(ax).add_subplot(grid[1], sharex=ax)
     ax.tick_params(labelbottom=False)
@@ -66,14 +107,14 @@ def figure(ax: Axes) -> Figure:
 def label(ax: Axes, x: str = "", y: str = "", title: str = "") -> Figure:
     ax.set_xlabel(x, loc="right")
     ax.set_ylabel(y, loc="top")
-    ax.set_title(title, loc="left", fontsize="medium")
+    ax.set_title(title, loc="left", fontsize="medium", y=1)
     return figure(ax)
 
 
 def legend(ax: Axes, entries: Sequence[tuple[Any, str]], **where: Any) -> None:
     """The texts are set afterwards, since matplotlib would hide one that starts with an underscore."""
-    settings = {"frameon": False, "fontsize": "small", "loc": "upper right", "columnspacing": 1.2} | where
-    box = ax.legend([handle for handle, _ in entries], ["-"] * len(entries), **settings)
+    settings: dict[str, Any] = {"frameon": False, "fontsize": "small", "loc": "upper right", "columnspacing": 1.2}
+    box = ax.legend([handle for handle, _ in entries], ["-"] * len(entries), **(settings | where))
     for item, (_, words) in zip(box.get_texts(), entries, strict=True):
         item.set_text(words)
 

@@ -18,7 +18,6 @@ from hepsearch_root.model.spec import Array
 from hepsearch_root.procedures.diagnostics.results import ChannelYields, Prediction
 from hepsearch_root.report.plot import style
 
-MOST_LABELS = 40
 HATCH: dict[str, Any] = {"facecolor": "none", "edgecolor": "0.3", "hatch": "////", "linewidth": 0}
 
 
@@ -37,12 +36,15 @@ class _Spectrum:
 
 
 def pre_fit(result: Any, ax: Axes | None = None, *, channel: str | None = None) -> Figure:
-    """Data and prediction before the fit, for mu = 1. Without a `channel`, each of several channels is one bin."""
+    """Data and prediction before the fit, for mu = 1.
+
+    Without a `channel`, channels with the same bins are added up. Of other channels, each becomes one bin.
+    """
     return _draw(result, ax, channel, "pre_fit", r"pre-fit, $\mu$ = 1")
 
 
 def post_fit(result: Any, ax: Axes | None = None, *, channel: str | None = None) -> Figure:
-    """Data and prediction after the fit. Without a `channel`, each of several channels is one bin."""
+    """Data and prediction after the fit. `channel` is as for `pre_fit`."""
     mu = style.part(result, "fit").mu_hat
     title = "background fit to the open channels" if mu is None else rf"post-fit, $\mu$ = {mu:.3g}"
     return _draw(result, ax, channel, "post_fit", title)
@@ -50,10 +52,11 @@ def post_fit(result: Any, ax: Axes | None = None, *, channel: str | None = None)
 
 def _draw(result: Any, ax: Axes | None, name: str | None, stage: str, title: str) -> Figure:
     channels: list[ChannelYields] = style.part(result, "diagnostics.yields")
-    spectrum = _spectrum(channels, name, stage)
+    summed = name is None and result.diagnostics.summed
+    spectrum = _spectrum([summed] if summed else channels, name, stage)
     edges = np.arange(len(spectrum.total) + 1) - 0.5 if spectrum.edges is None else spectrum.edges
-    ax = style.axes(ax, 5.4)
-    panel, entries = style.lower_panel(ax), []
+    ax = style.axes(ax, 5.4 + 0.6 * style.slanted(spectrum.names), fitted=style.slanted(spectrum.names))
+    panel, entries = style.lower_panel(ax), style.Entries()
     if layers := _layers(channels, spectrum):
         names, colours, values = zip(*layers, strict=True)
         mplhep.histplot(list(values), edges, stack=True, histtype="fill", color=list(colours), flow="none", ax=ax)
@@ -76,7 +79,9 @@ def _draw(result: Any, ax: Axes | None, name: str | None, stage: str, title: str
     style.legend(ax, entries, ncols=3 if len(entries) > 6 else 2)
     _scale(ax, spectrum, counts + bars[1], -(-len(entries) // (3 if len(entries) > 6 else 2)))
     _scale_ratio(panel, spectrum, centres, bars)
-    _label_bins(panel, spectrum, edges, centres)
+    if spectrum.edges is None:
+        style.name_columns(panel, spectrum.names)
+    panel.set_xlim(edges[0], edges[-1])
     style.label(panel, style.text(spectrum.label))
     panel.set_ylabel("Data / pred.", loc="center")
     return style.label(ax, y=_events_per(spectrum), title=f"{style.name_text(spectrum.title)}: {title}")
@@ -95,13 +100,13 @@ def _spectrum(channels: list[ChannelYields], name: str | None, stage: str) -> _S
         raise InputError(f"there is no channel '{name}'. {suggest(str(name), names)}")
     index = 0 if name is None else names.index(name)
     channel, fit = channels[index], fits[index]
-    unknown = [np.nan] * len(fit.total.values)
+    unknown, only = [np.nan] * len(fit.total.values), [channel.name] if len(fit.total.values) == 1 else None
     edges = None if channel.edges is None or channel.bin_labels else np.array(channel.edges)
     return _Spectrum(
         title=channel.name,
-        label=channel.label or ("Bin" if edges is None else "Observable"),
+        label=channel.label or ("Observable" if edges is not None else "Channel" if only else "Bin"),
         edges=edges if edges is not None and np.isfinite(edges).all() else None,
-        names=channel.bin_labels,
+        names=channel.bin_labels or only,
         observed=np.array(channel.observed or unknown),
         samples={sample: np.array(each.values) for sample, each in fit.samples.items()},
         total=np.array(fit.total.values),
@@ -162,17 +167,6 @@ def _scale_ratio(panel: Axes, spectrum: _Spectrum, centres: Array, bars: Array) 
     for outside, height, marker in (ratio > top, 0.93, "^"), (ratio < bottom, 0.07, "v"):
         where = panel.get_xaxis_transform()
         panel.plot(centres[outside], np.full(outside.sum(), height), marker, color="black", ms=4, transform=where)
-
-
-def _label_bins(panel: Axes, spectrum: _Spectrum, edges: Array, centres: Array) -> None:
-    if spectrum.names and len(spectrum.names) <= MOST_LABELS:
-        names = [style.name_text(name, 24) for name in spectrum.names]
-        crowded = len(names) * max(map(len, names)) > 60
-        slant: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
-        panel.set_xticks(centres, names, fontsize="small", **slant)
-    elif spectrum.edges is None:
-        panel.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    panel.set_xlim(edges[0], edges[-1])
 
 
 def _events_per(spectrum: _Spectrum) -> str:

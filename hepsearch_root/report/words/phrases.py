@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from hepsearch_root.frequentist.inversion import Interval
 from hepsearch_root.report.rounding import pdg
 
+ENGINES = {"exact": "exact sums over all outcomes", "asymptotic": "asymptotic formulae", "toys": "pseudo-experiments"}
+
 
 def number(value: float, digits: int = 3) -> str:
     if not math.isfinite(value):
@@ -40,6 +42,11 @@ def probability(p: float, log10_p: float | None = None) -> str:
     return f"10^{log10_p:.1f}" if p == 0 and log10_p is not None and log10_p > -math.inf else number(p, 2)
 
 
+def share(p: float) -> str:
+    """A probability that may be near 1, which it never reads as."""
+    return "over 0.999" if p > 0.999 else number(p, 3 if p > 0.9 else 2)
+
+
 def sigmas(z: float, threshold: float = math.inf) -> str:
     """Two decimals, or more if a near miss would read as the threshold."""
     places = next(n for n in range(2, 12) if z >= threshold or round(z, n) < threshold or n == 11)
@@ -50,6 +57,10 @@ def percent(level: float) -> str:
     return f"{100 * level:g}%"
 
 
+def unit(name: str) -> str:
+    return f" {name}" if name else ""
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
@@ -57,6 +68,10 @@ def counted(count: int, noun: str) -> str:
 def listed(items: Sequence[str], most: int = 6) -> str:
     shown = [*items[: most - 1], f"{len(items) - most + 1:,} more"] if len(items) > most else list(items)
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:].removesuffix(".") + "."
 
 
 def paragraph(sentences: Iterable[str | None]) -> str:

@@ -9,7 +9,6 @@ from hepsearch_root.procedures.diagnostics.results import Diagnostics
 from hepsearch_root.procedures.method import Method
 from hepsearch_root.report.words import phrases as say
 
-ENGINES = {"exact": "exact sums over all outcomes", "asymptotic": "asymptotic formulae", "toys": "pseudo-experiments"}
 SLIGHT = 2.0
 
 
@@ -22,7 +21,7 @@ def search(result: r.SearchResult) -> list[str | None]:
         *(_intervals(result.interval, workspace) if result.discovery.claimed else ()),
         *_limit(result.upper_limit, workspace),
         *(() if result.discovery.claimed else _intervals(result.interval, workspace)),
-        _sensitivity(result.sensitivity, workspace),
+        sensitivity(result.sensitivity.edge, result.sensitivity.power, workspace),
         _engine(result.method),
     ]
 
@@ -36,7 +35,7 @@ def limit(result: r.LimitResult) -> list[str | None]:
     if result.upper_limit:
         found = _limit(result.upper_limit, workspace)
     elif point := result.cls:
-        where, expected = f"At mu = {point.mu:g}{unit(workspace)}", say.number(point.expected[2])
+        where, expected = f"At mu = {point.mu:g}{say.unit(workspace.unit)}", say.number(point.expected[2])
         seen = "" if point.observed is None else f"CLs is {say.number(point.observed)}, and "
         found = [f"{where}, {seen}the median CLs expected without a signal is {expected}."]
     return [blinding(workspace), *found, _engine(result.method)]
@@ -49,10 +48,6 @@ def fit(result: r.FitResult) -> list[str | None]:
 def blinding(workspace: Workspace) -> str | None:
     names = say.listed([f"'{name}'" for name in workspace.blinded])
     return f"The data of {names} are blinded, so all results are expected ones." if names else None
-
-
-def unit(workspace: Workspace) -> str:
-    return f" {workspace.unit}" if workspace.unit else ""
 
 
 def _discovery(found: r.Discovery, expected_z: float | None) -> str | None:
@@ -82,32 +77,32 @@ def _discovery(found: r.Discovery, expected_z: float | None) -> str | None:
 
 def _best_fit(found: Fit, workspace: Workspace) -> str | None:
     doubt = "" if found.valid else f", but the fit is not to be trusted: {found.status}"
-    error = found.mu_error and say.number(found.mu_error, 2) + unit(workspace)
+    error = found.mu_error and say.number(found.mu_error, 2) + say.unit(workspace.unit)
     if found.mu_hat is None:
         return f"The expected uncertainty of the signal strength mu is {error}{doubt}." if error else None
-    value, span = say.number(found.mu_hat) + unit(workspace), found.mu_interval
+    value, span = say.number(found.mu_hat) + say.unit(workspace.unit), found.mu_interval
     if found.mu_hat == 0:
         value += ", at its bound" + (f", with an upper uncertainty of {error}" if error else "")
     elif span and found.mu_hat < span[1] < math.inf:
-        value = say.measurement(found.mu_hat, found.mu_hat - span[0], span[1] - found.mu_hat) + unit(workspace)
+        value = say.measurement(found.mu_hat, found.mu_hat - span[0], span[1] - found.mu_hat) + say.unit(workspace.unit)
     return f"The best-fit signal{'' if workspace.unit else ' strength'} is mu = {value}{doubt}."
 
 
 def _limit(found: r.UpperLimit, workspace: Workspace) -> list[str | None]:
     level, (_, low, median, high, _) = f"{say.percent(found.cl)} CL", map(say.number, found.expected)
-    expected = f"{median}{unit(workspace)} (68% of outcomes: {low} to {high})"
+    expected = f"{median}{say.unit(workspace.unit)} (68% of outcomes: {low} to {high})"
     if found.observed is None:
         return [f"Without a signal, the expected CLs upper limit on mu at {level} is {expected}."]
     if found.observed == math.inf:
         return [f"No signal strength is excluded at {level} by CLs; the expected limit is {expected}."]
     sentences: list[str | None] = [
-        f"Values of mu above {say.number(found.observed)}{unit(workspace)} are excluded at {level} by CLs; "
+        f"Values of mu above {say.number(found.observed)}{say.unit(workspace.unit)} are excluded at {level} by CLs; "
         f"without a signal, the expected limit is {expected}."
     ]
     if found.conditional == math.inf:
         sentences.append("The conditional limit is none, given non-discovery: such data exclude no signal.")
     elif found.conditional is not None:
-        given = say.number(found.conditional) + unit(workspace)
+        given = say.number(found.conditional) + say.unit(workspace.unit)
         sentences.append(f"Conditional on claiming no discovery, the limit is {given}.")
     return sentences
 
@@ -115,18 +110,19 @@ def _limit(found: r.UpperLimit, workspace: Workspace) -> list[str | None]:
 def _intervals(found: r.Intervals, workspace: Workspace) -> list[str]:
     if found.unconditional is None:
         return []
-    plain = f"The {say.percent(found.cl)} CL interval for mu is {say.interval(found.unconditional)}{unit(workspace)}"
+    ends = say.interval(found.unconditional) + say.unit(workspace.unit)
+    plain = f"The {say.percent(found.cl)} CL interval for mu is {ends}"
     if found.conditional is None:
         return [f"{plain}."]
     zero = ", which does not retract the discovery" if found.conditional and found.conditional.lower == 0 else ""
     return [f"{plain}; conditional on the discovery, it is {say.interval(found.conditional)}{zero}."]
 
 
-def _sensitivity(found: r.Sensitivity, workspace: Workspace) -> str:
-    power = f"a probability of {say.percent(found.power)} or more"
-    if found.edge == math.inf:
+def sensitivity(edge: float, level: float, workspace: Workspace) -> str:
+    power = f"a probability of {say.percent(level)} or more"
+    if edge == math.inf:
         return f"No signal would be discovered with {power}."
-    return f"A signal of mu >= {say.number(found.edge)}{unit(workspace)} would be discovered with {power}."
+    return f"A signal of mu >= {say.number(edge)}{say.unit(workspace.unit)} would be discovered with {power}."
 
 
 def _checks(found: Diagnostics) -> list[str]:
@@ -145,4 +141,4 @@ def _checks(found: Diagnostics) -> list[str]:
 
 
 def _engine(method: Method) -> str:
-    return f"These results come from {ENGINES[method.engine]}."
+    return f"These results come from {say.ENGINES[method.engine]}."

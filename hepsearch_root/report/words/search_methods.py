@@ -61,7 +61,7 @@ def likelihood(workspace: Workspace) -> str:
 
 def statistic(name: str, ratio: str = "q0") -> str:
     known = {"lr": f"the profile likelihood ratio {ratio}", "count": "the number of events in the bins with signal"}
-    return known.get(name, f"'{name}'")
+    return known.get(name, f"the {name}")
 
 
 def nuisances(method: Method) -> str | None:
@@ -87,10 +87,19 @@ def distributions(method: Method) -> str:
     )
 
 
+def expected_from(source: str) -> str:
+    backgrounds = {
+        "post-fit": "the background-only fit to the data",
+        "pre-fit": "the background before any fit",
+        "control regions": "the background-only fit to the channels that are not blinded",
+    }
+    return f"Expected results assume {backgrounds[source]}."
+
+
 def record(version: str, seeds: Sequence[int], inputs: Sequence[InputFile]) -> str:
     """The first digits of the checksums are enough to recognise a file."""
     seed = f" with the seed{'s' * (len(seeds) > 1)} {say.listed([str(each) for each in seeds])}" if seeds else ""
-    files = [f"{PurePath(each.path).name} ({each.checksum[:19]})" for each in inputs]
+    files = [f"{PurePath(each.path).name} ({each.checksum[: each.checksum.find(':') + 13]})" for each in inputs]
     source = f", from {say.listed(files, 4)}" if files else ""
     return f"The results were computed by hepsearch_root {version}{seed}{source}."
 
@@ -99,20 +108,15 @@ def _test(discovery: r.Discovery, method: Method) -> str:
     return (
         f"The background hypothesis is tested by a frequentist p-value, with {statistic(method.statistic)} as the test "
         f"statistic. A discovery requires {discovery.threshold_z:g} standard deviations, one-sided, with no trials "
-        "factor, and no prior enters."
+        "factor, and no prior enters it."
     )
 
 
 def _limit(cl: float | None, method: Method) -> list[str]:
-    backgrounds = {
-        "post-fit": "the background-only fit to the data",
-        "pre-fit": "the background before any fit",
-        "control regions": "the background-only fit to the channels that are not blinded",
-    }
     level = "" if cl is None else f" at {say.percent(cl)} CL"
     return [
         f"Signals are excluded{level} by the CLs criterion (Read 2002), with {statistic(method.statistic, 'q~(mu)')}.",
-        f"Expected results assume {backgrounds[method.expected_from]}.",
+        expected_from(method.expected_from),
     ]
 
 

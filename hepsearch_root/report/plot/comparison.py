@@ -1,0 +1,43 @@
+"""Figures of `compare`: one row for each method."""
+
+import math
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from hepsearch_root.procedures.comparison.results import IntervalRow, PValueRow
+from hepsearch_root.report.plot import style
+from hepsearch_root.report.plot.spans import Span, draw_spans
+from hepsearch_root.report.words.phrases import percent, probability
+
+_BOUNDS = {None: ("o", "="), "upper": (">", "<"), "lower": ("<", r"$\geq$")}
+
+
+def p_values(result: Any, ax: Axes | None = None) -> Figure:
+    """The significance by each method. A triangle marks a bound, or a value that is off the scale."""
+    rows: dict[str, PValueRow] = {name: row for name, row in style.part(result, "p_values").items() if not row.reason}
+    ax = style.rows(ax, list(rows), pitch=0.3)
+    finite = [row.z for row in rows.values() if row.z is not None and math.isfinite(row.z)]
+    low, high = min([*finite, 0.0]), max([*finite, 1.0])
+    low, high = low - 0.04 * (high - low), high + 0.08 * (high - low)
+    for place, row in enumerate(rows.values()):
+        z, (marker, sign) = row.z or 0.0, _BOUNDS[row.bound]
+        if math.isinf(z):
+            z, marker = (high, ">") if z > 0 else (low, "<")
+        ax.errorbar(z, place, xerr=row.z_error or None, fmt=marker, color=style.BLUE, clip_on=False)
+        words = f"p {sign} {probability(row.p or 0.0, row.log10_p)}"
+        ax.annotate(words, (1.03, place), xycoords=ax.get_yaxis_transform(), va="center", fontsize="small")
+    ax.grid(axis="y", color="0.9")
+    ax.set_xlim(low, high)
+    return style.label(ax, "Significance Z [standard deviations]", title="Significance by method")
+
+
+def confidence_sets(result: Any, ax: Axes | None = None) -> Figure:
+    """The interval or limit by each method."""
+    rows: dict[str, IntervalRow] = style.part(result, "interval_details")
+    ordered = sorted(rows.items(), key=lambda item: ("interval", "upper", "lower").index(item[1].shape))
+    spans = [Span(name, row.pieces or (), row.shape, bool(row.given)) for name, row in ordered if not row.reason]
+    given = "".join({f", given {row.given}" for row in rows.values() if row.given})
+    title = f"{percent(result.cl)} CL sets by method{given}"
+    return style.label(draw_spans(ax, spans), style.mu_label(result.workspace.unit), title=title)

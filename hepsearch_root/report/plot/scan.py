@@ -1,0 +1,150 @@
+"""Figures of a scan: p-values, limits and posterior probabilities along its points."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+from scipy import special
+
+from hepsearch_root.errors import InputError
+from hepsearch_root.model.spec import Array
+from hepsearch_root.procedures.scan.results import ScanPoint, ScanResult
+from hepsearch_root.report.plot import style
+from hepsearch_root.report.plot.search import bands
+from hepsearch_root.report.words.phrases import percent, share, sigmas
+
+
+@dataclass(frozen=True)
+class _Track:
+    """The points in the order drawn. Those with distinct positions lie on a curve; others are each a column."""
+
+    ax: Axes
+    points: list[ScanPoint]
+    x: Array
+    is_curve: bool
+    title: str
+
+    @staticmethod
+    def of(result: ScanResult, ax: Axes | None) -> "_Track":
+        points: list[ScanPoint] = style.part(result, "channels")
+        positions = {point.position for point in points}
+        if None not in positions and len(positions) == len(points) > 1:
+            points = sorted(points, key=lambda point: point.position or 0.0)
+            x, ax = style.numbers(point.position for point in points), style.axes(ax)
+            ax.set_xlim(x[0], x[-1])
+            return _Track(ax, points, x, True, style.text(result.axis) or "Position")
+        names = [point.name for point in points]
+        ax = style.axes(ax, style.HEIGHT + 0.6 * style.slanted(names), fitted=style.slanted(names))
+        style.name_columns(ax, names)
+        ax.set_xlim(-0.5 - 0.01 * len(names), 1.01 * len(names) - 0.5)
+        title = "Hypothesis" if result.method.kind == "hypotheses" else "Channel"
+        return _Track(
+            ax, points, np.arange(len(names), dtype=float), False, title + " number" * (len(names) > style.MOST_LABELS)
+        )
+
+    def values(self, name: str) -> Array:
+        return style.numbers(getattr(point, name) for point in self.points)
+
+    def draw(self, values: Array, colour: str, dashes: str, marker: str) -> Any:
+        size = 4.0 if len(values) <= 100 else 1.5
+        if self.is_curve:
+            return self.ax.plot(self.x, values, dashes, marker="." * (len(values) < 40), color=colour)[0]
+        return self.ax.plot(self.x, values, marker, color=colour, markersize=size, rasterized=len(values) > 2000)[0]
+
+
+def local_p(result: ScanResult, ax: Axes | None = None) -> Figure:
+    """The local and the global p-value of each point."""
+    found, track = style.part(result, "discovery", "it is blinded"), _Track.of(result, ax)
+    ax, local = track.ax, track.values("log10_p")
+    with np.errstate(divide="ignore"):
+        overall = style.numbers(np.log10(track.values("global_p")))
+    entries = [(track.draw(local, "black", "-", "o"), rf"local, at most {sigmas(max(found.local_z, 0))}$\sigma$")]
+    if np.isfinite(overall).any():
+        entries.append((track.draw(overall, style.BLUE, "--", "s"), rf"global, {sigmas(max(found.z, 0))}$\sigma$"))
+    bottom = 1.1 * np.nanmin([*local, -3.0])
+    deepest = -special.ndtri_exp(bottom * math.log(10))
+    for z in MaxNLocator(7, integer=True).tick_values(0, deepest)[1:]:
+        if (height := special.log_ndtr(-z) / math.log(10)) > bottom:
+            ax.axhline(height, color=style.RED, linewidth=0.7, linestyle=":")
+            where = ax.get_yaxis_transform()
+            ax.annotate(rf"{z:g}$\sigma$", (0.98, height), xycoords=where, ha="right", va="bottom", color=style.RED)
+    ax.set_ylim(bottom, -0.11 * bottom)
+    ticks = MaxNLocator(6, integer=True).tick_values(bottom, 0)
+    ax.set_yticks([tick for tick in ticks if bottom <= tick <= 0])
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda power, _: f"$10^{{{power:.0f}}}$" if power else "1"))
+    style.legend(ax, entries, ncols=2, loc="upper center")
+    return style.label(ax, track.title, "p-value of the background", f"Largest excess: {style.name_text(found.name)}")
+
+
+def limits(result: ScanResult, ax: Axes | None = None) -> Figure:
+    """The CLs upper limit of each point, with the bands expected without a signal."""
+    track = _Track.of(result, ax)
+    found = [point.upper_limit for point in track.points]
+    table = style.numbers([x.observed, *x.expected] if x else [None] * 6 for x in found).T
+    if not np.isfinite(table).any():
+        raise InputError("this scan has no finite limits to draw")
+    ax, observed, blinded = track.ax, table[0], np.isnan(table[0]).all()
+    if track.is_curve:
+        entries = bands(ax, track.x, None, table[1:])
+    else:
+        entries = bands(ax, np.add.outer(track.x, (-0.4, 0.4, np.nan)).ravel(), None, table[1:].repeat(3, axis=1))
+    if not blinded:
+        entries.insert(0, (track.draw(observed, "black", "-", "o"), "observed"))
+    low, high = np.nanmin(table[table > 0], initial=math.inf), np.nanmax(table) or 1.0
+    if high > 30 * low:
+        ax.set_yscale("log")
+        ax.set_ylim(low / 1.5, high * (high / low) ** 0.2)
+    else:
+        ax.set_ylim(0, 1.2 * high)
+    if not result.unit and ax.get_ylim()[0] < 1 < high:
+        entries.append((ax.axhline(1, color=style.RED, linewidth=1), r"$\mu$ = 1"))
+    style.legend(ax, entries, ncols=3, loc="upper center")
+    y = r"Upper limit on $\mu$" + f" [{style.text(result.unit)}]" * bool(result.unit)
+    return style.label(ax, track.title, y, f"{percent(result.method.cl)} CLs upper limits")
+
+
+def plane_axes(result: ScanResult) -> list[str]:
+    """The two coordinates of a scan of hypotheses over a plane, or none."""
+    points = result.channels
+    varied = [name for name in points[0].coordinates if len({point.coordinates.get(name) for point in points}) > 1]
+    numeric = all(isinstance(point.coordinates.get(name), int | float) for point in points for name in varied)
+    return varied if result.method.kind == "hypotheses" and len(varied) == 2 and numeric else []
+
+
+def exclusion(result: ScanResult, ax: Axes | None = None) -> Figure:
+    """The limits over a plane of two parameters. A ring marks each point whose nominal signal is excluded."""
+    found = [(point, point.upper_limit) for point in style.part(result, "channels") if point.upper_limit]
+    if not (names := plane_axes(result)) or not found:
+        raise InputError("this scan has no limits over a plane of two parameters to draw")
+    x, y = (style.numbers(point.coordinates[name] for point, _ in found) for name in names)
+    kind = "Expected" if found[0][1].observed is None else "Observed"
+    values = np.array([limit.expected[2] if limit.observed is None else limit.observed for _, limit in found])
+    ax = style.axes(ax, fitted=True)
+    dots = ax.scatter(x, y, 45, values.clip(0.01, 100), cmap="viridis", norm=LogNorm())
+    rings = ax.scatter(x[values < 1], y[values < 1], 120, facecolors="none", edgecolors=style.RED)
+    ax.figure.colorbar(dots, ax=ax, label=rf"{kind} upper limit on $\mu$", pad=0.02, extend="both")
+    ax.margins(0.05, 0.12)
+    style.legend(ax, [(rings, r"$\mu$ = 1 is excluded")], loc="upper left")
+    return style.label(ax, style.text(names[0]), style.text(names[1]), f"{percent(result.method.cl)} CLs upper limits")
+
+
+def channel_posteriors(result: ScanResult, ax: Axes | None = None) -> Figure:
+    """The posterior probability of a signal at each point."""
+    none, track = style.part(result, "no_signal", "it has no Bayes factors"), _Track.of(result, ax)
+    ax, entries, top = track.ax, [], 0.0
+    models = [("exclusive", none.exclusive, style.BLUE, "-", "o", "at most one signal")]
+    models.append(("inclusion", none.independent, style.AMBER, "--", "D", "independent signals"))
+    for name, nowhere, colour, dashes, marker, words in models:
+        if nowhere is not None:
+            values = track.values(name)
+            entries.append((track.draw(values, colour, dashes, marker), f"{words} (none: {share(nowhere)})"))
+            top = np.nanmax([top, *values])
+    ax.set_ylim(-0.02 * top, 1.22 * top or 1.0)
+    ax.set_yticks([tick for tick in ax.get_yticks() if 0 <= tick <= min(1, 1.22 * top) + 1e-9])
+    style.legend(ax, entries)
+    return style.label(ax, track.title, "Posterior probability of a signal", "Where the signal is")

@@ -1,0 +1,110 @@
+"""The paragraphs of `scan`."""
+
+import math
+
+from hepsearch_root.procedures.scan.results import GlobalDiscovery, ScanResult
+from hepsearch_root.report.words import phrases as say
+from hepsearch_root.report.words.search_methods import expected_from, statistic
+
+_POINTS = {
+    "table": "counting channel",
+    "channels": "channel",
+    "hypotheses": "signal model",
+    "peaks": "peak position",
+    "windows": "window",
+}
+_GLOBAL = {
+    "sidak": "Sidak's formula, since the tests are independent",
+    "toys": "background-only pseudo-experiments that are shared by all points",
+    "tilted toys": "background-only pseudo-experiments that are shared by all points, with importance sampling",
+    "upcrossings": "the upcrossings in background-only pseudo-experiments (Gross and Vitells 2010)",
+    "bonferroni": "Bonferroni's bound, which holds under any dependence",
+}
+
+
+def results(result: ScanResult) -> list[str | None]:
+    failed = [f"'{point.name}'" for point in result.channels if point.failure]
+    sentences: list[str | None] = [f"The scan has {_size(result)}."]
+    if result.discovery:
+        sentences += _excess(result.discovery)
+    elif len(failed) < len(result.channels):
+        sentences.append("The data are blinded, so all results are expected ones.")
+    sentences += [*_limits(result), *_posterior(result)]
+    return [*sentences, f"There is no result at {say.listed(failed)}, which count among the trials." * bool(failed)]
+
+
+def methods(result: ScanResult) -> list[str | None]:
+    method, limits = result.method, any(point.upper_limit for point in result.channels)
+    engines = [f"{say.ENGINES.get(name, name)} at {say.counted(n, 'point')}" for name, n in method.engines.items()]
+    sentences: list[str | None] = [
+        f"At each of {_size(result)}, the background hypothesis is tested by a frequentist p-value, with "
+        f"{statistic(method.statistic)} as the test statistic, and any nuisance parameters profiled.",
+        f"Distributions are from {say.listed(engines)}." * bool(engines),
+    ]
+    if found := result.discovery:
+        toys = method.global_toys + method.tilted_toys
+        sentences.append(
+            f"The global p-value of the largest excess is from {_GLOBAL[found.method]}"
+            + f" ({toys:,} in all)" * bool(toys and found.method not in ("sidak", "bonferroni"))
+            + f". A discovery requires {method.discovery_z:g} standard deviations, global and one-sided."
+        )
+    if limits:
+        sentences.append(f"Signals are excluded at {say.percent(method.cl)} CL by the CLs criterion (Read 2002).")
+        sentences.append(expected_from(method.expected_from))
+    if method.bayes_factors:
+        sentences.append(say.sentence(f"Bayes factors: {method.bayes_factors}"))
+    if none := result.no_signal:
+        sentences.append(
+            f"Posterior probabilities are for at most one signal, with a prior of {none.prior:g} on none"
+            + "; and for independent signals at an unknown rate (Scott and Berger 2006)"
+            * (none.independent is not None)
+            + "."
+        )
+    return sentences
+
+
+def _size(result: ScanResult) -> str:
+    return say.counted(len(result.channels), _POINTS[result.method.kind])
+
+
+def _excess(found: GlobalDiscovery) -> list[str]:
+    if found.local_z <= 0:
+        return ["No excess over the background is observed at any point."]
+    local = f"{say.sigmas(found.local_z)} standard deviations (p = {say.probability(found.local_p)})"
+    p = f"p = {say.probability(found.p, found.log10_p)}"
+    overall = f"the global significance is {say.sigmas(found.z, found.threshold_z)} ({p})"
+    if found.z <= 0:
+        overall = f"the background gives such an excess somewhere with {p}"
+    price = f"With a trials factor of {say.number(found.trials_factor, 2)}" if found.trials_factor else "Over the scan"
+    return [
+        f"The largest excess is at '{found.name}', with a local significance of {local}.",
+        f"{price}, {overall}.",
+        f"This passes the threshold of {found.threshold_z:g}, and a discovery is claimed."
+        if found.claimed
+        else "No discovery is claimed.",
+    ]
+
+
+def _limits(result: ScanResult) -> list[str]:
+    bands = [point.upper_limit for point in result.channels if point.upper_limit]
+    observed = [each.observed for each in bands if each.observed is not None]
+    values = observed or [each.expected[2] for each in bands]
+    if not values:
+        return []
+    kind, ends = "" if observed else "expected ", [say.number(pick(values)) for pick in (min, max)]
+    sentences = [
+        f"The {kind}CLs upper limits on mu at {say.percent(result.method.cl)} CL range from {ends[0]} to {ends[1]}"
+        f"{say.unit(result.unit) * (max(values) < math.inf)}."
+    ]
+    if not result.unit and (excluded := sum(value < 1 for value in values)):
+        sentences.append(
+            f"The nominal signal, mu = 1, is {kind and 'expected to be '}excluded at {say.counted(excluded, 'point')}."
+        )
+    return sentences
+
+
+def _posterior(result: ScanResult) -> list[str]:
+    if (found := result.no_signal) is None:
+        return []
+    other = "" if found.independent is None else f", and {say.share(found.independent)} if signals are independent"
+    return [f"The posterior probability of no signal is {say.share(found.exclusive)} if there is at most one{other}."]
