@@ -54,6 +54,14 @@ def to_csv(table: Table) -> str:
     return text.getvalue()
 
 
+def to_exact_csv(table: Table) -> str:
+    """For programs to read: every number has all its digits, and all text is quoted, so that "007" is no number."""
+    text = io.StringIO()
+    rows = ([_csv_cell(x) if isinstance(x, str | bool) else x for x in row] for row in (table.columns, *table.rows))
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
+    return text.getvalue()
+
+
 def to_latex(table: Table) -> str:
     """A `table` environment that needs no package."""
     columns, rows = merged(table)
