@@ -56,7 +56,7 @@ def roofit_codegen(path: Path) -> tuple[float, float]:
         exported = Path(folder, "workspace.root")
         hs.convert(hs.load(path), exported, approximate=True)
         command = [str(root_python()), str(Path(__file__).with_name("roofit_fit.py")), str(exported)]
-        printed = subprocess.run(command, env=root_environment(), capture_output=True, text=True, check=True).stdout
+        printed = subprocess.run(command, env=root_environment(), stdout=subprocess.PIPE, text=True, check=True).stdout
     seconds, mu = json.loads(printed.splitlines()[-1])
     return seconds, mu
 

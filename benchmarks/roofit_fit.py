@@ -22,7 +22,8 @@ def fit() -> None:
     minimizer = ROOT.RooMinimizer(nll)
     minimizer.setPrintLevel(-1)
     minimizer.setStrategy(0)
-    minimizer.minimize("Minuit2", "Migrad")
+    if minimizer.minimize("Minuit2", "Migrad") > 1:
+        print("RooFit's fit did not converge", file=sys.stderr)
 
 
 print(json.dumps([warm_seconds(fit, 3), config.GetParametersOfInterest().first().getVal()]))

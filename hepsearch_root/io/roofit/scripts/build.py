@@ -49,9 +49,11 @@ class Builder:
         return variable
 
     def constraint(self, name: str, settings: Json) -> Any:
-        # RooFit normalises a constraint over its global observable, so any finite range would change its shape.
+        # RooFit normalises a constraint over its global observable, so a narrow range would change its shape.
+        # An infinite one makes the gradient of the codegen backend NaN.
         variable, poisson = self.variables[name], "scale" in settings["constraint"]
-        measured = self.new(ROOT.RooRealVar, "nom_" + name, settings["measured"], 0 if poisson else -math.inf, math.inf)
+        ends = (0, math.inf) if poisson else (-1e25, 1e25)
+        measured = self.new(ROOT.RooRealVar, "nom_" + name, settings["measured"], *ends)
         measured.setConstant(True)
         measured.setAttribute(GLOBAL_TAG)
         self.globals.add(measured)
