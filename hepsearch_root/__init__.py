@@ -27,6 +27,9 @@ _HOMES = {
     "load_patch_set": "api.load",
     "convert": "api.convert",
     "compare": "api.compare",
+    "bayes": "api.bayes",
+    "bayes_limit": "api.bayes",
+    "looks": "api.bayes",
     "power": "api.calibration",
     "belt": "api.calibration",
     "calibrate": "api.calibration",
@@ -45,6 +48,9 @@ _HOMES = {
 __all__ = sorted([*_HOMES, "plot"])
 
 if TYPE_CHECKING:
+    from hepsearch_root.api.bayes import bayes as bayes
+    from hepsearch_root.api.bayes import bayes_limit as bayes_limit
+    from hepsearch_root.api.bayes import looks as looks
     from hepsearch_root.api.calibration import belt as belt
     from hepsearch_root.api.calibration import calibrate as calibrate
     from hepsearch_root.api.calibration import coverage as coverage

@@ -10,6 +10,8 @@ from hepsearch_root.api.session import Computing, Options, open_engine, open_exp
 from hepsearch_root.errors import InputError
 from hepsearch_root.files import PathLike
 from hepsearch_root.fitting.fitter import Minimizer
+from hepsearch_root.procedures.bayes.choices import BayesChoices
+from hepsearch_root.procedures.bayes.search import evidence_for_search, with_bayes
 from hepsearch_root.procedures.diagnostics.diagnose import Checks
 from hepsearch_root.procedures.search import Search
 from hepsearch_root.procedures.search_results import FitResult, LimitResult, SearchResult, SignificanceResult
@@ -23,6 +25,13 @@ def search(
     discovery_z: float = 5.0,
     interval_cl: float = 0.68,
     cl: float = 0.95,
+    bayes: bool = False,
+    prior: Any = "intrinsic",
+    prior_odds: float = 1.0,
+    interval_prior: Any = "flat",
+    background_prior: str = "jeffreys",
+    alternative: float | None = None,
+    samples: int | None = None,
     impacts: str = "covariance",
     groups: Mapping[str, str | Sequence[str]] | None = None,
     curves: bool = False,
@@ -38,6 +47,8 @@ def search(
 
     `source` is a `Workspace`, or a file that `load` reads. A discovery is claimed at `discovery_z` standard deviations.
     `interval_cl` is the level of the two-sided interval, and `cl` that of the limits and of the sensitivity's power.
+
+    `bayes` adds the Bayesian search. Its options, from `prior` to `samples`, are those of the function `bayes`.
 
     `report` names an HTML page to write, `plots` a folder for the figures, and `tables` one for LaTeX and CSV. The
     first two imply `curves`, which computes what only figures need. `impacts` is "covariance" or "refits", and `groups`
@@ -59,8 +70,14 @@ def search(
     levels, computing = Levels(discovery_z, interval_cl, cl), Computing.of(options)
     files = Destinations(report, plots, tables, root, hepdata, mh)
     checks = Checks(impacts, groups, curves or files.draws, computing.seed)
+    choices = BayesChoices.of(computing.seed, prior, prior_odds, interval_prior, background_prior, alternative, samples)
+    if not bayes and choices != BayesChoices.of(computing.seed):
+        raise InputError("priors, samples and an alternative belong to the Bayesian search: add --bayes, or bayes=True")
     with open_engine(source, computing) as (engine, statistics):
+        evidence = evidence_for_search(engine, choices) if bayes else None
         result = run_search(Search(engine, statistics, levels), checks)
+        if bayes:
+            result = with_bayes(result, engine, evidence)
     return files.write(result)
 
 

@@ -51,8 +51,12 @@ def trusted(marginal: Marginal, logs: Replicas) -> Replicas:
 
 def log_likelihood_bound(marginal: Marginal) -> Replicas:
     """The least ln B01 over all priors in mu: a point mass at the peak, or at 0 for a deficit."""
-    peak = marginal.log_likelihood(Posterior(marginal, Flat()).edges).max(axis=1)
-    return marginal.log_null - np.maximum(peak, marginal.log_null)
+    return marginal.log_null - marginal.log_peak
+
+
+def log_ockham_factor(posterior: Posterior) -> Replicas:
+    """ln of B01 over the likelihood bound: what the signal hypothesis pays for not knowing mu."""
+    return posterior.marginal.log_peak - posterior.log_evidence
 
 
 def log_nonincreasing_bound(marginal: Marginal) -> Replicas:

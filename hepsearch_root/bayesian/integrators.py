@@ -92,7 +92,7 @@ def build_bridge(experiment: Experiment, space: Space, reach: float, settings: I
     draws = math.ceil(settings.samples / (FOLDS * count))
     context = space, settings.seed, draws, 2 if len(space) < 50 else 3
     found: dict[float, hamiltonian.Draws] = {}
-    new = np.linspace(*ends, count)
+    new = np.linspace(ends[0], ends[1], count)
     while len(found) + len(new) <= _MOST_STATIONS:
         tasks = [
             (len(found) + i, mu, experiment.observed.point(mu)) for i, mu in enumerate(_mu_at(new, scale).tolist())

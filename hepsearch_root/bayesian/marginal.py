@@ -20,6 +20,7 @@ from hepsearch_root.numerics.tails import log_sum
 from hepsearch_root.sampling.experiment import Experiment
 
 _MOST_NODES, _MOST_ROUNDS = 500, 30
+_CELLS_PER_STEP = 48
 _LOWEST = -70.0
 _NOTHING = 1e-290
 _BLOCK = 1_000_000
@@ -51,6 +52,14 @@ class _Node:
     size: float
 
 
+def check_unblinded(experiment: Experiment) -> None:
+    if experiment.blinded:
+        raise NotApplicableError(
+            f"channel '{experiment.workspace.blinded[0]}' is blinded, and a Bayesian result is a statement about "
+            "the observed data. Unblind it, or use search for the expected results."
+        )
+
+
 def yields_at(model: Model, points: Array, scale: float) -> Yields:
     """The signal and background at rows of points, whatever their mu."""
     moved = points.copy()
@@ -70,11 +79,7 @@ class Marginal:
     def __init__(
         self, experiment: Experiment, priors: Sequence[Prior], settings: Integration, reach: float = 0.0
     ) -> None:
-        if experiment.blinded:
-            raise NotApplicableError(
-                f"channel '{experiment.workspace.blinded[0]}' is blinded, and a Bayesian result is a statement about "
-                "the observed data. Unblind it, or use search for the expected results."
-            )
+        check_unblinded(experiment)
         self.experiment, self.priors, self.settings = experiment, list(priors), settings
         self.space = space = space_of(experiment, settings.background_prior)
         self.sampled = not is_small(space)
@@ -88,8 +93,8 @@ class Marginal:
         self._add(self._seeds())
         if len(self._nodes) < 4:
             raise ComputationError("the data are impossible at nearly every signal strength")
-        while self._starts_too_high() and (lowest := min(self._nodes)) > math.log(experiment.scale) + _LOWEST:
-            self._add(lowest - 2.0 * np.arange(1, 1 + math.ceil(effort.batch / 4)))
+        while self._starts_too_high() and not self.is_cut_short:
+            self._add(min(self._nodes) - 2.0 * np.arange(1, 1 + math.ceil(effort.batch / 4)))
         self._refine()
         self.log_mu, logs = self._table()
         self._spline = CubicSpline(self.log_mu, logs)
@@ -98,6 +103,22 @@ class Marginal:
     def log_null(self) -> Replicas:
         """ln m(0). It is -inf if the background alone cannot give the data."""
         return self._null.logs[0]
+
+    @cached_property
+    def fine_mu(self) -> Array:
+        """0, and then values of mu that divide each step of the table into narrow cells."""
+        steps = np.arange(_CELLS_PER_STEP * (len(self.log_mu) - 1) + 1) / _CELLS_PER_STEP
+        return np.append(0.0, np.exp(np.interp(steps, np.arange(len(self.log_mu)), self.log_mu)))
+
+    @cached_property
+    def log_peak(self) -> Replicas:
+        """The largest ln m(mu). For a deficit, it is at 0."""
+        return np.maximum(self.log_likelihood(self.fine_mu).max(axis=1), self.log_null)
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether something still changed at the smallest mu that is ever tabulated."""
+        return min(self._nodes) <= math.log(self.experiment.scale) + _LOWEST
 
     @cached_property
     def effective_size(self) -> float | None:

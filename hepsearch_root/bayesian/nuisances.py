@@ -111,7 +111,7 @@ def _independent_draws(space: Space, mu: float, rng: np.random.Generator, sample
             case s.Poisson(scale=scale):
                 law, arguments = stats.gamma, {"a": measured[index] + 1 + power, "scale": 1 / scale}
         above = law.sf([model.upper[index], model.lower[index]], **arguments)
-        points[:, index] = law.isf(rng.uniform(*above, samples), **arguments)
+        points[:, index] = law.isf(rng.uniform(above[0], above[1], samples), **arguments)
     return points
 
 

@@ -19,7 +19,6 @@ from hepsearch_root.sampling.experiment import Experiment
 NEGLIGIBLE = 1e-3
 """The share of the posterior that may lie beyond the table. Tables are extended until it is far smaller."""
 
-_CELLS_PER_STEP = 48
 _PRIOR_TAILS = special.ndtr(np.linspace(-8, 8, 801))
 
 
@@ -33,9 +32,7 @@ class Posterior:
     @cached_property
     def edges(self) -> Array:
         """The cells cover the prior's support, as far as the marginal likelihood is tabulated."""
-        nodes = self.marginal.log_mu
-        steps = np.arange(_CELLS_PER_STEP * (len(nodes) - 1) + 1) / _CELLS_PER_STEP
-        edges = np.append(0.0, np.exp(np.interp(steps, np.arange(len(nodes)), nodes)))
+        edges = self.marginal.fine_mu
         if not isinstance(self.prior, Elicited):
             return edges
         lowest, highest = self.prior.quantiles(np.array([1.0, 0.0]))
@@ -57,10 +54,15 @@ class Posterior:
     def masses(self) -> Array:
         return np.exp(self._log_terms - self.log_evidence[:, None])
 
-    @cached_property
-    def lost_below(self) -> float:
-        """For an improper prior, the mass per e-fold at the start of the table: large if it diverges at mu = 0."""
-        return 0.0 if isinstance(self.prior, ProperPrior | Elicited) else self._per_e_fold(1)
+    def flaw(self, cl: float) -> str | None:
+        """Why it has no regions of this level, if it is improper or too much of it is off the table."""
+        allowed = min(NEGLIGIBLE, (1 - cl) / 20)
+        if not self.lost_above < allowed:
+            return f"the posterior has not died away by mu = {self.marginal.reach:.3g}, and may be improper"
+        improper = not isinstance(self.prior, ProperPrior | Elicited)
+        if improper and self.marginal.is_cut_short and self._per_e_fold(1) > NEGLIGIBLE / 10:
+            return "the posterior diverges at mu = 0, since the background can vanish"
+        return None
 
     @cached_property
     def lost_above(self) -> float:
@@ -72,7 +74,7 @@ class Posterior:
             rest = max(1 - self.marginal.mass_below(self.prior, -1)[0], 0.0)
         else:
             return self._per_e_fold(-1)
-        return rest * math.exp(min(self.marginal.log_likelihood(end)[0, 0] - self.log_evidence[0], 700))
+        return float(rest * math.exp(min(self.marginal.log_likelihood(end)[0, 0] - self.log_evidence[0], 700)))
 
     def log_density(self, mu: Array) -> Array:
         return self._log_joint(mu) - self.log_evidence[:, None]
@@ -115,7 +117,7 @@ def posteriors(
     others: Sequence[SignalPrior] = (),
     reach: float = 0.0,
 ) -> list[Posterior]:
-    """The posteriors under the `priors`, then under the `others`, from a table that reaches far enough for the former."""
+    """The posteriors under the `priors`, then the `others`, from a table that reaches far enough for the former."""
     tabulated = list(dict.fromkeys(prior for prior in (*priors, *others) if isinstance(prior, Prior)))
     previous = math.inf
     for attempt in range(12):

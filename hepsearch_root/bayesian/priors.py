@@ -152,7 +152,7 @@ _FAMILIES: dict[str, tuple[tuple[str, ...], Any]] = {
 def signal_prior(given: Any) -> SignalPrior:
     """A prior from its name, from text such as "uniform:0,10" or "uniform(0, 10)", or from a scipy distribution."""
     if not isinstance(given, str):
-        return _checked(given, _label(given))
+        return _checked(given, label_of(given))
     name, _, rest = given.strip().removesuffix(")").replace("(", ":", 1).partition(":")
     name = name.strip().lower()
     if name in OBJECTIVE:
@@ -184,7 +184,7 @@ def testing_prior(given: Any) -> TestPrior:
     return prior
 
 
-def _label(law: Any) -> str:
+def label_of(law: Any) -> str:
     if not hasattr(law, "dist"):
         return str(law)
     return f"{law.dist.name}({', '.join([*map(str, law.args), *(f'{k}={v}' for k, v in law.kwds.items())])})"

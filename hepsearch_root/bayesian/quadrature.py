@@ -24,7 +24,7 @@ _HOPELESS = -1e9
 
 @dataclass(frozen=True)
 class Rule:
-    """`count` nodes for each variable, on the window within `depth` of the largest logarithm. `scouts` nodes find it."""
+    """`count` nodes for each variable, on the window within `depth` of the largest logarithm, found by `scouts`."""
 
     count: int
     depth: float = 22.0

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from hepsearch_root import __version__
+from hepsearch_root.cli.bayes import bayes, bayes_limit, looks
 from hepsearch_root.cli.calibration import belt, calibrate, coverage, power, rank
 from hepsearch_root.cli.compare import compare
 from hepsearch_root.cli.convert import convert
@@ -33,6 +34,9 @@ app.command()(belt)
 app.command()(calibrate)
 app.command()(coverage)
 app.command()(rank)
+app.command()(bayes)
+app.command()(looks)
+app.command()(bayes_limit)
 app.command()(scan)
 app.command()(convert)
 app.command()(hist)

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import hepsearch_root as hs
+from hepsearch_root.cli.bayes import Priors
 from hepsearch_root.cli.options import (
     DiscoveryZ,
     Level,
@@ -48,6 +49,8 @@ def search(
     discovery_z: DiscoveryZ = 5.0,
     interval_cl: Annotated[float, typer.Option(help="Level of the two-sided interval.")] = 0.68,
     cl: Level = 0.95,
+    bayes: Annotated[bool, typer.Option("--bayes", help="Add the Bayesian search, as by the command bayes.")] = False,
+    priors: Priors,
     checks: Checks,
     sampling: Sampling,
     toy_files: ToyFiles,
@@ -57,7 +60,7 @@ def search(
 ) -> None:
     """The whole search: fit, discovery test, upper limit, interval and sensitivity."""
     options = vars(sampling) | vars(toy_files) | vars(parallel) | checks.keywords()
-    options |= {"discovery_z": discovery_z, "interval_cl": interval_cl, "cl": cl}
+    options |= {"discovery_z": discovery_z, "interval_cl": interval_cl, "cl": cl, "bayes": bayes} | vars(priors)
     result = hs.search(source.load(parallel), curves=curves or outputs.draws, **options)
     emit(result, outputs)
 

@@ -149,8 +149,8 @@ class Credible(Result):
             return (
                 words,
                 str(value) if isinstance(value, Interval) else value,
-                errors and ", ".join(f"{each:.2g}" for each in errors),
-                test and "< " * test.is_bound + cell_text(test.alpha),
+                ", ".join(f"{each:.2g}" for each in errors) if errors else None,
+                "< " * test.is_bound + cell_text(test.alpha) if test else None,
             )
 
         rows = [

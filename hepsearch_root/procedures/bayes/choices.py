@@ -1,0 +1,48 @@
+"""What the user chooses for a Bayesian result."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from hepsearch_root.bayesian.integrators import Integration
+from hepsearch_root.bayesian.nuisances import SAMPLES
+from hepsearch_root.bayesian.priors import SignalPrior, TestPrior, signal_prior, testing_prior
+from hepsearch_root.errors import InputError
+
+
+def check_positive(name: str, value: Any) -> float:
+    if not (isinstance(value, Real) and 0 < float(value) < math.inf):
+        raise InputError(f"{name} must be a finite number above 0, not {value!r}")
+    return float(value)
+
+
+@dataclass(frozen=True)
+class BayesChoices:
+    """With `adaptive`, more samples are drawn if those of `integration` leave ln B01 too uncertain."""
+
+    prior: TestPrior
+    prior_odds: float
+    interval_prior: SignalPrior
+    alternative: float | None
+    integration: Integration
+    adaptive: bool
+
+    @staticmethod
+    def of(
+        seed: int,
+        prior: Any = "intrinsic",
+        prior_odds: float = 1.0,
+        interval_prior: Any = "flat",
+        background_prior: str = "jeffreys",
+        alternative: float | None = None,
+        samples: int | None = None,
+    ) -> "BayesChoices":
+        return BayesChoices(
+            testing_prior(prior),
+            check_positive("prior_odds", prior_odds),
+            signal_prior(interval_prior),
+            None if alternative is None else check_positive("alternative", alternative),
+            Integration(background_prior, int(seed), SAMPLES if samples is None else samples),
+            samples is None,
+        )

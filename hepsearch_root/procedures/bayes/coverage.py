@@ -1,0 +1,93 @@
+"""The coverage of an upper limit over an uncertain background, by exact sums over the counts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from hepsearch_root.bayesian.uncertain_background import MOST_COUNT, BackgroundPrior, log_poisson, upper_limits, work
+from hepsearch_root.model.spec import Array
+from hepsearch_root.procedures.bayes.results import CoverageCurve
+
+MOST_WORK = 2e9
+"""In terms summed: some tens of seconds."""
+
+_REACH, _DEPTH = 5.5, 8.0
+_RARE = 1e-8
+_MOST_DROPS = 250
+
+
+@dataclass(frozen=True)
+class Sideband:
+    """A count with the mean `tau` x b, which updates the prior b^`power`."""
+
+    tau: float
+    power: float
+
+    def law(self, m: float) -> Any:
+        return stats.gamma(m + 1 + self.power, scale=1 / self.tau)
+
+
+def coverage_curves(
+    law: Any, sideband: Sideband | None, prior: str, cl: float, true_b: Sequence[float], s_max: float
+) -> list[CoverageCurve] | None:
+    """Averaged over `law`, then at each true background; or `None` if the sums are too long.
+
+    With a sideband, its count fluctuates too, and each of its values gives other limits.
+    """
+    if s_max > MOST_COUNT:
+        return None
+    spread = BackgroundPrior.of(law, _DEPTH)
+    truths = [spread.bulk, *map(BackgroundPrior.known, true_b)]
+    counts = np.unique(np.concatenate([truth.counts(signal=s_max, reach=_REACH) for truth in truths]))
+    if sideband is None:
+        background = BackgroundPrior.of(law)
+        if work(counts, background) > MOST_WORK:
+            return None
+        limits, chances = upper_limits(counts, background, prior, cl)[None], [np.ones((1, 1))] * len(truths)
+    else:
+        if sideband.tau * max(truth.nodes[-1] for truth in truths) > MOST_COUNT / 2:
+            return None
+        seen = np.unique(np.concatenate([truth.counts(sideband.tau, reach=_REACH) for truth in truths]))
+        if len(seen) * (work(counts, spread) + 2e6) > MOST_WORK:
+            return None
+        limits = np.array([upper_limits(counts, BackgroundPrior.of(sideband.law(m), _DEPTH), prior, cl) for m in seen])
+        chances = [np.exp(log_poisson(seen[:, None], sideband.tau * truth.nodes)) for truth in truths]
+    # A posterior that diverges at 0 has all its mass there.
+    limits = np.nan_to_num(limits)
+    return [
+        _curve(b, truth, chance * truth.weights, counts, limits, s_max)
+        for b, truth, chance in zip([None, *map(float, true_b)], truths, chances, strict=True)
+    ]
+
+
+def _curve(
+    b: float | None, truth: BackgroundPrior, chances: Array, counts: Array, limits: Array, s_max: float
+) -> CoverageCurve:
+    """`limits` is (sideband count, count), and `chances` the probability of each (sideband count, true background).
+
+    As the signal passes the limit of an outcome, the coverage drops by its probability. Between drops it rises.
+    """
+    rows, columns = np.nonzero(limits < s_max)
+    order = np.argsort(limits[rows, columns])
+    rows, columns = rows[order], columns[order]
+    missed, points = np.zeros((len(counts), len(truth.nodes))), []
+
+    def coverage(signal: float) -> float:
+        used = np.flatnonzero(missed.any(axis=1))
+        return 1 - float((missed[used] * np.exp(log_poisson(counts[used, None], signal + truth.nodes))).sum())
+
+    for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
+        signal = float(limits[row, column])
+        missed[column] += chances[row]
+        if (drop := float(chances[row] @ np.exp(log_poisson(counts[column], signal + truth.nodes)))) > _RARE:
+            points.append((signal, coverage(signal), drop))
+    signals, after, drops = np.array([(0.0, 1.0, 0.0), *points, (s_max, coverage(s_max), 0.0)]).T
+    lowest = int(after.argmin())
+    kept = np.union1d(np.argsort(-drops)[:_MOST_DROPS], [0, lowest, len(drops) - 1])
+    both = np.column_stack([after + drops, after])[kept].ravel().clip(0, 1)
+    return CoverageCurve(
+        b, signals[kept].repeat(2).tolist(), both.tolist(), max(after[lowest].item(), 0.0), signals[lowest].item()
+    )

@@ -1,0 +1,162 @@
+"""The posteriors of one experiment, and the Bayes factor that follows from them."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from hepsearch_root.bayesian import factors
+from hepsearch_root.bayesian.marginal import check_unblinded, yields_at
+from hepsearch_root.bayesian.posterior import NEGLIGIBLE, Posterior, posteriors
+from hepsearch_root.bayesian.priors import OBJECTIVE, Intrinsic, SignalPrior, Yields
+from hepsearch_root.bayesian.space import Space
+from hepsearch_root.errors import NotApplicableError
+from hepsearch_root.model import spec as s
+from hepsearch_root.numerics.replicas import Replicas, error
+from hepsearch_root.procedures.bayes.choices import BayesChoices
+from hepsearch_root.procedures.bayes.summaries import BayesFactor, IntegrationRecord, ScaleCurve
+from hepsearch_root.procedures.search import check_background_is_possible
+from hepsearch_root.sampling.experiment import Experiment
+
+GOAL = 0.05
+"""The error of ln B01 that the number of samples aims at. Twice that draws a warning."""
+
+ENOUGH_EFFECTIVE, MOST_BY_DEFAULT = 200, 40_000
+
+_SCALES = [10.0 ** (k / 4) for k in range(-8, 9)]
+
+
+class Evidence:
+    """`test` is the posterior under the prior of the Bayes factor.
+
+    With `complete`, one table of the marginal likelihood also serves the interval prior, the objective priors, the
+    stretched priors and the simple alternative.
+    """
+
+    def __init__(self, experiment: Experiment, choices: BayesChoices, *, complete: bool = True) -> None:
+        self.experiment, self.choices = experiment, choices
+        check_unblinded(experiment)
+        check_background_is_possible(experiment)
+        if isinstance(choices.prior, Intrinsic) and self._share_at_zero > 1 - 1e-9:
+            raise NotApplicableError(
+                "the intrinsic prior, b/(s+b)^2, takes its scale from the background, which is exactly 0 wherever "
+                "there is signal. Give the background an error, or choose a proper prior such as uniform:0,10."
+            )
+        needed: list[SignalPrior] = [choices.prior, choices.interval_prior] if complete else [choices.prior]
+        stretched = [replace(choices.prior, scale=choices.prior.scale * k) for k in _SCALES]
+        found = self._integrate(needed, [*OBJECTIVE.values(), *stretched] if complete else [])
+        self.test, self.marginal = found[0], found[0].marginal
+        self.interval = found[len(needed) - 1]
+        self.objective = dict(zip(OBJECTIVE, found[len(needed) :], strict=False))
+        self._stretched = dict(zip(_SCALES, found[len(needed) + len(OBJECTIVE) :], strict=False))
+        self.log_b01 = factors.log_b01(self.test)
+
+    @cached_property
+    def yields(self) -> Yields:
+        """At the background-only fit."""
+        experiment = self.experiment
+        return yields_at(experiment.model, experiment.observed.point(0.0)[None], experiment.scale)
+
+    @cached_property
+    def p_h0(self) -> Replicas:
+        return factors.null_probability(self.log_b01, self.choices.prior_odds)
+
+    def error(self, replicas: Replicas) -> float | None:
+        """The Monte Carlo error. That of a quadrature shows only in `doubts`, if it matters."""
+        return error(replicas) if self.marginal.sampled else None
+
+    def bayes_factor(self) -> BayesFactor:
+        log, marginal = float(self.log_b01[0]), self.marginal
+        least, sloping = factors.log_likelihood_bound(marginal)[0], factors.log_nonincreasing_bound(marginal)[0]
+        with np.errstate(over="ignore"):
+            b01, b10, ockham = np.exp([log, -log, factors.log_ockham_factor(self.test)[0]]).tolist()
+        return BayesFactor(
+            prior=str(self.choices.prior),
+            prior_odds=self.choices.prior_odds,
+            b01=b01,
+            b10=b10,
+            log_b01=log,
+            log_b01_error=self.error(self.log_b01),
+            p_h0=float(self.p_h0[0]),
+            p_h0_error=self.error(self.p_h0),
+            favours="signal" if log < 0 else "background",
+            evidence=factors.kass_raftery(log),
+            likelihood_bound=math.exp(least),
+            nonincreasing_bound=math.exp(sloping),
+            log_likelihood_bound=float(least),
+            log_nonincreasing_bound=float(sloping),
+            ockham_factor=ockham,
+            by_scale=self._by_scale(),
+        )
+
+    def record(self) -> IntegrationRecord:
+        marginal, settings = self.marginal, self.marginal.settings
+        return IntegrationRecord(
+            method=marginal.integrator.name if len(marginal.space) else "none",
+            parameters=len(marginal.space),
+            background_prior=settings.background_prior,
+            priors=_nuisance_priors(marginal.space),
+            seed=settings.seed if marginal.sampled else None,
+            samples=settings.samples if marginal.sampled else None,
+            effective_size=marginal.effective_size,
+        )
+
+    def doubts(self) -> list[str]:
+        found, spread, size = [], error(self.log_b01) or 0.0, self.marginal.effective_size
+        if size is not None and (spread > 2 * GOAL or size < ENOUGH_EFFECTIVE):
+            found.append(
+                f"ln B01 has an error of {spread:.2g}, from {size:.0f} effective samples. Ask for more samples."
+            )
+        elif size is None and spread > GOAL:
+            found.append(f"The quadrature is coarse here: ln B01 may be off by up to {spread:.2g}.")
+        if isinstance(self.choices.prior, Intrinsic) and self._share_at_zero > 0.01:
+            found.append(
+                f"{self._share_at_zero:.0%} of the signal is in bins without background. That share of the intrinsic "
+                "prior lies at mu = 0, which pulls B01 towards 1. Merge those bins, or choose a prior of your own."
+            )
+        return found
+
+    @cached_property
+    def _share_at_zero(self) -> float:
+        """Of the intrinsic prior. A background that is merely fitted to 0 does not count."""
+        model, yields = self.experiment.model, self.yields
+        nominal = yields_at(model, model.start[None], self.experiment.scale)
+        return float(yields.shares[(yields.background <= 0) & (nominal.background <= 0)].sum())
+
+    def _integrate(self, needed: Sequence[SignalPrior], others: Sequence[SignalPrior]) -> list[Posterior]:
+        settings, reach = self.choices.integration, self.choices.alternative or 0.0
+        while True:
+            found = posteriors(self.experiment, needed, settings, others=others, reach=reach)
+            marginal = found[0].marginal
+            if not (self.choices.adaptive and marginal.effective_size and settings.samples < MOST_BY_DEFAULT):
+                return found
+            spread = error(marginal.log_null - found[0].log_evidence) or 0.0
+            if (shortfall := max((spread / GOAL) ** 2, ENOUGH_EFFECTIVE / marginal.effective_size)) <= 1:
+                return found
+            samples = 1000 * math.ceil(min(1.5 * shortfall * settings.samples, MOST_BY_DEFAULT) / 1000)
+            settings, reach = replace(settings, samples=samples), marginal.reach
+
+    def _by_scale(self) -> ScaleCurve:
+        """A scale is left out if it puts the evidence beyond the table."""
+        kept = {scale: each for scale, each in self._stretched.items() if each.lost_above < 10 * NEGLIGIBLE}
+        return ScaleCurve(list(kept), [float(self.marginal.log_null[0] - x.log_evidence[0]) for x in kept.values()])
+
+
+def _nuisance_priors(space: Space) -> tuple[str, ...]:
+    """One sentence for each kind of parameter. Free ones are named, since their priors are a choice."""
+    counted: Counter[str] = Counter()
+    free: dict[str, list[str]] = {}
+    for index, power in zip(space.moving.tolist(), space.power.tolist(), strict=True):
+        parameter, shape = space.model.parameters[index], f"x^{power:g}" if power else "flat"
+        match parameter.constraint:
+            case s.Gaussian():
+                counted["with a Gaussian constraint: that Gaussian, cut at the bounds"] += 1
+            case s.Poisson():
+                counted[f"with a Poisson constraint: {shape}, updated by the auxiliary count"] += 1
+            case _:
+                free.setdefault("{} on [{:g}, {:g}]".format(shape, *parameter.bounds), []).append(parameter.name)
+    named = (f"{', '.join(x[:6])}{f' and {len(x) - 6} more' * (len(x) > 6)}, free: {law}" for law, x in free.items())
+    return (*(f"{count:,} {words}" for words, count in counted.items()), *named)

@@ -1,0 +1,170 @@
+"""The evidence at each look at accumulating data, and the error rate of all the looks."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from hepsearch_root.bayesian.marginal import check_unblinded
+from hepsearch_root.bayesian.priors import Elicited
+from hepsearch_root.errors import InputError
+from hepsearch_root.frequentist.discovery import PValue, p_value
+from hepsearch_root.frequentist.sequential import TIE, GaussianLooks, Looks, PoissonLooks
+from hepsearch_root.model.model import POI
+from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.tails import z_from_log_p
+from hepsearch_root.procedures.bayes.choices import BayesChoices, check_positive
+from hepsearch_root.procedures.bayes.conditional import excess_statistic, is_plain_count
+from hepsearch_root.procedures.bayes.evidence import Evidence
+from hepsearch_root.procedures.bayes.results import Look, LooksResult
+from hepsearch_root.procedures.method import Method, doubts_after
+from hepsearch_root.procedures.search_results import Z_PER_PRECISION
+from hepsearch_root.sampling.asymptotic import ENOUGH_EVENTS
+from hepsearch_root.sampling.engine import Engine
+from hepsearch_root.sampling.experiment import Experiment
+from hepsearch_root.sampling.tilting import effective_count
+from hepsearch_root.version import __version__
+
+MOST_LOOKS = 100
+LEAST_GROWTH = 1.001
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`information` replaces that of the models. `planned` are later looks, as multiples of the last one's."""
+
+    alpha: float
+    information: Sequence[float] | None
+    planned: Sequence[float]
+
+    def check(self, taken: int) -> None:
+        if not (taken and taken + len(self.planned) <= MOST_LOOKS):
+            raise InputError(
+                f"give from 1 to {MOST_LOOKS} looks, planned ones included, not {taken + len(self.planned)}"
+            )
+        if self.information is not None and len(self.information) != taken:
+            raise InputError(f"there are {taken} looks, but {len(self.information)} values of the information")
+        for name, values in ("information", self.information), ("planned", self.planned):
+            for value in () if values is None else values:
+                check_positive(name, value)
+        if any(later < LEAST_GROWTH * earlier for earlier, later in pairwise([1, *self.planned])):
+            raise InputError(
+                "planned looks are rising multiples of the last look's information, each above 1, such as 1.5,2"
+            )
+
+    def extended(self, values: Sequence[float]) -> Array:
+        """The values of the looks taken, then of those planned."""
+        for look, (earlier, later) in enumerate(pairwise(values), 2):
+            if later < LEAST_GROWTH * earlier:
+                raise InputError(
+                    f"look {look} has no more information than look {look - 1} ({later:.4g} against {earlier:.4g}). "
+                    "Each look must hold all the data so far, backgrounds included. If it does, give the information "
+                    "of each look, such as its luminosity."
+                )
+        return np.append(values, values[-1] * np.array(self.planned))
+
+
+def run_looks(names: Sequence[str], engines: Sequence[Engine], plan: Plan, choices: BayesChoices) -> LooksResult:
+    experiments = [engine.experiment for engine in engines]
+    _check_cumulative(experiments)
+    information = plan.extended(list(map(_information, experiments) if plan.information is None else plan.information))
+    law: Looks = GaussianLooks(information)
+    if all(engine.name == "exact" and is_plain_count(engine.experiment) for engine in engines):
+        law = PoissonLooks(plan.extended(list(map(_background, experiments))))
+    log_alpha = math.log(plan.alpha)
+    threshold, shares = law.log_threshold(log_alpha), (information / information[-1]).tolist()
+    looks, logs, warnings = [], [], []
+    for name, engine, share, stretch in zip(names, engines, shares, _exposures(experiments, plan), strict=False):
+        prior = replace(choices.prior, scale=stretch) if isinstance(choices.prior, Elicited) else choices.prior
+        evidence, tail = Evidence(engine.experiment, replace(choices, prior=prior), complete=False), _p_value(engine)
+        logs.append(log_p := tail.log10_p * math.log(10))
+        log_b01 = float(evidence.log_b01[0])
+        with np.errstate(over="ignore"):
+            bayesian = float(np.exp(log_b01)), log_b01, evidence.error(evidence.log_b01), float(evidence.p_h0[0])
+        overall = math.exp(law.log_rate(log_p))
+        looks.append(Look(name, share, tail.p, tail.z, overall, log_p <= threshold + TIE, *bayesian, engine.name))
+        warnings += [f"Look {name}: {doubt}" for doubt in doubts_after(engine) + evidence.doubts()]
+    looks += [Look(f"planned {k}", share) for k, share in enumerate(shares[len(looks) :], 1)]
+    if isinstance(law, GaussianLooks) and len(looks) > 1 and effective_count(experiments[0]) < ENOUGH_EVENTS:
+        warnings.append(
+            "The counts are small, so the correlation between the looks is only roughly Gaussian, and the overall "
+            "rates are approximate. The Bonferroni bound holds whatever the correlation."
+        )
+    methods, best = [Method.of(engine, "lr") for engine in engines], law.log_rate(min(logs))
+    return LooksResult(
+        looks=looks,
+        alpha=plan.alpha,
+        uncorrected_rate=math.exp(law.log_rate(log_alpha)),
+        threshold_p=math.exp(threshold),
+        threshold_z=z_from_log_p(threshold),
+        corrected_rate=math.exp(law.log_rate(threshold)),
+        overall_p=math.exp(best),
+        overall_z=z_from_log_p(best),
+        bonferroni_p=min(len(looks) * math.exp(min(logs)), 1.0),
+        claimed=any(look.crossed for look in looks),
+        law=law.name,
+        prior=str(choices.prior),
+        prior_odds=choices.prior_odds,
+        seed=choices.integration.seed,
+        version=__version__,
+        inputs=tuple(dict.fromkeys(file for method in methods for file in method.inputs)),
+        notes=tuple(dict.fromkeys(note for method in methods for note in method.notes)),
+        warnings=warnings,
+    )
+
+
+def _p_value(engine: Engine) -> PValue:
+    def attempt() -> tuple[PValue, float]:
+        found = p_value(engine, excess_statistic(engine), engine.experiment.null)
+        return found, (found.z_error or 0.0) / Z_PER_PRECISION if found.z > 0 else 0.0
+
+    return engine.settle(attempt)
+
+
+def _check_cumulative(experiments: Sequence[Experiment]) -> None:
+    for experiment in experiments:
+        check_unblinded(experiment)
+    if len({experiment.workspace.unit for experiment in experiments}) > 1:
+        raise InputError("the looks must share one signal strength, but only some of them count the signal in events")
+    totals = [float(experiment.workspace.data.counts.sum()) for experiment in experiments]
+    for look, (earlier, later) in enumerate(pairwise(totals), 2):
+        if later < earlier:
+            raise InputError(
+                f"look {look} has {later:g} events, fewer than the {earlier:g} of look {look - 1}. Each look must hold "
+                "all the data so far: give running totals."
+            )
+
+
+def _nominal(experiment: Experiment) -> Array:
+    point = experiment.model.start.copy()
+    point[POI] = 0.0
+    return point
+
+
+def _background(experiment: Experiment) -> float:
+    if not (total := float(experiment.model.expected(_nominal(experiment)).sum())) > 0:
+        raise InputError("every look needs a background above 0")
+    return total
+
+
+def _counts_events(experiment: Experiment) -> bool:
+    return experiment.workspace.unit == "events"
+
+
+def _information(experiment: Experiment) -> float:
+    """Fisher's, about mu at 0, before any fit. A signal that is counted in events grows with the background."""
+    point, step = _nominal(experiment), 0.01 * experiment.scale
+    information = experiment.profile_of(experiment.model.means(point), point).t(step) / step**2
+    if is_plain_count(experiment):
+        information = float(experiment.signal[0]) ** 2 / _background(experiment)
+    return information * _background(experiment) ** 2 if _counts_events(experiment) else information
+
+
+def _exposures(experiments: Sequence[Experiment], plan: Plan) -> list[float]:
+    """What keeps a user's prior the same at every look. In events, it describes the signal at the final look."""
+    if not _counts_events(experiments[0]):
+        return [1.0] * len(experiments)
+    exposures = plan.extended(list(map(_background, experiments) if plan.information is None else plan.information))
+    return (exposures / exposures[-1]).tolist()

@@ -1,0 +1,67 @@
+"""The Bayesian search: on its own, or beside the frequentist one."""
+
+from dataclasses import replace
+from typing import Any
+
+from hepsearch_root.procedures.bayes import conditional
+from hepsearch_root.procedures.bayes.choices import BayesChoices
+from hepsearch_root.procedures.bayes.credible import complete_posterior, credible
+from hepsearch_root.procedures.bayes.evidence import Evidence
+from hepsearch_root.procedures.bayes.results import BayesResult
+from hepsearch_root.procedures.bayes.summaries import ConditionalTest
+from hepsearch_root.procedures.method import Method, doubts_after
+from hepsearch_root.procedures.search_results import SearchResult
+from hepsearch_root.sampling.engine import Engine
+
+
+def run_bayes(engine: Engine, evidence: Evidence, cl: float) -> BayesResult:
+    def attempt() -> tuple[list[ConditionalTest], float]:
+        tests = _tests(engine, evidence)
+        return tests, max(map(conditional.roughness, tests))
+
+    parts, doubts = _parts(evidence, engine.settle(attempt), cl)
+    return BayesResult(
+        **parts,
+        method=Method.of(engine, conditional.excess_statistic(engine).name),
+        warnings=doubts_after(engine) + doubts,
+        workspace=engine.experiment.workspace,
+    )
+
+
+def with_bayes(result: SearchResult, engine: Engine, evidence: Evidence | None) -> SearchResult:
+    """The finished search with the Bayesian parts, so that they change none of its numbers."""
+    if evidence is None:
+        return replace(result, warnings=[*result.warnings, "The Bayesian summary needs unblinded data: there is none."])
+    parts, doubts = _parts(evidence, _tests(engine, evidence), result.upper_limit.cl)
+    return replace(result, **parts, warnings=result.warnings + doubts)
+
+
+def evidence_for_search(engine: Engine, choices: BayesChoices) -> Evidence | None:
+    """Made before the search, so that a refusal wastes no toys."""
+    return None if engine.experiment.blinded else Evidence(engine.experiment, choices)
+
+
+def _tests(engine: Engine, evidence: Evidence) -> list[ConditionalTest]:
+    mu = evidence.choices.alternative
+    return [
+        conditional.composite_test(engine, evidence),
+        *([conditional.simple_test(engine, evidence, mu)] if mu else []),
+    ]
+
+
+def _parts(evidence: Evidence, tests: list[ConditionalTest], cl: float) -> tuple[dict[str, Any], list[str]]:
+    doubts = evidence.doubts() + [doubt for test in tests for doubt in conditional.doubts(test)]
+    if flaw := evidence.interval.flaw(cl):
+        doubts.append(
+            f"There are no credible regions: under the prior {evidence.interval.prior}, {flaw}. Choose a proper "
+            "interval prior, such as intrinsic or uniform:0,10."
+        )
+    parts = {
+        "bayes": evidence.bayes_factor(),
+        "posterior": complete_posterior(evidence, cl),
+        "credible": None if flaw else credible(evidence, cl),
+        "conditional_test": tests[0],
+        "simple_test": tests[1] if tests[1:] else None,
+        "integration": evidence.record(),
+    }
+    return parts, doubts
