@@ -18,6 +18,7 @@ from hepsearch_root.procedures.comparison.results import Comparison
 from hepsearch_root.procedures.diagnostics.results import Diagnostics
 from hepsearch_root.procedures.scan.results import ScanResult
 from hepsearch_root.procedures.search_results import LimitResult, SearchResult, SignificanceResult
+from hepsearch_root.procedures.selections import Ranking
 from hepsearch_root.report import plot
 from hepsearch_root.report.names import file_stems
 from hepsearch_root.report.plot.scan import plane_axes
@@ -113,6 +114,8 @@ def _studies(result: Any) -> Iterator[Exhibit]:
                     yield Exhibit(REPEATED, f"coverage {subset}", partial(plot.coverage, subset=subset), caption)
         case BayesLimitResult() if result.averaged:
             yield _own(REPEATED, plot.coverage, "How often the limit is at least the true signal.")
+        case Ranking():
+            yield _own(REPEATED, plot.selections, "The sensitivity region of each selection, the best first.")
         case LooksResult():
             yield _own(REPEATED, plot.looks, "The threshold holds the error rate of all the looks together.")
 

@@ -1,6 +1,7 @@
 """Tables as CSV, LaTeX and rows for a page.
 
-A column with the word "error" in its name holds the errors of the column before it. Such pairs follow the PDG rule.
+A column whose name ends in "error", or in "error of" and the name of the column before it, holds the errors of that
+column. Such pairs are rounded by the PDG rule.
 """
 
 import csv
@@ -9,7 +10,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import pairwise
 from numbers import Real
 
 from hepsearch_root.report.rounding import Rounded, pdg
@@ -65,7 +66,10 @@ def to_exact_csv(table: Table) -> str:
 def to_latex(table: Table) -> str:
     """A `table` environment that needs no package."""
     columns, rows = merged(table)
-    header, *lines = (" & ".join(map(_latex_cell, row)) + r" \\" for row in chain([columns], rows))
+
+    def line(cells: Sequence[Cell | Rounded]) -> str:
+        return " & ".join(map(_latex_cell, cells)) + r" \\"
+
     return "\n".join(
         [
             r"\begin{table}",
@@ -73,8 +77,8 @@ def to_latex(table: Table) -> str:
             rf"\caption{{{latex_text(table.title)}}}",
             rf"\begin{{tabular}}{{{'l' * len(columns)}}}",
             r"\hline",
-            *[header, r"\hline"] * any(columns),
-            *lines,
+            *[line(columns), r"\hline"] * any(columns),
+            *map(line, rows),
             r"\hline",
             r"\end{tabular}",
             r"\end{table}",
@@ -93,7 +97,9 @@ def merged(table: Table) -> tuple[list[str], list[list[Cell | Rounded]]]:
     # An error column stays if it holds something that could not be joined, such as text.
     kept = [i for i in range(len(table.columns)) if i not in joined or any(row[i] is not None for row in rows)]
     paired = {i for row in rows for i, cell in enumerate(row) if isinstance(cell, Rounded)}
-    names = [table.columns[i] + (f" ± {table.columns[i + 1]}" if i in paired else "") for i in kept]
+    names = [
+        table.columns[i] + (f" ± {table.columns[i + 1].partition(' of ')[0]}" if i in paired else "") for i in kept
+    ]
     return names, [[row[i] for i in kept] for row in rows]
 
 
@@ -102,7 +108,8 @@ def latex_text(text: str) -> str:
 
 
 def _value_columns(columns: Sequence[str]) -> list[int]:
-    return [i for i, name in enumerate(columns[1:]) if "error" in name.split()]
+    pairs = enumerate(pairwise(columns))
+    return [i for i, (value, name) in pairs if f" {name}".endswith((" error", f" error of {value}"))]
 
 
 def _pairs(columns: Sequence[str], row: Sequence[Cell]) -> Iterator[tuple[int, Rounded]]:

@@ -2,7 +2,7 @@
 
 from hepsearch_root.report.plot.bayes import bayes_factor, credible_regions, looks, posterior
 from hepsearch_root.report.plot.calibration import belt, coverage, p0_p1, size
-from hepsearch_root.report.plot.comparison import confidence_sets, p_values
+from hepsearch_root.report.plot.comparison import confidence_sets, p_values, selections
 from hepsearch_root.report.plot.parameters import correlations, impacts, profile, pulls, uncertainties
 from hepsearch_root.report.plot.scan import channel_posteriors, exclusion, limits, local_p
 from hepsearch_root.report.plot.search import cls, discovery_statistic, intervals, limit_statistic, power
@@ -33,6 +33,7 @@ __all__ = [
     "pre_fit",
     "profile",
     "pulls",
+    "selections",
     "size",
     "uncertainties",
 ]

@@ -1,4 +1,4 @@
-"""Figures of `compare`: one row for each method."""
+"""Figures of `compare` and `rank`: one row for each method or selection."""
 
 import math
 from typing import Any
@@ -31,6 +31,14 @@ def p_values(result: Any, ax: Axes | None = None) -> Figure:
     ax.grid(axis="y", color="0.9")
     ax.set_xlim(low, high)
     return style.label(ax, "Significance Z [standard deviations]", title="Significance by method")
+
+
+def selections(result: Any, ax: Axes | None = None, *, most: int = 25) -> Figure:
+    """The sensitivity regions of the `most` best selections."""
+    ranked = [each for each in style.part(result, "selections") if each.rank][:most]
+    spans = [Span(each.name, ((each.edge, math.inf),) * (each.edge < math.inf), "lower") for each in ranked]
+    title = rf"Discovered at {result.discovery_z:g}$\sigma$ with {percent(result.power)} power"
+    return style.label(draw_spans(ax, spans), style.mu_label(""), title=title)
 
 
 def confidence_sets(result: Any, ax: Axes | None = None) -> Figure:

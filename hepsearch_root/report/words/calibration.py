@@ -1,8 +1,9 @@
-"""The paragraphs of `belt`, `power`, `calibrate` and `coverage`."""
+"""The paragraphs of `belt`, `power`, `calibrate`, `coverage` and `rank`."""
 
 from hepsearch_root.procedures.calibration import results as r
+from hepsearch_root.procedures.selections import Ranking
 from hepsearch_root.report.words import phrases as say
-from hepsearch_root.report.words.comparison import ORDERINGS, P_VALUES, given_outcome, with_nuisances
+from hepsearch_root.report.words.comparison import ORDERINGS, P_VALUES, engines, given_outcome, with_nuisances
 from hepsearch_root.report.words.search import blinding, sensitivity
 from hepsearch_root.report.words.search_methods import distributions, likelihood, nuisances, statistic
 
@@ -24,7 +25,7 @@ def belt_methods(result: r.Belt) -> list[str | None]:
     return [
         likelihood(result.workspace),
         f"The belt is a Neyman construction with {ORDERINGS[result.ordering]} ordering"
-        f"{with_nuisances(result.nuisances)}, and is shown against the {result.observable}.",
+        f"{with_nuisances(result.nuisances)} and is shown against the {result.observable}.",
         None if result.sharp else "Acceptance depends on all the data, so the edges of the belt are approximate.",
         given_outcome(result.given),
         distributions(result.method),
@@ -45,7 +46,7 @@ def power(result: r.PowerResult) -> list[str | None]:
         sentences.append(
             f"Its power against mu = {result.alternative:g}{unit} is {say.number(result.alternative_power)}."
         )
-    return [*sentences, sensitivity(result.edge, result.cl, result.workspace)]
+    return [*sentences, sensitivity(result.edge, result.cl, result.workspace.unit)]
 
 
 def power_methods(result: r.PowerResult) -> list[str | None]:
@@ -63,17 +64,17 @@ def power_methods(result: r.PowerResult) -> list[str | None]:
 def calibration(result: r.Calibration) -> list[str | None]:
     ratio, alpha, size = max((size / alpha, alpha, size) for alpha, size in zip(result.alpha, result.size, strict=True))
     return [
-        f"Under the background, the {result.name} p-value is {result.verdict} at the levels tried.",
+        f"Under the background, the {result.name} p-value is {result.verdict}.",
         f"The rate of false rejections is at most {say.number(ratio)} times the level: "
         f"{say.probability(size)} at alpha = {say.probability(alpha)}.",
     ]
 
 
 def calibration_methods(result: r.Calibration) -> list[str | None]:
-    meaning = f" ({P_VALUES[result.name]})" if result.name in P_VALUES else ""
     return [
         likelihood(result.workspace),
-        f"The {result.name} p-value{meaning} has {statistic(result.method.statistic)} as its test statistic.",
+        f"The {result.name} p-value is from {P_VALUES[result.name]}.",
+        f"The test statistic is {statistic(result.method.statistic)}.",
         _repetition(result, "Its null distribution"),
     ]
 
@@ -99,6 +100,24 @@ def coverage_methods(result: r.Coverage) -> list[str | None]:
         f"Coverage is the probability that the hull of the set reported by '{result.name}' holds the true mu. "
         f"A discovery requires {result.discovery_z:g} standard deviations.",
         _repetition(result, "The coverage"),
+    ]
+
+
+def ranking(result: Ranking) -> list[str | None]:
+    best = result.selections[0]
+    return [
+        f"Of {say.counted(len(result.selections), 'selection')}, '{best.name}' is the most sensitive.",
+        sensitivity(best.edge or 0.0, result.power, ""),
+    ]
+
+
+def ranking_methods(result: Ranking) -> list[str | None]:
+    return [
+        f"Selections are ranked by the smallest signal that is discovered at {result.discovery_z:g} standard "
+        f"deviations with a probability of {say.percent(result.power)} (Punzi 2003).",
+        f"The test statistic is {statistic(result.method.statistic)}, and the observed data play no part.",
+        nuisances(result.method),
+        engines(result.method),
     ]
 
 

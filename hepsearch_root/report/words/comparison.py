@@ -1,9 +1,10 @@
 """The paragraphs of `compare`."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from hepsearch_root.procedures.comparison.results import Comparison, IntervalRow, PValueRow
+from hepsearch_root.procedures.comparison.results import Comparison, PValueRow
+from hepsearch_root.procedures.method import Method
 from hepsearch_root.report.words import phrases as say
 from hepsearch_root.report.words.search_methods import COWAN, likelihood, statistic
 
@@ -26,9 +27,9 @@ ORDERINGS = {
     "lower": "lower-limit",
 }
 _OTHERS = {
-    "profile": "the interval where the profile likelihood ratio is below its asymptotic critical value",
-    "cls": "the CLs criterion",
-    "clsb": "the numerator of CLs alone",
+    "profile": "the asymptotic law of the profile likelihood ratio",
+    "cls": "the CLs criterion (Read 2002)",
+    "clsb": "the numerator of CLs alone (CLs+b)",
 }
 
 
@@ -59,22 +60,29 @@ def results(result: Comparison) -> list[str | None]:
 
 def methods(result: Comparison) -> list[str | None]:
     sentences: list[str | None] = [likelihood(result.workspace)]
-    if tests := [f"{name}: {P_VALUES[name]}" for name, row in result.p_values.items() if not row.reason]:
+    if tests := [f"{name}, {P_VALUES[name]}" for name, row in result.p_values.items() if not row.reason]:
         sentences.append(
             f"The background hypothesis is tested by frequentist p-values, with {statistic(result.method.statistic)} "
-            f"as the test statistic, by methods that Demortier (2009) reviews. {'; '.join(tests)}."
+            f"as the test statistic. These methods of Demortier (2009) are used: {'; '.join(tests)}."
         )
-    if sets := [
-        f"{name}: {_construction(name, row)}" for name, row in result.interval_details.items() if not row.reason
-    ]:
-        sentences.append(f"Intervals and limits are at {say.percent(result.cl)} CL. {'; '.join(sets)}.")
+    sets: dict[str, list[str]] = {}
+    for name, row in result.interval_details.items():
+        if not row.reason:
+            sets.setdefault(with_nuisances(row.nuisances), []).append(name)
+    for treatment, names in sets.items():
+        sentences.append(f"Sets at {say.percent(result.cl)} CL{treatment} are from {_constructions(names)}.")
     sentences += {given_outcome(row.given) for row in result.interval_details.values() if row.given}
     rows = [*result.p_values.values(), *result.interval_details.values()]
     if any((row.nuisances or "").startswith("marginalised") for row in rows):
         sentences.append("Priors enter only where nuisance parameters are averaged over, and there is none for mu.")
-    toys = f", {result.method.total_toys:,} in all" if result.method.total_toys else ""
-    engines = [words for name, words in say.ENGINES.items() if name in result.method.engine]
-    return [*sentences, f"Distributions are from {say.listed(engines)}{toys}." * bool(engines)]
+    return [*sentences, engines(result.method)]
+
+
+def engines(method: Method) -> str:
+    """For the record of several computations."""
+    used = [words for name, words in say.ENGINES.items() if name in method.engine]
+    toys = f" ({method.total_toys:,} in all)" if method.total_toys else ""
+    return f"Distributions are from {say.listed(used)}{toys}." * bool(used)
 
 
 def given_outcome(given: str | None) -> str | None:
@@ -82,17 +90,18 @@ def given_outcome(given: str | None) -> str | None:
 
 
 def with_nuisances(treatment: str | None) -> str:
-    return "" if treatment in (None, "none") else f", nuisance parameters {treatment}"
+    return "" if treatment in (None, "none") else f", with the nuisance parameters {treatment},"
 
 
-def _construction(name: str, row: IntervalRow) -> str:
-    if name in ORDERINGS:
-        words = f"a Neyman construction with {ORDERINGS[name]} ordering"
-    elif name.startswith("inverted_"):
-        return f"the central set of the mu that the {name.removeprefix('inverted_')} p-value does not reject"
-    else:
-        words = _OTHERS[name.removeprefix("hybrid_")]
-    return words + with_nuisances(row.nuisances)
+def _constructions(names: Sequence[str]) -> str:
+    orderings = say.listed([ORDERINGS[name] for name in names if name in ORDERINGS])
+    parts = [f"Neyman constructions with {orderings} ordering"] * bool(orderings)
+    for name in names:
+        if name.startswith("inverted_"):
+            parts.append(f"inverting the {name.removeprefix('inverted_')} p-value, with equal tails")
+        elif name not in ORDERINGS:
+            parts.append(_OTHERS[name.removeprefix("hybrid_")])
+    return "; from ".join(parts)
 
 
 def _p_values(rows: Mapping[str, PValueRow]) -> str | None:

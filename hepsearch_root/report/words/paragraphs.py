@@ -11,6 +11,7 @@ from hepsearch_root.procedures.bayes import results as bayes_results
 from hepsearch_root.procedures.calibration import results as studies
 from hepsearch_root.procedures.comparison.results import Comparison
 from hepsearch_root.procedures.scan.results import ScanResult
+from hepsearch_root.procedures.selections import Ranking
 from hepsearch_root.report.words import bayes, calibration, comparison, scan, search, search_methods
 from hepsearch_root.report.words.phrases import paragraph
 from hepsearch_root.results import Result, cell_text
@@ -42,6 +43,7 @@ KINDS: dict[type, Kind] = {
     studies.PowerResult: Kind("Power", calibration.power, calibration.power_methods),
     studies.Calibration: Kind("Calibration", calibration.calibration, calibration.calibration_methods),
     studies.Coverage: Kind("Coverage", calibration.coverage, calibration.coverage_methods),
+    Ranking: Kind("Ranking of selections", calibration.ranking, calibration.ranking_methods),
     bayes_results.BayesResult: Kind("Bayesian search", bayes.results, bayes.methods),
     bayes_results.LooksResult: Kind("Sequential looks", bayes.looks, bayes.looks_methods),
     bayes_results.BayesLimitResult: Kind("Bayesian upper limit", bayes.limit, bayes.limit_methods),
@@ -53,8 +55,6 @@ def kind_of(result: Result) -> Kind:
     for each, kind in KINDS.items():
         if isinstance(result, each):
             return kind
-    if isinstance(result, Result) and hasattr(result, "warnings"):
-        return Kind("Result", lambda _: [], lambda _: [])
     raise InputError(f"give the whole result of a function such as search or scan, not a {type(result).__name__}")
 
 

@@ -21,7 +21,7 @@ def search(result: r.SearchResult) -> list[str | None]:
         *(_intervals(result.interval, workspace) if result.discovery.claimed else ()),
         *_limit(result.upper_limit, workspace),
         *(() if result.discovery.claimed else _intervals(result.interval, workspace)),
-        sensitivity(result.sensitivity.edge, result.sensitivity.power, workspace),
+        sensitivity(result.sensitivity.edge, result.sensitivity.power, workspace.unit),
         _engine(result.method),
     ]
 
@@ -118,11 +118,11 @@ def _intervals(found: r.Intervals, workspace: Workspace) -> list[str]:
     return [f"{plain}; conditional on the discovery, it is {say.interval(found.conditional)}{zero}."]
 
 
-def sensitivity(edge: float, level: float, workspace: Workspace) -> str:
+def sensitivity(edge: float, level: float, unit: str) -> str:
     power = f"a probability of {say.percent(level)} or more"
     if edge == math.inf:
         return f"No signal would be discovered with {power}."
-    return f"A signal of mu >= {say.number(edge)}{say.unit(workspace.unit)} would be discovered with {power}."
+    return f"A signal of mu >= {say.number(edge)}{say.unit(unit)} would be discovered with {power}."
 
 
 def _checks(found: Diagnostics) -> list[str]:

@@ -53,10 +53,12 @@ def likelihood(workspace: Workspace) -> str:
         return f"{first} It has no nuisance parameters."
     names = {Gaussian: "with a Gaussian constraint", Poisson: "with a Poisson constraint"}
     kinds = Counter(names.get(type(each.constraint), "free") for each in floating)
-    parts = say.listed([f"{count:,} {kind}" for kind, count in kinds.most_common()])
+    parts = ": " + say.listed([f"{count:,} {kind}" for kind, count in kinds.most_common()])
+    if len(kinds) == 1:
+        parts = f", {next(iter(kinds))}"
     simulated = sum(each.kind in ("staterror", "shapesys") for each in floating)
     per_bin = f" Of these, {simulated:,} describe bin-by-bin uncertainties, such as MC statistics." * bool(simulated)
-    return f"{first} It has {say.counted(len(floating), 'nuisance parameter')}: {parts}.{per_bin}"
+    return f"{first} It has {say.counted(len(floating), 'nuisance parameter')}{parts}.{per_bin}"
 
 
 def statistic(name: str, ratio: str = "q0") -> str:
