@@ -16,7 +16,7 @@ from hepsearch_root.procedures.scan.run import run_scan
 from hepsearch_root.procedures.scan.settings import ScanSettings
 from hepsearch_root.procedures.scan.windows import Windows
 from hepsearch_root.procedures.settings import Levels
-from hepsearch_root.report.tables import to_csv
+from hepsearch_root.report.tables import to_exact_csv
 from hepsearch_root.sampling.toys import ToySettings
 
 _READING = ("patch", "patch_name", "measurement", "poi", "workspace", "model_config", "dataset", "signal", "templates")
@@ -38,7 +38,7 @@ def scan(
     discovery_z: float = 5.0,
     cl: float = 0.95,
     limits: bool = True,
-    global_toys: int = 10_000,
+    global_toys: int = 5000,
     bayes: str = "auto",
     no_signal_prior: float = 0.5,
     weights: Mapping[str, float] | Sequence[float] | None = None,
@@ -102,7 +102,7 @@ def scan(
         protect_inputs([] if csv is None else [csv], (file.path for file in plan.inputs))
         result = run_scan(plan if weights is None else plan.weighted(weights), settings, executor)
     if csv is not None:
-        write_text(csv, to_csv(result.full_table()))
+        write_text(csv, to_exact_csv(result.full_table()))
     return files.write(result)
 
 

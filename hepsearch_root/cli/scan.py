@@ -62,7 +62,7 @@ def scan(
     control: Annotated[Texts, typer.Option(metavar="CHANNEL", help="Fit it with every channel scanned.")] = None,
     discovery_z: DiscoveryZ = 5.0,
     cl: Level = 0.95,
-    global_toys: Annotated[int, typer.Option(help="Toys for the global p-value; 0 for Bonferroni's bound.")] = 10_000,
+    global_toys: Annotated[int, typer.Option(help="Toys for the global p-value; 0 for Bonferroni's bound.")] = 5000,
     bayes: Annotated[str, typer.Option(help="Bayes factors: auto, full (sample large models) or none.")] = "auto",
     no_signal_prior: Annotated[float, typer.Option(help="The prior probability of no signal.")] = 0.5,
     weight: Annotated[Texts, typer.Option(metavar="NAME=WEIGHT", help="A point's prior weight, if not 1.")] = None,

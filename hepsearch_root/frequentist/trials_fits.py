@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
+from hepsearch_root.fitting.fits import Rows
 from hepsearch_root.fitting.fitter import Fitter
 from hepsearch_root.fitting.newton import Minima, Status
 from hepsearch_root.frequentist.trials_data import View
@@ -43,7 +45,7 @@ class ToyFitter:
             model = trial.fitter.model
             data = Data(view(toys), model.bins)
 
-            def fit(rows: Array, start: Array, mu: float | None, trial: Trial = trial, data: Data = data) -> Minima:
+            def fit(rows: Rows, start: Array, mu: float | None, trial: Trial = trial, data: Data = data) -> Minima:
                 found = trial.fitter.fit(data[rows], start, mu)
                 made.append(found.status)
                 return found
@@ -87,9 +89,9 @@ class _Loan:
         points[:, self.measured] = (data.auxiliary[:, self.columns] / self.scales).clip(*bounds)
         return points
 
-    def holds(self, points: Array, gradient: Array, common_gradient: Array) -> Array:
+    def holds(self, points: Array, gradient: Array, common_gradient: Array) -> NDArray[np.bool_]:
         """For each toy, whether the borrowed point is a minimum of this model too."""
         pressing = ((points <= self.model.lower) & (gradient > 0)) | ((points >= self.model.upper) & (gradient < 0))
         residual = np.where(pressing | ~self.floating, 0.0, gradient)
         residual[:, self.borrowed] = gradient[:, self.borrowed] - common_gradient[:, self.sources]
-        return (np.abs(residual) < _SAME_GRADIENT).all(axis=1)
+        return np.abs(residual).max(axis=1) < _SAME_GRADIENT

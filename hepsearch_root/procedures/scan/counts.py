@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -11,6 +12,8 @@ from hepsearch_root.bayesian.tables import counting_log_b10
 from hepsearch_root.execution.executor import Executor
 from hepsearch_root.frequentist.known_background import Counts, within_reach
 from hepsearch_root.model.counting_table import CountingChannel
+from hepsearch_root.model.spec import Array
+from hepsearch_root.procedures.scan.evidence import QUADRATURE
 from hepsearch_root.procedures.scan.local import Local, search_point
 from hepsearch_root.procedures.scan.plan import Point
 from hepsearch_root.procedures.scan.settings import ScanSettings
@@ -38,7 +41,7 @@ def search_counts(channels: Sequence[CountingChannel], settings: ScanSettings, e
     return [found[key] for key in keys]
 
 
-def _over_known_backgrounds(settings: ScanSettings, rows: np.ndarray) -> list[Local]:
+def _over_known_backgrounds(settings: ScanSettings, rows: Array) -> list[Local]:
     counts, levels = Counts(*rows.T), settings.levels
     log_p, (mu_hat, mu_error) = counts.log_p(), counts.best_fit()
     columns = {"p": np.exp(log_p), "z": 0.0 - special.ndtri_exp(log_p), "log10_p": log_p / math.log(10)}
@@ -55,12 +58,12 @@ def _add_bayes_factors(searched: Sequence[tuple[CountingChannel, Local]], execut
     groups = ([pair for pair in searched if (pair[0].b is None) == sideband] for sideband in (False, True))
     blocks = [group[i : i + _BLOCK] for group in groups for i in range(0, len(group), _BLOCK)]
     tasks = [[channel for channel, _ in block] for block in blocks]
-    for logs, block in zip(executor.map(_log10_b10, None, tasks, "Bayes factors"), blocks, strict=True):
+    for logs, block in zip(executor.map(_log_b10, None, tasks, "Bayes factors"), blocks, strict=True):
         for log, (_, local) in zip(logs, block, strict=True):
-            local.values["log10_b10"], local.integration = log, "quadrature"
+            local.set_evidence(log, QUADRATURE)
 
 
-def _log10_b10(_: None, channels: Sequence[CountingChannel]) -> list[float]:
+def _log_b10(_: None, channels: Sequence[CountingChannel]) -> list[float]:
     keys = ("m", "tau") if channels[0].b is None else ("b", "b_error")
-    background = {key: [getattr(channel, key) or 0.0 for channel in channels] for key in keys}
-    return (counting_log_b10([channel.n for channel in channels], **background) / math.log(10)).tolist()  # type: ignore[arg-type]
+    background: dict[str, Any] = {key: [getattr(channel, key) or 0.0 for channel in channels] for key in keys}
+    return counting_log_b10([channel.n for channel in channels], **background).tolist()

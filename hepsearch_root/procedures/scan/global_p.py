@@ -99,7 +99,7 @@ def _thrown(
     trials = [_trial(model, found[i], settings.minimizer) for model, i in zip(models, order, strict=True)]
     data = _shared(plan, order, list(zip(models, (trial.null for trial in trials), strict=True)), settings.minimizer)
     toys = LargestExcess(trials, data, settings.global_toys, settings.toys.seed, executor)
-    beyond = np.sqrt(q0[(q0 > toys.reach(min(200, settings.global_toys // 10))) & (q0 <= DEEPEST_TOYS**2)])
+    beyond = np.sqrt(q0[(q0 > toys.reach(min(100, settings.global_toys // 10))) & (q0 <= DEEPEST_TOYS**2)])
     if len(beyond):
         # The largest excess gets half of the toys, and each whole number of standard deviations below it a share.
         lower = sorted({z for z in np.round(beyond).tolist() if z < beyond.max() - 0.5})

@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from hepsearch_root.bayesian.factors import log_b10
 from hepsearch_root.errors import HepsearchError
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.replicas import error, estimate
 from hepsearch_root.procedures.engine_choice import choose_engine
 from hepsearch_root.procedures.method import Method, doubts_after
+from hepsearch_root.procedures.scan.evidence import evidence
 from hepsearch_root.procedures.scan.plan import Point
 from hepsearch_root.procedures.scan.settings import ScanSettings
 from hepsearch_root.procedures.search import Search
@@ -45,6 +45,9 @@ class Local:
         except HepsearchError as stop:
             self.errors.append((part, stop.with_traceback(None)))
 
+    def set_evidence(self, log_b10: float, integration: str) -> None:
+        self.values["log10_b10"], self.integration = log_b10 / math.log(10), integration
+
     @property
     def tested(self) -> bool:
         return self.values.get("log10_p") is not None
@@ -73,7 +76,7 @@ def search_point(settings: ScanSettings, point: Point) -> Local:
             local.warnings += doubts_after(engine) + notes
     if settings.bayes != "none" and not experiment.blinded:
         with local.attempting("Bayes factor"):
-            _add_bayes_factor(local, experiment, settings)
+            local.set_evidence(*evidence(experiment, settings.toys.seed, sample=settings.bayes == "full"))
     return local
 
 
@@ -88,8 +91,3 @@ def _limits(search: Search) -> tuple[tuple[dict[str, Any], list[str]], float]:
     bands = Bands(limit.observed, limit.expected, limit.observed_error, limit.expected_errors, None, limit.engine)
     roughness = max(limit.roughness(), (edge_error or 0.0) / edge if 0 < edge < math.inf else 0.0)
     return ({"upper_limit": bands, "edge": edge, "edge_error": edge_error}, search.notes), roughness
-
-
-def _add_bayes_factor(local: Local, experiment: Experiment, settings: ScanSettings) -> None:
-    log, spread = log_b10(experiment, seed=settings.toys.seed)
-    local.values["log10_b10"], local.integration = log / math.log(10), "quadrature" if spread is None else "sampling"

@@ -19,6 +19,7 @@ from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.tails import z_from_log_p
 from hepsearch_root.procedures.scan import results
 from hepsearch_root.procedures.scan.counts import search_counts
+from hepsearch_root.procedures.scan.evidence_check import check_evidence
 from hepsearch_root.procedures.scan.global_p import GlobalTails, global_tails
 from hepsearch_root.procedures.scan.local import Local, search_point
 from hepsearch_root.procedures.scan.plan import Plan
@@ -36,7 +37,8 @@ def run_scan(plan: Plan, settings: ScanSettings, executor: Executor) -> results.
     if not any(local.values for local in found):
         error = found[0].errors[0][1]
         raise type(error)(f"every point of the scan failed. The first is '{plan.points[0].name}': {error}")
-    rows = [
+    checked, doubts = check_evidence(plan, found, settings, executor)
+    rows: list[Row] = [
         local.values
         | {"name": x.name, "position": x.position, "coordinates": x.coordinates, "failure": _failure(local)}
         for x, local in zip(plan.points, found, strict=True)
@@ -47,7 +49,7 @@ def run_scan(plan: Plan, settings: ScanSettings, executor: Executor) -> results.
     tails = None if blinded else global_tails(plan, found, settings, executor)
     discovery = None if tails is None else _discovery(tested, tails, len(rows), settings.levels.discovery_z)
     no_signal = _posteriors(plan, rows, settings.no_signal_prior, complete=not blinded)
-    integrations = Counter(local.integration for local in found if local.integration)
+    integrations = dict.fromkeys(local.integration for local in found if local.integration)
     method = results.ScanMethod(
         kind=plan.kind,
         independent=plan.dependence is None,
@@ -60,7 +62,7 @@ def run_scan(plan: Plan, settings: ScanSettings, executor: Executor) -> results.
         tilted_toys=tails.tilted_toys if tails else 0,
         failed_fits=tails.failed_fits if tails else 0,
         seed=settings.toys.seed,
-        bayes_factors=f"intrinsic prior, by {' and by '.join(integrations)}" if integrations else None,
+        bayes_factors=f"intrinsic prior, by {' and by '.join(integrations)}{checked}" if integrations else None,
         version=__version__,
         inputs=plan.inputs,
         notes=plan.notes,
@@ -73,7 +75,7 @@ def run_scan(plan: Plan, settings: ScanSettings, executor: Executor) -> results.
         no_signal=no_signal,
         channels=[results.ScanPoint(**row) for row in rows],
         method=method,
-        warnings=[*plan.warnings, *_warnings(plan, found), *(tails.warnings if tails else ())],
+        warnings=[*plan.warnings, *_warnings(plan, found), *doubts, *(tails.warnings if tails else ())],
     )
 
 

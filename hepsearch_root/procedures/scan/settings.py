@@ -22,7 +22,7 @@ class ScanSettings:
     limits: bool = True
     bayes: str = "auto"
     no_signal_prior: float = 0.5
-    global_toys: int = 10_000
+    global_toys: int = 5000
 
     def __post_init__(self) -> None:
         check_choice("bayes", self.bayes, ("auto", "full", "none"))

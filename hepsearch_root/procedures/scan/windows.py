@@ -27,7 +27,7 @@ class Windows:
 
     def __post_init__(self) -> None:
         for name, value in zip(("window", "sideband", "step"), vars(self).values(), strict=True):
-            if not (isinstance(value, Integral) and value >= 1):
+            if not (isinstance(value, Integral) and int(value) >= 1):
                 raise InputError(f"{name} is a number of bins, 1 or more, not {value}")
 
 
@@ -97,7 +97,7 @@ def _of_table(table: CountingTable) -> _Spectrum:
             raise InputError(f"channel '{row.name}': windows need n and b alone, since b only gives the shape")
     places = np.array([i if row.mass is None else row.mass for i, row in enumerate(rows, 1)], dtype=np.float64)
     if not (np.diff(places) > 0).all():
-        raise InputError(f"channel '{rows[np.argmin(np.diff(places) > 0) + 1].name}': windows need rising masses")
+        raise InputError(f"channel '{rows[int(np.argmin(np.diff(places) > 0)) + 1].name}': windows need rising masses")
     counts, shape = np.array([(row.n, row.b) for row in rows], dtype=np.float64).T
     return _Spectrum(counts, shape, places, places, "row" if rows[0].mass is None else "mass")
 
