@@ -86,6 +86,7 @@ class Weighted:
             mass = np.einsum("ij,j->i", self._weights, chosen[0].astype(np.float64))
         else:
             mass = np.add.reduce(self._weights, axis=1, where=chosen)
+        mass = np.where(chosen.all(axis=1), 1.0, mass)  # rounding would give certainty a Z of -8
         if (mass > 1e-250).all():
             return np.minimum(np.log(mass), 0.0)
         with np.errstate(invalid="ignore"):

@@ -105,6 +105,12 @@ def test_exact_significance_beyond_the_range_of_a_double():
     assert stats.norm.logsf(found.z) == pytest.approx(log_p, rel=1e-9)
 
 
+@pytest.mark.parametrize("background", [{"b": 100}, {"m": 50, "tau": 1}, {"b": 3, "b_error": 2}])
+def test_a_deficit_has_an_exact_p_value_of_one(background):
+    found = hs.significance(hs.counting(0, **background), engine="exact").discovery
+    assert (found.p, found.z) == (1, -math.inf)
+
+
 def test_two_bins_with_equal_purity_are_one_count():
     split, whole = hs.search(one_channel([1, 2], [0.2, 0.4], [2, 3])), hs.search(one_channel([3], [0.6], [5]))
     assert split.method.engine == "exact"
