@@ -20,7 +20,7 @@ def posterior(result: Any, ax: Axes | None = None) -> Figure:
     ax, unit = style.axes(ax, fitted=True), result.workspace.unit
     mu, density = np.array(found.curve.mu), style.numbers(found.curve.density)
     left = max(2 * found.central.lower - found.central.upper, 0.0)
-    left *= left > 0.7 * found.central.upper  # a narrow peak far from 0 needs the room
+    left *= left > 0.7 * found.central.upper and found.p_h0 < 1e-3  # a narrow, distant peak needs the room
     right = found.central.upper + 0.4 * (found.central.upper - left)
     inside = np.union1d(mu.clip(*found.central), [*found.central])
     region = ax.fill_between(inside, np.interp(inside, mu, density), color=style.OUTER_BAND, linewidth=0)

@@ -33,7 +33,7 @@ def belt(result: Belt, ax: Axes | None = None) -> Figure:
     ax.set_ylim(0, max(result.mu) or 1.0)
     if half:
         style.name_columns(ax, None)
-    style.legend(ax, entries, loc="lower right", frameon=True)
+    style.legend(ax, entries, loc="lower right", frameon=True, framealpha=1)
     unit, given = result.workspace.unit, f", given {result.given}" * bool(result.given)
     x = "Events observed" if half else r"Best fit $\hat\mu$" + f" [{style.text(unit)}]" * bool(unit)
     title = f"{percent(result.cl)} CL belt, {ORDERINGS[result.ordering].split()[0]} ordering{given}"
@@ -51,7 +51,7 @@ def p0_p1(result: Any, ax: Axes | None = None) -> Figure:
     )
     if curve.observed_p0 and curve.observed_p1:
         entries.append((ax.plot(curve.observed_p0, curve.observed_p1, "o", color=style.AMBER)[0], "observed"))
-    style.legend(ax, entries, loc="lower left", frameon=True)
+    style.legend(ax, entries, loc="lower left", frameon=True, framealpha=1)
     names = r"$p_0$, of the background", r"$p_1$, of the signal"
     return style.label(ax, *names, rf"Separation of $\mu$ = {number(curve.mu)} from the background")
 

@@ -18,6 +18,8 @@ from hepsearch_root.report.plot import style
 from hepsearch_root.report.plot.search import bands
 from hepsearch_root.report.words.phrases import percent, share, sigmas
 
+CROWDED = 100
+
 
 @dataclass(frozen=True)
 class _Track:
@@ -51,7 +53,7 @@ class _Track:
         return style.numbers(getattr(point, name) for point in self.points)
 
     def draw(self, values: Array, colour: str, dashes: str, marker: str) -> Any:
-        size = 4.0 if len(values) <= 100 else 1.5
+        size = 4.0 if len(values) <= CROWDED else 2.5
         if self.is_curve:
             return self.ax.plot(self.x, values, dashes, marker="." * (len(values) < 40), color=colour)[0]
         return self.ax.plot(self.x, values, marker, color=colour, markersize=size, rasterized=len(values) > 2000)[0]
@@ -72,7 +74,9 @@ def local_p(result: ScanResult, ax: Axes | None = None) -> Figure:
         if (height := special.log_ndtr(-z) / math.log(10)) > bottom:
             ax.axhline(height, color=style.RED, linewidth=0.7, linestyle=":")
             where = ax.get_yaxis_transform()
-            ax.annotate(rf"{z:g}$\sigma$", (0.98, height), xycoords=where, ha="right", va="bottom", color=style.RED)
+            ax.annotate(
+                rf"{z:g}$\sigma$", (1.006, height), xycoords=where, va="center", color=style.RED, fontsize="small"
+            )
     ax.set_ylim(bottom, -0.11 * bottom)
     ticks = MaxNLocator(6, integer=True).tick_values(bottom, 0)
     ax.set_yticks([tick for tick in ticks if bottom <= tick <= 0])
@@ -89,10 +93,8 @@ def limits(result: ScanResult, ax: Axes | None = None) -> Figure:
     if not np.isfinite(table).any():
         raise InputError("this scan has no finite limits to draw")
     ax, observed, blinded = track.ax, table[0], np.isnan(table[0]).all()
-    if track.is_curve:
-        entries = bands(ax, track.x, None, table[1:])
-    else:
-        entries = bands(ax, np.add.outer(track.x, (-0.4, 0.4, np.nan)).ravel(), None, table[1:].repeat(3, axis=1))
+    sides = (0,) if track.is_curve else (-0.5, 0.5) if len(found) > CROWDED else (-0.4, 0.4, np.nan)
+    entries = bands(ax, np.add.outer(track.x, sides).ravel(), None, table[1:].repeat(len(sides), axis=1))
     if not blinded:
         entries.insert(0, (track.draw(observed, "black", "-", "o"), "observed"))
     low, high = np.nanmin(table[table > 0], initial=math.inf), np.nanmax(table) or 1.0
@@ -144,7 +146,10 @@ def channel_posteriors(result: ScanResult, ax: Axes | None = None) -> Figure:
             values = track.values(name)
             entries.append((track.draw(values, colour, dashes, marker), f"{words} (none: {share(nowhere)})"))
             top = np.nanmax([top, *values])
+            if not track.is_curve:
+                tall = values > 0.01
+                ax.vlines(track.x[tall], 0, values[tall], color="0.8", linewidth=1, zorder=1)
     ax.set_ylim(-0.02 * top, 1.22 * top or 1.0)
     ax.set_yticks([tick for tick in ax.get_yticks() if 0 <= tick <= min(1, 1.22 * top) + 1e-9])
-    style.legend(ax, entries)
-    return style.label(ax, track.title, "Posterior probability of a signal", "Where the signal is")
+    style.legend(ax, entries, loc="upper center")
+    return style.label(ax, track.title, "Posterior probability of a signal", "Posterior probability by point")

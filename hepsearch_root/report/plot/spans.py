@@ -38,7 +38,7 @@ def draw_spans(ax: Axes | None, spans: Sequence[Span], estimate: float | None = 
         for lower, upper in span.pieces:
             ax.barh(row, min(upper, reach) - lower, 0.5, lower, color=colour, edgecolor=colour, linewidth=0.8)
             if upper == math.inf:
-                ax.plot(reach, row, ">", color=colour, markersize=14)
+                ax.fill([reach, reach, 1.035 * reach], [row - 0.38, row + 0.38, row], color=colour)
         ax.annotate(span.words(), (1.02, row), xycoords=ax.get_yaxis_transform(), va="center", fontsize="small")
     if estimate:
         ax.axvline(estimate, color="black", linestyle="--", linewidth=1)

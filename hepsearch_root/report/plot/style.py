@@ -45,7 +45,7 @@ def axes(ax: Axes | None, height: float = HEIGHT, *, fitted: bool = False) -> Ax
         scale = FontProperties().get_size_in_points() / 10
         new = NotebookFigure(figsize=(scale * WIDTH, scale * height), layout="constrained" if fitted else None)
         if not fitted:
-            new.subplots_adjust(left=0.135, right=0.97, bottom=0.58 / height, top=1 - 0.32 / height)
+            new.subplots_adjust(left=0.125, right=0.955, bottom=0.58 / height, top=1 - 0.32 / height)
         ax = new.add_subplot()
     ax.tick_params(which="both", direction="in", top=True, right=True)
     return ax

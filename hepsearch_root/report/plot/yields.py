@@ -1,6 +1,5 @@
 """Data over the stacked prediction, with a ratio panel."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +16,7 @@ from hepsearch_root.errors import InputError, suggest
 from hepsearch_root.model.spec import Array
 from hepsearch_root.procedures.diagnostics.results import ChannelYields, Prediction
 from hepsearch_root.report.plot import style
+from hepsearch_root.report.words.phrases import unit_of_axis
 
 HATCH: dict[str, Any] = {"facecolor": "none", "edgecolor": "0.3", "hatch": "////", "linewidth": 0}
 
@@ -172,7 +172,7 @@ def _scale_ratio(panel: Axes, spectrum: _Spectrum, centres: Array, bars: Array) 
 def _events_per(spectrum: _Spectrum) -> str:
     if spectrum.edges is None:
         return "Events"
-    widths, unit = np.diff(spectrum.edges), re.search(r"[\[(]([^\[\]()]+)[\])]\s*$", spectrum.label)
+    widths = np.diff(spectrum.edges)
     if not np.allclose(widths, widths[0], atol=0):
         return "Events / bin"
-    return f"Events / {widths[0]:.3g}" + (f" {style.text(unit[1])}" if unit else "")
+    return f"Events / {widths[0]:.3g}{style.text(unit_of_axis(spectrum.label))}"

@@ -12,6 +12,7 @@ _PRIORS = {
     "intrinsic": "the intrinsic prior of Berger, b/(s+b)^2",
     "flat": "a flat prior",
     "jeffreys": "the Jeffreys prior",
+    "marginal_jeffreys": "the Jeffreys prior of the marginal likelihood",
     "inverse": "the prior 1/(s+b)",
 }
 _CASES = {
@@ -42,10 +43,10 @@ def method_parts(result: Any) -> list[str | None]:
     factor: BayesFactor = result.bayes
     prior = _prior(factor.prior)
     if factor.prior == "intrinsic" and result.workspace.model.bins > 1:
-        prior += ", averaged over the bins with the signal's weights"
+        prior += ", extended to several bins as its average weighted by their signal"
     sentences = [
-        f"The Bayesian test of the background hypothesis uses the Bayes factor, with {prior}, for the signal. Its "
-        "robustness is assessed by stretching that prior, and by the lower bounds on B01 over all priors and over all "
+        f"The Bayesian test of the background hypothesis uses the Bayes factor, and for the signal {prior}. "
+        "Robustness is assessed by stretching that prior, and by the lower bounds on B01 over all priors and over all "
         "non-increasing ones. The wording of the evidence is that of Kass and Raftery (1995).",
         *_integration(result.integration),
         "The central interval given a signal is from the posterior under the same prior.",
@@ -71,7 +72,7 @@ def looks(result: r.LooksResult) -> list[str | None]:
         outcome = "is crossed" if result.claimed else "is not crossed"
         sentences.append(f"That threshold {outcome}, and the overall p-value is {say.probability(result.overall_p)}.")
     for last in [look for look in result.looks if look.log_b01 is not None][-1:]:
-        sentences.append(f"At '{last.name}', B01 = {_power(last.log_b01 or 0.0)}, which needs no correction for looks.")
+        sentences.append(f"At the look '{last.name}', B01 = {_power(last.log_b01 or 0.0)}, which needs no correction.")
     return sentences
 
 
@@ -101,7 +102,7 @@ def limit(result: r.BayesLimitResult) -> list[str | None]:
 
 def limit_methods(result: r.BayesLimitResult) -> list[str | None]:
     return [
-        f"The count is Poisson. Its background {_CASES[result.case]}, and is integrated out over {result.background}.",
+        f"The count is Poisson. Its background {_CASES[result.case]}, and is integrated out ({result.background}).",
         f"The limit is a quantile of the posterior of the signal, under {_prior(result.prior)} (Berger, section 4).",
         "Coverage is an exact sum over the counts." if result.averaged else None,
     ]
@@ -122,7 +123,7 @@ def _factor(found: BayesFactor) -> list[str]:
         f"The Bayes factor of background to signal is B01 = {_power(found.log_b01)}: the evidence for "
         f"{'a signal' if found.favours == 'signal' else 'the background'} is {found.evidence}.",
         f"For {odds}, the posterior probability of no signal is {p_h0}.",
-        f"No prior would give a B01 below {_power(found.log_likelihood_bound)}.",
+        f"No prior of mu would give a B01 below {_power(found.log_likelihood_bound)}.",
     ]
 
 
@@ -138,8 +139,8 @@ def _conditional(found: ConditionalTest | None, unit: str) -> str | None:
         return None
     against = "" if found.mu is None else f" against mu = {found.mu:g}{unit}"
     return (
-        f"The conditional frequentist test{against} {'rejects' if found.rejected else 'accepts'} the background, with "
-        f"a type {found.error_type} error probability of {say.share(found.error)}."
+        f"The conditional frequentist test{against} {'rejects' if found.rejected else 'accepts'} the background, and "
+        f"the probability of a type {found.error_type} error is {say.share(found.error)}."
     )
 
 
@@ -147,4 +148,5 @@ def _integration(found: IntegrationRecord) -> list[str]:
     if not found.parameters:
         return []
     how = f"{found.samples:,} samples" if found.samples else found.method
-    return [f"The nuisance parameters are integrated out by {how}.", *map(say.sentence, found.priors)]
+    priors = "; ".join("for " + each.replace(": ", ", ", 1) for each in found.priors)
+    return [f"The nuisance parameters are integrated out by {how}, with these priors: {priors}."]

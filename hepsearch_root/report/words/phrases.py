@@ -43,7 +43,9 @@ def probability(p: float, log10_p: float | None = None) -> str:
 
 
 def share(p: float) -> str:
-    """A probability that may be near 1, which it never reads as."""
+    """A probability that rounding never turns into a certainty."""
+    if p < 1e-300:
+        return "below 1e-300"
     return "over 0.999" if p > 0.999 else number(p, 3 if p > 0.9 else 2)
 
 
@@ -59,6 +61,12 @@ def percent(level: float) -> str:
 
 def unit(name: str) -> str:
     return f" {name}" if name else ""
+
+
+def unit_of_axis(title: str) -> str:
+    """The unit that an axis title such as "m [GeV]" ends in, after a space; or nothing."""
+    found = re.search(r"\s[\[(]([^\[\]()]+)[\])]\s*$", title)
+    return unit(found[1] if found else "")
 
 
 def counted(count: int, noun: str) -> str:

@@ -26,7 +26,7 @@ def results(result: ScanResult) -> list[str | None]:
     failed = [f"'{point.name}'" for point in result.channels if point.failure]
     sentences: list[str | None] = [f"The scan has {_size(result)}."]
     if result.discovery:
-        sentences += _excess(result.discovery)
+        sentences += _excess(result.discovery, result)
     elif len(failed) < len(result.channels):
         sentences.append("The data are blinded, so all results are expected ones.")
     sentences += [*_limits(result), *_posterior(result)]
@@ -67,7 +67,7 @@ def _size(result: ScanResult) -> str:
     return say.counted(len(result.channels), _POINTS[result.method.kind])
 
 
-def _excess(found: GlobalDiscovery) -> list[str]:
+def _excess(found: GlobalDiscovery, result: ScanResult) -> list[str]:
     if found.local_z <= 0:
         return ["No excess over the background is observed at any point."]
     local = f"{say.sigmas(found.local_z)} standard deviations (p = {say.probability(found.local_p)})"
@@ -76,8 +76,10 @@ def _excess(found: GlobalDiscovery) -> list[str]:
     if found.z <= 0:
         overall = f"the background gives such an excess somewhere with {p}"
     price = f"With a trials factor of {say.number(found.trials_factor, 2)}" if found.trials_factor else "Over the scan"
+    along = result.method.kind in ("peaks", "windows")
+    where = found.name + say.unit_of_axis(result.axis) if along else f"'{found.name}'"
     return [
-        f"The largest excess is at '{found.name}', with a local significance of {local}.",
+        f"The largest excess is at {where}, with a local significance of {local}.",
         f"{price}, {overall}.",
         f"This passes the threshold of {found.threshold_z:g}, and a discovery is claimed."
         if found.claimed
