@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from typing import Any
 
+import boost_histogram as bh
 import numpy as np
 
 from hepsearch_root.errors import suggest
@@ -51,7 +52,10 @@ class Tally:
 
 @dataclass(frozen=True)
 class _Located:
-    """The entries of a chunk, by bin. Of the `rows`, those that do not pass are in one more bin, after the last."""
+    """The entries of a chunk, by bin. Of the `rows`, those that do not pass have the number after the last bin's.
+
+    Finding a bin costs several times as much as adding to it, so all the weights of a variable share these numbers.
+    """
 
     layout: Value
     rows: Any
@@ -62,6 +66,17 @@ class _Located:
 
     def pick(self, data: Any) -> Any:
         return data[self.rows] if np.ndim(data) else np.full(len(self.bins), data)
+
+    def sums(self, weights: Array, nominal: bool) -> tuple[Array, Array | None]:
+        """The sum of the weights in each bin, and for a nominal histogram, that of their squares."""
+        size = math.prod(self.shape)
+        if not nominal:
+            # The same additions in the same order, at half the cost. With a boost-histogram for each of its 20
+            # variations, benchmarks/ntuples.py goes over its target of 1.4 times the cost of reading the branches.
+            return np.bincount(self.bins, weights, size + 1)[:size].astype(np.float64), None
+        numbered = bh.axis.Integer(0, size, underflow=False, overflow=False)
+        view = bh.Histogram(numbered, storage=bh.storage.Weight()).fill(self.bins, weight=weights).view()
+        return view["value"].copy(), view["variance"].copy()
 
 
 def add_fill(program: Program, fill: Fill) -> int:
@@ -74,7 +89,8 @@ def add_fill(program: Program, fill: Fill) -> int:
     sites = [_site([text]) for text in fill.variables]
     # Steps run in the order they are added: with the bins known first, each weight is let go as soon as it is summed.
     selection = _product(program, selections, _site(fill.selections))
-    locate = partial(_locate, fill.edges, sites)
+    # Never a Regular axis, whose arithmetic can put a value that equals an edge in the bin below.
+    locate = partial(_locate, [bh.axis.Variable(edges) for edges in fill.edges], sites)
     located = program.add(locate, _site(fill.selections), CHUNK, selection, *variables, key=("locate", fill.edges))
     weights = [compile_(text) for text in fill.weights]
     _check_weighted_once(program, weights)
@@ -126,7 +142,7 @@ def _check_per_event(site: Site, what: str, value: Value, variables: Sequence[Va
 
 
 def _locate(
-    edges: Sequence[Sequence[float]], sites: Sequence[Site], site: Site, chunk: range, cut: Value, *variables: Value
+    binning: Sequence[bh.axis.Variable], sites: Sequence[Site], site: Site, chunk: range, cut: Value, *variables: Value
 ) -> _Located:
     _check_per_event(site, "selection", cut, variables)
     for own, variable in zip(sites, variables, strict=True):
@@ -149,14 +165,12 @@ def _locate(
 
     # Where most entries pass, it is cheaper to carry the others along than to pick from every weight.
     rows = slice(None) if 2 * _count(passing) > size else np.flatnonzero(passing)
-    shape = tuple(len(axis) + 1 for axis in edges)
+    shape = tuple(along.extent for along in binning)
     bins: Any = 0
-    for own, axis, axis_edges in zip(sites, axes, edges, strict=True):
+    for own, axis, along in zip(sites, axes, binning, strict=True):
         whole = operators.undefined(whole, own, np.isnan(axis.real), "a variable that is NaN")
-        bins = bins * (len(axis_edges) + 1) + np.searchsorted(
-            axis_edges, np.broadcast_to(axis.real, size)[rows], "right"
-        )
-    bins = np.where(passing[rows], bins, math.prod(shape))
+        bins = bins * along.extent + 1 + along.index(np.broadcast_to(axis.real, size)[rows])
+    bins = np.where(passing[rows], bins, math.prod(shape)).astype(np.intp)
     factor = cut.real if counts[WEIGHTING, f"'{site.text}'"] else None
     return _Located(replace(whole, data=passing, collection=cut.collection), rows, bins, shape, factor, counts)
 
@@ -172,14 +186,12 @@ def _tally(nominal: bool, in_region: bool, site: Site, located: _Located, weight
         data = np.where(present, data, 0.0)
         for value in layout, weight:
             _refuse_marked(value, data != 0, Kind.UNDEFINED, Kind.OUT_OF_RANGE, Kind.SKIPPED)
-    picked, size = located.pick(data), math.prod(located.shape)
-    sumw = np.bincount(located.bins, picked, size + 1)[:size].astype(np.float64)
+    picked = located.pick(data)
+    sumw, sumw2 = located.sums(picked, nominal)
     if not np.isfinite(sumw).all():
         raise site.error(f"the weight '{site.text}' is NaN or infinite in some selected entries")
-    if not nominal:
-        return Tally(sumw, None, counts)
-    tally = Tally(sumw, np.bincount(located.bins, picked * picked, size + 1)[:size].astype(np.float64), counts)
-    if in_region:
+    tally = Tally(sumw, sumw2, counts)
+    if nominal and in_region:
         is_inside = np.append(np.pad(np.ones([n - 2 for n in located.shape], dtype=bool), 1), False)
         tally.members = np.zeros(len(layout.data), dtype=bool)
         tally.members[located.rows] = is_inside[located.bins] & (picked != 0)
