@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from exchange import standard_model
+from scipy import stats
 
 import hepsearch_root as hs
 from hepsearch_root.model import spec as s
@@ -22,6 +23,27 @@ def search():
 def blinded():
     model = standard_model()
     return hs.search(replace(model, observed={**model.observed, "SR": None}), **ASYMPTOTIC)
+
+
+def _counted(n, signal):
+    samples = s.Sample("signal", [signal], (s.NormFactor("mu"),)), s.Sample("background", [3.0], ())
+    return hs.Workspace(s.ModelSpec((s.Channel("SR", samples),)), {"SR": [n]})
+
+
+@cache
+def mass_scan():
+    """Seven events over a background of three, and a signal of mass / 100 events. The masses are out of order."""
+    return hs.scan({mass: _counted(7, mass / 100) for mass in MASSES}, global_toys=0, workers=1)
+
+
+@cache
+def table_scan():
+    """Channels with no position. One has no events, and so Z = -inf."""
+    return hs.scan({"name": ["0-1", "é"], "n": [7, 0], "b": [3.0, 2.0]}, workers=1)
+
+
+def cls(n, b, signal):
+    return stats.poisson.cdf(n, b + signal) / stats.poisson.cdf(n, b)
 
 
 @cache

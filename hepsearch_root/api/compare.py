@@ -31,6 +31,8 @@ def compare(
     report: PathLike | None = None,
     plots: PathLike | None = None,
     tables: PathLike | None = None,
+    root: PathLike | None = None,
+    hepdata: PathLike | None = None,
     **options: Unpack[Options],
 ) -> Comparison:
     """The p-value of the background hypothesis, and intervals and limits at the level `cl`, by every method.
@@ -46,7 +48,8 @@ def compare(
     belongs to confidence_interval. `background_prior`, "jeffreys" or "flat", is the prior that a sideband updates.
     `discrepancy(counts, expected)` replaces the deviance in posterior_discrepancy. Other options are as for `search`.
     """
-    names, files, levels = method_names(method), Destinations(report, plots, tables), Levels(discovery_z, cl=cl)
+    names, files = method_names(method), Destinations(report, plots, tables, root, hepdata)
+    levels = Levels(discovery_z, cl=cl)
     choices = Choices(
         levels,
         nuisances=nuisances,

@@ -53,6 +53,9 @@ def scan(
     report: PathLike | None = None,
     plots: PathLike | None = None,
     tables: PathLike | None = None,
+    root: PathLike | None = None,
+    hepdata: PathLike | None = None,
+    mh: float | None = None,
     **reading: Any,
 ) -> ScanResult:
     """A search at each of many points, with the frequentist and the Bayesian price of looking at them all.
@@ -85,7 +88,7 @@ def scan(
         raise InputError("give only one of masses, window and control: each belongs to another kind of scan")
     Computing(engine, toys=toys, precision=precision, seed=seed, minimizer=minimizer)  # checks them
     local = ToySettings(None if toys is None else int(toys), int(seed), precision)
-    levels, files = Levels(discovery_z, cl=cl), Destinations(report, plots, tables)
+    levels, files = Levels(discovery_z, cl=cl), Destinations(report, plots, tables, root, hepdata, mh)
     settings = ScanSettings(levels, engine, local, minimizer, limits, bayes, no_signal_prior, global_toys)
     if csv is not None:
         check_writable(csv)

@@ -31,6 +31,8 @@ def rank(
     report: PathLike | None = None,
     plots: PathLike | None = None,
     tables: PathLike | None = None,
+    root: PathLike | None = None,
+    hepdata: PathLike | None = None,
     **options: Unpack[Options],
 ) -> Ranking:
     """Rank candidate cuts by the smallest signal that would be discovered at `discovery_z` with probability `cl`.
@@ -39,7 +41,7 @@ def rank(
     Each is added to the selection of every channel but the control regions. The simulation is read once, and the data
     never. `signal` picks among alternative signals. Other options are as for `search`.
     """
-    named, levels, files = _named(cuts), Levels(discovery_z, cl=cl), Destinations(report, plots, tables)
+    named, levels, files = _named(cuts), Levels(discovery_z, cl=cl), Destinations(report, plots, tables, root, hepdata)
     computing = without_toy_files(options)
     if isinstance(analysis, str | os.PathLike) and Path(analysis).suffix.lower() not in (".yml", ".yaml"):
         raise InputError(f"{analysis}: cuts act on events, so they need an analysis file (.yml) over ntuples")

@@ -83,7 +83,7 @@ def _to_tgraph(graph: Graph) -> Any:
     if not points:
         return None
     lost = len(graph.x) - len(points)
-    title = graph.title + (f" ({lost} points with no finite value are left out)" if lost else "")
+    title = graph.title + (f" (left out, with no finite value: {lost} of {len(graph.x)} points)" if lost else "")
     # ROOT keeps the three titles in one string, with semicolons between them.
     titles = [text.replace(";", ",") for text in (title, graph.x_title, graph.y_title)]
     x, y = np.array(points, dtype=np.float64).T

@@ -68,6 +68,22 @@ def test_a_search_gives_its_result_yields_and_curves(read, tmp_path):
     assert values(qualified(tables["cls"])["observed"]) == pytest.approx(result.upper_limit.curve.observed, rel=1e-5)
 
 
+def test_a_scan_gives_limits_and_significances_by_mass(read):
+    hs.write_hepdata(exported.mass_scan(), "out.zip")
+    tables = read("out.zip")
+    (axis,) = tables["scan_limits"]["independent_variables"]
+    assert values(axis) == exported.MASSES
+    for mass, limit in zip(exported.MASSES, values(qualified(tables["scan_limits"])["observed"]), strict=True):
+        assert exported.cls(7, 3, limit * mass / 100) == pytest.approx(0.05, rel=1e-3)
+    local = tables["scan_significance"]["dependent_variables"][0]
+    assert values(local) == pytest.approx([stats.poisson.sf(6, 3)] * 3, rel=1e-5)
+
+
+def test_a_scan_of_channels_goes_by_their_names(read):
+    hs.write_hepdata(exported.table_scan(), "out.zip")
+    assert values(read("out.zip")["scan_significance"]["independent_variables"][0]) == ["0 to 1", "é"]
+
+
 def test_a_blinded_search_gives_nothing_observed(read):
     hs.write_hepdata(exported.blinded(), "out.zip")
     tables = read("out.zip")

@@ -30,6 +30,8 @@ def in_root(tmp_path_factory):
     folder = tmp_path_factory.mktemp("results")
     hs.write_root(exported.search(), folder / "search.root", mh=125)
     hs.write_root(exported.awkward_fit(), folder / "awkward.root")
+    hs.write_root(exported.mass_scan(), folder / "masses.root")
+    hs.write_root(exported.table_scan(), folder / "table.root")
     for mass, n in (200, 3), (300, 5):
         hs.limit(hs.counting(n=n, b=2.0), root=folder / f"m{mass}.root", mh=mass)
     options = {"cwd": folder, "env": root_environment(), "capture_output": True, "text": True, "check": True}
@@ -54,7 +56,7 @@ def test_root_reads_combines_tree_of_limits(in_root):
 def test_hadd_joins_the_limits_of_several_masses(in_root):
     observed = {row["mh"]: row["limit"] for row in in_root["merged"]["limit"] if row["quantileExpected"] == -1}
     for mass, n in (200, 3), (300, 5):
-        assert stats.poisson.cdf(n, 2 + observed[mass]) / stats.poisson.cdf(n, 2) == pytest.approx(0.05, rel=1e-3)
+        assert exported.cls(n, 2, observed[mass]) == pytest.approx(0.05, rel=1e-3)
 
 
 @pytest.mark.root
@@ -102,6 +104,27 @@ def test_awkward_names_and_open_bins_stay_apart_and_can_be_drawn(in_root):
     assert second["no"]["errors"] == [0, 0]
 
 
+@pytest.mark.root
+def test_root_reads_a_scan_in_the_order_of_its_masses(in_root):
+    file = in_root["masses"]
+    assert [row["mh"] for row in file["limit"]] == np.repeat(exported.MASSES, 6).tolist()
+    masses, limits = (np.array(file["limits"]["observed"][key]) for key in "xy")
+    assert masses.tolist() == [100, 200, 300]
+    assert exported.cls(7, 3, limits * masses / 100) == pytest.approx(0.05, rel=1e-3)
+    assert [row["limit"] for row in file["limit"][5::6]] == limits[[2, 0, 1]].tolist()
+    assert file["scan"]["local_p"]["y"] == pytest.approx([stats.poisson.sf(6, 3)] * 3)
+    assert file["summary"][0]["global_p"] == exported.mass_scan().discovery.p
+
+
+@pytest.mark.root
+def test_points_with_no_position_are_numbered_and_an_infinite_one_is_counted(in_root):
+    file = in_root["table"]
+    assert [(row["name"], row["z"] > 0) for row in file["points"]] == [("0-1", True), ("é", False)]
+    assert {row["mh"] for row in file["limit"]} == {0, 1}
+    assert (file["scan"]["local_p"]["x"], file["scan"]["local_z"]["x"]) == ([0, 1], [0])
+    assert "no finite value: 1 of 2" in file["scan"]["local_z"]["title"]
+
+
 def test_a_blinded_channel_has_no_data_and_nothing_is_observed(written):
     file = written(exported.blinded())
     assert [key for key in file.keys(cycle=False) if key.endswith("/data") and "SR" in key] == []
@@ -116,7 +139,7 @@ def test_a_blinded_channel_has_no_data_and_nothing_is_observed(written):
 def test_cls_at_one_mu_is_not_passed_off_as_a_limit(written):
     file = written(hs.limit(hs.counting(n=3, b=2.0), mu=4))
     assert "limit" not in file
-    expected = stats.poisson.cdf(3, 6) / stats.poisson.cdf(3, 2)
+    expected = exported.cls(3, 2, 4)
     assert file["summary/cls_observed"].array()[0] == pytest.approx(expected)
     assert np.ravel(file["cls/observed"].values()) == pytest.approx([4, expected])
 
