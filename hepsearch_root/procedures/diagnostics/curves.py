@@ -91,7 +91,11 @@ def _histograms(
     ends = [value for value in (*reach, observed, threshold) if value is not None and math.isfinite(value)] or [0.0]
     if search.statistics.has_laws:
         edges = np.linspace(0, 1.05 * max(*ends, 1.0), POINTS + 1)
+    elif statistic.name != "count":
+        margin = 0.03 * (max(ends) - min(ends)) or 1.0
+        edges = np.linspace(min(ends) - margin, max(ends) + margin, POINTS + 1)
     else:
+        threshold = None if threshold is None else float(np.ceil(threshold)) - 0.5  # between two counts
         width = max(math.ceil((max(ends) - min(ends)) / (2 * POINTS)), 1)
         edges = np.arange(math.floor(min(ends)) - 0.5, max(ends) + width + 1, width)
     formulae = None

@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from hepsearch_root.procedures.diagnostics.results import Correlations, Impacts, ProfileCurve, Pull
 from hepsearch_root.report.plot import style
+from hepsearch_root.report.words.phrases import number
 
 NO_COVARIANCE = "its Hessian is singular"
 NOTABLE = 0.2
@@ -21,12 +22,10 @@ def profile(result: Any, ax: Axes | None = None) -> Figure:
     curve: ProfileCurve = style.part(result, "diagnostics.profile")
     ax = style.axes(ax)
     ax.plot(curve.mu, curve.t, color="black", linestyle="--" if curve.expected else "-")
-    best = curve.mu[int(np.nanargmin(curve.t))]
-    for z in 1, 2, 3:
-        ax.axhline(z * z, color=style.GREY, linewidth=0.8, linestyle=":")
-        ax.annotate(rf"{z}$\sigma$", (best, z * z), ha="center" if best > curve.mu[0] else "left", va="bottom")
     ax.set_xlim(curve.mu[0], curve.mu[-1])
     ax.set_ylim(0, min(1.08 * max((t for t in curve.t if np.isfinite(t)), default=1.0), 50) or 1.0)
+    for z in range(1, int(ax.get_ylim()[1] ** 0.5) + 1):
+        style.sigma_line(ax, z * z, z)
     title = "Profile likelihood" + ", expected without a signal" * curve.expected
     return style.label(ax, style.mu_label(result.workspace.unit), r"$-2\,\ln\lambda(\mu)$", title)
 
@@ -77,7 +76,9 @@ def uncertainties(result: Any, ax: Axes | None = None) -> Figure:
     names, sizes = zip(*found.breakdown().rows, strict=True)
     ax = style.rows(ax, [str(name) for name in names], pitch=0.35)
     colours = [style.GREY, style.BLUE, style.BLUE, *[style.AMBER] * len(found.groups)]
-    ax.bar_label(ax.barh(range(len(names)), np.array(sizes), 0.7, color=colours), fmt="%.2g", padding=3)
+    ax.bar_label(
+        ax.barh(range(len(names)), np.array(sizes), 0.7, color=colours), fmt=lambda size: number(size, 2), padding=3
+    )
     ax.set_xlim(0, 1.18 * found.error)
     return style.label(ax, _axis(r"Uncertainty of $\mu$", result, found), title="Sources of uncertainty")
 
@@ -92,10 +93,11 @@ def correlations(result: Any, ax: Axes | None = None, *, most: int = 14) -> Figu
     names, matrix = [style.name_text(found.names[i], 26) for i in kept], matrix[np.ix_(kept, kept)]
     ax = style.axes(ax, min(2.5 + 0.3 * len(names), 5.6), fitted=True)
     mesh = ax.pcolormesh(*[np.arange(len(names))] * 2, matrix, cmap="RdBu_r", vmin=-1, vmax=1)
+    size = "x-small" if len(names) > 8 else "medium"
     for (row, column), value in np.ndenumerate(matrix):
         if row != column and abs(value) >= 0.05:
             colour = "white" if abs(value) > 0.6 else "black"
-            ax.text(column, row, f"{100 * value:.0f}", ha="center", va="center", fontsize="x-small", color=colour)
+            ax.text(column, row, f"{100 * value:.0f}", ha="center", va="center", fontsize=size, color=colour)
     ax.set_xticks(range(len(names)), names, fontsize="small", rotation=45, ha="right", rotation_mode="anchor")
     ax.set_yticks(range(len(names)), names, fontsize="small")
     ax.set_ylim(len(names) - 0.5, -0.5)

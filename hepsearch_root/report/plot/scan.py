@@ -67,16 +67,17 @@ def local_p(result: ScanResult, ax: Axes | None = None) -> Figure:
         overall = style.numbers(np.log10(track.values("global_p")))
     entries = [(track.draw(local, "black", "-", "o"), rf"local, at most {sigmas(max(found.local_z, 0))}$\sigma$")]
     if np.isfinite(overall).any():
-        entries.append((track.draw(overall, style.BLUE, "--", "s"), rf"global, {sigmas(max(found.z, 0))}$\sigma$"))
+        words = (
+            "global"
+            + " (Bonferroni)" * (found.method == "bonferroni")
+            + rf", {sigmas(found.z)}$\sigma$" * (found.z > 0)
+        )
+        entries.append((track.draw(overall, style.BLUE, "--", "s"), words))
     bottom = 1.1 * np.nanmin([*local, -3.0])
     deepest = -special.ndtri_exp(bottom * math.log(10))
     for z in MaxNLocator(7, integer=True).tick_values(0, deepest)[1:]:
         if (height := special.log_ndtr(-z) / math.log(10)) > bottom:
-            ax.axhline(height, color=style.RED, linewidth=0.7, linestyle=":")
-            where = ax.get_yaxis_transform()
-            ax.annotate(
-                rf"{z:g}$\sigma$", (1.006, height), xycoords=where, va="center", color=style.RED, fontsize="small"
-            )
+            style.sigma_line(ax, height, z)
     ax.set_ylim(bottom, -0.11 * bottom)
     ticks = MaxNLocator(6, integer=True).tick_values(bottom, 0)
     ax.set_yticks([tick for tick in ticks if bottom <= tick <= 0])

@@ -58,7 +58,8 @@ def limit_statistic(result: Any, ax: Axes | None = None) -> Figure:
 
 def _histograms(found: Histograms, ax: Axes | None, title: str) -> Figure:
     ax, entries = style.axes(ax), style.Entries()
-    sign = -1 if found.statistic == "count" and found.threshold is None else 1  # a limit's statistic is minus the count
+    negated = found.statistic == "opposite" or (found.statistic == "count" and found.threshold is None)
+    sign = -1 if negated else 1
     edges = sign * np.array(found.edges)
     curves = (
         (found.background, style.BLUE, "background only"),
@@ -80,7 +81,7 @@ def _histograms(found: Histograms, ax: Axes | None, title: str) -> Figure:
     style.ticks_up_to_1(ax)
     ax.set_xlim(edges.min(), edges.max())
     style.legend(ax, entries, ncols=3, loc="upper center")
-    return style.label(ax, _STATISTICS.get(found.statistic, style.text(found.statistic)), "Probability / bin", title)
+    return style.label(ax, _STATISTICS.get(found.statistic, "Test statistic"), "Probability / bin", title)
 
 
 def power(result: Any, ax: Axes | None = None) -> Figure:

@@ -82,6 +82,13 @@ def ticks_up_to_1(ax: Axes) -> None:
     ax.tick_params(axis="y", which="minor", left=False, right=False)
 
 
+def sigma_line(ax: Axes, height: float, z: float) -> None:
+    """Mark a height as so many standard deviations."""
+    ax.axhline(height, color=RED, linewidth=0.7, linestyle=":")
+    place = ax.get_yaxis_transform()
+    ax.annotate(rf"{z:g}$\sigma$", (1.006, height), xycoords=place, va="center", color=RED, fontsize="small")
+
+
 def numbers(values: Iterable[Any]) -> NDArray[np.float64]:
     """What is `None` or infinite becomes NaN, which leaves a gap in a curve."""
     found = np.array(list(values), dtype=float)
@@ -107,6 +114,7 @@ def figure(ax: Axes) -> Figure:
 def label(ax: Axes, x: str = "", y: str = "", title: str = "") -> Figure:
     ax.set_xlabel(x, loc="right")
     ax.set_ylabel(y, loc="top")
+    ax.yaxis.get_offset_text().set(x=-0.005, horizontalalignment="right")  # clear of the title
     ax.set_title(title, loc="left", fontsize="medium", y=1)
     return figure(ax)
 

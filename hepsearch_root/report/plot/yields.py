@@ -16,9 +16,10 @@ from hepsearch_root.errors import InputError, suggest
 from hepsearch_root.model.spec import Array
 from hepsearch_root.procedures.diagnostics.results import ChannelYields, Prediction
 from hepsearch_root.report.plot import style
-from hepsearch_root.report.words.phrases import unit_of_axis
+from hepsearch_root.report.words.phrases import number, unit_of_axis
 
 HATCH: dict[str, Any] = {"facecolor": "none", "edgecolor": "0.3", "hatch": "////", "linewidth": 0}
+WHITE = {"facecolor": "white", "edgecolor": "none", "pad": 1.5}
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def pre_fit(result: Any, ax: Axes | None = None, *, channel: str | None = None) 
 def post_fit(result: Any, ax: Axes | None = None, *, channel: str | None = None) -> Figure:
     """Data and prediction after the fit. `channel` is as for `pre_fit`."""
     mu = style.part(result, "fit").mu_hat
-    title = "background fit to the open channels" if mu is None else rf"post-fit, $\mu$ = {mu:.3g}"
+    title = "background fit to the open channels" if mu is None else rf"post-fit, $\mu$ = {number(mu)}"
     return _draw(result, ax, channel, "post_fit", title)
 
 
@@ -74,8 +75,8 @@ def _draw(result: Any, ax: Axes | None, name: str | None, stage: str, title: str
         panel.errorbar(centres, _over(counts, spectrum.total), _over(bars, spectrum.total), **marker)
     if hidden := np.flatnonzero(np.isnan(counts)).tolist():
         for x in [edges[[0, -1]].mean()] if len(hidden) == len(counts) else centres[hidden]:
-            turn = 90 if len(hidden) < len(counts) > 8 else 0
-            panel.text(x, 0.75, "blinded", ha="center", va="top", rotation=turn, transform=panel.get_xaxis_transform())
+            turn, place = 90 * (len(hidden) < len(counts) > 8), panel.get_xaxis_transform()
+            panel.text(x, 0.5, "blinded", ha="center", va="center", rotation=turn, transform=place, bbox=WHITE)
     style.legend(ax, entries, ncols=3 if len(entries) > 6 else 2)
     _scale(ax, spectrum, counts + bars[1], -(-len(entries) // (3 if len(entries) > 6 else 2)))
     _scale_ratio(panel, spectrum, centres, bars)
@@ -145,7 +146,7 @@ def _scale(ax: Axes, spectrum: _Spectrum, bar_tops: Array, legend_rows: int) -> 
     """Leave room for the legend. The scale is logarithmic if the bins differ by orders of magnitude."""
     top = np.nanmax([*bar_tops, *(spectrum.total + np.nan_to_num(spectrum.errors)), 1e-9])
     filled, room = spectrum.total[spectrum.total > 0], 1 / (0.94 - 0.06 * legend_rows)
-    if len(filled) and top > 100 and filled.max() > 100 * filled.min():
+    if len(filled) and top > 100 and filled.max() > (20 if spectrum.names else 100) * filled.min():
         bottom = max(min(filled.min(), *spectrum.observed[spectrum.observed > 0], top) / 20, top * 1e-9)
         ax.set_yscale("log")
         ax.set_ylim(bottom, bottom * (top / bottom) ** room)
@@ -156,7 +157,7 @@ def _scale(ax: Axes, spectrum: _Spectrum, bar_tops: Array, legend_rows: int) -> 
 def _scale_ratio(panel: Axes, spectrum: _Spectrum, centres: Array, bars: Array) -> None:
     """A triangle marks each point that is off the scale."""
     ratio = _over(spectrum.observed, spectrum.total)
-    reach = np.nan_to_num(np.abs(ratio - 1)) + np.fmax(_over(bars[0], spectrum.total, 0.0), 0.0)
+    reach = np.nan_to_num(np.abs(ratio - 1)) + np.fmax(_over(bars[int(len(ratio) <= 12)], spectrum.total, 0.0), 0.0)
     reach = np.fmax(reach, _over(spectrum.errors, spectrum.total, 0.0))
     half = 1.2 * float(np.quantile(reach, 0.9 if len(reach) > 12 else 1.0)) or 0.5
     bottom, top = max(1 - half, -0.08 * (1 + half)), 1 + half

@@ -139,7 +139,7 @@ def _conditional(found: ConditionalTest | None, unit: str) -> str | None:
         return None
     against = "" if found.mu is None else f" against mu = {found.mu:g}{unit}"
     return (
-        f"The conditional frequentist test{against} {'rejects' if found.rejected else 'accepts'} the background, and "
+        f"Berger's conditional test{against} {'rejects' if found.rejected else 'accepts'} the background, and "
         f"the probability of a type {found.error_type} error is {say.share(found.error)}."
     )
 

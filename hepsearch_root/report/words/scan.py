@@ -78,6 +78,11 @@ def _excess(found: GlobalDiscovery, result: ScanResult) -> list[str]:
     price = f"With a trials factor of {say.number(found.trials_factor, 2)}" if found.trials_factor else "Over the scan"
     along = result.method.kind in ("peaks", "windows")
     where = found.name + say.unit_of_axis(result.axis) if along else f"'{found.name}'"
+    if found.method == "bonferroni":
+        price, overall = (
+            "By Bonferroni's bound",
+            f"the global p-value is at most {say.probability(found.p, found.log10_p)}",
+        )
     return [
         f"The largest excess is at {where}, with a local significance of {local}.",
         f"{price}, {overall}.",

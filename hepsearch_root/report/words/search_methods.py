@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import PurePath
 
+from hepsearch_root.frequentist.orderings import SimpleRatio
 from hepsearch_root.model.spec import Gaussian, Poisson
 from hepsearch_root.model.workspace import InputFile, Workspace
 from hepsearch_root.procedures import search_results as r
@@ -63,7 +64,8 @@ def likelihood(workspace: Workspace) -> str:
 
 def statistic(name: str, ratio: str = "q0") -> str:
     known = {"lr": f"the profile likelihood ratio {ratio}", "count": "the number of events in the bins with signal"}
-    return known.get(name, f"the {name}")
+    known[SimpleRatio.name] = "the ratio of the two likelihoods"
+    return known.get(name, f"the function '{name}' of the data")
 
 
 def nuisances(method: Method) -> str | None:

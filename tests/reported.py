@@ -1,0 +1,48 @@
+"""One small result of every kind, for the tests of figures, words and pages."""
+
+from functools import cache
+
+from models import MU
+
+import hepsearch_root as hs
+from hepsearch_root.model import spec as s
+
+CHANNEL, SAMPLE, PARAMETER = "<b>m_T$x$</b>", r"_t$\bar{t$ <i>", "=jes_$1$<"
+
+
+def awkward(signal_region=(24, 19, 12)):
+    """Two channels, with names that HTML, TeX, matplotlib and spreadsheets could each take for code."""
+
+    def channel(name, signal):
+        background = s.Sample(SAMPLE, [20.0, 10.0, 5.0], (s.NormSys(PARAMETER, 1.2, 0.8),))
+        return s.Channel(name, (s.Sample("=sig", signal, (MU,)), background), [0.0, 10, 20, 30], "m_$T$ [GeV]")
+
+    spec = s.ModelSpec([channel(CHANNEL, [1.0, 4.0, 6.0]), channel("cr", [0.1, 0.1, 0.1])])
+    observed = {CHANNEL: signal_region, "cr": [22, 9, 6]}
+    return hs.Workspace(spec, observed, name="<h2>$title</h2>", notes=("Three events were left out.",))
+
+
+_MAKERS = {
+    "search": lambda: hs.search(awkward(), engine="asymptotic", curves=True),
+    "blinded": lambda: hs.search(awkward(None), engine="asymptotic", curves=True),
+    "discovery": lambda: hs.search(hs.counting(16, b=3), bayes=True, curves=True),
+    "nothing": lambda: hs.search(hs.counting(0, b=0), curves=True),
+    "compare": lambda: hs.compare(hs.counting(0, b=3.5), cl=0.9),
+    "belt": lambda: hs.belt(hs.counting(7, b=3), cl=0.9, mu=list(range(15))),
+    "power": lambda: hs.power(hs.counting(7, b=3), alternative=10),
+    "calibrate": lambda: hs.calibrate(hs.counting(7, b=3), method="asymptotic"),
+    "coverage": lambda: hs.coverage(hs.counting(7, b=3), method="central", mu=[1, 5, 9], discovery_z=3),
+    "bayes": lambda: hs.bayes(hs.counting(7, b=1.2)),
+    "looks": lambda: hs.looks([hs.counting(3, b=1), hs.counting(8, b=2)], planned=2),
+    "bayes_limit": lambda: hs.bayes_limit(3, m=4, tau=2, s_max=6),
+    "channels": lambda: hs.scan({"name": [CHANNEL, PARAMETER, "c"], "n": [14, 2, 4], "b": [3, 3, 3]}, workers=1),
+    "masses": lambda: hs.scan(
+        awkward(), masses=[25, 12, 18], resolution=4, engine="asymptotic", global_toys=0, workers=1
+    ),
+}
+KINDS = list(_MAKERS)
+
+
+@cache
+def result_of(kind):
+    return _MAKERS[kind]()
