@@ -3,23 +3,29 @@
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from decimal import Decimal, InvalidOperation
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from hepsearch_root.api.load import SignalPoint, load, load_patch_set
 from hepsearch_root.errors import InputError
 from hepsearch_root.execution.executor import Executor
 from hepsearch_root.io import channel_table
+from hepsearch_root.io.documents import read_json
 from hepsearch_root.model.background import Background
 from hepsearch_root.model.counting_table import CountingTable
 from hepsearch_root.model.peaks import Peak, Width
-from hepsearch_root.model.selection import background_channels, signal_yields
+from hepsearch_root.model.selection import signal_yields
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.procedures.scan import kinds
 from hepsearch_root.procedures.scan.plan import Plan, Point, check_size
 from hepsearch_root.procedures.scan.windows import Windows, over_windows
+
+if TYPE_CHECKING:
+    from hepsearch_root.io.analysis import Analysis
 
 
 @dataclass(frozen=True)
@@ -28,7 +34,7 @@ class Reader:
 
     source: Any
     options: dict[str, Any]
-    executor: Executor = field(default_factory=Executor)
+    executor: Executor
 
     def table(self) -> CountingTable | None:
         source = self.source
@@ -37,97 +43,87 @@ class Reader:
             return channel_table.read_channel_table(source)
         if self._suffix in (".xlsx", ".xls", ".ods"):
             raise InputError(f"{source} is a spreadsheet: save its table as CSV")
-        is_frame = hasattr(source, "columns") and hasattr(source, "keys")
-        if is_frame or (isinstance(source, Mapping) and not self._is_document and self._workspaces() is None):
+        is_dict = isinstance(source, Mapping) and not {"channels", "distributions", "patches"} & source.keys()
+        if (is_dict and self._loaded is None) or (hasattr(source, "columns") and hasattr(source, "keys")):
             self._refuse_options("a table")
             return channel_table.table_from_columns({key: source[key] for key in source})
         return None
 
     def hypotheses(self) -> Plan | None:
         """The plan, if the source holds alternative signals and none was picked."""
-        if (models := self._workspaces()) is not None:
+        if self._loaded is not None:
             self._refuse_options("models that are already loaded")
-            return kinds.over_hypotheses("hypotheses", models, "mass")
-        if (analysis := self._analysis()) is not None:
-            if not analysis.signals or "signal" in self.options or len(self._signals(analysis)) < 2:
-                return None
-            from hepsearch_root.io.analysis import read_hypotheses
+            return kinds.over_hypotheses("hypotheses", self._loaded)
+        if self._analysis is None:
+            return self._patch_set()
+        if "signal" in self.options or self.signals < 2:
+            return None
+        from hepsearch_root.io.analysis import read_hypotheses
 
-            self._refuse_options("an analysis file", "templates")
-            found = read_hypotheses(self.source, self.executor, **self.options)
-            points = [Point(each.name, each.workspace, each.position) for each in found]
-            return kinds.over_hypotheses(found[0].workspace.name, points, "mass")
-        return self._patch_set()
+        self._refuse_options("an analysis file", "templates")
+        found = read_hypotheses(self.source, self.executor, **self.options)
+        return kinds.over_hypotheses(found[0].workspace.name, [Point(x.name, x.workspace, x.position) for x in found])
 
     def model(self) -> Workspace:
-        from hepsearch_root.api.load import load
-
         if isinstance(self.source, Workspace):
             self._refuse_options("a model that is already loaded")
             return self.source
-        if self._workspaces() is not None:
+        if self._loaded is not None:
             raise InputError("peaks and windows are scanned over one model, not over several")
         return load(self.source, **self.options, workers=self.executor.workers, scheduler=self.executor.client)
 
     def background(self) -> Workspace | Background:
         """The model, of which the signal is not needed."""
-        if self._analysis() is None or "signal" in self.options:
+        if self._analysis is None or "signal" in self.options:
             return self.model()
         from hepsearch_root.io.analysis import read_background
 
         self._refuse_options("an analysis file", "templates")
         return read_background(self.source, self.executor, **self.options)
 
-    def control_regions(self) -> list[str]:
-        analysis = self._analysis()
-        return [name for name, channel in analysis.channels.items() if channel.control] if analysis else []
+    def regions(self, *, control: bool) -> list[str]:
+        """The control regions of an analysis, or its other channels."""
+        channels = self._analysis.channels if self._analysis else {}
+        return [name for name, channel in channels.items() if channel.control == control]
 
-    def has_signal(self) -> bool:
-        return (analysis := self._analysis()) is None or bool(self._signals(analysis))
+    @cached_property
+    def signals(self) -> int:
+        if self._analysis is None:
+            return 1
+        from hepsearch_root.io.analysis.plan import hypotheses
+
+        return len(hypotheses(self._analysis))
 
     @property
     def _suffix(self) -> str:
         return Path(self.source).suffix.lower() if isinstance(self.source, str | os.PathLike) else ""
 
-    @property
-    def _is_document(self) -> bool:
-        return bool({"channels", "distributions", "patches"} & self.source.keys())
-
-    def _analysis(self) -> Any:
+    @cached_property
+    def _analysis(self) -> "Analysis | None":
         if self._suffix in (".yml", ".yaml"):
             from hepsearch_root.io.analysis.document import read_document
 
             return read_document(self.source)[0]
         return self.source if hasattr(self.source, "signals") else None
 
-    @staticmethod
-    def _signals(analysis: Any) -> dict[str, list[str]]:
-        from hepsearch_root.io.analysis.plan import hypotheses
-
-        return hypotheses(analysis)
-
-    def _workspaces(self) -> list[Point] | None:
+    @cached_property
+    def _loaded(self) -> list[Point] | None:
         """The points of a list of models, or of a mapping to models from their names or masses."""
         source = self.source
         if isinstance(source, Mapping) and source and all(isinstance(x, Workspace) for x in source.values()):
             return [
-                Point(f"{key:.10g}", model, float(key)) if isinstance(key, Real) else Point(str(key), model)
+                Point(f"{float(key):.10g}", model, float(key)) if isinstance(key, Real) else Point(str(key), model)
                 for key, model in source.items()
             ]
         if not isinstance(source, list | tuple):
             return None
-        from hepsearch_root.api.load import SignalPoint
-
         if not all(isinstance(x, Workspace | SignalPoint) for x in source):
             raise InputError("a list to scan must hold workspaces, or the members of a patch set")
-        return [Point(x.name, x) if isinstance(x, Workspace) else _member(x) for x in source]
+        return [Point(str(i), x) if isinstance(x, Workspace) else _member(x) for i, x in enumerate(source)]
 
     def _patch_set(self) -> Plan | None:
         if "patch" not in self.options or "patch_name" in self.options or isinstance(self.source, Workspace):
             return None
-        from hepsearch_root.api.load import load_patch_set
-        from hepsearch_root.io.documents import read_json
-
         patch = self.options["patch"]
         if all(
             isinstance(read_json(path)[0], list) for path in (patch if isinstance(patch, list | tuple) else [patch])
@@ -135,15 +131,14 @@ class Reader:
             return None
         self._refuse_options("a patch set", "patch", "measurement", "poi")
         points = [_member(member) for member in load_patch_set(self.source, **self.options)]
-        name = Path(self.source).stem if self._suffix else "workspace"
-        return kinds.over_hypotheses(name, points, next(iter(points[0].coordinates), ""))
+        return kinds.over_hypotheses(Path(self.source).stem if self._suffix else "workspace", points)
 
     def _refuse_options(self, what: str, *allowed: str) -> None:
         for option in self.options.keys() - set(allowed):
             raise InputError(f"the {option.replace('_', '-')} option does not apply to {what}")
 
 
-def _member(member: Any) -> Point:
+def _member(member: SignalPoint) -> Point:
     values = list(member.position.values())
     position = float(values[0]) if len(values) == 1 and isinstance(values[0], Real) else None
     return Point(member.name, member.workspace, position, member.position)
@@ -153,9 +148,9 @@ def plan_of_source(reader: Reader, control: Sequence[str]) -> Plan:
     """The rows of a table, the alternative signals of a source, or else its channels."""
     plan = kinds.over_table(table) if (table := reader.table()) else reader.hypotheses()
     if plan is None:
-        if not reader.has_signal():
+        if not reader.signals:
             raise InputError("the analysis has no signal: give masses and a resolution, or a window")
-        return kinds.over_channels(reader.model(), [*control, *reader.control_regions()])
+        return kinds.over_channels(reader.model(), [*control, *reader.regions(control=True)])
     if control:
         raise InputError("control regions apply only to a scan over the channels of one model")
     return plan
@@ -177,16 +172,17 @@ def plan_of_peaks(
     grid = _masses(masses)
     if reader.table():
         raise InputError("a table has no bin edges, so a peak cannot be placed in it: scan it with a window")
-    model = reader.background()
-    if shares is None:
-        control = reader.control_regions()
-        shares = {channel.name: 1.0 for channel in background_channels(model) if channel.name not in control}
-        if len(shares) > 1:
-            if not reader.has_signal():
-                raise InputError(f"give the shares of the peak among the channels {', '.join(shares)}")
-            signal = signal_yields((model if isinstance(model, Workspace) else reader.model()).spec)
-            shares = {name: float(yields.sum()) for name, yields in signal.items() if name in shares}
-    return kinds.over_masses(model, Peak(resolution, shares, shape, None if tail is None else tuple(tail)), grid)  # type: ignore[arg-type]
+    several = shares is None and len(reader.regions(control=False)) > 1
+    if several and reader.signals != 1 and "signal" not in reader.options:
+        names = ", ".join(reader.regions(control=False))
+        raise InputError(f"give the shares of the peak among the channels {names}")
+    model = reader.model() if several else reader.background()
+    if shares is None and isinstance(model, Workspace):
+        signal, control = signal_yields(model.spec), reader.regions(control=True)
+        shares = {name: float(yields.sum()) for name, yields in signal.items() if name not in control}
+    elif shares is None:
+        shares = dict.fromkeys(reader.regions(control=False), 1.0)
+    return kinds.over_masses(model, Peak(resolution, shares, shape, tail), grid)
 
 
 def _masses(masses: str | Iterable[float]) -> list[float]:
@@ -200,7 +196,7 @@ def _masses(masses: str | Iterable[float]) -> list[float]:
             last, step = rest or (first, Decimal(1))
             if not (step > 0 and first <= last and (last - first + step).is_finite()):
                 raise ValueError(part)
-        except (ValueError, ArithmeticError, InvalidOperation):
+        except (ValueError, ArithmeticError):
             raise InputError(f"masses are numbers or FIRST:LAST:STEP, as in 110:150:2,160; not '{part}'") from None
         check_size(len(found) + float((last - first) / step) + 1, "masses")
         found += [float(first + i * step) for i in range(int((last - first) / step) + 1)]

@@ -1,6 +1,6 @@
 """The discovery statistic of every point of a scan, for a batch of shared toys."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from hepsearch_root.frequentist.trials_data import View
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.model import POI, Model
+from hepsearch_root.model.parameters import ParameterInfo
 from hepsearch_root.model.spec import Array
 
 _SAME_GRADIENT = 1e-6
@@ -67,14 +68,20 @@ class ToyFitter:
         return values, len(statuses), int((statuses == Status.FAILED).sum())
 
 
+def _identity(parameter: ParameterInfo) -> Hashable:
+    """Poisson constraints of different sizes are different measurements, such as two signals' simulated events."""
+    constraint = parameter.constraint
+    return parameter.name, parameter.bounds, constraint if isinstance(constraint, s.Poisson) else None
+
+
 class _Loan:
     """How a point borrows the first point's background fit. Parameters of its own go to their measured values."""
 
     def __init__(self, lender: Model, trial: Trial) -> None:
         self.model, self.null = trial.fitter.model, trial.null
-        free = {(p.name, p.bounds): i for i, p in enumerate(lender.parameters) if i != POI and not p.fixed}
+        free = {_identity(p): i for i, p in enumerate(lender.parameters) if i != POI and not p.fixed}
         self.floating = ~self.model.fixed & (np.arange(len(self.null)) != POI)
-        sources = np.array([free.get((p.name, p.bounds), -1) for p in self.model.parameters])
+        sources = np.array([free.get(_identity(p), -1) for p in self.model.parameters])
         self.borrowed = self.floating & (sources >= 0)
         self.sources = sources[self.borrowed]
         self.columns = np.flatnonzero((self.floating & ~self.borrowed)[self.model.constrained])

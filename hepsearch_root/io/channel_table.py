@@ -151,6 +151,7 @@ def _channels(rows: Sequence[Row]) -> list[CountingChannel]:
     if not 0 < len(rows) <= MAX_CHANNELS:
         raise InputError(f"the table has {len(rows):,} channels; it needs from 1 to {MAX_CHANNELS:,}")
     channels, places = [], dict[str, str]()
+    has_errors = any("b_error" in cells for _, cells in rows)
     for index, (place, cells) in enumerate(rows):
         name = str(cells.get("name", f"channel_{index}"))
         with naming(f"{place}, channel '{name}'"):
@@ -158,8 +159,9 @@ def _channels(rows: Sequence[Row]) -> list[CountingChannel]:
                 raise InputError(f"{places[name]} has the same name")
             if _TOTAL.fullmatch(name):
                 raise InputError("a total would count every event twice. Remove the row, or rename it if it is none.")
-            if "n" not in cells:
-                raise InputError("n, the number of events seen, is missing")
+            for key in "n", *(("m", "tau") if {"m", "tau"} & cells.keys() else ("b", "b_error")[: 1 + has_errors]):
+                if key not in cells and not ("b" in cells and key in ("m", "tau")):
+                    raise InputError(f"{key} is missing" + ". Write 0 if b is known exactly." * (key == "b_error"))
             channels.append(CountingChannel(name, **{key: cells[key] for key in _NUMBERS if key in cells}))
     for key in "weight", "mass":
         if 0 < len(lacking := [x for x in channels if getattr(x, key) is None]) < len(channels):

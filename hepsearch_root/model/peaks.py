@@ -37,7 +37,7 @@ class Peak:
     resolution: Width | Mapping[str, Width]
     shares: Mapping[str, float]
     shape: str = "gaussian"
-    tail: tuple[float, float] | None = None
+    tail: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
         if self.shape not in SHAPES:

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TypeVar
 
 from hepsearch_root.errors import HepsearchError, InputError, ModelError, suggest
+from hepsearch_root.model import spec as s
 from hepsearch_root.model.background import Background
 from hepsearch_root.model.counting_table import CountingTable
 from hepsearch_root.model.peaks import Peak
@@ -25,33 +26,46 @@ def over_table(table: CountingTable) -> Plan:
         axis="" if table.channels[0].mass is None else "mass",
         unit="events",
         inputs=table.inputs,
-        notes=("The rows of the table are taken to be independent: no event and no measurement is in two of them.",),
+        notes=("The rows are taken to be independent: no event and no measurement is in two of them.",),
         warnings=table.warnings,
     )
 
 
 def over_channels(workspace: Workspace, control: Sequence[str] = ()) -> Plan:
-    """Each channel that has signal, fitted together with the `control` regions and the channels that have none."""
+    """Each channel that has signal, fitted together with the `control` regions and the channels that have none.
+
+    A free parameter that none of those measures could swallow a channel's signal. The other channels in which it acts
+    then join the fit, without their signal.
+    """
     channels, with_signal = workspace.spec.channels, signal_yields(workspace.spec)
     for name in set(control) - set(workspace.observed):
         raise InputError(f"the control region '{name}' is not a channel. {suggest(str(name), workspace.observed)}")
     scanned = [name for name in with_signal if name not in control]
     if len(scanned) < 2:
         raise InputError(
-            f"there is one signal, in {len(scanned) or 'no'} channel, which leaves nothing to scan. Give masses and a "
-            "resolution, a window or a patch set; or use search."
+            "one signal in fewer than two channels leaves nothing to scan. Give masses and a resolution, a window or a "
+            "patch set; or use search."
         )
     check_size(len(scanned), "channels")
-    common = {channel.name for channel in channels} - set(scanned)
-    points = [
-        Point(name, _built(partial(with_channels, workspace, [c for c in channels if c.name in {name, *common}])))
-        for name in scanned
-    ]
-    notes = workspace.notes
+    common, notes, points = set(workspace.observed) - set(scanned), workspace.notes, []
     if common:
         notes += (f"Each channel is fitted together with {', '.join(sorted(common))}.",)
+    free = {p.modifier for p in workspace.parameters[1:] if not p.fixed and isinstance(p.constraint, s.Unconstrained)}
+    used, bare = {c.name: _modifiers(c) & free for c in channels}, background_channels(workspace)
+    helped: list[str] = []
+    for name in scanned:
+        unmeasured = used[name].difference(*(used[other] for other in common))
+        helpers = [c for c in bare if c.name != name and used[c.name] & unmeasured]
+        kept = [c for c in channels if c.name == name or c.name in common] + helpers
+        points.append(Point(name, _built(partial(with_channels, workspace, kept))))
+        helped += [name] * bool(helpers)
+    if helped:
+        notes += (
+            f"Each of {', '.join(helped)} has a free parameter that no control region measures, so the other channels "
+            "in which that acts join its fit, without their signal.",
+        )
     if dependence := _link(points, common & with_signal.keys()):
-        notes += ("Each Bayes factor leaves out what the other scanned channels say about the parameters they share.",)
+        notes += ("Each Bayes factor leaves out what the channels outside its fit say about shared parameters.",)
     return Plan(
         kind="channels",
         name=workspace.name,
@@ -65,16 +79,16 @@ def over_channels(workspace: Workspace, control: Sequence[str] = ()) -> Plan:
     )
 
 
-def over_hypotheses(name: str, points: Sequence[Point], axis: str = "") -> Plan:
+def over_hypotheses(name: str, points: Sequence[Point]) -> Plan:
     """Alternative signals, whose models have the data and the background in common."""
     check_size(len(points), "hypotheses")
     models = [point.workspace() for point in points]
-    units = {model.unit for model in models}
+    units, placed = {model.unit for model in models}, points and all(point.position is not None for point in points)
     return Plan(
         kind="hypotheses",
         name=name,
         points=points,
-        axis=axis if all(point.position is not None for point in points) else "",
+        axis=next(iter(points[0].coordinates), "mass") if placed else "",
         unit=units.pop() if len(units) == 1 else "",
         dependence=_SAME_DATA if len(points) > 1 else None,
         inputs=_unique(file for model in models for file in model.inputs),
@@ -127,11 +141,15 @@ def _bearing_on(channel: str, model: Workspace) -> list[str]:
     """The floating nuisance parameters that act in a channel, or in a control region that is tied to it."""
     floating = [parameter for parameter in model.parameters[1:] if not parameter.fixed]
     names = {parameter.modifier for parameter in floating}
-    used = {c.name: {m.name for x in c.samples for m in x.modifiers} & names for c in model.spec.channels}
+    used = {c.name: _modifiers(c) & names for c in model.spec.channels}
     reached = used.pop(channel)
     while tied := [name for name, modifiers in used.items() if modifiers & reached]:
         reached = reached.union(*map(used.pop, tied))
     return [parameter.name for parameter in floating if parameter.modifier in reached]
+
+
+def _modifiers(channel: s.Channel) -> set[str]:
+    return {modifier.name for sample in channel.samples for modifier in sample.modifiers}
 
 
 def _unique(items: Iterable[Item]) -> tuple[Item, ...]:

@@ -173,7 +173,7 @@ class ScanMethod(Result):
     notes: tuple[str, ...]
 
     def tables(self) -> list[Table]:
-        rows = [("local engines", ", ".join(f"{name}: {count:,} points" for name, count in self.engines.items()))]
+        rows = [("local engines", ", ".join(f"{name} at {count:,}" for name, count in self.engines.items()))]
         if self.global_toys:
             rows.append(("global toys", f"{self.global_toys:,} plain, {self.tilted_toys:,} tilted, seed {self.seed}"))
         if self.bayes_factors:

@@ -1,0 +1,237 @@
+"""What can be scanned: channels, alternative signals, peaks and windows."""
+
+import hashlib
+import json
+import math
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import yaml
+from scans import EDGES, QUICK, bump, column, spectrum
+from scipy import integrate, stats
+from support import SHARED
+
+import hepsearch_root as hs
+from hepsearch_root.cli.app import main
+from hepsearch_root.model import spec as s
+from hepsearch_root.model.peaks import Peak
+from hepsearch_root.procedures.scan import evidence, evidence_check
+
+FEW = QUICK | {"global_toys": 100}
+FLAT = np.full(30, 50.0)
+
+
+def channel(name, signal, background, *modifiers):
+    samples = [s.Sample("background", background, modifiers)]
+    return s.Channel(name, [s.Sample("signal", signal, [s.NormFactor("mu")]), *samples] if signal else samples)
+
+
+def workspace(*channels):
+    counts = {"a": [130, 60], "b": [70, 95], "control": [410]}
+    return hs.Workspace(s.ModelSpec(channels), {each.name: counts[each.name] for each in channels})
+
+
+def assert_same_search(point, model):
+    alone = hs.search(model, engine="asymptotic")
+    expected = alone.discovery.z, alone.fit.mu_hat, alone.upper_limit.observed, alone.sensitivity.edge
+    assert (point.z, point.mu_hat, point.upper_limit.observed, point.edge) == pytest.approx(expected, rel=1e-5)
+    assert point.upper_limit.expected == pytest.approx(alone.upper_limit.expected, rel=1e-5)
+
+
+def test_independent_channels_are_searched_alone():
+    a = channel("a", [10, 2], [100, 50], s.NormSys("rate_a", 1.1, 0.9), s.StatError("stat", [5, 4]))
+    b = channel("b", [3, 8], [70, 80], s.StatError("stat", [9, 2]))
+    result = hs.scan(workspace(a, b), engine="asymptotic")
+    for point, each in zip(result.channels, (a, b), strict=True):
+        assert_same_search(point, workspace(each))
+    assert result.discovery.method == "sidak"
+    assert 0 < result.no_signal.independent < 1
+
+
+def test_channels_that_share_a_parameter_are_dependent():
+    rate = s.NormSys("luminosity", 1.1, 0.9)
+    model = workspace(channel("a", [10, 2], [100, 50], rate), channel("b", [3, 8], [70, 80], rate))
+    result = hs.scan(model, engine="asymptotic", global_toys=1000)
+    assert "toys" in result.discovery.method
+    assert result.no_signal.independent is None
+    assert result.channels[0].inclusion is None
+    assert "'luminosity'" in result.no_signal.refusal
+
+
+def test_control_regions_join_every_fit():
+    norm = s.NormFactor("norm")
+    a, b = channel("a", [10, 2], [100, 50], norm), channel("b", [3, 8], [70, 80], norm)
+    for signal, options in (None, {}), ([1.0], {"control": "control"}):
+        control = channel("control", signal, [400], norm)
+        result = hs.scan(workspace(a, b, control), engine="asymptotic", global_toys=0, **options)
+        assert [point.name for point in result.channels] == ["a", "b"]
+        assert_same_search(result.channels[0], workspace(a, control))
+
+
+def test_a_free_parameter_keeps_the_channels_that_measure_it():
+    norm = s.NormFactor("norm")
+    a = channel("a", [10, 5], [100, 50], norm)
+    result = hs.scan(workspace(a, channel("b", [3, 8], [70, 80], norm)), engine="asymptotic", global_toys=0)
+    assert_same_search(result.channels[0], workspace(a, channel("b", None, [70, 80], norm)))
+
+
+@pytest.fixture
+def analysis(tmp_path):
+    def write(**changes):
+        document = {
+            "channels": {"mass": {"edges": EDGES.tolist()}},
+            "data": {"yields": np.round(FLAT + 50 * bump(12)).tolist()},
+            "samples": {"continuum": {"yields": FLAT.tolist(), "errors": [2.0] * 30}},
+            "signals": {
+                f"x{mass}": {"mass": mass, "yields": (10 * bump(mass)).tolist(), "errors": bump(mass).tolist()}
+                for mass in (16, 8, 12)
+            },
+        }
+        (tmp_path / "analysis.yml").write_text(yaml.safe_dump(document | changes, sort_keys=False))
+        return str(tmp_path / "analysis.yml")
+
+    return write
+
+
+def test_the_signals_of_an_analysis(analysis):
+    result = hs.scan(analysis(), engine="asymptotic", global_toys=200, bayes="none")
+    assert [(point.name, point.position) for point in result.channels] == [("x16", 16), ("x8", 8), ("x12", 12)]
+    assert (result.discovery.name, result.axis, result.method.kind) == ("x12", "mass", "hypotheses")
+    assert_same_search(result.channels[2], hs.load(analysis(), signal="x12"))
+
+
+def test_a_blinded_scan_gives_expected_results_alone(analysis):
+    result = hs.scan(analysis(blind=True), engine="asymptotic")
+    assert result.discovery is None
+    assert result.no_signal is None
+    assert result.method.expected_from == "pre-fit"
+    for point in result.channels:
+        assert (point.p, point.mu_hat, point.b10, point.upper_limit.observed) == (None,) * 4
+        assert 0 < point.upper_limit.expected[2] < point.edge
+    with pytest.raises(hs.InputError, match="blinded"):
+        hs.scan(analysis(blind=True), window=2)
+
+
+def test_peaks_and_windows_need_no_signal(analysis, capsys):
+    path = analysis(signals={})
+    peak = ["--masses", "10:14:2,20", "--resolution", "mass=12%", "--peak", "crystal_ball", "--tail", "1.5,3"]
+    for options, best in (peak, "12"), (["--window", "4", "--sideband", "6", "--step", "2"], "10 to 14"):
+        assert main(["scan", path, *options, "--engine", "asymptotic", "--bayes", "none", "--no-limits", "--json"]) == 0
+        assert json.loads(capsys.readouterr().out)["discovery"]["name"] == best
+    with pytest.raises(hs.InputError, match="has no signal"):
+        hs.scan(path)
+
+
+def test_a_patch_set(tmp_path):
+    background = {"name": "b", "data": [100.0, 50.0], "modifiers": []}
+    document = {
+        "version": "1.0.0",
+        "channels": [{"name": "c", "samples": [background]}],
+        "observations": [{"name": "c", "data": [125, 48]}],
+        "measurements": [{"name": "m", "config": {"poi": "mu", "parameters": []}}],
+    }
+    patches = []
+    for mass, yields in (300, [9.0, 1.0]), (400, [2.0, 5.0]):
+        signal = {"name": "s", "data": yields, "modifiers": [{"name": "mu", "type": "normfactor", "data": None}]}
+        patch = [{"op": "add", "path": "/channels/0/samples/0", "value": signal}]
+        patches.append({"metadata": {"name": f"m{mass}", "values": [mass]}, "patch": patch})
+    digests = {"sha256": hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()}
+    path = tmp_path / "set.json"
+    path.write_text(json.dumps({"metadata": {"labels": ["m_stop"], "digests": digests}, "patches": patches}))
+    result = hs.scan(document, patch=path, engine="asymptotic", global_toys=200)
+    assert (result.axis, result.discovery.position, result.channels[1].coordinates) == ("m_stop", 300, {"m_stop": 400})
+    assert "same data" in result.no_signal.refusal
+    assert_same_search(result.channels[1], hs.load(document, patch=path, patch_name="m400"))
+    assert hs.scan(hs.load_patch_set(document, path), engine="asymptotic", global_toys=200).channels == result.channels
+
+
+@pytest.mark.shared
+def test_a_published_patch_set():
+    folder = SHARED / "data" / "likelihoods" / "patchset_3L_eRJR"
+    members = list(hs.load_patch_set(folder / "BkgOnly.json", folder / "patchset.json"))[::16]
+    result = hs.scan(members, engine="asymptotic", global_toys=500)
+    assert_same_search(result.channels[1], members[1].workspace)
+    assert 1 < result.discovery.trials_factor < 3
+    assert result.method.failed_fits == 0
+    assert not result.warnings
+
+
+def test_a_gaussian_peak_is_integrated_over_the_bins():
+    counts = np.round(FLAT + 50 * bump(12))
+    result = hs.scan(spectrum(counts, FLAT), masses=[12.3], resolution="10%", engine="asymptotic")
+    assert_same_search(result.channels[0], spectrum(counts, FLAT, np.diff(stats.norm.cdf(EDGES, 12.3, 1.23))))
+    assert result.unit == "events"
+    assert result.discovery.trials_factor == pytest.approx(1)
+
+
+@pytest.mark.parametrize("alpha", [1.2, -1.2])
+def test_a_crystal_ball_follows_its_formula(alpha):
+    def density(x, a=1.2, n=3.0):
+        x = x if alpha > 0 else -x
+        return math.exp(-x * x / 2) if x > -a else (n / a) ** n * math.exp(-a * a / 2) * (n / a - a - x) ** -n
+
+    edges = [-np.inf, -6, -1.2, 0, 1.2, 3, np.inf]
+    parts = np.array([integrate.quad(density, *ends)[0] for ends in pairwise(edges)])
+    found = Peak(1.0, {"mass": 1}, "crystal_ball", (alpha, 3)).fractions(np.array(edges[1:-1]))
+    assert found == pytest.approx(parts[1:-1] / parts.sum(), rel=1e-6)
+
+
+def test_channels_share_a_peak_as_they_share_the_signal():
+    one = spectrum(FLAT, FLAT).spec.channels[0]
+    other = replace(one, name="other", samples=[replace(one.samples[0], yields=np.full(30, 3.0)), one.samples[1]])
+    model = hs.Workspace(s.ModelSpec([one, other]), {"mass": FLAT, "other": FLAT + np.round(40 * bump(12))})
+    options = FEW | {"masses": [12], "resolution": {"mass": 1, "other": lambda mass: mass / 8}}
+    z = [hs.scan(model, shares=x, **options).channels[0].z for x in (None, {"mass": 0.25, "other": 0.75}, {"mass": 1})]
+    assert z[0] == pytest.approx(z[1])
+    assert z[0] > 2
+    assert z[2] == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"resolution": 0}, "must be a width above 0"),
+        ({"resolution": "wide"}, "must be a width above 0"),
+        ({"resolution": {"mas": 1}}, "Did you mean 'mass'"),
+        ({"peak": "crystal_ball"}, "takes a tail"),
+        ({"masses": [12, 12.0]}, "2 points of the scan are named '12'"),
+        ({"masses": [math.nan]}, "finite number"),
+        ({"masses": []}, "nothing to scan"),
+        ({"masses": [400]}, "outside the bins"),
+        ({"masses": None, "resolution": None}, "nothing to scan"),
+        ({"window": 2}, "only one of"),
+        ({"global_toy": 100}, "Did you mean 'global_toys'"),
+    ],
+)
+def test_bad_peaks_are_named(options, cause):
+    with pytest.raises(hs.InputError, match=cause):
+        hs.scan(spectrum(FLAT, FLAT), **{"masses": [12], "resolution": 1} | options)
+
+
+@pytest.fixture
+def large_models():
+    slope = np.linspace(-0.1, 0.1, 30)
+    shapes = [s.HistoSys(f"shape{k}", FLAT * (1 + slope**k), FLAT * (1 - slope**k)) for k in (1, 2)]
+    counts = np.round(FLAT + 60 * bump(12))
+    return {mass: spectrum(counts, FLAT, bump(mass), [s.NormFactor("norm"), *shapes]) for mass in (12, 20)}
+
+
+def test_profiled_bayes_factors_are_close_to_sampled_ones(large_models):
+    quick, full = (hs.scan(large_models, **FEW | {"bayes": name}) for name in ("auto", "full"))
+    assert column(quick, "b10") == pytest.approx(column(full, "b10"), rel=0.05)
+    assert "approximation" in quick.method.bayes_factors
+    assert "confirmed" in quick.method.bayes_factors
+    assert full.method.bayes_factors == "intrinsic prior, by sampling"
+
+
+def test_an_approximation_that_fails_its_check_is_replaced(large_models, monkeypatch):
+    monkeypatch.setattr(evidence_check, "TOLERANCE", 0.0)
+    assert hs.scan(large_models, **FEW | {"bayes": "auto"}).method.bayes_factors == "intrinsic prior, by sampling"
+
+
+@pytest.mark.parametrize(("n", "b"), [(7, 1.2), (0, 30.0), (2, 1e-3), (400, 100.0), (1_005_000, 1e6)])
+def test_without_nuisance_parameters_profiling_is_exact(n, b):
+    experiment = evidence.Experiment(hs.counting(n, b))
+    assert evidence.profiled_log_b10(experiment) == pytest.approx(evidence.log_b10(experiment)[0], abs=0.01)
