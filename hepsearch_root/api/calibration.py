@@ -126,7 +126,7 @@ def coverage(
     limit: str | None = None,
     mu: Points = None,
     truth: Mapping[str, float] | None = None,
-    datasets: int = 1000,
+    datasets: int = 2000,
     cl: float = 0.95,
     interval_cl: float | None = None,
     discovery_z: float = 5.0,

@@ -23,7 +23,7 @@ class Repeating:
     truth: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="A nuisance parameter's true value, if not its fit.")
     ] = None
-    datasets: Annotated[int | None, typer.Option(help="The most datasets to run the method on.")] = None
+    datasets: Annotated[int, typer.Option(help="The most datasets to run the method on.")] = 2000
 
     def keywords(self) -> dict[str, Any]:
         truth = {}
@@ -32,7 +32,7 @@ class Repeating:
             if not name:
                 raise InputError(f"--truth takes NAME=VALUE, as in b=3, not '{text}'")
             truth[name.strip()] = _number("--truth", value)
-        return {"truth": truth} | ({} if self.datasets is None else {"datasets": self.datasets})
+        return {"truth": truth, "datasets": self.datasets}
 
 
 @with_groups

@@ -17,7 +17,14 @@ from hepsearch_root.frequentist.intervals import (
     interval_given_discovery,
     likelihood_ratio_interval,
 )
-from hepsearch_root.frequentist.inversion import Curve, Interval, accepted_around, crossing, excluding_impossible
+from hepsearch_root.frequentist.inversion import (
+    Curve,
+    Interval,
+    accepted_around,
+    accepted_between,
+    crossing,
+    excluding_impossible,
+)
 from hepsearch_root.frequentist.orderings import Opposite, Rarity, rising_at
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics import replicas
@@ -126,19 +133,21 @@ class Construction:
 
     def _around_the_best(self, log_p: Curve) -> Interval:
         """The set may be empty, and given the test's outcome, it may lie far from the best fit."""
-        estimate, scale, resolution = (
-            self.engine.experiment.observed.estimate,
-            self.family.scale(),
-            self.engine.resolution,
-        )
+        estimate, scale = self.engine.experiment.observed.estimate, self.family.scale()
         steps = np.arange(-2, 2.1, 0.5) if self.test is None else np.arange(-self.test.z, self.test.z + 1)
         candidates = sorted({max(estimate + step * scale, self._start) for step in [0.0, *steps.tolist()]})
         centre = max(candidates, key=lambda mu: log_p(mu)[0])
-        if self.test is not None and not self.test.rejected:  # the set may have no end, so holes are not looked for
-            resolution = replace(resolution, detail=None)
-        if resolution.detail is None and log_p(centre)[0] <= math.log1p(-self.cl):
+        resolution, alpha, guarded = self.engine.resolution, 1 - self.cl, _unexcluded_if_lost(log_p)
+        if resolution.detail is not None and (self.test is None or self.test.rejected):
+            return accepted_around(guarded, alpha, self.family, resolution, centre, self._start)
+        if log_p(centre)[0] <= math.log(alpha):
             return Interval(())
-        return accepted_around(_unexcluded_if_lost(log_p), 1 - self.cl, self.family, resolution, centre, self._start)
+        # Given no discovery, the set may have no end. Holes and islands are looked for only once it is known to.
+        plain = accepted_around(guarded, alpha, self.family, replace(resolution, detail=None), centre, self._start)
+        if resolution.detail is None or plain.upper == math.inf:
+            return plain
+        found = accepted_between(guarded, alpha, self.family, resolution, self._start, 1.1 * plain.upper + 2 * scale)
+        return Interval(tuple((0.0 if lower == self._start else lower, upper) for lower, upper in found.pieces))
 
 
 class LikelihoodGivenNoDiscovery(ConditionalLikelihood):
@@ -150,8 +159,8 @@ class LikelihoodGivenNoDiscovery(ConditionalLikelihood):
         accepted = test.outcome.threshold - 2 * tie_margin(test.outcome.threshold, engine.experiment.fitter.noise)
         nodes, logs, travelled = [0.0], [], 0.0
         while travelled < 4 * test.z + 10:
-            try:
-                found = engine.distribution(test.statistic, self.family.at(nodes[-1]), beside=self.family.at(0.0))
+            try:  # for a large signal, what is not discovered lies just below the threshold: `depth` puts toys there
+                found = engine.distribution(test.statistic, self.family.at(nodes[-1]), depth=test.z)
             except (OutOfReachError, NotApplicableError):
                 break
             if (log_mass := found.log_cdf(accepted)[0]) == -math.inf:

@@ -10,7 +10,7 @@ from hepsearch_root.frequentist.inversion import Interval
 from hepsearch_root.frequentist.neyman import Acceptance, Construction
 from hepsearch_root.frequentist.orderings import Estimate
 from hepsearch_root.frequentist.user_statistic import UserStatistic
-from hepsearch_root.procedures.calibration.grid import grid, reach
+from hepsearch_root.procedures.calibration.grid import check_possible, grid, reach
 from hepsearch_root.procedures.calibration.results import Belt
 from hepsearch_root.procedures.comparison.bench import Bench
 from hepsearch_root.procedures.comparison.intervals import Setting
@@ -31,6 +31,7 @@ def run_belt(bench: Bench, ordering: str, mus: list[float] | None) -> Belt:
     check_background_is_possible(experiment)
     setting = Setting.of(bench, choices.nuisances, needs_datasets=True)
     engine, family = setting.engine, setting.family
+    check_possible(experiment.profiled, mus)
 
     def construction(test: DiscoveryTest | None) -> Construction:
         return Construction(engine, family, ordering, statistic, choices.levels.cl, test)
@@ -46,6 +47,10 @@ def run_belt(bench: Bench, ordering: str, mus: list[float] | None) -> Belt:
     doubts = (
         [f"The belt leaves out {len(lost)} values of mu from {lost[0]:.4g} on, which are out of reach."] if lost else []
     )
+
+    def shown(value: float) -> float:
+        return int(value) if one_count and value.is_integer() else value
+
     return Belt(
         ordering=ordering,
         cl=choices.levels.cl,
@@ -54,10 +59,10 @@ def run_belt(bench: Bench, ordering: str, mus: list[float] | None) -> Belt:
         observable=observable.name,
         sharp=one_count and not isinstance(statistic, UserStatistic),
         mu=list(slices),
-        lower=[each.lower for each in slices.values()],
-        upper=[each.upper for each in slices.values()],
+        lower=[shown(each.lower) for each in slices.values()],
+        upper=[shown(each.upper) for each in slices.values()],
         probability=[each.probability for each in slices.values()],
-        observed=None if row is None else engine.observe(observable),
+        observed=None if row is None else shown(engine.observe(observable)),
         interval=None if row is None else Interval(row.pieces or (), row.errors),
         method=replace(Method.of(engine, bench.statistics.name), nuisances=setting.nuisances),
         warnings=doubts_after(engine) + doubts,

@@ -8,14 +8,12 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from hepsearch_root.errors import InputError
 from hepsearch_root.frequentist.discovery import DiscoveryTest
-from hepsearch_root.model.model import NegativeMeanError
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.replicas import Replicas, error, estimate
 from hepsearch_root.numerics.tails import log_p_from_z
 from hepsearch_root.procedures.calibration.datasets import Draw, Wanted
-from hepsearch_root.procedures.calibration.grid import grid, reach
+from hepsearch_root.procedures.calibration.grid import check_possible, grid, reach
 from hepsearch_root.procedures.calibration.repetition import Repeater
 from hepsearch_root.procedures.calibration.results import Coverage, CoverageCurve
 from hepsearch_root.procedures.comparison.bench import Bench
@@ -67,12 +65,10 @@ def single_procedure(bench: Bench, name: str) -> dict[str, Procedure]:
 
 def run_coverage(repeater: Repeater, name: str, procedures: dict[str, Procedure], mus: list[float] | None) -> Coverage:
     family, z = repeater.family, repeater.bench.choices.levels.discovery_z
+    check_possible(family, mus)
     mus = mus or grid(family, reach(family, z + BEYOND_THRESHOLD), POINTS)
-    try:
-        wanted = [Wanted(family.at(mu)) for mu in mus]
-    except NegativeMeanError as stop:
-        raise InputError(f"mu runs too far: {stop}") from stop
-    found = repeater.run(partial(_reports, tuple(procedures.values())), wanted, math.exp(log_p_from_z(z + 1)))
+    wanted = [Wanted(family.at(mu)) for mu in mus]
+    found = repeater.run(partial(_reports, tuple(procedures.values())), wanted, math.exp(log_p_from_z(z)))
     # A dataset on which the method failed reports nothing, and so never covers.
     outputs = [output or (False, [NOTHING] * len(procedures)) for output in found.outputs]
     discovered, hulls = np.array([each[0] for each in outputs]), np.array([each[1] for each in outputs])

@@ -21,8 +21,11 @@ from hepsearch_root.sampling.experiment import Experiment
 from hepsearch_root.sampling.statistics import Statistic
 from hepsearch_root.sampling.toys import ToyEngine, ToySettings
 
-ENOUGH, TOLERABLE = 1e-5, 1e-3
+ENOUGH, TOLERABLE = 1e-4, 1e-3
 """The probability that a sum leaves out, over the least that is asked about: where the sum stops, and the most."""
+
+SHORT_LIST, THOROUGH = 500, 1e-7
+"""If that takes no more than so many outcomes, a sum goes on until it leaves out this share of a rare event."""
 
 FEWEST_PER_ANCHOR = 25
 DEPTH_STEP = 1.5
@@ -66,7 +69,7 @@ class Datasets:
 
 
 def listed(world: Experiment, wanted: Sequence[Wanted], limit: int, rare: float) -> Datasets | None:
-    """The likeliest outcomes, if `limit` of them will do. If there is room, events as `rare` as this are resolved."""
+    """The likeliest outcomes, if `limit` of them will do. A short list also resolves events that `rare`."""
     engine, index, depth = ExactEngine(world), _Index(), _depth(min(rare, *(each.least for each in wanted)))
     if engine.uses_quadrature or any(engine.outcomes(each.ensemble, depth) > MOST_OUTCOMES for each in wanted):
         return None
@@ -76,7 +79,9 @@ def listed(world: Experiment, wanted: Sequence[Wanted], limit: int, rare: float)
         logs = draw.distribution.log_weights[0]
         np.maximum.at(importance, draw.positions, np.exp(logs - log_sum(logs)) / each.least)
     order, chosen = np.argsort(-importance, kind="stable"), np.zeros(len(importance), np.bool_)
-    chosen[order[importance[order][::-1].cumsum()[::-1] > ENOUGH * rare][:limit]] = True
+    beyond = importance[order][::-1].cumsum()[::-1]
+    thorough, enough = ((beyond > level).sum() for level in (THOROUGH * rare, ENOUGH))
+    chosen[order[: min(thorough if thorough <= SHORT_LIST else enough, limit)]] = True
     places, draws = np.cumsum(chosen) - 1, []
     for draw, each in zip(whole, wanted, strict=True):
         if (left_out := float(draw.probability(~chosen)[0])) > TOLERABLE * each.least:

@@ -7,6 +7,7 @@ from numbers import Real
 import numpy as np
 
 from hepsearch_root.errors import InputError
+from hepsearch_root.model.model import NegativeMeanError
 from hepsearch_root.numerics.roots import falling_root
 from hepsearch_root.sampling.ensembles import Family
 
@@ -35,6 +36,15 @@ def reach(family: Family, distance: float, start: float = 0.0) -> float:
     scale = family.scale()
     step = falling_root(lambda step: distance - family.distance(start, start + step), scale, 1e-3, FARTHEST)
     return start + 0.99 * min(step, FARTHEST * scale)
+
+
+def check_possible(family: Family, mus: list[float] | None) -> None:
+    """Refuse a user's value that the model does not allow."""
+    for mu in mus or ():
+        try:
+            family.at(mu)
+        except NegativeMeanError as stop:
+            raise InputError(f"mu = {mu:g} is impossible: {stop}") from stop
 
 
 def grid(family: Family, top: float, points: int) -> list[float]:

@@ -10,7 +10,7 @@ from hepsearch_root.frequentist.orderings import SimpleRatio
 from hepsearch_root.frequentist.user_statistic import UserStatistic
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.replicas import Replicas, error, estimate
-from hepsearch_root.procedures.calibration.grid import grid, reach
+from hepsearch_root.procedures.calibration.grid import check_possible, grid, reach
 from hepsearch_root.procedures.calibration.results import PowerResult, PValueCurve
 from hepsearch_root.procedures.method import Method, doubts_after
 from hepsearch_root.procedures.search import Search, check_background_is_possible
@@ -30,6 +30,7 @@ def run_power(
 ) -> PowerResult:
     experiment, family = engine.experiment, engine.experiment.post_fit
     check_background_is_possible(experiment)
+    check_possible(family, [*(mus or ()), alternative or 0.0])
     if alternative is not None and statistics.has_laws:
         statistics = Statistics(SimpleRatio.name, SimpleRatio(alternative), statistics.limit)
 

@@ -149,8 +149,8 @@ class Repetition(Outcome):
 class Calibration(Repetition):
     """The null distribution of a p-value: `size` is P(p <= alpha) under the background.
 
-    Each of the `verdicts` is "exact", "conservative" or "liberal". Exact means within 1%, or two Monte Carlo errors.
-    `verdict` is the least safe of them.
+    Each of the `verdicts` is "liberal", "conservative", or "exact" to 1%; with toys, "exact within errors" if it is
+    within three of them. `verdict` is the first of these that any level gets.
     """
 
     alpha: list[float]
@@ -190,6 +190,14 @@ class CoverageCurve(Result):
             "its error": self.given_no_discovery_errors,
         }
 
+    def lowest(self) -> list[float | None]:
+        """The least of each of the three curves, each followed by its error."""
+        columns, found = list(self.columns().values()), list[float | None]()
+        for values, errors in zip(columns[::2], columns[1::2], strict=True):
+            known = [pair for pair in zip(values or (), errors or repeat(None), strict=False) if pair[0] is not None]
+            found += min(known, key=lambda pair: pair[0], default=(None, None))
+        return found
+
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Coverage(Repetition):
@@ -209,11 +217,11 @@ class Coverage(Repetition):
 
     def tables(self) -> list[Table]:
         shared: dict[str, list | None] = {"mu": self.mu, "power": self.power, "claimed": self.claimed}
-        lowest: list[tuple[Cell, ...]] = [("level stated", None, self.cl_given_discovery, self.cl_given_no_discovery)]
-        tables = []
-        for name, curve in self.curves.items():
-            tables.append(_curves(f"Coverage: {name}, from {self.basis}", shared | curve.columns()))
-            parts = curve.overall, curve.given_discovery, curve.given_no_discovery
-            lowest.append((name, *(min((x for x in part if x is not None), default=None) for part in parts)))
-        summary = table_of("Lowest coverage", ("", "overall", "given discovery", "given none"), lowest)
+        stated = ("level stated", None, None, self.cl_given_discovery, None, self.cl_given_no_discovery, None)
+        lowest = [stated, *((name, *curve.lowest()) for name, curve in self.curves.items())]
+        summary = table_of("Lowest coverage", ("", *next(iter(self.curves.values())).columns()), lowest)
+        tables = [
+            _curves(f"Coverage: {name}, from {self.basis}", shared | curve.columns())
+            for name, curve in self.curves.items()
+        ]
         return [summary, *tables, *self.method.tables()]

@@ -17,7 +17,7 @@ from hepsearch_root.procedures.comparison.tails import Question
 
 ALPHAS = (0.1, 0.05, 0.01, *(math.exp(log_p_from_z(z)) for z in (3, 4, 5)))
 
-VERDICTS = ("liberal", "conservative", "exact")
+VERDICTS = ("liberal", "conservative", "exact within errors", "exact")
 """The first of these that any level gets is the verdict of all."""
 
 
@@ -46,6 +46,7 @@ def _log_p(name: str, bench: Bench) -> float:
 
 
 def _verdict(size: Replicas, alpha: float) -> str:
-    if abs(size[0] - alpha) <= max(0.01 * alpha, 3 * (error(size) or 0.0)):
-        return "exact"
+    spread = error(size)
+    if abs(size[0] - alpha) <= max(0.01 * alpha, 3 * (spread or 0.0)):
+        return "exact" if spread is None else "exact within errors"
     return "liberal" if size[0] > alpha else "conservative"

@@ -53,7 +53,7 @@ def run_compare(bench: Bench, names: Sequence[str]) -> Comparison:
                 details[name] = runner.row(name, INTERVALS[name], IntervalRow)
             advance(1)
     if runner.failures and all(row.reason for row in (*p_values.values(), *details.values())):
-        raise runner.failures[0]
+        raise next(iter(runner.failures.values()))
     records = list(runner.records.values()) or [bench.record()]
     engines = list(dict.fromkeys(row.engine for row in (*p_values.values(), *details.values()) if row.engine))
     method = replace(merged(records), engine=", ".join(_distinct(engines)) or "none")
@@ -92,8 +92,13 @@ class _Runner:
     def __init__(self, bench: Bench) -> None:
         self.bench = bench
         self.records: dict[object, Method] = {}
-        self.warnings: list[str] = []
-        self.failures: list[ComputationError] = []
+        self.doubted: dict[str, list[str]] = {}
+        self.failures: dict[str, ComputationError] = {}
+
+    @property
+    def warnings(self) -> list[str]:
+        failed = [f"{name} failed: {stop}." for name, stop in self.failures.items()]
+        return failed + [f"{', '.join(names)}: {doubt}" for doubt, names in self.doubted.items()]
 
     def row(self, name: str, compute: Callable[[Bench], AnyRow], kind: type[AnyRow]) -> AnyRow:
         bench = self.bench
@@ -104,8 +109,7 @@ class _Runner:
         except NotApplicableError as stop:
             return kind(reason=f"not applicable: {stop}")
         except ComputationError as stop:
-            self.failures.append(stop)
-            self.warnings.append(f"{name} failed: {stop}.")
+            self.failures[name] = stop
             return kind(reason=f"failed: {stop}")
         for engine, record in zip(bench.used, records, strict=True):
             self.records[_identity(engine, record)] = record
@@ -113,7 +117,8 @@ class _Runner:
         if name == "asymptotic" and doubts:
             row = replace(row, note="too few events to rely on it")
         else:
-            self.warnings += [f"{name}: {doubt}" for doubt in doubts]
+            for doubt in doubts:
+                self.doubted.setdefault(doubt, []).append(name)
         whole = merged(records) if records else None
         return replace(
             row,

@@ -30,6 +30,7 @@ from hepsearch_root.procedures.engine_choice import MOST_OUTCOMES
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.ensembles import Family
 from hepsearch_root.sampling.experiment import OutOfReachError
+from hepsearch_root.sampling.statistics import Statistic
 
 IntervalMethod = Callable[[Bench], IntervalRow]
 
@@ -72,6 +73,8 @@ class Setting:
             row = IntervalRow(
                 shape=shape, pieces=found.pieces, errors=found.errors, nuisances=self.nuisances, given=outcome_of(test)
             )
+            if test and not test.rejected and shape != "lower" and found and found.upper == math.inf:
+                row = replace(row, note="so near the threshold, no large mu within the engine's reach is excluded")
             return row, _roughness(found, self.family.scale())
 
         return self.engine.settle(attempt)
@@ -88,7 +91,9 @@ def outcome_of(test: DiscoveryTest | None) -> str | None:
 
 def neyman(ordering: str, bench: Bench, nuisances: str | None = None) -> IntervalRow:
     choices, statistic = bench.choices, bench.statistics.discovery
-    setting = Setting.of(bench, nuisances or choices.nuisances, needs_datasets=ordering == "density")
+    undiscovered = choices.conditional and bench.experiment.observed.t(0.0) < choices.levels.discovery_z**2
+    lawless = ordering == "density" or (ordering == "likelihood_ratio" and undiscovered)
+    setting = Setting.of(bench, nuisances or choices.nuisances, needs_datasets=lawless)
     construction = partial(Construction, setting.engine, setting.family, ordering, statistic, choices.levels.cl)
     shape: Shape = "upper" if ordering == "upper" else "lower" if ordering == "lower" else "interval"
     row = setting.row(shape, lambda test: construction(test).interval())
@@ -109,7 +114,9 @@ def cls_limit(nuisances: str, bench: Bench) -> IntervalRow:
     setting = Setting.of(bench, nuisances)
 
     def compute(test: DiscoveryTest | None) -> Interval:
-        curve = CLs(setting.engine, bench.statistics.limit, setting.family, test and test.outcome)
+        # Given a discovery, the limit can lie below the best fit, where q~ is 0 and ranks nothing.
+        statistic = partial(_falling, bench) if test and test.rejected else bench.statistics.limit
+        curve = CLs(setting.engine, statistic, setting.family, test and test.outcome)
         try:
             return interval_of(np.zeros(1), curve.observed_limit(bench.choices.levels.cl))
         except OutOfReachError:
@@ -127,8 +134,8 @@ def inverted(name: str, bench: Bench) -> IntervalRow:
     method, family, tails = P_VALUES[name], bench.experiment.profiled, list[Tail]()
 
     def log_p(mu: float, deficit: bool) -> Replicas:
-        statistic = rising_at(bench.statistics.discovery, mu)
-        tails.append(method.answer(bench, Question.about(bench, mu, Opposite(statistic) if deficit else statistic)))
+        statistic = _falling(bench, mu) if deficit else rising_at(bench.statistics.discovery, mu)
+        tails.append(method.answer(bench, Question.about(bench, mu, statistic)))
         return tails[-1].log_p
 
     log_p(NEAR_ZERO * family.scale(), False)
@@ -139,6 +146,10 @@ def inverted(name: str, bench: Bench) -> IntervalRow:
     note = "p is a lower bound, so the set may be too short" * any(tail.bound == "lower" for tail in tails)
     nuisances = method.nuisances if bench.floating else "none"
     return IntervalRow(pieces=found.pieces, errors=found.errors, nuisances=nuisances, note=note)
+
+
+def _falling(bench: Bench, mu: float) -> Statistic:
+    return Opposite(rising_at(bench.statistics.discovery, mu))
 
 
 def _roughness(found: Interval, scale: float) -> float:

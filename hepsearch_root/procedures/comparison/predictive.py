@@ -86,6 +86,8 @@ def _prior(bench: Bench, mu: float, samples: int) -> Ensemble:
 
 
 def _posterior(bench: Bench, mu: float) -> Ensemble:
+    if not bench.floating:
+        return bench.experiment.profiled.at(mu).alone()
     if (key := ("posterior", mu)) not in bench.kept:
         choices = bench.choices
         found = posterior_points(
