@@ -189,7 +189,7 @@ def test_a_guard_hides_what_has_no_value(path, variable, selection, weight, tota
         ("max(pt) > 1", r"Max\$"),
         ("TMath::abs(x)", "Did you mean 'TMath::Abs'"),
         ("x == 'a'", "text"),
-        ("__import__('os').getcwd()", "syntax error"),
+        ("__import__('os').getcwd()", "only branches have members"),
     ],
 )
 def test_traps_are_refused_and_explained(path, selection, message):

@@ -55,6 +55,14 @@ def element(site: Site, collection: Value, index: Value) -> Value:
     return Value(take(collection.data), index.levels, index.collection, merged([marks, outside]))
 
 
+def element_of_each(site: Site, nested: Value, index: Value) -> Value:
+    """`nested[][index]`: one element of each of an event's lists."""
+    if len(nested.levels) != 2 or np.ndim(index.data):
+        raise site.error("x[][i] needs a collection of collections, and a fixed index")
+    found = element(site, replace(nested, levels=nested.levels[1:]), index)
+    return replace(found, levels=nested.levels[:1], collection=nested.collection)
+
+
 def _scatter(values: Any, present: Any) -> Any:
     result = np.zeros(len(present), dtype=values.dtype)
     result[present] = values
@@ -79,9 +87,15 @@ def size(site: Site, collection: Value) -> Value:
 def iteration(site: Site, *beside: Value) -> Value:
     """`Iteration$`: each object's place in its event."""
     if not any(value.levels for value in beside):
-        raise site.error("Iteration$ needs a collection beside it, as in Sum$(jet_pt * (Iteration$ < 2))")
+        raise site.error(f"{site.text} needs a collection beside it, as in Sum$(jet_pt * (Iteration$ < 2))")
     first = aligned(site, *beside)[0]
     return Value(_positions(first.levels[0]), first.levels, first.collection)
+
+
+def iterations(site: Site, *beside: Value) -> Value:
+    """`Length$` with no argument: for each object, how many its event has."""
+    places = iteration(site, *beside)
+    return replace(places, data=np.repeat(places.levels[0], places.levels[0]))
 
 
 def length(site: Site, operand: Value) -> Value:

@@ -10,7 +10,7 @@ import numpy as np
 from hepsearch_root.io.expressions import collections
 from hepsearch_root.io.expressions.operators import BINARY, UNARY, Operation, arithmetic, choose, undefined
 from hepsearch_root.io.expressions.syntax import Site
-from hepsearch_root.io.expressions.values import Value, flattened
+from hepsearch_root.io.expressions.values import Value, aligned, derived, flattened
 
 
 class Function(NamedTuple):
@@ -31,13 +31,30 @@ def _within(function: np.ufunc, is_outside: Callable[[Any], Any], problem: str) 
     return Function(operation, 1)
 
 
+def _scipy(name: str, *arguments: Any) -> Any:
+    from scipy import special
+
+    return getattr(special, name)(*arguments)
+
+
 def _special(name: str) -> Function:
-    def function(x: Any) -> Any:
-        from scipy import special
+    return _plain(partial(_scipy, name))
 
-        return getattr(special, name)(x)
 
-    return _plain(function)
+def _chi_square_tail(chi2: Any, ndf: Any) -> Any:
+    """TMath::Prob, which is 0 for a negative chi-square or with no degree of freedom."""
+    return np.where((np.trunc(ndf) <= 0) | (chi2 < 0), 0.0, _scipy("chdtrc", np.trunc(ndf), chi2))
+
+
+def _poisson(n: Any, mean: Any) -> Any:
+    return np.where(n < 0, 0.0, np.exp(_scipy("xlogy", n, mean) - mean - _scipy("gammaln", n + 1)))
+
+
+def _contains(site: Site, *operands: Value) -> Value:
+    if not all(value.is_text for value in operands):
+        raise site.error("strstr needs two texts")
+    whole, part = values = aligned(site, *operands)
+    return derived(np.strings.find(whole.data, part.data) >= 0, values)
 
 
 def _round_away(x: Any) -> Any:
@@ -125,6 +142,10 @@ FUNCTIONS |= {
     "TMath::Odd": _plain(lambda x: np.trunc(x) % 2 == 1),
     "TMath::Range": _plain(lambda low, high, x: np.clip(x, low, high), 3),
     "TMath::Gaus": _plain(lambda x, mean, sigma: np.exp(-0.5 * ((x - mean) / sigma) ** 2), 3),
+    "TMath::BreitWigner": _plain(lambda x, mean, width: width / (2 * math.pi * ((x - mean) ** 2 + width**2 / 4)), 3),
+    "TMath::Poisson": _plain(_poisson, 2),
+    "TMath::Prob": _plain(_chi_square_tail, 2),
+    "strstr": Function(_contains, 2),
     "TVector2::Phi_mpi_pi": _plain(_wrap_angle),
     "TVector2::Phi_0_2pi": _plain(lambda x: x % (2 * math.pi)),
     "TMath::Pi": _constant(math.pi),

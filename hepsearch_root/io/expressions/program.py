@@ -17,6 +17,8 @@ MAX_ALIAS_NESTING = 20
 CHUNK = 0
 """The step that holds the range of entries being evaluated."""
 
+_OF_THE_LOOP = {"Iteration$": collections.iteration, "Length$": collections.iterations}
+
 Replacements = tuple[tuple[str, str], ...]
 
 
@@ -51,10 +53,20 @@ class Program:
             self._numbers[identity] = len(self._steps)
         return self._numbers[identity]
 
-    def compile(self, expression: str, replacements: Replacements = (), aliases: tuple[str, ...] = ()) -> int:
-        """The step that gives the expression's value. `aliases` are those being expanded."""
-        if (identity := (expression, replacements)) not in self._numbers:
-            self._numbers[identity] = _Compiler(self, expression, replacements, aliases).compile()
+    def compile(
+        self,
+        expression: str,
+        replacements: Replacements = (),
+        aliases: tuple[str, ...] = (),
+        drawn: tuple[int, ...] = (),
+    ) -> int:
+        """The step that gives the expression's value.
+
+        `aliases` are those being expanded. `drawn` are the variables that it selects or weights.
+        """
+        drawn = drawn if any(name in expression for name in _OF_THE_LOOP) else ()
+        if (identity := (expression, replacements, drawn)) not in self._numbers:
+            self._numbers[identity] = _Compiler(self, expression, replacements, aliases, drawn).compile()
         return self._numbers[identity]
 
     def branch_factors(self, step: int) -> dict[int, Site]:
@@ -89,6 +101,7 @@ class _Compiler:
     expression: str
     replacements: Replacements
     aliases: tuple[str, ...]
+    drawn: tuple[int, ...]
     _done: dict[int, int] = field(default_factory=dict)
 
     def compile(self) -> int:
@@ -97,7 +110,7 @@ class _Compiler:
         masks = {id(side) for node in nodes if sign(node) == "&" for side in node.children[::2]}
         masks |= {id(node.children[0]) for node in nodes if node.data == "group" and id(node) in masks}
         # `Iteration$` counts the objects of the collections beside it, so it waits until those are compiled.
-        waiting = {id(node) for node in nodes if node.data == "name" and node.children[0] == "Iteration$"}
+        waiting = {id(node) for node in nodes if node.data == "name" and node.children[0] in _OF_THE_LOOP}
         for node in nodes:
             if any(id(child) in waiting for child in node.children):
                 waiting.add(id(node))
@@ -117,9 +130,15 @@ class _Compiler:
             case "string":
                 return self._constant(site, np.str_(word[1:-1]))
             case "name":
-                return self._iteration(site, node) if word == "Iteration$" else self._name(site, word.strip("`"))
+                return self._iteration(site, node) if word in _OF_THE_LOOP else self._name(site, word.strip("`"))
             case "size":
-                return add(collections.size, site, self._name(site, word.removesuffix(".size").strip("@")))
+                name = word.removesuffix(".size").strip("@")
+                energies = f"{name}.E()"  # Lorentz vectors are not numbers, but have as many of these
+                return add(
+                    collections.size, site, self._name(site, energies if self.program.names.find(energies) else name)
+                )
+            case "index" if node.children[0].data == "whole":
+                return add(collections.element_of_each, site, *inputs)
             case "index":
                 return add(collections.element, site, *inputs)
             case "choice":
@@ -137,7 +156,7 @@ class _Compiler:
 
     def _call(self, site: Site, name: str, inputs: list[int]) -> int:
         if (function := find_function(name)) is None:
-            advice = "No method of a stored object can be called." if "." in name else suggest(name, FUNCTIONS)
+            advice = "No method that takes arguments can be called." if "." in name else suggest(name, FUNCTIONS)
             raise site.error(f"unknown function '{name}'. {advice}")
         if len(inputs) != function.arguments:
             advice = " Over a collection, use Max$ or Min$." if name.lower().endswith(("min", "max")) else ""
@@ -148,6 +167,9 @@ class _Compiler:
         replacements: Mapping[str, str] = dict(self.replacements)
         if name in replacements:
             return self.program.compile(replacements[name])
+        for old, new in self.replacements:
+            if name.startswith(f"{old}."):  # a member or method of the branch that is replaced
+                return self.program.compile(new.strip() + name.removeprefix(old))
         found = None if name in CONSTANTS and name != "pi" else self.program.names.find(name)  # a branch may be "pi"
         if isinstance(found, str):
             if name in self.aliases or len(self.aliases) >= MAX_ALIAS_NESTING:
@@ -157,23 +179,26 @@ class _Compiler:
             return self.program.add(found, site, CHUNK)
         if name in CONSTANTS:
             return self._constant(site, CONSTANTS[name])
+        if name.endswith("()"):
+            raise site.error(f"cannot call '{name}': only a Lorentz vector's Pt(), Eta(), M() and the like are known")
         raise site.error(f"there is no branch '{name}'. {suggest(name, self.program.names.known())}")
 
     def _iteration(self, site: Site, node: Any) -> int:
-        """Over the unindexed branches of the smallest part of the expression that holds a collection."""
+        """Over the unindexed branches of the innermost `Sum$` or the like; outside any, over the variables too."""
         scope: Any = parse(self.expression)
+        beside = list(self.drawn)
         for part in scope.iter_subtrees_topdown():
             if _is_reduction(part) and part.meta.start_pos <= site.start < part.meta.end_pos:
-                scope = part
-        waiting, beside = list(scope.children) if scope is not node else [], []
+                scope, beside = part, []
+        waiting = list(scope.children) if scope is not node else []
         while waiting:
             part = waiting.pop()
             if isinstance(part, str) or _is_reduction(part):
                 continue
-            if part.data == "name" and part.children[0] != "Iteration$":
+            if part.data == "name" and part.children[0] not in _OF_THE_LOOP:
                 beside.append(self._done[id(part)])
             waiting += part.children[1:] if part.data == "index" else part.children
-        return self.program.add(collections.iteration, site, *beside)
+        return self.program.add(_OF_THE_LOOP[node.children[0]], site, *beside)
 
 
 def _is_reduction(node: Any) -> bool:

@@ -59,6 +59,7 @@ def parse(expression: str) -> Tree[Any]:
     except UnexpectedInput as error:
         raise _syntax_error(expression, error) from None
     for node in tree.iter_subtrees():
+        _join_member(expression, node)
         if problem := _ambiguity(node):
             raise Site.of(expression, node).error(problem)
     return tree
@@ -79,14 +80,23 @@ def _syntax_error(expression: str, error: UnexpectedInput) -> InputError:
     advice = {
         "=": " To compare, write '=='.",
         ":": " For two dimensions, list the variables, x first.",
-        ".": " Only branches have members, and no method can be called.",
     }.get(found, "")
     return Site(expression, start, start + len(found)).error(f"syntax error: unexpected '{found}'.{advice}")
 
 
+def _join_member(expression: str, node: Any) -> None:
+    """Make one name of a branch and its member or method, so that `jets[0].Pt()` is `jets.Pt()[0]`."""
+    if node.data == "call" and len(node.children) == 1 and "." in node.children[0]:
+        node.data, node.children = "name", [node.children[0] + "()"]
+    elif node.data in ("member", "method"):
+        (indexed, member), call = node.children, "()" * (node.data == "method")
+        if indexed.data not in ("index", "whole") or (branch := indexed.children[0]).data != "name":
+            raise Site.of(expression, node).error("only branches have members and methods")
+        branch.children = [branch.children[0].strip("`") + member + call]
+        node.data, node.children = indexed.data, indexed.children
+
+
 def _ambiguity(node: Any) -> str | None:
-    if node.data == "index" and node.children[0].data == "whole":
-        return "only the outermost level of a nested collection can be indexed"
     if not (operator := sign(node)):
         return None
     left, _, right = node.children

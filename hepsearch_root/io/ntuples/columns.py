@@ -16,6 +16,7 @@ from hepsearch_root.errors import InputError
 from hepsearch_root.io.expressions.syntax import Site
 from hepsearch_root.io.expressions.values import Value
 from hepsearch_root.io.ntuples.request import FriendTree, Tree
+from hepsearch_root.io.ntuples.vectors import method_expression
 from hepsearch_root.io.rootfile import decoding, is_url, open_root
 from hepsearch_root.model.workspace import InputFile
 
@@ -101,8 +102,9 @@ class _Table:
         for path, branch in self.stored.iteritems(recursive=True):
             leaves = [leaf.member("fName") for leaf in branch.member("fLeaves")]
             own = branch.name.partition("[")[0]
-            dotted = own if "." in own else path.replace("/", ".")
-            for name in {own, dotted, *leaves[: len(leaves) == 1]}:
+            parent = path.partition("/")[0].rstrip(".")
+            dotted = path.replace("/", ".") if "." not in own else f"{parent}.{own.removeprefix(f'{parent}.')}"
+            for name in {own, dotted.rstrip("."), *leaves[: len(leaves) == 1]}:
                 others[name].append(branch)
         return others | top
 
@@ -164,9 +166,15 @@ class Events:
             before, after = self.tree.around
             return f"LocalEntry$ + {before}" if name == "Entry$" else str(before + self.entries + after)
         with decoding(f"the branch '{name}' of {self.tree.path}"):
+            if name.endswith("()"):
+                vector, _, method = name.removesuffix("()").rpartition(".")
+                column = self._column(vector)
+                return (
+                    method_expression(vector, column.branch.typename, method) if column and not column.members else None
+                )
             # A friend that the tree itself names is opened only if needed: such files are often gone.
             while name not in self.columns:
-                if (column := next(filter(None, (_column(table, name) for table in self._tables)), None)) is not None:
+                if (column := self._column(name)) is not None:
                     self.columns[name] = column
                 elif name in self._aliases or not self._stored_friends:
                     return self._aliases.get(name)
@@ -176,6 +184,9 @@ class Events:
 
     def known(self) -> list[str]:
         return [*self._aliases, *(name for table in self._tables for name in table.names())]
+
+    def _column(self, name: str) -> Column | None:
+        return next(filter(None, (_column(table, name) for table in self._tables)), None)
 
     def _open(self, path: str, name: str, prefix: str) -> _Table:
         file = self._stack.enter_context(open_root(path))

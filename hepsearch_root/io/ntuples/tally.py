@@ -85,18 +85,19 @@ def add_fill(program: Program, fill: Fill) -> int:
         if program.names.find(old) is None:
             raise _site([old]).error(f"there is no branch '{old}' to replace. {suggest(old, program.names.known())}")
     compile_ = partial(program.compile, replacements=fill.replacements)
-    variables, selections = [compile_(text) for text in fill.variables], [compile_(text) for text in fill.selections]
+    variables = tuple(compile_(text) for text in fill.variables)
+    selections = [compile_(text, drawn=variables) for text in fill.selections]
     sites = [_site([text]) for text in fill.variables]
     # Steps run in the order they are added: with the bins known first, each weight is let go as soon as it is summed.
     selection = _product(program, selections, _site(fill.selections))
     # Never a Regular axis, whose arithmetic can put a value that equals an edge in the bin below.
     locate = partial(_locate, [bh.axis.Variable(edges) for edges in fill.edges], sites)
     located = program.add(locate, _site(fill.selections), CHUNK, selection, *variables, key=("locate", fill.edges))
-    weights = [compile_(text) for text in fill.weights]
+    weights = [compile_(text, drawn=variables) for text in fill.weights]
     _check_weighted_once(program, weights)
     extra = [fill.weight_factor] if fill.weight_factor else []
     site = _site([*fill.weights, *extra])
-    weight = _product(program, [*weights, *map(program.compile, extra)], site)
+    weight = _product(program, [*weights, *(program.compile(text, drawn=variables) for text in extra)], site)
     options = (fill.nominal, bool(fill.region))
     return program.add(partial(_tally, *options), site, located, weight, key=("tally", options))
 
@@ -169,7 +170,8 @@ def _locate(
     bins: Any = 0
     for own, axis, along in zip(sites, axes, binning, strict=True):
         whole = operators.undefined(whole, own, np.isnan(axis.real), "a variable that is NaN")
-        bins = bins * along.extent + 1 + along.index(np.broadcast_to(axis.real, size)[rows])
+        values: Any = np.broadcast_to(axis.real, size)[rows]
+        bins = bins * along.extent + 1 + along.index(values)
     bins = np.where(passing[rows], bins, math.prod(shape)).astype(np.intp)
     factor = cut.real if counts[WEIGHTING, f"'{site.text}'"] else None
     return _Located(replace(whole, data=passing, collection=cut.collection), rows, bins, shape, factor, counts)
