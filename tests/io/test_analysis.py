@@ -333,6 +333,24 @@ def test_blinded_data_are_never_read(load, opened):
     assert "data.root" not in opened
 
 
+@pytest.mark.parametrize("source", [{}, {"tree": None, "variable": None, "edges": None, "histogram": "SR/nominal"}])
+def test_a_sideband_does_not_give_away_the_blinded_window(write, folder, source):
+    low = {"range": [0, 50], "rebin": 2}
+    samples = {"signal": {"signal": True, "files": "signal.root"}, "top": {"files": "top_1.root"}}
+    settings = {"samples": samples, "channels": {"low": low, "window": {"range": [50, 100], "blind": True}}, **source}
+    path, saved = write(**settings), folder / "templates.root"
+    data = EVENTS["data"]
+    sideband = expected(data, data["n"] >= 2 if source else True, edges=[0, 50]).tolist()
+    assert hs.fill(path, saved).yields["low"]["data"] == sideband[0]
+    assert uproot.open(saved)["low/data/nominal"].values(flow=True).tolist() == [0, *sideband, 0]
+    for workspace in hs.load(path), hs.load(path, templates=saved):
+        assert workspace.observed["low"].tolist() == sideband
+        assert not any("of data" in note for note in workspace.notes)
+    low["flow"] = "fold"
+    with pytest.raises(hs.InputError, match="have changed"):
+        hs.load(write(**settings), templates=saved)
+
+
 @pytest.mark.parametrize(
     "saved",
     [

@@ -9,8 +9,7 @@ import numpy as np
 
 from hepsearch_root.errors import InputError, ModelError
 from hepsearch_root.io import binning
-from hepsearch_root.io.analysis import schema
-from hepsearch_root.io.analysis.plan import DATA, SIDES, Key, Plan, Process
+from hepsearch_root.io.analysis.plan import DATA, SIDES, Key, Plan, Process, any_blind, bins_of
 from hepsearch_root.io.analysis.recipes import innermost
 from hepsearch_root.io.analysis.remarks import Remarks
 from hepsearch_root.io.analysis.variations import norm_sys, shape_sys
@@ -61,13 +60,16 @@ class Assembly:
 
     def _histogram(self, key: Key, remarks: Remarks) -> Histogram:
         """The template in the channel's bins."""
-        levels = (self.plan.analysis, self.plan.analysis.channels[key.channel])
+        bins, histogram = bins_of(self.plan.analysis, key.channel), self.templates[key]
         with naming(str(key)):
-            histogram = _chosen_bins(self.templates[key], levels)
+            if key.sample == DATA and any_blind(self.plan.analysis):  # cut to these bins when it was read
+                remarks.note("While a channel is blinded, the data outside the edges of the others are not counted.")
+            else:
+                histogram = bins.chosen(histogram)
             check_same_binning(reference := self._reference.setdefault(key.channel, histogram), histogram)
         if _descriptions(histogram) > _descriptions(reference):
             self._reference[key.channel] = histogram
-        folded = binning.folded(histogram, innermost("flow", levels) or "drop")
+        folded = binning.folded(histogram, bins.flow)
         remarks.add_template(key, histogram, folded)
         return folded
 
@@ -162,25 +164,6 @@ def _descriptions(histogram: Histogram) -> tuple[int, int]:
 
 def _free_factors(process: Process) -> list[s.Modifier]:
     return [s.ShapeFactor(name) if x.per_bin else s.NormFactor(name) for name, x in process.normfactors.items()]
-
-
-def _chosen_bins(histogram: Histogram, levels: Sequence[schema.Binned]) -> Histogram:
-    edges, limits, groups, labels = (innermost(key, levels) or [] for key in ("edges", "range", "rebin", "bins"))
-    if not 1 <= len(histogram.axes) <= 3:
-        raise InputError(f"{histogram.origin} has {len(histogram.axes)} axes of bins, but a channel takes 1 to 3")
-    for key, values in ("edges", edges), ("range", limits), ("rebin", groups):
-        if values and len(values) != len(histogram.axes):
-            raise InputError(f"{histogram.origin} has {len(histogram.axes)} axes, but '{key}' is for {len(values)}")
-    if labels and innermost("flow", levels) not in (None, "drop"):
-        raise InputError("bins chosen by label have no neighbours to fold in: set 'flow: drop'")
-    for dimension, axis_edges in enumerate(edges):
-        if not np.array_equal(axis_edges, histogram.axes[dimension].edges):
-            histogram = binning.with_edges(histogram, dimension, axis_edges)
-    for dimension, (low, high) in enumerate(limits):
-        histogram = binning.with_range(histogram, dimension, low, high)
-    for dimension, group in enumerate(groups):
-        histogram = binning.rebinned(histogram, dimension, group)
-    return binning.with_labels(histogram, labels) if labels else histogram
 
 
 def _unrolled_labels(axes: Sequence[Axis]) -> tuple[str, ...]:

@@ -89,6 +89,7 @@ class _Filling:
         else:
             parts = (self._objects[path, recipe.path].scaled(x) for g, x in scales.items() for path in self._paths(g))
             total = reduce(add, parts)
+        total = recipe.kept.only(total) if recipe.kept else total
         return replace(total, warnings=total.warnings + _copies([self.inputs[path] for path in paths]))
 
     def _chain(self, recipe: FromTrees) -> list[Tree]:

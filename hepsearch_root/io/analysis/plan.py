@@ -1,14 +1,16 @@
 """Which templates an analysis needs, with every name checked before any file is opened."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from hepsearch_root.errors import InputError, suggest
 from hepsearch_root.io.analysis import schema
+from hepsearch_root.io.analysis.bins import Bins
 from hepsearch_root.io.analysis.recipes import Layers, Recipe, innermost
 from hepsearch_root.io.documents import naming
+from hepsearch_root.io.histograms import Histogram
 
 DATA = "data"
 SIDES = ("up", "down")
@@ -67,12 +69,25 @@ def make_plan(
                 if (data := analysis.data) is None:
                     raise InputError("there is no 'data' section. Add one, or set 'blind: true' for expected results.")
                 names = {"channel": channel_name, "sample": DATA}
-                plan.recipes[key] = Layers(analysis, channel, data, data.overrides.get(channel_name), names).recipe()
+                recipe = Layers(analysis, channel, data, data.overrides.get(channel_name), names).recipe()
+                if any_blind(analysis):
+                    bins = bins_of(analysis, channel_name)
+                    recipe = bins.only(recipe) if isinstance(recipe, Histogram) else replace(recipe, kept=bins)
+                plan.recipes[key] = recipe
     return plan
 
 
 def is_blind(analysis: schema.Analysis, channel: schema.Channel) -> bool:
     return bool(analysis.blind and not channel.control) if channel.blind is None else channel.blind
+
+
+def any_blind(analysis: schema.Analysis) -> bool:
+    return any(is_blind(analysis, channel) for channel in analysis.channels.values())
+
+
+def bins_of(analysis: schema.Analysis, channel: str) -> Bins:
+    given = {key.name: innermost(key.name, (analysis, analysis.channels[channel])) for key in fields(Bins)}
+    return Bins(**{key: value for key, value in given.items() if value})
 
 
 def hypotheses(analysis: schema.Analysis) -> dict[str, list[str]]:

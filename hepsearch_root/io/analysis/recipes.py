@@ -10,6 +10,7 @@ import numpy as np
 
 from hepsearch_root.errors import InputError
 from hepsearch_root.io.analysis import schema
+from hepsearch_root.io.analysis.bins import Bins
 from hepsearch_root.io.histograms import Axis, Histogram, from_plottable, from_values
 from hepsearch_root.io.ntuples.chains import FriendFiles
 from hepsearch_root.io.ntuples.request import ONE_BIN, Fill, Region, written
@@ -28,6 +29,8 @@ class FileGroup:
 class FromHistograms:
     groups: tuple[FileGroup, ...]
     path: str
+    kept: Bins | None = None
+    """If given, nothing is kept but these bins."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class FromTrees:
     tree: str
     friends: tuple[FriendFiles, ...]
     fill: Fill
+    kept: Bins | None = None
 
 
 Recipe = FromHistograms | FromTrees | Histogram
