@@ -38,6 +38,11 @@ def answer(job):
     told = {"GlobalObservables": config.GetGlobalObservables()} if job.get("tell_globals") else {}
     nll = config.GetPdf().createNLL(data, Offset="bin", **told)
     alive.append(nll)
+    for name, value in job.get("start", {}).items():
+        workspace.var(name).setVal(value)
+    if job.get("null"):
+        config.GetParametersOfInterest().first().setVal(0)
+        config.GetParametersOfInterest().first().setConstant()
     if job.get("fit"):
         minimizer = ROOT.RooMinimizer(nll)
         minimizer.setPrintLevel(-1)

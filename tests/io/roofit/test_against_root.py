@@ -219,3 +219,16 @@ def test_atlas_models_have_the_same_best_fit(tmp_path):
         assert answer["mu_hat"] == pytest.approx(fits[name][0], abs=0.005)
         assert -1e-3 < answer["nll"][0] - answer["minimum"] < 1e-7  # our point is RooFit's minimum, or a little lower
     assert fits["tops.root"][0] == pytest.approx(2.0175, abs=1e-3)
+
+
+@pytest.mark.shared
+def test_of_two_minima_we_find_the_one_that_is_lower_in_roofit(tmp_path):
+    stem = SHARED / "data" / "roofit" / "multichan_coupledhistosys_histfactory"
+    fit = {"path": f"{stem}.root", "fit": True}
+    jobs = {"default": fit, "other": fit | {"start": {"alpha_coupled_histosys": 0.5}}, "null": fit | {"null": True}}
+    default, other, null = in_root(jobs, tmp_path).values()
+    assert default["mu_hat"] == pytest.approx(0.636, abs=0.005)
+    assert default["minimum"] > other["minimum"] + 0.7
+    result = hs.search(f"{stem}.hs3.json", engine="asymptotic", workers=1)
+    assert result.fit.mu_hat == pytest.approx(other["mu_hat"], abs=0.005)
+    assert result.discovery.z == pytest.approx(np.sqrt(2 * (null["minimum"] - other["minimum"])), abs=1e-3)
