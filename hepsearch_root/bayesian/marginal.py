@@ -14,7 +14,7 @@ from hepsearch_root.bayesian.priors import Flat, Prior, ProperPrior, Yields
 from hepsearch_root.errors import ComputationError, NotApplicableError
 from hepsearch_root.model.model import POI, Model
 from hepsearch_root.model.spec import Array
-from hepsearch_root.numerics.replicas import Replicas
+from hepsearch_root.numerics.replicas import FOLDS, Replicas
 from hepsearch_root.numerics.roots import falling_root
 from hepsearch_root.numerics.tails import log_sum
 from hepsearch_root.sampling.experiment import Experiment
@@ -24,6 +24,7 @@ _CELLS_PER_STEP = 48
 _LOWEST = -70.0
 _NOTHING = 1e-290
 _BLOCK = 1_000_000
+_ENOUGH_CELLS, _FEWEST_POINTS = 140_000, 100
 
 
 @dataclass(frozen=True)
@@ -131,9 +132,9 @@ class Marginal:
     def log_likelihood(self, mu: Array) -> Array:
         return self._column(0, mu)
 
-    def log_joint(self, prior: Prior, mu: Array) -> Array:
-        likelihood = self._column(0, mu)
-        return likelihood if prior == Flat() else likelihood + self._column(1 + self.priors.index(prior), mu)
+    def log_prior(self, prior: Prior, mu: Array) -> Array:
+        """The prior's density, averaged over the posterior of the nuisance parameters at each mu."""
+        return np.zeros((1, len(mu))) if prior == Flat() else self._column(1 + self.priors.index(prior), mu)
 
     def mass_below(self, prior: Prior, end: int) -> Replicas:
         """A proper prior's mass below the first (0) or the last (-1) node."""
@@ -214,6 +215,12 @@ class Marginal:
         return [node for nodes in done for node in nodes]
 
 
+def _stride(points: int, bins: int) -> int:
+    """A prior that is averaged over many bins hardly varies, so some of the points serve. All replicas keep theirs."""
+    stride = max(min(points * bins // _ENOUGH_CELLS, points // _FEWEST_POINTS), 1)
+    return next(each for each in range(stride, 0, -1) if math.gcd(each, FOLDS) == 1)
+
+
 def _nodes_at(context: tuple[Integrator, Sequence[Prior], float], mus: Array) -> list[_Node]:
     integrator, priors, scale = context
     model, nodes = integrator.space.model, []
@@ -221,6 +228,11 @@ def _nodes_at(context: tuple[Integrator, Sequence[Prior], float], mus: Array) ->
         total = log_sum(terms)
         with np.errstate(invalid="ignore"):
             weights = np.nan_to_num(np.exp(terms - total[:, None]))
+        size = 1 / (weights[0] @ weights[0]) if total[0] > -np.inf else 0.0
+        auxiliary = model.auxiliary_means(weights[0] @ points)
+        if (stride := _stride(len(points), model.bins)) > 1:
+            points, weights = points[::stride], weights[:, ::stride]
+            weights = weights / weights.sum(axis=1, keepdims=True).clip(_NOTHING)
         density, below = np.zeros((2, len(priors), len(total)))
         counts, kept = np.zeros(model.bins), np.flatnonzero((weights[0] > 1e-14) & (mu > 0))
         for rows in np.array_split(kept, 1 + len(kept) * model.bins // _BLOCK) if len(kept) else ():
@@ -229,7 +241,6 @@ def _nodes_at(context: tuple[Integrator, Sequence[Prior], float], mus: Array) ->
             for i, prior in enumerate(priors):
                 density[i] += share @ prior.density(mu, yields)
                 below[i] += share @ prior.below(mu, yields) if isinstance(prior, ProperPrior) else 0
-        means = np.concatenate([counts.clip(0), model.auxiliary_means(weights[0] @ points)])
-        size = 1 / (weights[0] @ weights[0]) if total[0] > -np.inf else 0.0
+        means = np.concatenate([counts.clip(0), auxiliary])
         nodes.append(_Node(np.vstack([total, np.log(density + _NOTHING)]), below, means, size))
     return nodes

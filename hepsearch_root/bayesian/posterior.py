@@ -67,14 +67,10 @@ class Posterior:
     @cached_property
     def lost_above(self) -> float:
         """The share beyond the table: a bound for a proper prior, and otherwise the mass per e-fold at its end."""
-        end = np.exp(self.marginal.log_mu[-1:])
-        if isinstance(self.prior, Elicited):
-            rest = self.prior.above(end[0])
-        elif isinstance(self.prior, ProperPrior):
-            rest = max(1 - self.marginal.mass_below(self.prior, -1)[0], 0.0)
-        else:
+        if not isinstance(self.prior, Elicited | ProperPrior):
             return self._per_e_fold(-1)
-        return float(rest * math.exp(min(self.marginal.log_likelihood(end)[0, 0] - self.log_evidence[0], 700)))
+        end = self.marginal.log_likelihood(self.marginal.fine_mu[-1:])[0, 0]
+        return self._prior_above * math.exp(min(end - self.log_evidence[0], 700))
 
     def log_density(self, mu: Array) -> Array:
         return self._log_joint(mu) - self.log_evidence[:, None]
@@ -82,13 +78,19 @@ class Posterior:
     def quantile(self, level: float) -> Replicas:
         return np.array([np.interp(level, np.append(0, np.cumsum(row)), self.edges) for row in self.masses])
 
+    @property
+    def _prior_above(self) -> float:
+        if isinstance(self.prior, Elicited):
+            return self.prior.above(self.marginal.fine_mu[-1])
+        return max(1 - float(self.marginal.mass_below(self.prior, -1)[0]), 0.0)
+
     def _per_e_fold(self, edge: int) -> float:
         return float(np.exp(self.log_density(self.edges[[edge]])[0, 0]) * self.edges[edge])
 
     def _log_joint(self, mu: Array) -> Array:
         if isinstance(self.prior, Elicited):
             return self.marginal.log_likelihood(mu) + self.prior.log_density(mu)
-        return self.marginal.log_joint(self.prior, mu)
+        return self.marginal.log_likelihood(mu) + self.marginal.log_prior(self.prior, mu)
 
     @cached_property
     def _log_terms(self) -> Array:
@@ -96,16 +98,11 @@ class Posterior:
         widths = np.diff(self.edges)
         pair = (self._log_joint(self.middles + side * widths / math.sqrt(12)) for side in (-1, 1))
         terms = np.logaddexp(*pair) + np.log(widths / 2)
-        if self.edges[0] > 0:
-            return terms
-        first = self.edges[1:2]
-        with np.errstate(divide="ignore"):
-            if isinstance(self.prior, Elicited):
-                terms[:, 0] = self.marginal.log_likelihood(first)[:, 0] + np.log(self.prior.below(first))
-            elif isinstance(self.prior, ProperPrior):
-                terms[:, 0] = self.marginal.log_likelihood(first)[:, 0] + np.log(
-                    self.marginal.mass_below(self.prior, 0)
-                )
+        if self.edges[0] == 0 and isinstance(self.prior, Elicited | ProperPrior):
+            first, prior = self.edges[1:2], self.prior
+            mass = prior.below(first) if isinstance(prior, Elicited) else self.marginal.mass_below(prior, 0)
+            with np.errstate(divide="ignore"):
+                terms[:, 0] = self.marginal.log_likelihood(first)[:, 0] + np.log(mass)
         return terms
 
 

@@ -69,9 +69,10 @@ def _intrinsic(posterior: Posterior) -> Array:
     places = np.add.reduceat(weights * posterior.middles, starts) / np.add.reduceat(weights, starts)
     divergence = _divergences(marginal.space.model.observables, marginal.means(places))
     loss = np.add.reduceat(posterior.masses, starts, axis=1) @ np.minimum(divergence, divergence.T)
-    if len(places) < 2:
+    apart = np.unique(np.log(places).round(6), return_index=True)[1]
+    if len(apart) < 2:
         return np.zeros((len(loss), cells + 1))
-    return -CubicSpline(np.log(places), loss, axis=1)(np.log(posterior.edges.clip(places[0])))
+    return -CubicSpline(np.log(places[apart]), loss[:, apart], axis=1)(np.log(posterior.edges.clip(places[0])))
 
 
 def _divergences(observables: Observables, means: Array) -> Array:

@@ -11,12 +11,14 @@ from scipy import special
 from scipy.interpolate import PchipInterpolator
 
 from hepsearch_root.bayesian import factors
+from hepsearch_root.bayesian.marginal import yields_at
 from hepsearch_root.bayesian.priors import Elicited
 from hepsearch_root.fitting.fits import Fits, Rows
 from hepsearch_root.model.model import NegativeMeanError
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.replicas import Replicas, error
 from hepsearch_root.numerics.roots import falling_root
+from hepsearch_root.numerics.tails import log_sum
 from hepsearch_root.procedures.bayes.evidence import Evidence
 from hepsearch_root.procedures.bayes.summaries import ConditionalTest
 from hepsearch_root.sampling.distributions import GaussianLaw
@@ -26,8 +28,8 @@ from hepsearch_root.sampling.experiment import Experiment
 from hepsearch_root.sampling.statistics import Q0, Count, Statistic
 
 _NODES = 33
-_DEPTH = 20.0
-"""The alternative's p-value is followed in mu until -2 ln(profile ratio) reaches this."""
+_DEPTH, _WIDEST = 16.0, 5.0
+"""The alternative's p-value is followed in mu until -2 ln(profile ratio) is this large, or for this many errors."""
 
 
 @dataclass(frozen=True)
@@ -42,14 +44,15 @@ class Preference(Statistic):
         return 2 * (fits.nll(0.0, rows) - fits.nll(self.mu, rows))
 
     def law(self, experiment: Experiment, ensemble: Ensemble) -> tuple[GaussianLaw, float]:
-        a = math.sqrt(experiment.asimov.t(self.mu))
+        a, observed = math.sqrt(experiment.asimov.t(self.mu)), experiment.observed
+        centre = a if ensemble.mu else 0.0
 
         def position(value: float) -> float:
             return (value + a * a) / (2 * a)
 
-        observed = experiment.observed.t(0.0) - experiment.observed.t(self.mu)
-        law = GaussianLaw(position(observed), lambda x: a * (2 * x - a), lambda t: (-math.inf, position(t)), slope=1)
-        return law, a if ensemble.mu else 0.0
+        # The signed root stays Gaussian however far apart the hypotheses are, but says nothing of a deficit.
+        x = centre + observed.signed_root(ensemble.mu) if observed.estimate else position(-observed.t(self.mu))
+        return GaussianLaw(x, lambda x: a * (2 * x - a), lambda t: (-math.inf, position(t)), slope=1), centre
 
 
 def is_plain_count(experiment: Experiment) -> bool:
@@ -70,7 +73,9 @@ def composite_test(engine: Engine, evidence: Evidence) -> ConditionalTest:
 
 
 def simple_test(engine: Engine, evidence: Evidence, mu: float) -> ConditionalTest:
-    marginal, statistic = evidence.marginal, Preference(mu)
+    marginal, statistic = evidence.marginal, excess_statistic(engine)
+    if not isinstance(statistic, Count):
+        statistic = Preference(mu)
     log_b01 = factors.trusted(marginal, marginal.log_null - marginal.log_likelihood(np.array([mu]))[:, 0])
     return _test(engine, mu, statistic, _log_lower_tail(engine, statistic, mu), float(log_b01[0]))
 
@@ -126,11 +131,16 @@ def _log_lower_tail(engine: Engine, statistic: Statistic, mu: float) -> Replicas
 
 
 def _log_mixed_tail(engine: Engine, evidence: Evidence, statistic: Statistic) -> Replicas:
-    """The lower tail, averaged over the prior. It is 1 well below the estimate, and 0 well above it."""
+    """The lower tail, averaged over the prior. It is 1 far below the estimate, and falls with the likelihood above."""
     observed, scale = engine.experiment.observed, engine.experiment.scale
     best, lowest = observed.estimate, 0.0
-    beyond = falling_root(lambda step: _DEPTH - observed.t(best + step), 4 * scale, 0.02, span=1e3)
-    highest = min(best + beyond, evidence.marginal.reach)
+    likelihood = evidence.marginal.log_likelihood
+
+    def step_to(level: float) -> float:
+        return falling_root(lambda step: level - observed.t(best + step), scale, 0.02, span=1e6)
+
+    widest = _WIDEST * step_to(1.0)
+    highest = min(best + (widest if observed.t(best + widest) < _DEPTH else step_to(_DEPTH)), evidence.marginal.reach)
     if observed.t(0.0) > _DEPTH:
         lowest = falling_root(lambda mu: observed.t(min(mu, best)) - _DEPTH, best / 2, 1e-3 * min(scale / best, 1))
     nodes = np.linspace(math.sqrt(lowest + scale), math.sqrt(highest + scale), _NODES) ** 2 - scale
@@ -138,11 +148,18 @@ def _log_mixed_tail(engine: Engine, evidence: Evidence, statistic: Statistic) ->
     tails = np.array(np.broadcast_arrays(*(_log_lower_tail(engine, statistic, mu) for mu in nodes.tolist())))
     if (top := tails.max()) == -np.inf:
         return tails[0]
-    edges, prior = np.linspace(lowest, highest, 1001), evidence.choices.prior
-    if isinstance(prior, Elicited):
-        below = prior.below(edges[1:])
-    else:
-        below = np.array([prior.below(mu, evidence.yields)[0] for mu in edges[1:].tolist()])
-    values = np.exp(PchipInterpolator(nodes, (tails - top).clip(-40))((edges[1:] + edges[:-1]) / 2))
+    mus = evidence.test.middles
+    logs = PchipInterpolator(nodes, (tails - top).clip(-40))(mus.clip(lowest, highest)).T
+    logs += likelihood(mus)[0] - likelihood(mus.clip(None, highest))[0]
     with np.errstate(divide="ignore"):
-        return np.minimum(top + np.log(np.diff(below, prepend=0.0).clip(0) @ values), 0.0)
+        return np.minimum(top + log_sum(logs + np.log(_prior_masses(evidence))), 0.0)
+
+
+def _prior_masses(evidence: Evidence) -> Array:
+    """Of the posterior's cells. The intrinsic prior is taken at the fit for the posterior's median."""
+    posterior, prior, experiment = evidence.test, evidence.choices.prior, evidence.experiment
+    if isinstance(prior, Elicited):
+        return np.diff(prior.below(posterior.edges)).clip(0)
+    point = experiment.observed.point(float(posterior.quantile(0.5)[0]))
+    yields = yields_at(experiment.model, point[None], experiment.scale)
+    return np.diff([0.0, *(prior.below(mu, yields)[0] for mu in posterior.edges[1:].tolist())]).clip(0)

@@ -38,9 +38,7 @@ def credible(evidence: Evidence, cl: float) -> Credible:
         pieces={name: region.pieces for name, region in regions.items()},
         errors=errors | {name: region.errors for name, region in regions.items() if region.errors},
         significance={name: RegionTest(*each.null_level()) for name, each in sets.items()},
-        upper_by_prior={
-            name: None if each.flaw(cl) else float(each.quantile(cl)[0]) for name, each in evidence.objective.items()
-        },
+        upper_by_prior={str(x.prior): None if x.flaw(cl) else float(x.quantile(cl)[0]) for x in evidence.objective},
         curve=_curve(posterior),
     )
 
@@ -64,5 +62,7 @@ def _curve(posterior: Posterior) -> Density:
     levels = np.concatenate([[1e-4], np.linspace(0.005, 0.995, 100), [1 - 1e-4]])
     quantiles = np.interp(levels, np.append(0, np.cumsum(posterior.masses[0])), posterior.edges)
     mu = np.union1d(quantiles, np.linspace(quantiles[0], quantiles[-1], 200))
+    if np.diff(posterior.log_density(quantiles[:2])[0])[0] < -1:  # a pole at 0 would dwarf the rest
+        mu = mu[mu >= quantiles[1]]
     likelihood = posterior.marginal.log_likelihood(mu)[0] - posterior.marginal.log_peak[0]
     return Density(mu.tolist(), np.exp(posterior.log_density(mu)[0]).tolist(), np.exp(likelihood).tolist())

@@ -11,7 +11,7 @@ import numpy as np
 from hepsearch_root.bayesian import factors
 from hepsearch_root.bayesian.marginal import check_unblinded, yields_at
 from hepsearch_root.bayesian.posterior import NEGLIGIBLE, Posterior, posteriors
-from hepsearch_root.bayesian.priors import OBJECTIVE, Intrinsic, SignalPrior, Yields
+from hepsearch_root.bayesian.priors import OBJECTIVE, Elicited, Flat, Intrinsic, SignalPrior
 from hepsearch_root.bayesian.space import Space
 from hepsearch_root.errors import NotApplicableError
 from hepsearch_root.model import spec as s
@@ -40,25 +40,15 @@ class Evidence:
         self.experiment, self.choices = experiment, choices
         check_unblinded(experiment)
         check_background_is_possible(experiment)
-        if isinstance(choices.prior, Intrinsic) and self._share_at_zero > 1 - 1e-9:
-            raise NotApplicableError(
-                "the intrinsic prior, b/(s+b)^2, takes its scale from the background, which is exactly 0 wherever "
-                "there is signal. Give the background an error, or choose a proper prior such as uniform:0,10."
-            )
         needed: list[SignalPrior] = [choices.prior, choices.interval_prior] if complete else [choices.prior]
+        objective = self._objective_priors(needed)
         stretched = [replace(choices.prior, scale=choices.prior.scale * k) for k in _SCALES]
-        found = self._integrate(needed, [*OBJECTIVE.values(), *stretched] if complete else [])
+        found = self._integrate(needed, [*objective, *stretched] if complete else [])
         self.test, self.marginal = found[0], found[0].marginal
         self.interval = found[len(needed) - 1]
-        self.objective = dict(zip(OBJECTIVE, found[len(needed) :], strict=False))
-        self._stretched = dict(zip(_SCALES, found[len(needed) + len(OBJECTIVE) :], strict=False))
+        self.objective = found[len(needed) :][: len(objective)]
+        self._stretched = dict(zip(_SCALES, found[len(needed) + len(objective) :], strict=False))
         self.log_b01 = factors.log_b01(self.test)
-
-    @cached_property
-    def yields(self) -> Yields:
-        """At the background-only fit."""
-        experiment = self.experiment
-        return yields_at(experiment.model, experiment.observed.point(0.0)[None], experiment.scale)
 
     @cached_property
     def p_h0(self) -> Replicas:
@@ -122,9 +112,25 @@ class Evidence:
     @cached_property
     def _share_at_zero(self) -> float:
         """Of the intrinsic prior. A background that is merely fitted to 0 does not count."""
-        model, yields = self.experiment.model, self.yields
-        nominal = yields_at(model, model.start[None], self.experiment.scale)
-        return float(yields.shares[(yields.background <= 0) & (nominal.background <= 0)].sum())
+        model, fitted = self.experiment.model, self.experiment.observed.point(0.0)
+        yields = yields_at(model, np.array([fitted, model.start]), self.experiment.scale)
+        return float(yields.shares[0, (yields.background <= 0).all(axis=0)].sum())
+
+    def _objective_priors(self, needed: Sequence[SignalPrior]) -> Sequence[SignalPrior]:
+        """Those that this model defines. It is an error to need another."""
+        reduces = not (self.experiment.signal > 0).any()
+        if reduces and any(prior != Flat() and not isinstance(prior, Elicited) for prior in needed):
+            raise NotApplicableError(
+                "the signal adds events to no bin, and the intrinsic, Jeffreys and inverse priors describe an excess. "
+                "Choose a proper prior such as uniform:0,10."
+            )
+        collapsed = self._share_at_zero > 1 - 1e-9
+        if collapsed and Intrinsic() in needed:
+            raise NotApplicableError(
+                "the intrinsic prior, b/(s+b)^2, takes its scale from the background, which is exactly 0 wherever "
+                "there is signal. Give the background an error, or choose a proper prior such as uniform:0,10."
+            )
+        return [Flat()] if reduces else [x for x in OBJECTIVE.values() if not (collapsed and x == Intrinsic())]
 
     def _integrate(self, needed: Sequence[SignalPrior], others: Sequence[SignalPrior]) -> list[Posterior]:
         settings, reach = self.choices.integration, self.choices.alternative or 0.0
