@@ -1,7 +1,11 @@
 """One small result of every kind, for the tests of figures, words and pages."""
 
+import tempfile
 from functools import cache
+from pathlib import Path
 
+import numpy as np
+import uproot
 from models import MU
 
 import hepsearch_root as hs
@@ -22,7 +26,20 @@ def awkward(signal_region=(24, 19, 12)):
     return hs.Workspace(spec, observed, name="<h2>$title</h2>", notes=("Three events were left out.",))
 
 
+def _ranking():
+    rng = np.random.default_rng(1)
+    with tempfile.TemporaryDirectory() as folder:
+        for name, scale in ("sig", 3.0), ("bkg", 1.0):
+            with uproot.recreate(f"{folder}/{name}.root") as file:
+                file["t"] = {"x": rng.exponential(scale, 500)}
+        samples = "{sig: {files: sig.root, signal: true, weight: '0.02'}, bkg: {files: bkg.root, weight: '0.5'}}"
+        text = f"{{tree: t, variable: x, edges: [0, 99], blind: true, channels: {{sr: {{}}}}, samples: {samples}}}"
+        (path := Path(folder, "analysis.yml")).write_text(text)
+        return hs.rank(path, ["x > 1", "x > 3"], engine="asymptotic", workers=1)
+
+
 _MAKERS = {
+    "rank": _ranking,
     "search": lambda: hs.search(awkward(), engine="asymptotic", curves=True),
     "blinded": lambda: hs.search(awkward(None), engine="asymptotic", curves=True),
     "discovery": lambda: hs.search(hs.counting(16, b=3), bayes=True, curves=True),

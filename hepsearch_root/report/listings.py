@@ -6,24 +6,31 @@ from hepsearch_root.procedures.diagnostics.results import ChannelYields, Diagnos
 from hepsearch_root.procedures.scan.results import ScanResult
 from hepsearch_root.results import Cell, Table
 
+LONGEST = 20
+
 
 def full_tables(result: Any) -> list[Table]:
     return [*main_tables(result), *detail_tables(result)]
 
 
 def main_tables(result: Any) -> list[Table]:
-    """What the terminal shows, less the parameters of the fit."""
-    cut = result.fit.table(result.diagnostics.notable(result.workspace)) if hasattr(result, "diagnostics") else None
-    return [table for table in result.tables() if table != cut]
+    """The short ones of those that the terminal shows."""
+    return [table for table in _printed(result) if len(table.rows) <= LONGEST]
 
 
 def detail_tables(result: Any) -> list[Table]:
+    tables = [table for table in _printed(result) if len(table.rows) > LONGEST]
     if isinstance(result, ScanResult):
-        return [result.full_table()]
-    if not hasattr(result, "diagnostics"):
-        return []
-    tables = [*map(_yields, result.diagnostics.yields), result.fit.table(), *_parameters(result.diagnostics)]
+        tables.append(result.full_table())
+    if found := getattr(result, "diagnostics", None):
+        tables += [*map(_yields, found.yields), result.fit.table(), *_parameters(found)]
     return [table for table in tables if table.rows]
+
+
+def _printed(result: Any) -> list[Table]:
+    """What the terminal shows, less its choice of the fit's parameters."""
+    cut = result.fit.table(result.diagnostics.notable(result.workspace)) if hasattr(result, "diagnostics") else None
+    return [table for table in result.tables() if table != cut]
 
 
 def _yields(channel: ChannelYields) -> Table:

@@ -65,9 +65,9 @@ def _remarks(result: Any) -> list[str]:
 
 
 def _record(result: Any) -> Table:
-    seeds = ", ".join(map(str, seeds_of(result))) or "none: no random numbers were used"
+    seeds = [("seed", str(seed)) for seed in seeds_of(result)]
     files = [(each.path, each.checksum) for each in inputs_of(result)]
-    return Table("Record", ("", ""), [("hepsearch_root", __version__), ("seed", seeds), *files])
+    return Table("Record", ("", ""), [("hepsearch_root", __version__), *seeds, *files])
 
 
 def _image(figure: Figure) -> str:

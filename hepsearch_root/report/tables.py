@@ -94,8 +94,8 @@ def merged(table: Table) -> tuple[list[str], list[list[Cell | Rounded]]]:
     for row, cells in zip(table.rows, rows, strict=True):
         for i, pair in _pairs(table.columns, row):
             cells[i : i + 2] = pair, None
-    # An error column stays if it holds something that could not be joined, such as text.
-    kept = [i for i in range(len(table.columns)) if i not in joined or any(row[i] is not None for row in rows)]
+    # An error column stays if it holds something other than 0 that could not be joined, such as text.
+    kept = [i for i in range(len(table.columns)) if i not in joined or any(row[i] for row in rows)]
     paired = {i for row in rows for i, cell in enumerate(row) if isinstance(cell, Rounded)}
     names = [
         table.columns[i] + (f" ± {table.columns[i + 1].partition(' of ')[0]}" if i in paired else "") for i in kept

@@ -8,10 +8,12 @@ import pytest
 from matplotlib import rc_context
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from models import MU
 from reported import CHANNEL, KINDS, PARAMETER, SAMPLE, result_of
 from scipy import stats
 
 import hepsearch_root as hs
+from hepsearch_root.model import spec as s
 from hepsearch_root.report.gallery import drawn, exhibits
 
 
@@ -42,7 +44,7 @@ def test_every_figure_draws_on_the_axes_given():
                 assert right.has_data()
                 assert not left.has_data()
                 done.add(name)
-    assert set(hs.plot.__all__) - done == {"exclusion", "selections"}
+    assert set(hs.plot.__all__) - done == {"exclusion"}
 
 
 def test_data_have_poisson_errors_and_stand_over_the_prediction():
@@ -57,6 +59,14 @@ def test_data_have_poisson_errors_and_stand_over_the_prediction():
     assert ratio.containers[-1][0].get_ydata().tolist() == pytest.approx(counts / total)
     assert np.max([patch.get_data().values for patch in top.patches[:2]], axis=0) == pytest.approx(total)
     assert top.get_ylabel() == "Events / 10 GeV"
+
+
+def test_an_open_bin_is_named_and_a_negative_sample_gets_a_total():
+    samples = s.Sample("sig", [3.0, -1.0], (MU,)), s.Sample("bkg", [30.0, 20.0])
+    result = hs.fit(hs.Workspace(s.ModelSpec([s.Channel("sr", samples, [0, 5, np.inf])]), {"sr": [33, 19]}))
+    figure = hs.plot.pre_fit(result)
+    assert [label.get_text() for label in figure.axes[1].get_xticklabels()] == ["0 to 5", "5 to inf"]
+    assert "total" in legend_of(figure)
 
 
 def test_the_observed_cls_curve_crosses_the_level_at_the_limit():

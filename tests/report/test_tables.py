@@ -58,6 +58,10 @@ def test_values_are_rounded_with_their_errors():
     assert r"b & $2.5$ & $2 \times 10^{7}$ \\" in to_latex(table)
 
 
+def test_an_error_of_zero_keeps_no_column():
+    assert merged(Table("t", ("yield", "error"), [(2.0, 0.1), (0.0, 0.0)]))[0] == ["yield ± error"]
+
+
 def test_the_error_of_another_quantity_is_not_joined():
     assert merged(Table("t", ("Z", "MC error of Z"), [(2.0, 0.1)]))[0] == ["Z ± MC error"]
     assert merged(Table("t", ("B01", "error of ln B01"), [(2.0, 0.1)]))[1] == [[2.0, 0.1]]

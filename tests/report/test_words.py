@@ -26,6 +26,7 @@ def test_every_result_reads_as_sentences(kind):
         ("nothing", ["No excess", "above 3.00 events are excluded at 95% CL", "none, given non-discovery"]),
         ("blinded", ["blinded", "expected CLs upper limit"]),
         ("compare", ["2.30 events", "empty for central, density, upper", "no result by conditioning"]),
+        ("rank", ["'x > 3' is the most sensitive"]),
         ("power", ["16 events or more", "mu >= 20.1 events"]),
         ("bayes", ["B01 = 0.0075", "[1.03, 10.5]", "below 0.0014"]),
         ("channels", ["4.50 standard deviations", "trials factor of 3.0", "No discovery"]),

@@ -34,7 +34,7 @@ def _can_be_added(workspace: Workspace) -> bool:
     first, *others = workspace.spec.channels
     if workspace.blinded or not others or first.edges is None or first.bins == 1:
         return False
-    return all(each.label == first.label and np.array_equal(each.edges, first.edges) for each in others)
+    return all(x.label == first.label and x.edges is not None and np.array_equal(x.edges, first.edges) for x in others)
 
 
 def _described(workspace: Workspace, group: Group, before: Prediction, after: Prediction | None) -> ChannelYields:

@@ -61,7 +61,8 @@ def impacts(result: Any, ax: Axes | None = None, *, most: int = 20) -> Figure:
         entries.append((Patch(color=colour), rf"$\hat\theta {sign} \Delta\hat\theta$"))
         entries.append((Patch(fill=False, edgecolor=colour), rf"$\hat\theta {sign} \Delta\theta$ (pre-fit)"))
     ax.vlines(0, -0.6, len(shown), color="black", linewidth=0.7)
-    reach = 1.05 * max(map(abs, ax.get_xlim()))
+    widest = 4 * np.nanmax([0.0, *(each.size for each in shown)]) or np.inf  # pre-fit bars may run off the scale
+    reach = min(1.05 * max(map(abs, ax.get_xlim())), widest)
     ax.set_xlim(-reach, reach)
     ax.xaxis.set_major_locator(MaxNLocator(5, symmetric=True))
     style.legend(ax, entries, ncols=2, loc="upper center")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import mplhep
@@ -18,6 +19,7 @@ from hepsearch_root.procedures.diagnostics.results import ChannelYields, Predict
 from hepsearch_root.report.plot import style
 from hepsearch_root.report.words.phrases import number, unit_of_axis
 
+MOST_VECTOR_BINS = 500
 HATCH: dict[str, Any] = {"facecolor": "none", "edgecolor": "0.3", "hatch": "////", "linewidth": 0}
 WHITE = {"facecolor": "white", "edgecolor": "none", "pad": 1.5}
 
@@ -62,6 +64,8 @@ def _draw(result: Any, ax: Axes | None, name: str | None, stage: str, title: str
         names, colours, values = zip(*layers, strict=True)
         mplhep.histplot(list(values), edges, stack=True, histtype="fill", color=list(colours), flow="none", ax=ax)
         entries = [(Patch(color=colour), words) for colour, words in zip(colours[::-1], names[::-1], strict=True)]
+    if any((values < 0).any() for values in spectrum.samples.values()):  # the stack's top need not be the total
+        entries.append((ax.stairs(spectrum.total, edges, baseline=None, color="black"), "total"))
     if np.isfinite(spectrum.errors).all():
         ends = spectrum.total + spectrum.errors, spectrum.total - spectrum.errors
         entries.append((ax.stairs(ends[0], edges, baseline=ends[1], fill=True, **HATCH), "uncertainty"))
@@ -83,6 +87,9 @@ def _draw(result: Any, ax: Axes | None, name: str | None, stage: str, title: str
     if spectrum.edges is None:
         style.name_columns(panel, spectrum.names)
     panel.set_xlim(edges[0], edges[-1])
+    for each in (ax, panel) if len(centres) > MOST_VECTOR_BINS else ():
+        each.set_axisbelow(False)
+        each.set_rasterization_zorder(each.xaxis.zorder)
     style.label(panel, style.text(spectrum.label))
     panel.set_ylabel("Data / pred.", loc="center")
     return style.label(ax, y=_events_per(spectrum), title=f"{style.name_text(spectrum.title)}: {title}")
@@ -102,12 +109,14 @@ def _spectrum(channels: list[ChannelYields], name: str | None, stage: str) -> _S
     index = 0 if name is None else names.index(name)
     channel, fit = channels[index], fits[index]
     unknown, only = [np.nan] * len(fit.total.values), [channel.name] if len(fit.total.values) == 1 else None
-    edges = None if channel.edges is None or channel.bin_labels else np.array(channel.edges)
+    edges, labels = None if channel.edges is None else np.array(channel.edges), channel.bin_labels
+    if edges is not None and not np.isfinite(edges).all():
+        labels = labels or [f"{low:g} to {high:g}" for low, high in pairwise(edges)]
     return _Spectrum(
         title=channel.name,
         label=channel.label or ("Observable" if edges is not None else "Channel" if only else "Bin"),
-        edges=edges if edges is not None and np.isfinite(edges).all() else None,
-        names=channel.bin_labels or only,
+        edges=None if labels else edges,
+        names=labels or only,
         observed=np.array(channel.observed or unknown),
         samples={sample: np.array(each.values) for sample, each in fit.samples.items()},
         total=np.array(fit.total.values),

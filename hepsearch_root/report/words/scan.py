@@ -39,6 +39,7 @@ def methods(result: ScanResult) -> list[str | None]:
     sentences: list[str | None] = [
         f"At each of {_size(result)}, the background hypothesis is tested by a frequentist p-value, with "
         f"{statistic(method.statistic)} as the test statistic, and any nuisance parameters profiled.",
+        *map(say.sentence, method.notes),
         f"Distributions are from {say.listed(engines)}." * bool(engines),
     ]
     if found := result.discovery:
@@ -99,8 +100,9 @@ def _limits(result: ScanResult) -> list[str]:
     if not values:
         return []
     kind, ends = "" if observed else "expected ", [say.number(pick(values)) for pick in (min, max)]
+    spread = f"are all {ends[0]}" if ends[0] == ends[1] else f"range from {ends[0]} to {ends[1]}"
     sentences = [
-        f"The {kind}CLs upper limits on mu at {say.percent(result.method.cl)} CL range from {ends[0]} to {ends[1]}"
+        f"The {kind}CLs upper limits on mu at {say.percent(result.method.cl)} CL {spread}"
         f"{say.unit(result.unit) * (max(values) < math.inf)}."
     ]
     if not result.unit and (excluded := sum(value < 1 for value in values)):

@@ -79,7 +79,7 @@ def _best_fit(found: Fit, workspace: Workspace) -> str | None:
     doubt = "" if found.valid else f", but the fit is not to be trusted: {found.status}"
     error = found.mu_error and say.number(found.mu_error, 2) + say.unit(workspace.unit)
     if found.mu_hat is None:
-        return f"The expected uncertainty of the signal strength mu is {error}{doubt}." if error else None
+        return f"Without a signal, the expected uncertainty of mu is {error}{doubt}." if error else None
     value, span = say.number(found.mu_hat) + say.unit(workspace.unit), found.mu_interval
     if found.mu_hat == 0:
         value += ", at its bound" + (f", with an upper uncertainty of {error}" if error else "")
@@ -92,7 +92,7 @@ def _limit(found: r.UpperLimit, workspace: Workspace) -> list[str | None]:
     level, (_, low, median, high, _) = f"{say.percent(found.cl)} CL", map(say.number, found.expected)
     expected = f"{median}{say.unit(workspace.unit)} (68% of outcomes: {low} to {high})"
     if found.observed is None:
-        return [f"Without a signal, the expected CLs upper limit on mu at {level} is {expected}."]
+        return [f"The expected CLs upper limit on mu at {level}, without a signal, is {expected}."]
     if found.observed == math.inf:
         return [f"No signal strength is excluded at {level} by CLs; the expected limit is {expected}."]
     sentences: list[str | None] = [
