@@ -14,26 +14,37 @@ def from_hist(
     histograms: Any,
     *,
     signal: str | Sequence[str],
-    data: str | None = "data",
+    data: str | Sequence[str] | None = "data",
+    backgrounds: str | Sequence[str] | None = None,
     nominal: str = "nominal",
     sample_axis: str | None = None,
     channel_axis: str | None = None,
     systematic_axis: str | None = None,
-    blind: str | Sequence[str] = (),
+    blind: bool | str | Sequence[str] = (),
     **settings: Any,
 ) -> Workspace:
     """The model of a `hist` or boost-histogram object, or of nested dicts of them.
 
     Category axes and dict levels hold the samples, the channels and the variations (`nominal`, `xUp`, `xDown`). They
-    are told apart by their usual names or their labels, unless the `_axis` options name them. `signal` names the
-    samples that add up to the signal. `blind` names channels whose data are not used; `data=None` blinds all.
+    are told apart by their usual names or their labels, unless the `_axis` options name them. `signal` and `data` name
+    the samples that add up to them, and `backgrounds` those that are backgrounds: by default, all others. `blind` names
+    channels whose data are not used; `blind=True` blinds all but control regions, and `data=None` all.
     `settings` are top-level keys of an analysis file, such as `systematics`, `normfactors`, `rebin` or `flow`.
     """
-    signals, blinded = ([names] if isinstance(names, str) else list(names) for names in (signal, blind))
-    if not signals or data in signals:
+    if isinstance(blind, bool):
+        settings, blind = settings | ({"blind": True} if blind else {}), ()
+    signals, observed, blinded = _names(signal), _names(data or ()), _names(blind)
+    others = None if backgrounds is None else _names(backgrounds)
+    if not signals or not set(observed).isdisjoint(signals):
         raise InputError("'signal' must name at least one sample, other than the data")
+    if len(named := [*signals, *observed, *(others or ())]) > len(set(named)):
+        raise InputError(f"'signal', 'data' and 'backgrounds' name the sample '{max(named, key=named.count)}' twice")
     if "samples" in settings:
         raise InputError("the samples are those of the histograms. To set their keys, build an hs.Analysis.")
     axes = {"sample": sample_axis, "channel": channel_axis, "systematic": systematic_axis}
-    categories = Categories(data, signals, nominal, {role: name for role, name in axes.items() if name})
+    categories = Categories(observed, signals, others, nominal, {role: name for role, name in axes.items() if name})
     return read_analysis(to_analysis(histograms, categories, blinded, settings), Executor())
+
+
+def _names(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)

@@ -11,7 +11,6 @@ import numpy as np
 
 from hepsearch_root.errors import InputError, suggest
 from hepsearch_root.io.analysis import schema
-from hepsearch_root.io.analysis.plan import DATA
 from hepsearch_root.io.histograms import Axis, Histogram, from_plottable
 
 AXIS_NAMES = {
@@ -21,14 +20,19 @@ AXIS_NAMES = {
 }
 ONLY_CHANNEL = "channel"
 _VARIATION = re.compile(r"(?P<name>.+?)(?:[-_ ]+(?P<lower>up|down)|[-_ ]*(?P<upper>Up|Down|UP|DOWN))")
+_LIKE_DATA = re.compile(r"data(?:[-_ ]?(?:obs|(?:run)?\d.*|[a-h]))?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Categories:
-    """How to tell the categories apart. `axes` maps a role to the name of its axis, where the user gave one."""
+    """How to tell the categories apart. `axes` maps a role to the name of its axis, where the user gave one.
 
-    data: str | None
+    The samples under `data` add up, as do those under `signal`. With no `backgrounds`, all others are backgrounds.
+    """
+
+    data: Sequence[str]
     signal: Sequence[str]
+    backgrounds: Sequence[str] | None
     nominal: str
     axes: Mapping[str, str]
     samples: frozenset[str] = frozenset()
@@ -37,9 +41,28 @@ class Categories:
     def learnt(self, source: Any) -> "Categories":
         """With the labels that stand anywhere beside the data or the signal, and beside the nominal."""
         sets = list(_label_sets(source))
-        samples = (x for labels in sets if not labels.isdisjoint({self.data, *self.signal}) for x in labels)
+        samples = (x for labels in sets if not labels.isdisjoint({*self.data, *self.signal}) for x in labels)
         variations = (x for labels in sets if self.nominal in labels for x in labels)
         return replace(self, samples=frozenset(samples), variations=frozenset(variations))
+
+    def simulated(self, found: Sequence[str]) -> list[str]:
+        """The signals and backgrounds among the samples. Data or another signal must not pass for a background."""
+        for name in (*self.data, *self.signal, *(self.backgrounds or ())):
+            if name not in found:
+                raise InputError(f"there is no sample '{name}'. {suggest(name, found)}")
+        if self.backgrounds is not None:
+            return [name for name in found if name in (*self.signal, *self.backgrounds)]
+        others = [name for name in found if name not in (*self.data, *self.signal)]
+        families = {_without_numbers(name): name for name in self.signal}
+        for name in others:
+            if self.data and _LIKE_DATA.fullmatch(name):
+                raise InputError(f"'{name}' would be a background. List it under 'data', or list the 'backgrounds'.")
+            if signal := families.get(_without_numbers(name)):
+                raise InputError(
+                    f"'{name}' would be a background, but its name is that of the signal '{signal}' with other "
+                    "numbers. List the 'backgrounds'."
+                )
+        return [name for name in found if name in self.signal or (name in others and not _LIKE_DATA.fullmatch(name))]
 
     def _is_variation(self, label: str) -> bool:
         return label in self.variations or bool(self.variations and _VARIATION.fullmatch(label))
@@ -70,22 +93,19 @@ def to_analysis(source: Any, categories: Categories, blind: Sequence[str], setti
             )
         label, channel = roles.get("systematic", categories.nominal), roles.get("channel", ONLY_CHANNEL)
         found[roles["sample"]][label][channel] = histogram
-    for name in filter(None, (categories.data, *categories.signal)):
-        if name not in found:
-            raise InputError(f"there is no sample '{name}'. {suggest(name, found)}")
-    for name, variations in found.items():
-        if categories.nominal not in variations:
+    simulated, nominal = categories.simulated(list(found)), {}
+    for name in (name for name in found if name in (*categories.data, *simulated)):
+        if categories.nominal not in found[name]:
             raise InputError(
-                f"sample '{name}' has no '{categories.nominal}'. {suggest(categories.nominal, variations)}"
+                f"sample '{name}' has no '{categories.nominal}'. {suggest(categories.nominal, found[name])}"
             )
-    if categories.data is None:
-        found.pop(DATA, None)
-    nominal = {name: variations.pop(categories.nominal) for name, variations in found.items()}
-    sources = {name: {"overrides": {c: {"histogram": h} for c, h in own.items()}} for name, own in nominal.items()}
-    data = sources.pop(categories.data) if categories.data else None
+        nominal[name] = found[name].pop(categories.nominal)
+    observed: dict[str, Histogram] = {}
+    for name in categories.data:
+        observed |= {c: observed[c] + part if c in observed else part for c, part in nominal[name].items()}
     samples = {
-        x: {**own, "channels": [*map(glob.escape, nominal[x])], "signal": x in categories.signal}
-        for x, own in sources.items()
+        x: {**_source(nominal[x]), "channels": [*map(glob.escape, nominal[x])], "signal": x in categories.signal}
+        for x in simulated
     }
     channels = _channels([c for own in nominal.values() for c in own], blind, settings.pop("channels", {}))
     systematics: defaultdict[str, list[Any]] = defaultdict(list)
@@ -94,8 +114,16 @@ def to_analysis(source: Any, categories: Categories, blind: Sequence[str], setti
     for sample in samples:
         for name, entry in _shapes(sample, found[sample], nominal[sample]):
             systematics[name].append(entry)
-    keys = {"channels": channels, "data": data or {}, "samples": samples, "systematics": systematics}
-    return schema.Analysis(**{"name": "histograms", "blind": data is None, **settings, **keys})
+    keys = {"channels": channels, "data": _source(observed), "samples": samples, "systematics": systematics}
+    return schema.Analysis(**{"name": "histograms", "blind": not categories.data, **settings, **keys})
+
+
+def _without_numbers(name: str) -> str:
+    return re.sub(r"\d+(?:[.p]\d+)?", "0", name)
+
+
+def _source(channels: Mapping[str, Histogram]) -> dict[str, Any]:
+    return {"overrides": {name: {"histogram": histogram} for name, histogram in channels.items()}}
 
 
 def _channels(names: Sequence[str], blind: Sequence[str], given: Mapping[str, Any]) -> dict[str, Any]:
@@ -160,7 +188,10 @@ def _shapes(
     """A category axis has a slot for every variation of every sample. One that was never filled does not apply."""
     sides: defaultdict[str, dict[str, Mapping[str, Histogram]]] = defaultdict(dict)
     for label, channels in variations.items():
-        if (match := _VARIATION.fullmatch(label)) is None:
+        # With no capital or separator, only a pair tells a side from a word such as "pileup".
+        stem = re.sub("(up|down)$", "", label)
+        paired = f"{stem}up" in variations and f"{stem}down" in variations
+        if (match := _VARIATION.fullmatch(f"{stem}_{label[len(stem) :]}" if paired else label)) is None:
             raise InputError(f"the variation '{label}' is not the nominal one, and ends in neither 'Up' nor 'Down'")
         if (side := (match["lower"] or match["upper"]).lower()) in sides[match["name"]]:
             raise InputError(f"the systematic '{match['name']}' has two {side} variations")

@@ -121,3 +121,41 @@ def test_without_data_all_is_blind_and_a_sample_called_data_is_no_background():
 def test_mistakes_are_named(source, options, message):
     with pytest.raises(hs.InputError, match=message):
         hs.from_hist(source, **{"signal": "higgs", **options})
+
+
+def counts(*names):
+    """Histograms of one bin, with 1, 2, 4, ... events."""
+    return {name: bh.Histogram(bh.axis.Regular(1, 0, 1)).fill([0.5] * 2**i) for i, name in enumerate(names)}
+
+
+def samples_of(workspace):
+    return {x.name: x.yields.item() for x in workspace.spec.channels[0].samples}
+
+
+def test_eras_of_data_add_up_and_never_become_a_background():
+    histograms = counts("Data_2017", "Data_2018", "higgs", "data_driven")
+    workspace = hs.from_hist(histograms, signal="higgs", data=["Data_2017", "Data_2018"])
+    assert (workspace.observed["channel"].tolist(), samples_of(workspace)) == ([3], {"higgs": 4, "data_driven": 8})
+    with pytest.raises(hs.InputError, match="'Data_2018' would be a background"):
+        hs.from_hist(histograms, signal="higgs", data="Data_2017")
+    for options in {"data": None}, {"data": ["Data_2017", "Data_2018"], "blind": True}:
+        blinded = hs.from_hist(histograms, signal="higgs", **options)
+        assert (blinded.blinded, samples_of(blinded)) == (("channel",), samples_of(workspace))
+
+
+def test_another_mass_point_never_becomes_a_background():
+    histograms = counts("data", "zp_500", "zp_1000", "top")
+    with pytest.raises(hs.InputError, match="'zp_1000' would be a background"):
+        hs.from_hist(histograms, signal="zp_500")
+    assert samples_of(hs.from_hist(histograms, signal="zp_500", backgrounds="top")) == {"zp_500": 2, "top": 8}
+    with pytest.raises(hs.InputError, match="name the sample 'zp_500' twice"):
+        hs.from_hist(histograms, signal="zp_500", backgrounds=["top", "zp_500"])
+
+
+def test_sides_in_small_letters_count_only_as_a_pair():
+    others = {name: {"nominal": histogram} for name, histogram in counts("data", "higgs").items()}
+    workspace = hs.from_hist(others | {"top": counts("scaledown", "nominal", "scaleup")}, signal="higgs")
+    scale = modifier(workspace, "channel", "top", "scale")
+    assert (scale.down.item(), scale.up.item()) == (1, 4)
+    with pytest.raises(hs.InputError, match="'pileup' is not the nominal"):
+        hs.from_hist(others | {"top": counts("nominal", "pileup")}, signal="higgs")

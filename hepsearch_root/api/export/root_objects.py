@@ -18,6 +18,7 @@ from hepsearch_root.io.roofit.flat import free_name
 from hepsearch_root.procedures.diagnostics.results import ChannelYields, Yield
 from hepsearch_root.procedures.scan.results import ScanResult
 from hepsearch_root.procedures.search_results import Bands, FitResult, LimitResult, SearchResult, SignificanceResult
+from hepsearch_root.report.names import file_stems
 from hepsearch_root.results import Cell, Result, Table
 
 Placed = Iterator[tuple[str, RootObject]]
@@ -32,8 +33,8 @@ def root_objects(result: Result, mh: float | None) -> dict[str, RootObject]:
         return dict([*_summary(result), *_scan(result, mh)])
     if isinstance(result, FitResult | SignificanceResult | LimitResult | SearchResult):
         return dict([*_summary(result), *_search(result, mh or 0.0)])
-    taken: set[str] = set()
-    return {f"tables/{_name(table.title, taken)}": _tree_of(table) for table in result.tables() if table.rows}
+    tables = [table for table in result.tables() if table.rows]
+    return {f"tables/{name}": _tree_of(x) for name, x in zip(file_stems(x.title for x in tables), tables, strict=True)}
 
 
 def _name(text: str, taken: set[str]) -> str:

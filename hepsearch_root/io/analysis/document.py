@@ -26,7 +26,10 @@ _OPENING = (
 )
 _CLOSING = (tokens.BlockEndToken, tokens.FlowMappingEndToken, tokens.FlowSequenceEndToken)
 _TOO_DEEP = f"it nests more than {MAX_DEPTH} levels deep, which is the limit"
-_ADVICE = ". Indent with spaces, and put quotes around text that starts with one of !{[*@ or holds ': '."
+_ADVICE = (
+    ". Indent with spaces, and put quotes around text that starts with one of !{[*@ or holds ': '. "
+    "Between braces, a comma or a square bracket needs them too."
+)
 
 
 def read_document(path: PathLike) -> tuple[Analysis, InputFile]:
