@@ -73,6 +73,8 @@ def looks(
     report: PathLike | None = None,
     plots: PathLike | None = None,
     tables: PathLike | None = None,
+    root: PathLike | None = None,
+    hepdata: PathLike | None = None,
     **options: Unpack[Options],
 ) -> LooksResult:
     """The evidence at each look at accumulating data, and the threshold on p that holds the overall error rate.
@@ -82,7 +84,8 @@ def looks(
     look, in any unit, is by default the model's Fisher information. The overall rate to hold is `alpha`, or without
     it, that of `discovery_z` standard deviations. Other options are as for `bayes`.
     """
-    computing, files, named = _computing(options), Destinations(report, plots, tables), _named(sources)
+    computing, named = _computing(options), _named(sources)
+    files = Destinations(report, plots, tables, root, hepdata)
     alpha = math.exp(log_p_from_z(Levels(discovery_z).discovery_z)) if alpha is None else check_level("alpha", alpha)
     plan = Plan(alpha, None if information is None else _listed(information), _listed(planned))
     plan.check(len(named))
@@ -110,6 +113,8 @@ def bayes_limit(
     report: PathLike | None = None,
     plots: PathLike | None = None,
     tables: PathLike | None = None,
+    root: PathLike | None = None,
+    hepdata: PathLike | None = None,
 ) -> BayesLimitResult:
     """A credible upper limit on the signal in `n` events over an uncertain background, and its coverage.
 
@@ -120,7 +125,8 @@ def bayes_limit(
     `prior` is that of the signal: "marginal_jeffreys", "flat", "jeffreys" or "inverse". The `coverage` is computed for
     signals up to `s_max`: averaged over the background's prior, and at each of the backgrounds `true_b`.
     """
-    files, knowledge = Destinations(report, plots, tables), Knowledge.of(b, b_error, m, tau, case, background_prior)
+    files = Destinations(report, plots, tables, root, hepdata)
+    knowledge = Knowledge.of(b, b_error, m, tau, case, background_prior)
     truths = [] if not coverage else None if true_b is None else _listed(true_b)
     return files.write(run_bayes_limit(check_count("n", n), knowledge, prior, cl, truths, s_max))
 

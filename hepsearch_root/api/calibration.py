@@ -39,6 +39,8 @@ def power(
     report: PathLike | None = None,
     plots: PathLike | None = None,
     tables: PathLike | None = None,
+    root: PathLike | None = None,
+    hepdata: PathLike | None = None,
     **options: Unpack[Options],
 ) -> PowerResult:
     """A Neyman-Pearson test of the background: its critical region, size and power curve, and p0 against p1.
@@ -54,7 +56,7 @@ def power(
     if alternative is not None and not (isinstance(alternative, Real) and 0 < alternative < math.inf):
         raise InputError(f"the alternative is a finite mu above 0, not {alternative}")
     levels, mus = Levels(5.0 if discovery_z is None else discovery_z, cl=cl), numbers("mu", mu)
-    files = Destinations(report, plots, tables)
+    files = Destinations(report, plots, tables, root, hepdata)
     with open_bench(source, Choices(levels), options) as bench:
         result = run_power(bench.standard(), bench.statistics, levels, alternative and float(alternative), mus)
     return files.write(result)
@@ -73,13 +75,16 @@ def belt(
     report: PathLike | None = None,
     plots: PathLike | None = None,
     tables: PathLike | None = None,
+    root: PathLike | None = None,
+    hepdata: PathLike | None = None,
     **options: Unpack[Options],
 ) -> Belt:
     """The confidence belt of an `ordering` at the values `mu`, and the observed interval.
 
     The orderings are central, density, likelihood_ratio, upper and lower. Other options are as for `compare`.
     """
-    name, mus, files = method_name(ordering, ORDERINGS), numbers("mu", mu), Destinations(report, plots, tables)
+    name, mus = method_name(ordering, ORDERINGS), numbers("mu", mu)
+    files = Destinations(report, plots, tables, root, hepdata)
     levels = Levels(discovery_z, cl=cl)
     choices = Choices(levels, nuisances=nuisances, conditional=conditional, background_prior=background_prior)
     with open_bench(source, choices, options) as bench:
@@ -100,6 +105,8 @@ def calibrate(
     report: PathLike | None = None,
     plots: PathLike | None = None,
     tables: PathLike | None = None,
+    root: PathLike | None = None,
+    hepdata: PathLike | None = None,
     **options: Unpack[Options],
 ) -> Calibration:
     """How often a p-value `method` of `compare` gives p <= `alpha` when there is no signal.
@@ -111,7 +118,7 @@ def calibrate(
     name, alphas = method_name(method, list(P_VALUES)), numbers("alpha", alpha)
     for level in alphas or ():
         _check_alpha(level, 1.0)
-    files = Destinations(report, plots, tables)
+    files = Destinations(report, plots, tables, root, hepdata)
     choices = Choices(gamma=gamma, background_prior=background_prior, discrepancy=discrepancy)
     with open_bench(source, choices, options) as bench:
         result = run_calibration(Repeater(bench, truth, datasets), name, alphas)
@@ -137,6 +144,8 @@ def coverage(
     report: PathLike | None = None,
     plots: PathLike | None = None,
     tables: PathLike | None = None,
+    root: PathLike | None = None,
+    hepdata: PathLike | None = None,
     **options: Unpack[Options],
 ) -> Coverage:
     """How often what is reported holds the true `mu`: overall, and given each outcome of the discovery test.
@@ -153,7 +162,7 @@ def coverage(
     choices = Choices(
         levels, nuisances=nuisances, conditional=conditional, gamma=gamma, background_prior=background_prior
     )
-    files = Destinations(report, plots, tables)
+    files = Destinations(report, plots, tables, root, hepdata)
     with open_bench(source, choices, options) as bench:
         procedures = search_procedures(bench, *pair) if name == SEARCH else single_procedure(bench, name)
         result = run_coverage(Repeater(bench, truth, datasets), name, procedures, mus)
