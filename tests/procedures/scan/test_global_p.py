@@ -36,7 +36,7 @@ def test_toys_agree_with_the_gaussian_limit(near_three_sigma):
     maxima = gaussian_maxima([bump(mass) for mass in MASSES], LARGE, 500_000)
     assert (found.position, found.method) == (12, "tilted toys")
     assert found.p_error < 0.08 * found.p
-    assert found.p == pytest.approx(np.mean(maxima >= found.local_z), rel=0.15)
+    assert found.p == pytest.approx(np.mean(maxima >= found.local_z), abs=4 * found.p_error)
     expected = [np.mean(maxima >= z) if z > 0 else 1 for z in column(near_three_sigma, "z")]
     assert column(near_three_sigma, "global_p") == pytest.approx(expected, rel=0.2)
     assert found.trials_factor == pytest.approx(found.p / found.local_p)
