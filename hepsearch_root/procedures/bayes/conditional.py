@@ -104,7 +104,8 @@ def _test(engine: Engine, mu: float | None, statistic: Statistic, log_p1: Replic
     depth = math.sqrt(experiment.observed.t(0.0))
     null = engine.distribution(statistic, experiment.null, depth=depth if depth < math.inf else 0.0)
     log_p0 = null.log_p()[0]
-    rejected = bool(log_p0[0] <= log_p1[0] + 1e-9)
+    # Where both p-values are 1, no outcome is less like a signal than this one.
+    rejected = bool(log_p0[0] <= log_p1[0] + 1e-9 and log_p0[0] < -1e-9)
     with np.errstate(over="ignore"):
         b01 = float(np.exp(log_b01))
     return ConditionalTest(
