@@ -12,6 +12,7 @@ from hepsearch_root.fitting.profile import Profile
 from hepsearch_root.model.curvature import Positions
 from hepsearch_root.model.model import POI, Model
 from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.roots import falling_root, root_between
 from hepsearch_root.results import PRIVATE, Cell, Result, Table
 
 _TABLE_ROWS = 10
@@ -89,6 +90,8 @@ def best_fit(profile: Profile, minos_for: Sequence[str] = ()) -> Fit:
         fit = _polish(profile, None)
     point, at_bound = profile.point(), _at_bound(model, profile.point())
     intervals = {i: minos(model, profile.data, point, i, fit.errors[i]) for i in wanted if not model.fixed[i]}
+    intervals[POI] = _confirmed(profile, intervals[POI])
+    failed = [model.names[i] for i, interval in intervals.items() if interval is None]
     parameters = {
         name: FittedParameter(value, None if math.isnan(error) else error, fixed, bound, intervals.get(i))
         for i, (name, value, error, fixed, bound) in enumerate(
@@ -100,6 +103,8 @@ def best_fit(profile: Profile, minos_for: Sequence[str] = ()) -> Fit:
         status = "MIGRAD does not confirm the minimum"
     elif np.isnan(fit.covariance).any():
         status = "the Hessian is singular, so the data do not determine every parameter"
+    elif failed:
+        status = f"MINOS finds no interval for {', '.join(failed)}"
     error = interval[1] if at_bound[POI] and interval else parameters[model.names[POI]].error
     summary = (profile.estimate, error, interval, status == "converged", status, fit.nll, fit.edm)
     return Fit(*summary, parameters, point, fit.covered, fit.covariance)
@@ -109,6 +114,19 @@ def profile_scan(profile: Profile, mus: Sequence[float]) -> Array:
     """-2 ln(profile likelihood ratio) at each mu, every fit confirmed by MIGRAD."""
     best = _polish(profile, None).nll
     return np.array([2 * (_polish(profile, mu).nll - best) if profile.t(mu) < math.inf else math.inf for mu in mus])
+
+
+def _confirmed(profile: Profile, interval: tuple[float, float] | None) -> tuple[float, float] | None:
+    """MINOS's interval for mu if the profile agrees with it, and otherwise the profile's own.
+
+    MINOS can fail where the NLL is a straight line, as for no events, or where it meets a negative prediction.
+    """
+    if interval and all(abs(profile.t(end) - 1) < 0.02 or (end == 0 and profile.t(0.0) < 1) for end in interval):
+        return interval
+    best = profile.estimate
+    above = falling_root(lambda step: 1 - profile.t(best + step), best or 1.0, 1e-6, 1e15)
+    lower = root_between(lambda mu: profile.t(mu) - 1, 0.0, best, 1e-6) if profile.t(0.0) > 1 else 0.0
+    return (lower, best + above) if 0 < above < math.inf else None
 
 
 def _at_bound(model: Model, point: Array) -> NDArray[np.bool_]:
