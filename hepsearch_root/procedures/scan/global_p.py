@@ -15,7 +15,7 @@ from hepsearch_root.frequentist.trials_data import SharedData, match_columns
 from hepsearch_root.frequentist.trials_fits import Trial
 from hepsearch_root.model.spec import Array
 from hepsearch_root.model.workspace import Workspace
-from hepsearch_root.numerics.replicas import Replicas
+from hepsearch_root.numerics.replicas import Replicas, error
 from hepsearch_root.numerics.tails import z_from_log_p
 from hepsearch_root.procedures.method import MOST_FAILURES
 from hepsearch_root.procedures.scan.local import Local
@@ -76,6 +76,9 @@ def global_tails(plan: Plan, found: Sequence[Local], settings: ScanSettings, exe
     by_toys = with_failed(toys.distribution.log_tails(q0), log_p)
     for i, value in enumerate(q0.tolist()):
         if toys.covers(value, FEWEST_BEYOND):
+            # Toys that pass Bonferroni's bound by no more than their noise have only confirmed it.
+            if by_toys[i] > tails[i] and by_toys[i] - tails[i] < 3 * (error(toys.distribution.log_sf(value)) or 0.0):
+                continue
             tails[i], methods[i] = by_toys[i], "tilted toys" if toys.tilted and value > reach else "toys"
         elif crossings and (far := with_failed(np.array(crossings.log_p(z_from_log_p(log_p[i]))), log_p[i])) < tails[i]:
             tails[i], methods[i] = far, "upcrossings"
@@ -112,7 +115,7 @@ def _thrown(
         ]
         if tilts:
             means, shares = zip(*tilts, strict=True)
-            toys.add_tilted(np.array(means), np.array(shares), depths[0], min(max(toys.plain // 2, 1000), MOST_TILTED))
+            toys.add_tilted(np.array(means), np.array(shares), depths[0], min(max(toys.plain // 2, 2000), MOST_TILTED))
     if toys.failed_fits > MOST_FAILURES * toys.fits:
         raise ComputationError(f"{toys.failed_fits:,} of their {toys.fits:,} fits did not converge")
     return toys

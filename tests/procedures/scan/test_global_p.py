@@ -38,7 +38,7 @@ def test_toys_agree_with_the_gaussian_limit(near_three_sigma):
     assert found.p_error < 0.08 * found.p
     assert found.p == pytest.approx(np.mean(maxima >= found.local_z), abs=4 * found.p_error)
     expected = [np.mean(maxima >= z) if z > 0 else 1 for z in column(near_three_sigma, "z")]
-    assert column(near_three_sigma, "global_p") == pytest.approx(expected, rel=0.2)
+    assert column(near_three_sigma, "global_p") == pytest.approx(expected, rel=0.25)
     assert found.trials_factor == pytest.approx(found.p / found.local_p)
     assert found.bonferroni_ratio == pytest.approx(len(MASSES) / found.trials_factor)
 
