@@ -1,8 +1,9 @@
 """Reading a model from any source."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -93,14 +94,21 @@ def load_patch_set(
 
     `patch` is the patch set, or a list of it and of plain patches that apply to every member.
     """
+    for member, build in patch_set_members(source, patch, measurement=measurement, poi=poi):
+        yield SignalPoint(str(member.name), member.position or {}, build())
+
+
+def patch_set_members(
+    source: Any, patch: Patches, *, measurement: str | None = None, poi: str | None = None
+) -> Iterator[tuple[Patch, Callable[[], Workspace]]]:
+    """Each member with the function that makes its model, so that one can fail alone."""
     document, inputs = _document(source)
     files = read_patches(_paths(patch), document)
     members = next((members for members in files if members[0].name is not None), None)
     if members is None:
         raise InputError("none of the patch files is a patch set")
     for member in members:
-        workspace = _patched(document, inputs, select(files, member.name), measurement, poi)
-        yield SignalPoint(str(member.name), member.position or {}, workspace)
+        yield member, partial(_patched, document, inputs, select(files, member.name), measurement, poi)
 
 
 def _paths(patch: Patches) -> list[PathLike]:

@@ -10,8 +10,8 @@ from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hepsearch_root.api.load import SignalPoint, load, load_patch_set
-from hepsearch_root.errors import InputError
+from hepsearch_root.api.load import SignalPoint, load, patch_set_members
+from hepsearch_root.errors import HepsearchError, InputError
 from hepsearch_root.execution.executor import Executor
 from hepsearch_root.io import channel_table
 from hepsearch_root.io.documents import read_json
@@ -62,7 +62,8 @@ class Reader:
 
         self._refuse_options("an analysis file", "templates")
         found = read_hypotheses(self.source, self.executor, **self.options)
-        return kinds.over_hypotheses(found[0].workspace.name, [Point(x.name, x.workspace, x.position) for x in found])
+        name = self._analysis.name or (Path(self.source).stem if self._suffix else "")
+        return kinds.over_hypotheses(name, [Point(x.name, x.workspace, x.position) for x in found])
 
     def model(self) -> Workspace:
         if isinstance(self.source, Workspace):
@@ -119,7 +120,10 @@ class Reader:
             return None
         if not all(isinstance(x, Workspace | SignalPoint) for x in source):
             raise InputError("a list to scan must hold workspaces, or the members of a patch set")
-        return [Point(str(i), x) if isinstance(x, Workspace) else _member(x) for i, x in enumerate(source)]
+        return [
+            Point(str(i), x) if isinstance(x, Workspace) else _member(x.name, x.position, x.workspace)
+            for i, x in enumerate(source)
+        ]
 
     def _patch_set(self) -> Plan | None:
         if "patch" not in self.options or "patch_name" in self.options or isinstance(self.source, Workspace):
@@ -130,7 +134,8 @@ class Reader:
         ):
             return None
         self._refuse_options("a patch set", "patch", "measurement", "poi")
-        points = [_member(member) for member in load_patch_set(self.source, **self.options)]
+        members = patch_set_members(self.source, **self.options)
+        points = [_member(str(x.name), x.position or {}, kinds.built(build)) for x, build in members]
         return kinds.over_hypotheses(Path(self.source).stem if self._suffix else "workspace", points)
 
     def _refuse_options(self, what: str, *allowed: str) -> None:
@@ -138,10 +143,11 @@ class Reader:
             raise InputError(f"the {option.replace('_', '-')} option does not apply to {what}")
 
 
-def _member(member: SignalPoint) -> Point:
-    values = list(member.position.values())
+def _member(name: str, coordinates: dict[str, float | str], model: Workspace | HepsearchError) -> Point:
+    """A member of a patch set lies on an axis if the set has one label, which is a number."""
+    values = list(coordinates.values())
     position = float(values[0]) if len(values) == 1 and isinstance(values[0], Real) else None
-    return Point(member.name, member.workspace, position, member.position)
+    return Point(name, model, position, coordinates)
 
 
 def plan_of_source(reader: Reader, control: Sequence[str]) -> Plan:

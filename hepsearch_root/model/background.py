@@ -10,11 +10,14 @@ from hepsearch_root.model.workspace import InputFile, Workspace
 
 
 class Hypothesis(NamedTuple):
-    """One of several alternative signals. `position` is its mass, if it has one."""
+    """One of several alternative signals. `position` is its mass, if it has one.
+
+    If it leads to no model, as when none of its events pass the cuts, `workspace` is the error that says so.
+    """
 
     name: str
     position: float | None
-    workspace: Workspace
+    workspace: Workspace | ModelError
 
 
 @dataclass(frozen=True, eq=False)

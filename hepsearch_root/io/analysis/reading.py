@@ -82,8 +82,11 @@ def read_hypotheses(
         (assembly,) = opened.assemblies([make_plan(opened.analysis)], executor, templates)
         background, found = assembly.background(), []
         for name, samples in groups.items():
-            with naming(f"signal '{name}'"):
-                found.append(Hypothesis(name, positions[name], assembly.workspace(background, samples)))
+            try:
+                with naming(f"signal '{name}'"):
+                    found.append(Hypothesis(name, positions[name], assembly.workspace(background, samples)))
+            except ModelError as error:
+                found.append(Hypothesis(name, positions[name], error))
         return found
 
 

@@ -57,7 +57,7 @@ def over_channels(workspace: Workspace, control: Sequence[str] = ()) -> Plan:
         unmeasured = used[name].difference(*(used[other] for other in common))
         helpers = [c for c in bare if c.name != name and used[c.name] & unmeasured]
         kept = [c for c in channels if c.name == name or c.name in common] + helpers
-        points.append(Point(name, _built(partial(with_channels, workspace, kept))))
+        points.append(Point(name, built(partial(with_channels, workspace, kept))))
         helped += [name] * bool(helpers)
     if helped:
         notes += (
@@ -82,7 +82,7 @@ def over_channels(workspace: Workspace, control: Sequence[str] = ()) -> Plan:
 def over_hypotheses(name: str, points: Sequence[Point]) -> Plan:
     """Alternative signals, whose models have the data and the background in common."""
     check_size(len(points), "hypotheses")
-    models = [point.workspace() for point in points]
+    models = [point.source for point in points if isinstance(point.source, Workspace)]
     units, placed = {model.unit for model in models}, points and all(point.position is not None for point in points)
     return Plan(
         kind="hypotheses",
@@ -108,7 +108,7 @@ def over_masses(model: Workspace | Background, peak: Peak, masses: Sequence[floa
     return Plan(
         kind="peaks",
         name=model.name,
-        points=[Point(f"{mass:.10g}", _built(partial(peak.at, mass, model)), mass) for mass in masses],
+        points=[Point(f"{mass:.10g}", built(partial(peak.at, mass, model)), mass) for mass in masses],
         axis=(labels.pop() if len(labels) == 1 else "") or "mass",
         unit="events",
         dependence=_SAME_DATA if len(masses) > 1 else None,
@@ -118,7 +118,8 @@ def over_masses(model: Workspace | Background, peak: Peak, masses: Sequence[floa
     )
 
 
-def _built(build: Callable[[], Workspace]) -> Workspace | HepsearchError:
+def built(build: Callable[[], Workspace]) -> Workspace | HepsearchError:
+    """A point's model, or the reason why it cannot be a likelihood."""
     try:
         return build()
     except ModelError as error:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from hepsearch_root.errors import HepsearchError
+from hepsearch_root.errors import ComputationError, HepsearchError
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.replicas import error, estimate
 from hepsearch_root.procedures.engine_choice import choose_engine
@@ -44,6 +44,8 @@ class Local:
             yield
         except HepsearchError as stop:
             self.errors.append((part, stop.with_traceback(None)))
+        except (ArithmeticError, ValueError) as stop:  # from a root finder or a matrix routine
+            self.errors.append((part, ComputationError(f"{type(stop).__name__}: {stop}")))
 
     def set_evidence(self, log_b10: float, integration: str) -> None:
         self.values["log10_b10"], self.integration = log_b10 / math.log(10), integration

@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 from dataclasses import replace
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 import pytest
@@ -17,7 +17,7 @@ import hepsearch_root as hs
 from hepsearch_root.cli.app import main
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.peaks import Peak
-from hepsearch_root.procedures.scan import evidence, evidence_check
+from hepsearch_root.procedures.scan import evidence, evidence_check, local
 
 FEW = QUICK | {"global_toys": 100}
 FLAT = np.full(30, 50.0)
@@ -102,6 +102,27 @@ def test_the_signals_of_an_analysis(analysis):
     assert_same_search(result.channels[2], hs.load(analysis(), signal="x12"))
 
 
+def test_a_signal_without_events_fails_alone(analysis):
+    signals = {"light": {"yields": (10 * bump(12)).tolist()}, "heavy": {"yields": [0.0] * 30}}
+    result = hs.scan(analysis(signals=signals), **FEW)
+    assert "the signal is 0 in every bin" in result.channels[1].failure
+    assert (result.discovery.name, result.discovery.trials) == ("light", 2)
+
+
+def test_a_numerical_error_costs_one_part_of_one_point(monkeypatch):
+    def singular(experiment, seed, *, sample):
+        if experiment.model.spec.channels[0].name == "a":
+            raise np.linalg.LinAlgError("Singular matrix")
+        return evidence.evidence(experiment, seed, sample=sample)
+
+    monkeypatch.setattr(local, "evidence", singular)
+    result = hs.scan(workspace(channel("a", [10, 2], [100, 50]), channel("b", [3, 8], [70, 80])), engine="asymptotic")
+    failed, good = result.channels
+    assert (failed.failure, failed.b10, good.failure) == ("Bayes factor: LinAlgError: Singular matrix", None, None)
+    assert failed.upper_limit.observed > failed.mu_hat > 0
+    assert result.no_signal.exclusive == pytest.approx(2 / (3 + good.b10))
+
+
 def test_a_blinded_scan_gives_expected_results_alone(analysis):
     result = hs.scan(analysis(blind=True), engine="asymptotic")
     assert result.discovery is None
@@ -133,7 +154,7 @@ def test_a_patch_set(tmp_path):
         "measurements": [{"name": "m", "config": {"poi": "mu", "parameters": []}}],
     }
     patches = []
-    for mass, yields in (300, [9.0, 1.0]), (400, [2.0, 5.0]):
+    for mass, yields in (300, [9.0, 1.0]), (400, [2.0, 5.0]), (500, [0.0, 0.0]):
         signal = {"name": "s", "data": yields, "modifiers": [{"name": "mu", "type": "normfactor", "data": None}]}
         patch = [{"op": "add", "path": "/channels/0/samples/0", "value": signal}]
         patches.append({"metadata": {"name": f"m{mass}", "values": [mass]}, "patch": patch})
@@ -144,7 +165,11 @@ def test_a_patch_set(tmp_path):
     assert (result.axis, result.discovery.position, result.channels[1].coordinates) == ("m_stop", 300, {"m_stop": 400})
     assert "same data" in result.no_signal.refusal
     assert_same_search(result.channels[1], hs.load(document, patch=path, patch_name="m400"))
-    assert hs.scan(hs.load_patch_set(document, path), engine="asymptotic", global_toys=200).channels == result.channels
+    assert "the signal is 0 in every bin" in result.channels[2].failure
+    loaded = hs.scan(islice(hs.load_patch_set(document, path), 2), **FEW)
+    assert [(x.name, x.position, x.z) for x in loaded.channels] == [
+        (x.name, x.position, x.z) for x in result.channels[:2]
+    ]
 
 
 @pytest.mark.shared
