@@ -3,6 +3,7 @@
 Command modules import the library inside their functions, so that `--help` loads neither numba nor uproot.
 """
 
+import io
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -60,6 +61,8 @@ def _hepsearch(
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status: 2 for bad input, 1 for a failed computation."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show must not cost the result
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(args=arguments, prog_name="hepsearch")
     except HepsearchError as error:
