@@ -49,7 +49,8 @@ def power(
     outputs: Outputs,
 ) -> None:
     """A Neyman-Pearson test: critical region, size, power, and p0 against p1."""
-    options = vars(sampling) | vars(parallel) | {"discovery_z": discovery_z, "alpha": alpha, "cl": cl}
+    options = vars(sampling) | vars(parallel)
+    options |= {"discovery_z": discovery_z, "alpha": alpha, "cl": cl}
     emit(hs.power(source.load(parallel), alternative=alternative, mu=_numbers("--mu", mu), **options), outputs)
 
 

@@ -43,6 +43,9 @@ TAIL_SHARES = {"central": (0.5, 0.5), "upper": (0.0, 1.0), "lower": (1.0, 0.0)}
 NEAR_ZERO = 1e-4
 """In standard deviations. At mu = 0 all deficits tie, so it is tested as the limit mu -> 0."""
 
+FARTHEST_FOR_A_COUNT = 120.0
+"""In standard deviations. Given no discovery, the last count before the threshold is likeliest at infinite mu."""
+
 
 @dataclass(frozen=True)
 class Acceptance:
@@ -104,7 +107,7 @@ class Construction:
         return NEAR_ZERO * self.family.scale()
 
     def _ensemble(self, mu: float) -> Ensemble:
-        return self.family.at(mu).given(self.test and self.test.outcome)
+        return self.family.at(mu).given(self.test.outcome if self.test else None)
 
     def _rising(self, mu: float) -> Statistic:
         return rising_at(self.statistic, mu)
@@ -158,7 +161,8 @@ class LikelihoodGivenNoDiscovery(ConditionalLikelihood):
         engine, test = self.test.engine, self.test
         accepted = test.outcome.threshold - 2 * tie_margin(test.outcome.threshold, engine.experiment.fitter.noise)
         nodes, logs, travelled = [0.0], [], 0.0
-        while travelled < 4 * test.z + 10:
+        one_count = engine.name == "exact" and len(self.family.at(0.0).centre) == 1
+        while travelled < (FARTHEST_FOR_A_COUNT if one_count else 4 * test.z + 10):
             try:  # for a large signal, what is not discovered lies just below the threshold: `depth` puts toys there
                 found = engine.distribution(test.statistic, self.family.at(nodes[-1]), depth=test.z)
             except (OutOfReachError, NotApplicableError):
@@ -167,7 +171,7 @@ class LikelihoodGivenNoDiscovery(ConditionalLikelihood):
                 break
             logs.append(log_mass)
             step = engine.resolution.table * max(1.0, 2 * (travelled - test.z))
-            nodes.append(self.family.cell(nodes[-1], min(step, 2.0))[1])
+            nodes.append(self.family.cell(nodes[-1], min(step, max(2.0, travelled / 10)))[1])
             travelled += self.family.distance(*nodes[-2:])
         return np.array(nodes[: len(logs)]), np.array(logs)
 

@@ -1,10 +1,11 @@
 """Ranking event selections by the edge of the sensitivity region: Punzi's criterion."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from hepsearch_root.errors import ComputationError, InputError
+from hepsearch_root.errors import HepsearchError, InputError
 from hepsearch_root.execution.progress import progress
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.numerics.replicas import error, estimate
@@ -58,21 +59,24 @@ class Ranking(Result):
 
 def run_ranking(candidates: Sequence[Selection], bench_of: Callable[[Workspace], Bench], levels: Levels) -> Ranking:
     """`candidates` have a blinded workspace, or the reason why not."""
-    found, records, warnings = [], [], []
+    found, records, doubted = [], [], defaultdict[str, list[str]](list)
     with progress("Ranking selections", len(candidates)) as advance:
         for candidate in candidates:
-            assessed = candidate
-            if candidate.workspace is not None:
-                bench = bench_of(candidate.workspace)
-                try:
-                    assessed = _assessed(candidate, bench)
-                    records.append(bench.record())
-                except (ComputationError, InputError) as stop:
-                    assessed = replace(candidate, reason=str(stop))
-                doubts = [*candidate.workspace.warnings, *(doubt for each in bench.used for doubt in each.doubts())]
-                warnings += [f"{candidate.name}: {doubt}" for doubt in doubts]
-            found.append(assessed)
             advance(1)
+            if (workspace := candidate.workspace) is None:
+                found.append(candidate)
+                continue
+            try:
+                bench = bench_of(workspace)
+                assessed = _assessed(candidate, bench)
+                if assessed.reason is None:
+                    records.append(bench.record())
+                    for doubt in *workspace.warnings, *bench.used[0].doubts():
+                        doubted[doubt].append(f"'{candidate.name}'")
+            except HepsearchError as stop:
+                assessed = replace(candidate, reason=str(stop))
+            found.append(assessed)
+    warnings = [f"With {', '.join(names)}: {doubt}" for doubt, names in doubted.items()]
     sound = sorted((each for each in found if each.reason is None), key=lambda each: each.edge or 0.0)
     if not sound:
         raise InputError(f"no selection can be ranked. For '{found[0].name}': {found[0].reason}")

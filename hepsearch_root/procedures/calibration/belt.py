@@ -55,7 +55,7 @@ def run_belt(bench: Bench, ordering: str, mus: list[float] | None) -> Belt:
         ordering=ordering,
         cl=choices.levels.cl,
         nuisances=setting.nuisances,
-        given=row and row.given,
+        given=row.given if row else None,
         observable=observable.name,
         sharp=one_count and not isinstance(statistic, UserStatistic),
         mu=list(slices),

@@ -28,7 +28,7 @@ def numbers(name: str, given: Points) -> list[float] | None:
             raise InputError(f"{name} must be finite numbers, 0 or more, not {value!r}")
     if not 0 < len(values) <= MOST_POINTS:
         raise InputError(f"give from 1 to {MOST_POINTS:,} values of {name}, not {len(values):,}")
-    return sorted({float(value) for value in values})  # type: ignore[arg-type]
+    return sorted({float(value) for value in values})
 
 
 def reach(family: Family, distance: float, start: float = 0.0) -> float:

@@ -17,6 +17,7 @@ from hepsearch_root.procedures.calibration.datasets import Datasets, Wanted, lis
 from hepsearch_root.procedures.comparison.bench import Bench, Recipe, merged
 from hepsearch_root.procedures.method import MOST_FAILURES, Method, doubts_about
 from hepsearch_root.sampling.ensembles import Ensemble, Family
+from hepsearch_root.sampling.experiment import Experiment
 
 Output = TypeVar("Output")
 
@@ -43,13 +44,17 @@ class Repeater:
             raise InputError(
                 f"datasets must be a whole number from {FEWEST_DATASETS} to {MOST_DATASETS:,}, not {limit}"
             )
-        self.bench, self.limit, self.point = bench, int(limit), _true_point(bench, {} if truth is None else truth)
+        self.bench: Bench = bench
+        self.limit: int = int(limit)
+        self.point: Array = _true_point(bench, {} if truth is None else truth)
         model = bench.experiment.model
         try:
-            self.world = bench.elsewhere(model.means(self.point)).experiment
+            self.world: Experiment = bench.elsewhere(model.means(self.point)).experiment
         except NegativeMeanError as stop:
             raise InputError(f"these true values are impossible: {stop}") from stop
-        self.family = Family(model, "truth", partial(_ensemble_at, model, self.point), self.world.post_fit.scale)
+        self.family: Family = Family(
+            model, "truth", partial(_ensemble_at, model, self.point), self.world.post_fit.scale
+        )
 
     def run(self, method: Callable[[Bench], Output], wanted: Sequence[Wanted], rare: float = 1.0) -> Repeated[Output]:
         bench, experiment = self.bench, self.bench.experiment

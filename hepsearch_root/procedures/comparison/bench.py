@@ -29,6 +29,9 @@ from hepsearch_root.sampling.toys import ToyEngine, ToySettings
 MOST_FOR_A_P_VALUE = 1_500_000
 """A p-value needs few sums, so `auto` lists more outcomes for it than for a whole search."""
 
+MOST_TERMS = 30_000_000
+"""The limit on outcomes x points of a predictive ensemble, in an exact sum."""
+
 Discrepancy = Callable[[Array, Array], ArrayLike]
 """Takes counts and expected counts, each with a row for each dataset, and gives a number for each row."""
 
@@ -128,7 +131,8 @@ class Bench:
             return None
         means = np.vstack([ensemble.means for ensemble in ensembles])
         span = Ensemble(ensembles[0].mu, np.array([means.min(axis=0), means.max(axis=0)]), None, ensembles[0].auxiliary)
-        if self._exact.outcomes(span, depth) > (most if self.choices.engine == "auto" else MAX_OUTCOMES):
+        outcomes, points = self._exact.outcomes(span, depth), max(len(ensemble.means) for ensemble in ensembles)
+        if outcomes > (most if self.choices.engine == "auto" else MAX_OUTCOMES) or outcomes * points > MOST_TERMS:
             return None
         if len(ensembles) > 1:  # one list of outcomes for all, so that none is fitted twice
             self._exact.distribution(Count(()), span, depth=depth)

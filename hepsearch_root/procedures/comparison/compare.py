@@ -1,6 +1,6 @@
 """Running the methods one after another, so that one that cannot apply, or fails, stops no other."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -34,7 +34,8 @@ def method_name(word: str, known: Sequence[str]) -> str:
 
 def method_names(asked: str | Sequence[str] | None) -> list[str]:
     """The methods asked for, in order. Names may be joined by commas."""
-    words = [word for text in ([asked] if isinstance(asked, str) else asked or GROUPS) for word in str(text).split(",")]
+    texts = asked if isinstance(asked, Iterable) and not isinstance(asked, str) else [asked]
+    words = [word for text in (texts if asked else GROUPS) for word in str(text).split(",")]
     names = [method_name(word, [*P_VALUES, *INTERVALS, *GROUPS]) for word in words]
     return list(dict.fromkeys(member for name in names for member in GROUPS.get(name, [name])))
 
@@ -122,9 +123,9 @@ class _Runner:
         whole = merged(records) if records else None
         return replace(
             row,
-            engine=row.engine or (whole and whole.engine),
+            engine=row.engine or (whole.engine if whole else None),
             statistic=row.statistic or bench.statistics.name,
-            toys=whole and whole.total_toys,
+            toys=whole.total_toys if whole else None,
         )
 
 

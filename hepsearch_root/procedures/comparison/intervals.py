@@ -23,7 +23,7 @@ from hepsearch_root.frequentist.orderings import Opposite, rising_at
 from hepsearch_root.numerics.replicas import Replicas
 from hepsearch_root.procedures.comparison.bench import Bench
 from hepsearch_root.procedures.comparison.p_values import P_VALUES
-from hepsearch_root.procedures.comparison.predictive import marginalised
+from hepsearch_root.procedures.comparison.predictive import engine_for, marginalised
 from hepsearch_root.procedures.comparison.results import IntervalRow, Shape
 from hepsearch_root.procedures.comparison.tails import Question, Tail
 from hepsearch_root.procedures.engine_choice import MOST_OUTCOMES
@@ -54,7 +54,7 @@ class Setting:
             return Setting(bench, engine, experiment.profiled, "profiled" if bench.floating else "none")
         family = marginalised(bench)
         far = family.at(experiment.observed.estimate + 4 * experiment.scale)
-        engine = bench.listing([far], 5.0, MOST_OUTCOMES)
+        engine = engine_for(bench, far, 5.0, MOST_OUTCOMES)
         return Setting(bench, engine, family, nuisances)
 
     def test(self) -> DiscoveryTest | None:
@@ -116,7 +116,7 @@ def cls_limit(nuisances: str, bench: Bench) -> IntervalRow:
     def compute(test: DiscoveryTest | None) -> Interval:
         # Given a discovery, the limit can lie below the best fit, where q~ is 0 and ranks nothing.
         statistic = partial(_falling, bench) if test and test.rejected else bench.statistics.limit
-        curve = CLs(setting.engine, statistic, setting.family, test and test.outcome)
+        curve = CLs(setting.engine, statistic, setting.family, test.outcome if test else None)
         try:
             return interval_of(np.zeros(1), curve.observed_limit(bench.choices.levels.cl))
         except OutOfReachError:

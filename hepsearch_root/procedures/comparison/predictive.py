@@ -6,14 +6,17 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from hepsearch_root.bayesian.nuisances import posterior_points, prior_points
+from hepsearch_root.bayesian.nuisances import is_small, posterior_points, prior_points, space_of
 from hepsearch_root.errors import NotApplicableError
 from hepsearch_root.frequentist.user_statistic import one_for_each
+from hepsearch_root.model.observables import Observables
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.replicas import FOLDS
-from hepsearch_root.procedures.comparison.bench import Bench
+from hepsearch_root.numerics.tails import log_sum
+from hepsearch_root.procedures.comparison.bench import MOST_FOR_A_P_VALUE, Bench
 from hepsearch_root.procedures.comparison.tails import Question, Tail, tail_under
 from hepsearch_root.sampling.distributions import Weighted
+from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.ensembles import Ensemble, Family
 
 PRIOR_SAMPLES = 20_000
@@ -22,9 +25,12 @@ PRIOR_SAMPLES = 20_000
 FAMILY_SAMPLES, MOST_VALUES = 4000, 10_000_000
 DISCREPANCY_TOYS = 20_000
 
+STAGE_STEP, MOST_STAGES = 1.5, 20
+"""In standard deviations of the auxiliary data: the most that two stages of the prior lie apart."""
+
 
 def prior_predictive(bench: Bench, question: Question) -> Tail:
-    return _predictive(bench, question, _prior(bench, question.mu, PRIOR_SAMPLES))
+    return _predictive(bench, question, _prior_for_a_tail(bench, question.mu))
 
 
 def posterior_predictive(bench: Bench, question: Question) -> Tail:
@@ -70,19 +76,56 @@ def marginalised(bench: Bench) -> Family:
     return Family(experiment.model, "prior", lambda mu: _prior(bench, mu, FAMILY_SAMPLES), experiment.profiled.scale)
 
 
+def engine_for(bench: Bench, ensemble: Ensemble, depth: float, most: int = MOST_FOR_A_P_VALUE) -> Engine:
+    """A sum over points that were drawn at random would pass for exact, so toys are thrown from them."""
+    return bench.toys() if _is_sampled(bench) else bench.listing([ensemble], depth, most)
+
+
+def _is_sampled(bench: Bench) -> bool:
+    return not is_small(space_of(bench.experiment, bench.choices.background_prior))
+
+
 def _predictive(bench: Bench, question: Question, ensemble: Ensemble) -> Tail:
-    tail = tail_under(bench.listing([ensemble], question.depth), question, ensemble)
+    tail = tail_under(engine_for(bench, ensemble, question.depth), question, ensemble)
     sidebands = bench.experiment.model.observables.poisson[bench.experiment.model.bins :].any()
     return replace(tail, note=tail.note or f"background prior: {bench.choices.background_prior}" * bool(sidebands))
 
 
 def _prior(bench: Bench, mu: float, samples: int) -> Ensemble:
+    return _ensemble(bench, mu, "prior", *_prior_points(bench, mu, samples))
+
+
+def _prior_points(bench: Bench, mu: float, samples: int, shares: int = 1) -> tuple[Array, Array]:
     model, choices = bench.experiment.model, bench.choices
-    samples = min(samples, math.ceil(MOST_VALUES / (model.bins + len(model.names))))
-    found = prior_points(
+    samples = math.ceil(min(samples, MOST_VALUES / (model.bins + len(model.names))) / shares)
+    return prior_points(
         bench.experiment, mu, background_prior=choices.background_prior, seed=choices.toys.seed, samples=samples
     )
-    return _ensemble(bench, mu, "prior", *found)
+
+
+def _prior_for_a_tail(bench: Bench, mu: float) -> Ensemble:
+    """A far tail comes from parameters that are pulled as far as the data pull them, where no draw may land.
+
+    So points are also drawn as if the auxiliary data lay at stages on the way to their fit, and all are reweighted.
+    """
+    experiment, model = bench.experiment, bench.experiment.model
+    observed, fitted = experiment.observed.data.values[0], experiment.profiled.at(mu).centre.copy()
+    fitted[: model.bins] = observed[: model.bins]
+    steps = min(math.floor(model.observables.distance(observed, fitted) / STAGE_STEP), MOST_STAGES)
+    if not steps or not _is_sampled(bench):
+        return _prior(bench, mu, PRIOR_SAMPLES)
+    stages = np.linspace(observed, fitted, steps + 2)
+    draws = [_prior_points(bench.elsewhere(x, i), mu, PRIOR_SAMPLES, len(stages))[0] for i, x in enumerate(stages)]
+    points, sizes = np.vstack(draws), [len(each) for each in draws]
+    law, means = Observables(0, model.observables.sigma[model.bins :]), model.auxiliary_means(points)
+    logs = np.array([law.log_density(stage[model.bins :], means).sum(axis=1) for stage in stages])
+    # Each stage's density is its auxiliary likelihood, up to a factor. The overlap of neighbours gives those factors.
+    own = np.split(np.diff(logs, axis=0) / 2, np.cumsum(sizes)[:-1], axis=1)
+    ratios = [
+        log_sum(own[i][i]) - log_sum(-own[i + 1][i]) + math.log(sizes[i + 1] / sizes[i]) for i in range(steps + 1)
+    ]
+    mixture = log_sum(logs.T - np.cumsum([0.0, *ratios]) + np.log(sizes))
+    return _ensemble(bench, mu, "prior", points, logs[0] - mixture)
 
 
 def _posterior(bench: Bench, mu: float) -> Ensemble:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import optimize, special
 
 from hepsearch_root.errors import NotApplicableError
@@ -98,7 +99,7 @@ def _along_whole_line(bench: Bench, question: Question, line: Line) -> Tail | No
     if not line.is_rate:
         nodes, _ = line.even(line.walk(-FAR), line.walk(FAR), STEP, MOST_NODES)
         engine = bench.exact([line.ensemble(value) for value in nodes], question.depth)
-        return engine and _highest_peak(engine, question, line, nodes, False)
+        return _highest_peak(engine, question, line, nodes, False) if engine else None
     once, twice = (line.ensemble(value).centre for value in (line.lowest, 2 * line.lowest))
     growing = model.observables.poisson & (twice > once)
     smooth = falling_root(lambda x: wanted - line.ensemble(x).centre[growing].min(initial=math.inf), wanted, 1e-2)
@@ -116,7 +117,7 @@ def _along_whole_line(bench: Bench, question: Question, line: Line) -> Tail | No
     return None
 
 
-def _with_large_counts(bench: Bench, question: Question, line: Line, scanned: Tail, growing: Array) -> Tail:
+def _with_large_counts(bench: Bench, question: Question, line: Line, scanned: Tail, growing: NDArray[np.bool_]) -> Tail:
     """As all counts grow, the likelihood ratio takes its asymptotic law. Another statistic is tried far out."""
     name, model = line.model.names[line.index], line.model
     if bench.statistics.has_laws and growing[: model.bins].all() and model.upper[line.index] == math.inf:
@@ -139,7 +140,7 @@ def _highest_peak(engine: Engine, question: Question, line: Line, nodes: Array, 
     # Between the nodes, a peak rises by less than STEP^2 / 8. It is polished unless it is flat.
     neighbours = np.array([padded[:-2], padded[2:]])
     peaks = (logs >= neighbours.max(axis=0)) & (logs > logs.max() - 0.1) & (logs - neighbours.min(axis=0) > 1e-5)
-    for peak in sorted(np.flatnonzero(peaks), key=lambda i: -logs[i])[:4]:
+    for peak in sorted(np.flatnonzero(peaks).tolist(), key=lambda i: -logs[i])[:4]:
         ends = nodes[max(peak - 1, 0)], nodes[min(peak + 1, len(nodes) - 1)]
         options = {"xatol": 2e-3 * (ends[1] - ends[0])}
         candidates.append(float(optimize.minimize_scalar(lambda x: -log_p(x), bounds=ends, options=options).x))
