@@ -108,7 +108,7 @@ class Search:
             self.notes.append(f"Given that no discovery is claimed, there is no finite upper limit: {reason}.")
         elif abs(found[0] - limit.observed) > NOTABLE_SHIFT * limit.observed:
             self.notes.append(
-                f"The data are near the discovery threshold: given no discovery, the limit is {found[0]:.3g}, not "
+                f"The outcome of the test matters: given no discovery, the limit is {found[0]:.3g}, not "
                 f"{limit.observed:.3g}. Only the conditional limit keeps its coverage after the test."
             )
         return replace(limit, conditional=estimate(found), conditional_error=error(found))
@@ -128,7 +128,7 @@ class Search:
             and max(map(abs, np.subtract([*plain], [*conditional]))) > NOTABLE_SHIFT * np.ptp([*plain])
         ):
             self.notes.append(
-                f"The data are near the discovery threshold: given the discovery, the interval is {conditional}, not "
+                f"The outcome of the test matters: given the discovery, the interval is {conditional}, not "
                 f"{plain}. Only the conditional one keeps its coverage after the test."
                 + " That it reaches 0 does not retract the discovery."
                 * (conditional.lower == 0)

@@ -20,6 +20,9 @@ Z_PER_PRECISION = 1.5
 CLS_PER_PRECISION = 2.5
 """A precision of 2% asks for a CLs near 0.05 or above to 5%."""
 
+LENIENCE = 2.0
+"""The outer bands and the sensitivity edge rest on rare outcomes, and are asked for only half as precisely."""
+
 _COLUMNS = ("quantity", "value", "MC error", "asymptotic")
 
 
@@ -128,8 +131,9 @@ class UpperLimit(Bands):
     conditional_error: float | None = None
 
     def roughness(self) -> float:
-        errors = [self.observed_error, *(self.expected_errors or ())]
-        return max(map(_relative, errors, [self.observed, *self.expected]))
+        bands = zip(BANDS, self.expected_errors or (0.0,) * len(BANDS), self.expected, strict=True)
+        expected = (_relative(error, limit) / (LENIENCE if abs(band) > 1 else 1) for band, error, limit in bands)
+        return max(_relative(self.observed_error, self.observed), *expected)
 
     def tables(self) -> list[Table]:
         conditional = "none, given non-discovery" if self.conditional == math.inf else self.conditional
@@ -188,7 +192,7 @@ class Sensitivity(Result):
     critical_value: float
 
     def roughness(self) -> float:
-        return _relative(self.edge_error, self.edge)
+        return _relative(self.edge_error, self.edge) / LENIENCE
 
     def tables(self) -> list[Table]:
         rows: list[tuple[Cell, ...]] = [

@@ -68,6 +68,11 @@ class Tilts:
         return Ensemble(0.0, self._along(-min(length, 1e4)), name="deficit")
 
     @cached_property
+    def lowest_band(self) -> Ensemble:
+        """The background, pushed down by two standard deviations."""
+        return Ensemble(0.0, self._along(-2.0), name="deficit of 2")
+
+    @cached_property
     def _direction(self) -> Array:
         return efficient_direction(self.experiment)
 

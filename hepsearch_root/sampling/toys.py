@@ -132,6 +132,8 @@ class ToyEngine(Engine):
         elif condition is not None:
             anchors = [tilts.held_back(anchor, condition.z) for anchor in anchors]
         anchors += tilts.excess(depth)
+        if statistic.seeks_deficit and condition is None and beside and _near_lower_bands(ensemble, beside):
+            anchors.append(tilts.lowest_band)
         if statistic.seeks_deficit and tilts.observation.mu < max(each.mu for each in anchors):
             distance = self.experiment.model.observables.distance
             if min(distance(anchor.centre, tilts.observation.centre) for anchor in anchors) > 1.2:
@@ -161,6 +163,11 @@ def _around(ensemble: Ensemble) -> list[Ensemble]:
         return [ensemble.given(None) if family is None else family.at(0.0)]
     lower, upper = family.cell(ensemble.mu, ANCHOR_STEP)
     return [family.at(mu) for mu in ((lower,) if lower == ensemble.mu else (lower, upper))]
+
+
+def _near_lower_bands(one: Ensemble, other: Ensemble) -> bool:
+    """Whether a limit is being searched for among the weak signals that only a deficit excludes."""
+    return one.family is not None and other.family is one.family and one.family.distance(one.mu, other.mu) < 1.7
 
 
 def _values(statistic: Statistic, pieces: list[tuple[Fits, Rows]], needed: NDArray[np.bool_]) -> Array:

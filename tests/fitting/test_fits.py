@@ -75,6 +75,21 @@ def test_a_deficit_sits_exactly_on_the_bound_and_minos_says_how_far_it_reaches()
     assert fit.mu_interval == pytest.approx((0, 0.5), abs=5e-3)
 
 
+@pytest.mark.parametrize("answer", [None, (0.0, 1.0)])
+def test_the_profile_stands_in_where_minos_fails_or_is_wrong(answer, monkeypatch):
+    right = hs.fit(hs.counting(20, b=3)).fit.mu_interval
+    monkeypatch.setattr("hepsearch_root.fitting.best_fit.minos", lambda *arguments: answer)
+    assert hs.fit(hs.counting(20, b=3)).fit.mu_interval == pytest.approx(right, rel=1e-3)
+    assert hs.fit(hs.counting(0, b=3)).fit.mu_error == pytest.approx(0.5, rel=1e-4)
+
+
+def test_a_failed_minos_interval_is_in_the_status(monkeypatch):
+    monkeypatch.setattr("hepsearch_root.fitting.best_fit.minos", lambda *arguments: None)
+    result = hs.fit(hs.counting(20, m=3, tau=1), minos=["b"])
+    assert not result.fit.valid
+    assert "MINOS finds no interval for b" in " ".join(result.warnings)
+
+
 def test_a_nuisance_parameter_at_its_bound_is_reported():
     bounded = [s.Parameter("k", bounds=(0.9, 1.1))]
     result = hs.fit(one_channel([0, 5], [100, 10], [150, 20], s.NormFactor("k"), parameters=bounded))
