@@ -35,12 +35,12 @@ def log_b01(posterior: Posterior) -> Replicas:
             f"with the prior {posterior.prior}, the evidence for a signal lies beyond mu = "
             f"{posterior.marginal.reach:.3g}, which is as far as the likelihood could be followed"
         )
-    return trusted(posterior.marginal, posterior.marginal.log_null - posterior.log_evidence)
+    return trusted(posterior.marginal.log_null - posterior.log_evidence, posterior.effective_size)
 
 
-def trusted(marginal: Marginal, logs: Replicas) -> Replicas:
-    """The logarithm of a Bayes factor, unless the integration was too poor to give one."""
-    spread, size = error(logs) or 0.0, marginal.effective_size
+def trusted(logs: Replicas, size: float | None) -> Replicas:
+    """The logarithm of a Bayes factor, unless its error or its effective sample `size` is too poor."""
+    spread = error(logs) or 0.0
     if spread > WORST_ERROR or (size is not None and size < FEWEST_EFFECTIVE):
         advice = "" if size is None else f", from {size:.0f} effective samples. Ask for more samples"
         raise ComputationError(

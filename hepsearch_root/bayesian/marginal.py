@@ -121,13 +121,15 @@ class Marginal:
         """Whether something still changed at the smallest mu that is ever tabulated."""
         return min(self._nodes) <= math.log(self.experiment.scale) + _LOWEST
 
-    @cached_property
-    def effective_size(self) -> float | None:
-        """The smallest effective number of samples, at mu = 0 or wherever m is within e^-8 of its peak."""
-        peak = max(node.logs[0, 0] for node in self._nodes.values())
-        relevant = [node for node in self._nodes.values() if node.logs[0, 0] > peak - 8]
-        null = [self._null] if self._null.size else []
-        return min(node.size for node in (*relevant, *null)) if self.sampled else None
+    def effective_size(self, mu: Array, masses: Array) -> float | None:
+        """The effective number of samples behind a Bayes factor whose alternative has these masses at these mu.
+
+        It is the smaller of that at mu = 0, and the harmonic mean of those at each mu.
+        """
+        if not self.sampled:
+            return None
+        inverses = np.interp(np.log(mu), self.log_mu, [1 / self._nodes[x].size for x in self.log_mu])
+        return float(min(1 / (masses @ inverses), self._null.size or math.inf))
 
     def log_likelihood(self, mu: Array) -> Array:
         return self._column(0, mu)

@@ -54,6 +54,10 @@ class Posterior:
     def masses(self) -> Array:
         return np.exp(self._log_terms - self.log_evidence[:, None])
 
+    @cached_property
+    def effective_size(self) -> float | None:
+        return self.marginal.effective_size(self.middles, self.masses[0])
+
     def flaw(self, cl: float) -> str | None:
         """Why it has no regions of this level, if it is improper or too much of it is off the table."""
         allowed = min(NEGLIGIBLE, (1 - cl) / 20)

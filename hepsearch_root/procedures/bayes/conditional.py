@@ -76,7 +76,9 @@ def simple_test(engine: Engine, evidence: Evidence, mu: float) -> ConditionalTes
     marginal, statistic = evidence.marginal, excess_statistic(engine)
     if not isinstance(statistic, Count):
         statistic = Preference(mu)
-    log_b01 = factors.trusted(marginal, marginal.log_null - marginal.log_likelihood(np.array([mu]))[:, 0])
+    at = np.array([mu])
+    size = marginal.effective_size(at, np.ones(1))
+    log_b01 = factors.trusted(marginal.log_null - marginal.log_likelihood(at)[:, 0], size)
     return _test(engine, mu, statistic, _log_lower_tail(engine, statistic, mu), float(log_b01[0]))
 
 

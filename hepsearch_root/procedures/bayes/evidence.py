@@ -91,11 +91,11 @@ class Evidence:
             priors=_nuisance_priors(marginal.space),
             seed=settings.seed if marginal.sampled else None,
             samples=settings.samples if marginal.sampled else None,
-            effective_size=marginal.effective_size,
+            effective_size=self.test.effective_size,
         )
 
     def doubts(self) -> list[str]:
-        found, spread, size = [], error(self.log_b01) or 0.0, self.marginal.effective_size
+        found, spread, size = [], error(self.log_b01) or 0.0, self.test.effective_size
         if size is not None and (spread > 2 * GOAL or size < ENOUGH_EFFECTIVE):
             found.append(
                 f"ln B01 has an error of {spread:.2g}, from {size:.0f} effective samples. Ask for more samples."
@@ -136,11 +136,11 @@ class Evidence:
         settings, reach = self.choices.integration, self.choices.alternative or 0.0
         while True:
             found = posteriors(self.experiment, needed, settings, others=others, reach=reach)
-            marginal = found[0].marginal
-            if not (self.choices.adaptive and marginal.effective_size and settings.samples < MOST_BY_DEFAULT):
+            marginal, size = found[0].marginal, found[0].effective_size
+            if not (self.choices.adaptive and size and settings.samples < MOST_BY_DEFAULT):
                 return found
             spread = error(marginal.log_null - found[0].log_evidence) or 0.0
-            if (shortfall := max((spread / GOAL) ** 2, ENOUGH_EFFECTIVE / marginal.effective_size)) <= 1:
+            if (shortfall := max((spread / GOAL) ** 2, ENOUGH_EFFECTIVE / size)) <= 1:
                 return found
             samples = 1000 * math.ceil(min(1.5 * shortfall * settings.samples, MOST_BY_DEFAULT) / 1000)
             settings, reach = replace(settings, samples=samples), marginal.reach

@@ -149,7 +149,7 @@ class BayesLimitResult(Result):
 
     def tables(self) -> list[Table]:
         limits = [
-            (name + " (chosen)" * (name == self.prior), "improper" if limit is None else limit)
+            (name + " (chosen)" * (name == self.prior), "diverges at 0" if limit is None else limit)
             for name, limit in self.upper_by_prior.items()
         ]
         title = f"Upper limit on the signal, {100 * self.cl:g}% ({self.case}; background: {self.background})"

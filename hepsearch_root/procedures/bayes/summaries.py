@@ -202,8 +202,8 @@ class ConditionalTest(Result):
 class IntegrationRecord(Result):
     """How the nuisance parameters were integrated out: `method` is "none", "quadrature" or "sampling".
 
-    `priors` has a sentence for each kind of nuisance parameter. `effective_size` is the smallest effective number of
-    samples at any mu that matters.
+    `priors` has a sentence for each kind of nuisance parameter. `effective_size` is the effective number of samples
+    under the hypothesis that has fewer.
     """
 
     method: str
@@ -217,8 +217,6 @@ class IntegrationRecord(Result):
     def tables(self) -> list[Table]:
         rows = [("method", f"{self.method}, over {self.parameters:,} nuisance parameter{'s' * (self.parameters != 1)}")]
         if self.samples:
-            rows.append(
-                ("samples", f"{self.samples:,}, at least {self.effective_size:,.0f} effective, seed {self.seed}")
-            )
+            rows.append(("samples", f"{self.samples:,}, {self.effective_size:,.0f} effective, seed {self.seed}"))
         rows += [("prior", sentence) for sentence in self.priors]
         return [Table("Integration", ("", ""), rows)] if self.parameters else []
