@@ -23,4 +23,5 @@ print("For large counts the first falls to 92.5%: the limit misses 5% of the tim
 never = [mu for mu, covered in zip(result.mu, plain.given_discovery, strict=True) if covered == 0]
 print(f"After a discovery, the unconditional interval never holds a true signal of {max(never):.1f} events or less.")
 
-assert min(plain.overall) < 0.94 and min(conditional.overall) >= 0.95
+assert min(plain.overall) < 0.94
+assert min(conditional.overall) >= 0.95

@@ -13,10 +13,17 @@ QUIET_SECONDS = 1.0
 """Work that ends sooner shows no bar."""
 
 _display = threading.Lock()  # a terminal holds one live bar: the outermost
+_outermost: list[Callable[[float], None]] = []
 
 
 def message(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+
+
+def _wake_outermost(amount: float) -> None:
+    """Work inside a long first step makes the bar appear, without waiting for that step to end."""
+    for advance in _outermost:
+        advance(0)
 
 
 @contextmanager
@@ -24,7 +31,7 @@ def progress(label: str, total: float) -> Iterator[Callable[[float], None]]:
     """Show a bar with the time left, on a terminal or in a notebook. Yields `advance(amount)`."""
     console = Console(stderr=True) if label else None
     if console is None or not (console.is_terminal or console.is_jupyter) or not _display.acquire(blocking=False):
-        yield lambda amount: None
+        yield _wake_outermost
         return
     bar = bars.Progress(
         bars.TextColumn("{task.description}", markup=False),
@@ -42,9 +49,11 @@ def progress(label: str, total: float) -> Iterator[Callable[[float], None]]:
         if time.monotonic() - began > QUIET_SECONDS:
             bar.start()
 
+    _outermost.append(advance)
     try:
         yield advance
     finally:
+        _outermost.clear()
         if bar.live.is_started:
             bar.stop()
         _display.release()

@@ -46,7 +46,7 @@ def run_compare(bench: Bench, names: Sequence[str]) -> Comparison:
         raise InputError("compare needs observed data, and this analysis is blinded: 'search' gives expected results")
     check_background_is_possible(experiment)
     runner, p_values, details = _Runner(bench), {}, {}
-    with progress("Comparing methods", len(names)) as advance:
+    with progress("Comparing methods" if len(names) > 1 else "", len(names)) as advance:
         for name in names:
             if name in P_VALUES:
                 p_values[name] = runner.row(name, partial(p_value_row, name), PValueRow)

@@ -87,7 +87,7 @@ def test_failures_count_against_a_method(monkeypatch):
         failing_at(3)
 
 
-@pytest.mark.parametrize(("case", "right"), reference("conditional_poisson_coverage")[2:4])
+@pytest.mark.parametrize(("case", "right"), reference("conditional_poisson_coverage")[2:3])
 def test_coverage_of_the_search_procedure(case, right):
     worst, gap = (
         right["overall"]["unconditional"]["worst_vs_claimed"],

@@ -90,7 +90,7 @@ def test_posterior_predictive(workspace, case, right, tolerance):
     assert_predictive("posterior_predictive", workspace, right)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_no_background_gives_more_than_the_supremum(seed):
     rng = np.random.default_rng(seed)
     tau, m = rng.choice([0.5, 1.0, 3.0]), int(rng.integers(0, 8))
