@@ -16,6 +16,8 @@ MAX_SAMPLED = 2000
 
 _TRAJECTORY, _MOST_STEPS, _ACCEPTANCE = 1.7, 20, 0.75
 _METRIC_POINTS = 6
+_TIMID = 0.1
+"""The share of moves whose steps are up to a thousand times shorter."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,19 +73,22 @@ class _Chains:
         self.root = _inverse_root(information / _METRIC_POINTS + np.diag(precision))
 
     def run(self, iterations: int, *, tune: bool) -> tuple[Array, Array]:
-        """Every state, and the mean gradient."""
+        """Every state, and the mean gradient with its outliers cut back."""
         states, gradient = np.empty((iterations, *self.u.shape)), np.zeros(self.u.shape[1])
         for i in range(iterations):
             acceptance = self._move()
             if tune:
                 self.step *= math.exp((acceptance - _ACCEPTANCE) * 2 / math.sqrt(1 + i))
             states[i] = self.u
-            gradient += self.gradient.mean(axis=0) / iterations
+            # Next to a wall, where a bin's mean reaches 0, one gradient would outweigh all the others.
+            sizes = np.linalg.norm(self.gradient @ self.root.T, axis=1)
+            gradient += np.minimum(3 * np.median(sizes) / sizes, 1) @ self.gradient / (FOLDS * iterations)
         return states, gradient
 
     def _move(self) -> float:
         # Each chain draws its step size, so that one in a stiff corner gets out.
         step = self.step * self.rng.uniform(0.4, 1.4, (FOLDS, 1))
+        step *= np.where(self.rng.random((FOLDS, 1)) < _TIMID, 10 ** self.rng.uniform(-3, 0, (FOLDS, 1)), 1.0)
         u, gradient, momentum = self.u, self.gradient, self.rng.standard_normal(self.u.shape)
         before = self.log_density - 0.5 * (momentum**2).sum(axis=1)
         with np.errstate(all="ignore"):

@@ -179,19 +179,19 @@ class Marginal:
         return bool(abs(logs[0, 0, 0] - self.log_null[0]) > self._effort.tolerance)
 
     def _refine(self) -> None:
-        """Halve each step until the spline predicts the new node. Deep in the tails, it need not do so as well."""
+        """Halve each step until the spline predicts the new node, less well deep in the tails, or within its noise."""
         x, logs = self._table()
         middles = (x[1:] + x[:-1]) / 2
         for _ in range(_MOST_ROUNDS):
-            predicted = CubicSpline(x, logs[:, :, 0])(middles)
+            predicted = CubicSpline(x, logs)(middles)
             self._add(middles)
             x, logs = self._table()
             at = np.searchsorted(x, middles).clip(1, len(x) - 2)
             found = logs[at, 0]
             allowed = self._effort.tolerance * (8 + 4 * (logs[:, 0, 0].max() - found[:, 0]))
-            if not self.sampled:
-                allowed += np.ptp(found, axis=1)
-            missed = at[np.abs(predicted - logs[at, :, 0]).max(axis=1) > allowed]
+            misses = predicted - logs[at]
+            noise = 2 * math.sqrt(FOLDS - 1) * misses.std(axis=2) if self.sampled else np.ptp(found, axis=1)[:, None]
+            missed = at[(np.abs(misses[:, :, 0]) - noise).max(axis=1) > allowed]
             middles = np.unique([(x[missed - 1] + x[missed]) / 2, (x[missed] + x[missed + 1]) / 2])
             if not len(middles):
                 return
