@@ -129,7 +129,7 @@ class Marginal:
         if not self.sampled:
             return None
         inverses = np.interp(np.log(mu), self.log_mu, [1 / self._nodes[x].size for x in self.log_mu])
-        return float(min(1 / (masses @ inverses), self._null.size or math.inf))
+        return min(1 / float(masses @ inverses), float(self._null.size) or math.inf)
 
     def log_likelihood(self, mu: Array) -> Array:
         return self._column(0, mu)

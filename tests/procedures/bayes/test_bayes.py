@@ -12,6 +12,7 @@ from hepsearch_root.bayesian import factors
 from hepsearch_root.bayesian.tables import counting_log_b10
 from hepsearch_root.cli import main
 from hepsearch_root.model import spec as s
+from hepsearch_root.procedures.bayes import evidence
 from hepsearch_root.procedures.bayes.choices import BayesChoices
 from hepsearch_root.procedures.bayes.evidence import Evidence
 from hepsearch_root.sampling.experiment import Experiment
@@ -141,8 +142,8 @@ def test_the_stretched_intrinsic_prior():
     curve = bayes(hs.counting(7, 1.2)).bayes.by_scale
     for scale, log in zip(curve.scale, curve.log_b01, strict=True):
         b = 1.2 * scale
-        evidence = integrate.quad(lambda x, b=b: stats.poisson.pmf(7, 1.2 + x) * b / (x + b) ** 2, 0, 80, points=[b])[0]
-        assert log == approx(math.log(stats.poisson.pmf(7, 1.2) / evidence), abs=1e-4)
+        total = integrate.quad(lambda x, b=b: stats.poisson.pmf(7, 1.2 + x) * b / (x + b) ** 2, 0, 80, points=[b])[0]
+        assert log == approx(math.log(stats.poisson.pmf(7, 1.2) / total), abs=1e-4)
 
 
 def test_the_complete_posterior():
@@ -214,6 +215,14 @@ def test_thinning_the_prior_of_many_bins_keeps_the_bayes_factor():
         b01(one_channel(*(np.repeat(x, k) / k for x in ([3.0, 8], [60.0, 20], [60, 40])), *modifiers)) for k in (1, 200)
     )
     assert split == approx(whole, rel=0.02)
+
+
+def test_more_samples_are_drawn_unless_their_number_is_given(monkeypatch):
+    monkeypatch.setattr(evidence, "ENOUGH_EFFECTIVE", 5000)
+    free, fixed = (bayes(sampled(), engine="asymptotic", samples=samples) for samples in (None, 4000))
+    assert free.integration.effective_size >= 5000 > fixed.integration.effective_size
+    assert not any("more samples" in warning for warning in free.warnings)
+    assert any("more samples" in warning for warning in fixed.warnings)
 
 
 def test_a_poor_integration_is_an_error(monkeypatch):
