@@ -15,7 +15,6 @@ from small_models import pseudo_experiment, small_model
 
 import hepsearch_root as hs
 from hepsearch_root.api.session import Computing, open_engine
-from hepsearch_root.execution.executor import open_executor
 from hepsearch_root.numerics.roots import falling_root
 from hepsearch_root.procedures.search import Search
 from hepsearch_root.procedures.settings import Levels
@@ -25,10 +24,8 @@ CASES = [(True, 3.5), (True, 5.0), (False, 5.0), (False, 6.5)]
 """The outcome, and the median significance of the true signal."""
 
 
-def covered(context, index: int) -> tuple[bool, bool]:
+def covered(spec, engine: str, mu: float, claimed: bool, rng: np.random.Generator) -> tuple[bool, bool]:
     """Whether the conditional and the unconditional result cover, in the first experiment that has the outcome."""
-    spec, engine, mu, claimed, case = context
-    rng = np.random.default_rng([case, index])
     while True:
         computing = Computing(engine, toys=500, seed=int(rng.integers(2**31)), workers=1)
         with open_engine(pseudo_experiment(spec, mu, rng), computing) as (chosen, statistics):
@@ -45,8 +42,8 @@ def main(engine: str, background: float, experiments: int) -> None:
     nominal = Experiment(hs.Workspace(spec, {"spectrum": spec.channels[0].samples[1].yields}))
     for case, (claimed, z) in enumerate(CASES):
         mu = falling_root(lambda mu, z=z: z - nominal.expected_z(nominal.post_fit.at(mu).centre), 10.0, 1e-6)
-        with open_executor() as executor:
-            found = np.mean(list(executor.map(covered, (spec, engine, mu, claimed, case), range(experiments))), axis=0)
+        streams = (np.random.default_rng([case, index]) for index in range(experiments))
+        found = np.mean([covered(spec, engine, mu, claimed, rng) for rng in streams], axis=0)
         shares = [f"{p:.3f} ± {math.sqrt(p * (1 - p) / experiments):.3f}" for p in found]
         outcome = "discovery | 0.68" if claimed else "none | 0.95"
         print(f"| {engine} | {background:g} | {z} | {outcome} | {' | '.join(shares)} |", flush=True)

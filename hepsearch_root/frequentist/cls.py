@@ -1,8 +1,9 @@
 """CLs: the ratio of two tails, and the upper limits that follow from it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy import special
@@ -10,6 +11,7 @@ from scipy import special
 from hepsearch_root.frequentist.inversion import crossing
 from hepsearch_root.model.model import NegativeMeanError
 from hepsearch_root.numerics.replicas import Replicas
+from hepsearch_root.sampling.distributions import Distribution, Weighted
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.ensembles import Condition, Ensemble, Family
 from hepsearch_root.sampling.experiment import OutOfReachError
@@ -82,9 +84,26 @@ class CLs:
         statistic, background = self.statistic(ensemble.mu), self.family.at(0.0)
         signal = self.engine.distribution(statistic, ensemble.given(self.condition), beside=background)
         null = self.engine.distribution(statistic, background.given(self.condition), beside=ensemble)
-        quantiles = [] if self.condition else [null.upper_quantile(float(special.ndtr(band))) for band in BANDS]
-        expected = tuple(_log_ratio(signal.log_sf(value), null.log_sf(value)) for value in quantiles)
+        expected = () if self.condition else _bands(signal, null)
         return Tails(signal.log_sf(signal.observed), null.log_sf(null.observed), expected)
+
+
+def _bands(signal: Distribution, null: Distribution) -> tuple[Replicas, ...]:
+    """The quantiles of ln CLs without signal. As a rule CLs falls with the statistic, so they are the statistic's.
+
+    It need not, where the two ensembles differ much in their nuisance parameters. Outcomes are then ranked by CLs.
+    """
+
+    def at(values: Iterable[Replicas]) -> tuple[Replicas, ...]:
+        return tuple(_log_ratio(signal.log_sf(value), null.log_sf(value)) for value in values)
+
+    levels = special.ndtr(BANDS).tolist()
+    found = at(map(null.upper_quantile, levels))
+    rising = all(lower[0] <= upper[0] + 1e-9 for lower, upper in pairwise(found))
+    if rising or not (isinstance(signal, Weighted) and isinstance(null, Weighted)):
+        return found
+    log_cls = _log_ratio(signal.log_tails(null.values), null.log_tails(null.values))
+    return at(null.quantiles_along(np.argsort(log_cls, kind="stable"), levels))
 
 
 def _log_ratio(numerator: Replicas, denominator: Replicas) -> Replicas:

@@ -1,7 +1,7 @@
 """The distribution of a statistic under an ensemble. All probabilities are logarithms, and come as replicas."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
@@ -45,6 +45,10 @@ def tie_margin(value: ArrayLike, noise: float) -> Array:
 def at_least(values: Array, threshold: ArrayLike, noise: float) -> NDArray[np.bool_]:
     """Which values reach the threshold, ties included. There is one row for each replica of the threshold."""
     return values >= (np.asarray(threshold, dtype=float) - tie_margin(threshold, noise))[:, None]
+
+
+def _first_to_reach(values: Array, sums: Array, level: float) -> Replicas:
+    return values[np.minimum((sums < level * (1 - 1e-12)).sum(axis=1), len(values) - 1)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,12 +110,18 @@ class Weighted:
 
     @cached_property
     def _from_top(self) -> tuple[Array, Array]:
-        order = np.argsort(-self.values, kind="stable")
+        return self._along(np.argsort(-self.values, kind="stable"))
+
+    def _along(self, order: NDArray[np.intp]) -> tuple[Array, Array]:
         return self.values[order], np.cumsum(self._weights.take(order, axis=1), axis=1)
 
     def upper_quantile(self, level: float) -> Replicas:
-        values, tails = self._from_top
-        return values[np.minimum((tails < level * (1 - 1e-12)).sum(axis=1), len(values) - 1)]
+        return _first_to_reach(*self._from_top, level)
+
+    def quantiles_along(self, order: NDArray[np.intp], levels: Sequence[float]) -> list[Replicas]:
+        """With the outcomes taken in this order, the values at which their probability reaches each level."""
+        values, sums = self._along(order)
+        return [_first_to_reach(values, sums, level) for level in levels]
 
     def critical_value(self, alpha: float) -> Replicas:
         last_accepted = self.upper_quantile(alpha * (1 + 1e-9))

@@ -111,6 +111,13 @@ def test_a_deficit_has_an_exact_p_value_of_one(background):
     assert (found.p, found.z) == (1, -math.inf)
 
 
+@pytest.mark.parametrize("engine", ["exact", "toys"])
+@pytest.mark.parametrize(("n", "m", "tau"), [(5, 0, 2), (3, 0, 1), (6, 1, 3)])
+def test_bands_are_in_order_where_the_fitted_background_depends_on_mu(n, m, tau, engine):
+    bands = hs.limit(hs.counting(n, m=m, tau=tau), engine=engine, toys=1000).upper_limit.expected
+    assert np.diff(bands).min() > -1e-3
+
+
 def test_two_bins_with_equal_purity_are_one_count():
     split, whole = hs.search(one_channel([1, 2], [0.2, 0.4], [2, 3])), hs.search(one_channel([3], [0.6], [5]))
     assert split.method.engine == "exact"
