@@ -102,7 +102,7 @@ def _archive_format(path: PathLike) -> str:
 
 def _check_installed() -> None:
     if importlib.util.find_spec("hepdata_lib") is None:
-        raise InputError("HEPData tables need hepdata_lib: pip install 'hepsearch_root[hepdata]'")
+        raise InputError('HEPData tables need hepdata_lib: run pip install ".[hepdata]" in the hepsearch_root folder')
 
 
 def _independent(column: Column | Bins) -> Any:

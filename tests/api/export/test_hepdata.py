@@ -139,5 +139,5 @@ def test_a_bad_name_or_a_missing_extra_is_refused_before_the_model_is_read(monke
     with pytest.raises(hs.InputError, match=r"\.tar\.gz or \.zip"):
         hs.fit("no such model.yml", hepdata="tables")
     monkeypatch.setitem(sys.modules, "hepdata_lib", None)
-    with pytest.raises(hs.InputError, match=r"pip install 'hepsearch_root\[hepdata\]'"):
+    with pytest.raises(hs.InputError, match=r'pip install "\.\[hepdata\]"'):
         hs.fit("no such model.yml", hepdata="out.zip")
