@@ -1,5 +1,6 @@
 """How a result was computed, and the reasons to doubt it."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from hepsearch_root.errors import ComputationError
@@ -44,11 +45,7 @@ class Method(Result):
     @staticmethod
     def of(engine: Engine, statistic: str) -> "Method":
         experiment, tally, notes = engine.experiment, engine.tally, engine.experiment.workspace.notes
-        if tally[Status.FAILED] > MOST_FAILURES * tally.total():
-            raise ComputationError(
-                f"{tally[Status.FAILED]:,} of {tally.total():,} fits converged neither with Newton's method nor with "
-                "MIGRAD, which is too many to give a result"
-            )
+        check_failures(tally)
         if isinstance(engine, ExactEngine) and engine.uses_quadrature:
             nodes = engine.nodes_per_sigma
             notes += (f"Gaussian measurements are summed in steps of 1/{nodes} sigma: p is good to about 2%.",)
@@ -79,6 +76,14 @@ class Method(Result):
             rows.append(("toys", f"{self.toys:,} per hypothesis, {self.total_toys:,} in all, seed {seeds}"))
             rows.append(("toy fits", f"{self.fits:,}: {self.rescued_fits:,} by MIGRAD, {self.failed_fits:,} failed"))
         return [Table("Method", ("", ""), [*rows, *(("note", note) for note in self.notes)])]
+
+
+def check_failures(tally: Counter[Status]) -> None:
+    if tally[Status.FAILED] > MOST_FAILURES * tally.total():
+        raise ComputationError(
+            f"{tally[Status.FAILED]:,} of {tally.total():,} fits converged neither with Newton's method nor with "
+            "MIGRAD, which is too many to give a result"
+        )
 
 
 def doubts_about(experiment: Experiment) -> list[str]:

@@ -51,10 +51,15 @@ def leanings(experiment: Experiment, ensemble: Ensemble, z: float) -> list[Leani
     return [plain, pushed(length)] if 0 < length < math.inf else [plain]
 
 
-def _tilted(observables: Observables, ensemble: Ensemble, slope: Array, name: str) -> Leaning:
-    poisson, means, shift = observables.poisson, ensemble.means, slope * observables.sigma**2
+def tilt(observables: Observables, means: Array, slope: Array) -> tuple[Array, Array]:
+    """For each row of means, the means under a density times exp(slope . x - log_norm), and that log_norm."""
+    poisson, shift = observables.poisson, slope * observables.sigma**2
     growth = np.exp(slope * poisson)
+    return means * growth + shift, means @ np.where(poisson, growth - 1, slope) + slope @ shift / 2
+
+
+def _tilted(observables: Observables, ensemble: Ensemble, slope: Array, name: str) -> Leaning:
+    means, log_norms = tilt(observables, ensemble.means, slope)
     with np.errstate(divide="ignore"):
-        logs = np.log(ensemble.probabilities) + means @ np.where(poisson, growth - 1, slope) + slope @ shift / 2
-    tilted = Ensemble(ensemble.mu, means * growth + shift, logs, ensemble.auxiliary, name=name)
-    return Leaning(tilted, slope, float(log_sum(logs)))
+        logs = np.log(ensemble.probabilities) + log_norms
+    return Leaning(Ensemble(ensemble.mu, means, logs, ensemble.auxiliary, name=name), slope, float(log_sum(logs)))

@@ -116,14 +116,16 @@ class Bench:
         """That engine, or toys if `auto` would take the asymptotic one."""
         return self.toys() if self._standard.name == "asymptotic" else self.standard()
 
-    def toys(self) -> Engine:
+    def toys(self) -> ToyEngine:
         if self.choices.engine == "asymptotic":
             raise NotApplicableError("this method needs datasets, and asymptotic formulae give only a law")
         if self.choices.engine == "exact":
             raise NotApplicableError(
                 "an exact sum cannot serve this method on this model: use the toys engine, or auto"
             )
-        return self.use(self._chosen(ToyEngine(self.experiment, self.choices.toys), "too many outcomes to sum over"))
+        engine = ToyEngine(self.experiment, self.choices.toys)
+        self.use(self._chosen(engine, "too many outcomes to sum over"))
+        return engine
 
     def exact(self, ensembles: Sequence[Ensemble], depth: float, most: int = MOST_FOR_A_P_VALUE) -> Engine | None:
         """An exact engine that is ready for all these ensembles, if that is allowed and they have few outcomes."""

@@ -1,25 +1,31 @@
 """The adjusted plug-in p-value: the plug-in p-value taken as a statistic, and bootstrapped again."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hepsearch_root.fitting.fits import Fits, Rows
+from hepsearch_root.fitting.fitter import Fitter
 from hepsearch_root.fitting.newton import Status
-from hepsearch_root.model.data import Data
 from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.replicas import FOLDS
 from hepsearch_root.procedures.comparison.bench import Bench
 from hepsearch_root.procedures.comparison.lines import Line
 from hepsearch_root.procedures.comparison.tails import Question, Tail, plug_in, settled
+from hepsearch_root.procedures.method import check_failures
 from hepsearch_root.sampling.distributions import Weighted
 from hepsearch_root.sampling.ensembles import Ensemble
+from hepsearch_root.sampling.leaning import leanings, tilt
 from hepsearch_root.sampling.statistics import Statistic
+from hepsearch_root.sampling.toy_pool import CHUNK
 
 REACH, STEP = 5.0, 0.5
 """The extent and spacing, in standard deviations, of the table of second-level distributions."""
 
-SECOND_LEVEL_POINTS = 2000
+_STREAM = 2
+"""Keeps the random numbers of the second level apart from those of the first."""
 
 _BELOW_OBSERVED = 15.0
 """A second-level p-value that is e^15 times below the observed one need not be known better than that."""
@@ -80,27 +86,60 @@ def _double_bootstrap(bench: Bench, question: Question) -> Tail | None:
 
 
 def _fast_double_bootstrap(bench: Bench, question: Question) -> Tail:
-    """Davidson and MacKinnon's: the second-level toys of all first-level ones are pooled into one distribution."""
-    experiment, engine = bench.experiment, bench.toys()
-    model, ensemble = experiment.model, experiment.profiled.at(question.mu).alone()
-    toys = model.observables.sample(
-        ensemble.centre, np.random.default_rng(bench.choices.toys.seed), SECOND_LEVEL_POINTS
-    )
-    pooled = Ensemble(question.mu, _fitted_means(bench, toys, question.mu), name=f"second level at {question.mu!r}")
+    """Davidson and MacKinnon's: each first-level toy has one second-level toy, and those are pooled."""
+    engine, ensemble = bench.toys(), bench.experiment.profiled.at(question.mu).alone()
+    second_level = _SecondLevel(bench, question, ensemble)
 
     def compute() -> Tail:
-        first, second = (engine.distribution(question.statistic, x, depth=question.depth) for x in (ensemble, pooled))
+        first = engine.distribution(question.statistic, ensemble, depth=question.depth)
         log_p, unreached = first.log_p()
         if unreached or log_p[0] > -1e-12:
             return Tail(log_p, "upper" if unreached else None)
+        second = second_level.distribution(2 * engine.count)
         matched = [second.upper_quantile(math.exp(level))[replica] for replica, level in enumerate(log_p)]
         adjusted = first.log_sf(matched)
         return Tail(adjusted) if adjusted[0] > -math.inf else Tail(log_p, "upper")
 
-    return replace(settled(engine, compute), note="fast double bootstrap")
+    tail, failed = settled(engine, question, compute), second_level.tally[Status.FAILED]
+    check_failures(second_level.tally)
+    return replace(tail, note="fast double bootstrap" + f", {failed:,} second-level fits failed" * bool(failed))
 
 
-def _fitted_means(bench: Bench, toys: Data, mu: float) -> Array:
-    experiment = bench.experiment
-    found = experiment.fitter.fit(toys, experiment.observed.point(mu), mu)
-    return experiment.model.means(found.points[found.status != Status.IMPOSSIBLE])
+class _SecondLevel:
+    """Toys around the fits of other toys. Every other one leans toward the tail, from where its own fit lies.
+
+    Leaning the pool as a whole would, with many parameters, put all the weight on a few of those fits.
+    """
+
+    def __init__(self, bench: Bench, question: Question, ensemble: Ensemble) -> None:
+        self.experiment, self.question, self.centre = bench.experiment, question, ensemble.centre
+        self.seed, self.slope = bench.choices.toys.seed, leanings(bench.experiment, ensemble, question.depth)[-1].slope
+        self.chunks: list[tuple[Array, Array]] = []
+        self.tally: Counter[Status] = Counter()
+
+    def distribution(self, count: int) -> Weighted:
+        missing, experiment = range(len(self.chunks), math.ceil(count / CHUNK)), self.experiment
+        starts = {mu: experiment.observed.point(mu) for mu in (None, self.question.mu)}
+        context = experiment.fitter, starts, self.question, self.centre, self.slope, self.seed
+        for values, logs, tally in experiment.executor.map(_second_level_chunk, context, missing, "Second level"):
+            self.chunks.append((values, logs))
+            self.tally += tally
+        values, logs = np.concatenate(self.chunks, axis=1)
+        left_out = np.arange(len(values)) // 2 % FOLDS == np.arange(-1, FOLDS)[:, None]
+        return Weighted(values, np.where(left_out, -np.inf, logs), self.question.observed, experiment.fitter.noise)
+
+
+def _second_level_chunk(
+    context: tuple[Fitter, dict[float | None, Array], Question, Array, Array, int], chunk: int
+) -> tuple[Array, Array, Counter[Status]]:
+    """The statistic of some second-level toys, their log weights, and how their fits ended."""
+    fitter, starts, question, centre, slope, seed = context
+    observables, rng = fitter.model.observables, np.random.default_rng([seed, _STREAM, chunk])
+    first = fitter.fit(observables.sample(centre, rng, CHUNK), starts[question.mu], question.mu)
+    means = fitter.model.means(first.points)
+    leaning, log_norms = tilt(observables, means, slope)
+    means[::2] = leaning[::2]
+    fits = Fits(fitter, observables.sample(means, rng, CHUNK), lambda mu: starts.get(mu, starts[None]))
+    values = question.statistic.values(fits, fits.all_rows)
+    logs = -np.logaddexp(0.0, fits.data.values @ slope - log_norms)
+    return values, logs, fits.tally + Counter(map(Status, first.status.tolist()))

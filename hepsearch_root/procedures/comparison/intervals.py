@@ -135,7 +135,8 @@ def inverted(name: str, bench: Bench) -> IntervalRow:
 
     def log_p(mu: float, deficit: bool) -> Replicas:
         statistic = _falling(bench, mu) if deficit else rising_at(bench.statistics.discovery, mu)
-        tails.append(method.answer(bench, Question.about(bench, mu, statistic)))
+        negligible = math.log((1 - bench.choices.levels.cl) / 8)
+        tails.append(method.answer(bench, replace(Question.about(bench, mu, statistic), negligible=negligible)))
         return tails[-1].log_p
 
     log_p(NEAR_ZERO * family.scale(), False)

@@ -195,7 +195,7 @@ def _at(bench: Bench, question: Question, point: Array, *, settle: bool) -> Tail
         def compute() -> Tail:
             return Tail(engine.distribution(question.statistic, ensemble, depth=depth).log_sf(question.observed))
 
-        bench.kept[key] = engine, settled(engine, compute) if settle else compute()
+        bench.kept[key] = engine, settled(engine, question, compute) if settle else compute()
     engine, tail = bench.kept[key]
     bench.use(engine)
     return tail

@@ -23,13 +23,14 @@ from hepsearch_root.sampling.statistics import Statistic
 class Question:
     """How probable, at this `mu`, is a `statistic` at least as large as the `observed` one?
 
-    `depth` is about how many standard deviations into an excess that is.
+    `depth` is about how many standard deviations into an excess that is. Below `negligible`, ln p need not be precise.
     """
 
     mu: float
     statistic: Statistic
     observed: float
     depth: float
+    negligible: float = -math.inf
 
     @staticmethod
     def about(bench: Bench, mu: float, statistic: Statistic) -> "Question":
@@ -57,8 +58,8 @@ class Tail:
         return 1.0 if self.bound == "upper" else (found.z_error or 0.0) / Z_PER_PRECISION if found.z > 0 else 0.0
 
 
-def settled(engine: Engine, compute: Callable[[], Tail]) -> Tail:
-    return engine.settle(lambda: (tail := compute(), tail.roughness()))
+def settled(engine: Engine, question: Question, compute: Callable[[], Tail]) -> Tail:
+    return engine.settle(lambda: (tail := compute(), 0.0 if tail.log_p[0] < question.negligible else tail.roughness()))
 
 
 def tail_under(engine: Engine, question: Question, ensemble: Ensemble) -> Tail:
@@ -68,7 +69,7 @@ def tail_under(engine: Engine, question: Question, ensemble: Ensemble) -> Tail:
         log_p, unreached = engine.distribution(question.statistic, ensemble, depth=question.depth).log_p()
         return Tail(log_p, "upper", "no toy reached the observation") if unreached else Tail(log_p)
 
-    return settled(engine, compute)
+    return settled(engine, question, compute)
 
 
 def asymptotic(bench: Bench, question: Question) -> Tail:

@@ -68,7 +68,7 @@ def test_gaussian_power(alternative):
 
 
 def test_the_belt_of_feldman_and_cousins():
-    """At b = 3 and mu = 0.5, the counts enter in the order 4, 3, 5, 2, 1, 0, 6."""
+    """At b = 3 and mu = 0.5, the counts enter in the order 4, 3, 2, 5, 1, 0, 6."""
     belt = hs.belt(hs.counting(0, 3.0), cl=0.9, mu=0.5)
     assert (belt.lower, belt.upper, belt.observable, belt.sharp) == ([0], [6], "count", True)
     assert belt.probability == pytest.approx([stats.poisson.cdf(6, 3.5)])

@@ -7,7 +7,7 @@ import pytest
 from models import one_channel
 from scipy import stats
 from sums import on_off_outcomes, on_off_ratio, on_off_tail
-from support import reference
+from support import SHARED, reference
 
 import hepsearch_root as hs
 from hepsearch_root.model import spec as s
@@ -160,3 +160,11 @@ def test_with_a_known_background_the_methods_agree(b):
     found = hs.compare(hs.counting(7, b), method="p_values").p_values
     for name in found.keys() - {"asymptotic", "conditioning", "posterior_discrepancy"}:
         assert found[name].p == pytest.approx(stats.poisson.sf(6, b), rel=1e-8, abs=0), name
+
+
+@pytest.mark.shared
+def test_the_fast_double_bootstrap_reaches_a_far_tail_with_many_parameters():
+    """With 247 of them, q0 is close to pivotal, so the second level changes little."""
+    found = row(hs.load(SHARED / "data" / "likelihoods" / "atlas_4top.json"), "adjusted_plug_in", toys=250)
+    assert found.z == pytest.approx(4.42, abs=0.3)
+    assert found.z_error < 0.15
