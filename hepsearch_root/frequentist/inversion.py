@@ -15,6 +15,7 @@ from hepsearch_root.numerics.replicas import Replicas
 from hepsearch_root.numerics.roots import root_between
 from hepsearch_root.sampling.engine import Resolution
 from hepsearch_root.sampling.ensembles import Family
+from hepsearch_root.sampling.experiment import OutOfReachError
 
 Curve = Callable[[float], Replicas]
 
@@ -81,6 +82,7 @@ def crossing(
     margin, stop = cache(margin), min(stop, start + FARTHEST * family.scale())
     guess = min(max(guess, start), stop) if guess > 0 and guess < math.inf else start + family.scale()
     low, high, mu, width, stride = -math.inf, math.inf, guess, 0.0, 0.5
+    out_of_reach = math.inf
 
     while True:
         if resolution.grid is None:
@@ -91,16 +93,22 @@ def crossing(
             ends, width = (max(lower, start, low), min(upper, stop, high)), upper - lower
             if ends == (low, high):
                 return _interpolate(margin, low, high)
-        for end in ends:
-            if margin(end)[0] > 0:
+        try:
+            for end in ends:
+                if not margin(end)[0] > 0:
+                    high = end
+                    break
                 low = end
-            else:
-                high = end
-                break
+        except OutOfReachError:  # a long stride may have passed the crossing
+            if not (high == math.inf and max(width, 0.1 * end) < end - low < math.inf):
+                raise
+            out_of_reach = end
         if high <= start or low >= stop:
             return np.array([start if high <= start else stop if stop < FARTHEST * family.scale() else math.inf])
         if high == math.inf:
             mu = min(low + stride * width, 4 * low + family.scale(), stop)
+            if mu >= out_of_reach:
+                mu = (low + out_of_reach) / 2 if out_of_reach > 1.1 * low else out_of_reach
         elif low == -math.inf:
             mu = max(high - stride * width, start + (high - start) / 8 if high - start > 1e-6 * width else start)
         elif resolution.grid is None:

@@ -1,0 +1,27 @@
+import math
+
+import numpy as np
+import pytest
+
+import hepsearch_root as hs
+from hepsearch_root.frequentist.inversion import crossing
+from hepsearch_root.sampling.engine import Resolution
+from hepsearch_root.sampling.experiment import Experiment, OutOfReachError
+
+
+def find(root, reach, resolution):
+    def margin(mu):
+        if mu > reach:
+            raise OutOfReachError("too far")
+        return np.array([(root - mu) / 10])
+
+    return crossing(margin, Experiment(hs.counting(3, 3)).profiled, resolution, guess=5.0)[0]
+
+
+@pytest.mark.parametrize("resolution", [Resolution(), Resolution(grid=0.6)])
+def test_a_crossing_is_found_wherever_it_is_within_the_engines_reach(resolution):
+    for root in np.random.default_rng(0).lognormal(3, 1.5, 30):
+        assert find(root, math.inf, resolution) == pytest.approx(root, rel=1e-6)
+        assert find(root, 1.5 * root + 6, resolution) == pytest.approx(root, rel=1e-6)
+        with pytest.raises(OutOfReachError):
+            find(root + 6, 0.9 * (root + 6), resolution)
