@@ -37,13 +37,15 @@ class Fitter:
         for parameter, value in held.items():
             fixed[parameter], starts[:, parameter] = True, value
         if self.minimizer == "migrad":
-            rows = len(data)
+            size = len(data)
             found = Minima(
-                np.tile(starts[0], (rows, 1)), np.full(rows, np.inf), np.full(rows, Status.FAILED, np.uint32)
+                np.tile(starts[0], (size, 1)), np.full(size, np.inf), np.full(size, Status.FAILED, np.uint32)
             )
             success = Status.CONVERGED
         else:
             found, success = newton(self.model, data, starts, fixed), Status.RESCUED
+            if not fixed[POI] and len(rows := np.flatnonzero(found.status == Status.FAILED)):
+                self._follow_runaways(data, starts, fixed, found, rows)
         for row in np.flatnonzero(found.status == Status.FAILED).tolist():
             self._with_migrad(data[row], np.vstack([found.points[row], starts]), fixed, found, row, success)
         return found
@@ -53,8 +55,20 @@ class Fitter:
         model = self.model
         shift = np.zeros(len(start))
         shift[model.layout.shape_parameter] = 0.5
-        others = (model.start + np.outer([0, 1, -1], shift)).clip(model.lower, model.upper)
+        others = (model.start + np.outer([0, 1, -1] if shift.any() else [0], shift)).clip(model.lower, model.upper)
         return np.vstack([start, np.where(model.fixed, start, others)])
+
+    def _follow_runaways(
+        self, data: Data, starts: Array, fixed: NDArray[np.bool_], found: Minima, rows: NDArray[np.intp]
+    ) -> None:
+        """If a signal's efficiency is measured below 0, the NLL falls for ever as mu grows. Take it at a huge mu."""
+        fixed, starts = fixed.copy(), starts.copy()
+        fixed[POI] = True
+        for row in rows.tolist():
+            starts[:, POI] = 1e5 * found.points[row, POI]
+            far = newton(self.model, data[row], starts, fixed)
+            if far.status[0] == Status.CONVERGED and far.nll[0] < found.nll[row] and starts[0, POI] > 0:
+                found.points[row], found.nll[row], found.status[row] = far.points[0], far.nll[0], Status.CONVERGED
 
     def _with_migrad(
         self, data: Data, starts: Array, fixed: NDArray[np.bool_], found: Minima, row: int, success: Status

@@ -22,6 +22,9 @@ Curve = Callable[[float], Replicas]
 FARTHEST = 1e7
 """A curve that has not crossed within so many standard deviations never does."""
 
+SATURATED = 0.05
+"""Nor does one whose ensemble moves less than this while mu grows fourfold: nuisance parameters absorb the signal."""
+
 MOST_PROBES = 1500
 
 
@@ -105,6 +108,8 @@ def crossing(
             out_of_reach = end
         if high <= start or low >= stop:
             return np.array([start if high <= start else stop if stop < FARTHEST * family.scale() else math.inf])
+        if high == math.inf and low > 30 * family.scale() and family.distance(low / 4, low) < SATURATED:
+            return np.array([math.inf])
         if high == math.inf:
             mu = min(low + stride * width, 4 * low + family.scale(), stop)
             if mu >= out_of_reach:

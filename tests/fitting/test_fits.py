@@ -15,6 +15,7 @@ from hepsearch_root.fitting.fitter import Fitter
 from hepsearch_root.fitting.newton import Status
 from hepsearch_root.fitting.profile import Profile
 from hepsearch_root.model import spec as s
+from hepsearch_root.model.data import Data
 
 RIGHT = {name: case["right"] for name, case in json.loads((DATA / "pitfalls" / "expected.json").read_text()).items()}
 
@@ -154,6 +155,19 @@ def test_results_scale_with_the_signal(size):
         return [result.discovery.z, *(scale * value for value in scaled)]
 
     assert numbers(size) == pytest.approx(numbers(1.0), rel=1e-5)
+
+
+def test_an_efficiency_measured_below_zero_sends_mu_to_infinity():
+    model = one_channel([3.0], [2.0], [4], on_signal=[s.Lumi("efficiency", 0.2)]).model
+    found = Fitter(model).fit(Data(np.array([[30, -0.3], [12, -0.1]]), 1), model.start)
+    assert list(found.status) == [Status.CONVERGED] * 2
+    assert found.nll == pytest.approx([0.5 * 1.5**2, 0.5 * 0.5**2], abs=1e-4)
+
+
+def test_a_limit_is_infinite_where_the_efficiency_may_be_zero():
+    result = hs.limit(one_channel([3.0], [2.0], [4], on_signal=[s.Lumi("efficiency", 0.8)]), toys=250)
+    assert result.upper_limit.observed == np.inf
+    assert "infinite" in " ".join(result.warnings)
 
 
 def test_negative_samples():
