@@ -7,7 +7,7 @@ from hepsearch_root.model import spec as s
 
 
 def small_model(bins: int, background: float, nuisances: bool) -> s.ModelSpec:
-    """The signal is one event for mu = 1. The nuisances are a 20% rate, a 10% tilt, and 10% of MC statistics per bin."""
+    """mu is the signal in events. The nuisances are a 20% rate, a 10% tilt, and 10% of MC statistics per bin."""
     x = (np.arange(bins) + 0.5) / bins
     falling, peak = np.exp(-2 * x), np.exp(-0.5 * ((x - 0.6) / 0.15) ** 2)
     falling, peak, tilt = background * falling / falling.sum(), peak / peak.sum(), 0.2 * (x - 0.5)

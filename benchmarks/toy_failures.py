@@ -33,8 +33,8 @@ def study(name: str, workspace: hs.Workspace, checked: int) -> None:
     lower, higher = (gains > 1e-3).sum(axis=1), (gains[1] < -1e-3).sum()
     print(
         f"{name}: of {len(statuses)} fits, {statuses.count(Status.RESCUED)} needed MIGRAD and "
-        f"{statuses.count(Status.FAILED)} failed. Of {len(afresh)}, MIGRAD is lower in {lower[0]} from Newton's minimum "
-        f"and in {lower[1]} on its own (by up to {gains.max():.1g}), and higher in {higher}.",
+        f"{statuses.count(Status.FAILED)} failed. Of {len(afresh)}, MIGRAD is lower in {lower[0]} from Newton's "
+        f"minimum and in {lower[1]} on its own (by up to {gains.max():.1g}), and higher in {higher}.",
         flush=True,
     )
 

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, Unpack
 
-from hepsearch_root.api.outputs import Destinations
-from hepsearch_root.api.session import Computing, Options, open_engine
+from hepsearch_root.api.outputs import Destinations, Files
+from hepsearch_root.api.session import Computing, Options, destinations, open_engine
 from hepsearch_root.errors import InputError
-from hepsearch_root.files import PathLike
 from hepsearch_root.numerics.tails import log_p_from_z
 from hepsearch_root.procedures.bayes.choices import BayesChoices
 from hepsearch_root.procedures.bayes.evidence import Evidence
@@ -30,11 +29,6 @@ def bayes(
     alternative: float | None = None,
     samples: int | None = None,
     cl: float = 0.95,
-    report: PathLike | None = None,
-    plots: PathLike | None = None,
-    tables: PathLike | None = None,
-    root: PathLike | None = None,
-    hepdata: PathLike | None = None,
     **options: Unpack[Options],
 ) -> BayesResult:
     """The Bayesian search: the Bayes factor and its bounds, the posterior, credible regions, and conditional errors.
@@ -48,11 +42,7 @@ def bayes(
 
     Other options are as for `search`. The `engine` gives the two p-values of the conditional tests.
     """
-    computing, cl, files = (
-        _computing(options),
-        check_level("cl", cl),
-        Destinations(report, plots, tables, root, hepdata),
-    )
+    computing, cl, files = _computing(options), check_level("cl", cl), destinations(options)
     choices = BayesChoices.of(computing.seed, prior, prior_odds, interval_prior, background_prior, alternative, samples)
     with open_engine(source, computing) as (engine, _):
         result = run_bayes(engine, Evidence(engine.experiment, choices), cl)
@@ -70,11 +60,6 @@ def looks(
     prior_odds: float = 1.0,
     background_prior: str = "jeffreys",
     samples: int | None = None,
-    report: PathLike | None = None,
-    plots: PathLike | None = None,
-    tables: PathLike | None = None,
-    root: PathLike | None = None,
-    hepdata: PathLike | None = None,
     **options: Unpack[Options],
 ) -> LooksResult:
     """The evidence at each look at accumulating data, and the threshold on p that holds the overall error rate.
@@ -85,7 +70,7 @@ def looks(
     it, that of `discovery_z` standard deviations. Other options are as for `bayes`.
     """
     computing, named = _computing(options), _named(sources)
-    files = Destinations(report, plots, tables, root, hepdata)
+    files = destinations(options)
     alpha = math.exp(log_p_from_z(Levels(discovery_z).discovery_z)) if alpha is None else check_level("alpha", alpha)
     plan = Plan(alpha, None if information is None else _listed(information), _listed(planned))
     plan.check(len(named))
@@ -110,11 +95,7 @@ def bayes_limit(
     coverage: bool = True,
     true_b: float | Sequence[float] | None = None,
     s_max: float | None = None,
-    report: PathLike | None = None,
-    plots: PathLike | None = None,
-    tables: PathLike | None = None,
-    root: PathLike | None = None,
-    hepdata: PathLike | None = None,
+    **outputs: Unpack[Files],
 ) -> BayesLimitResult:
     """A credible upper limit on the signal in `n` events over an uncertain background, and its coverage.
 
@@ -125,7 +106,7 @@ def bayes_limit(
     `prior` is that of the signal: "marginal_jeffreys", "flat", "jeffreys" or "inverse". The `coverage` is computed for
     signals up to `s_max`: averaged over the background's prior, and at each of the backgrounds `true_b`.
     """
-    files = Destinations(report, plots, tables, root, hepdata)
+    files = Destinations.of(outputs)
     knowledge = Knowledge.of(b, b_error, m, tau, case, background_prior)
     truths = [] if not coverage else None if true_b is None else _listed(true_b)
     return files.write(run_bayes_limit(check_count("n", n), knowledge, prior, cl, truths, s_max))

@@ -6,10 +6,8 @@ from numbers import Real
 from typing import Any, Unpack
 
 from hepsearch_root.api.compare import open_bench
-from hepsearch_root.api.outputs import Destinations
-from hepsearch_root.api.session import Options
+from hepsearch_root.api.session import Options, destinations
 from hepsearch_root.errors import InputError
-from hepsearch_root.files import PathLike
 from hepsearch_root.frequentist.neyman import ORDERINGS
 from hepsearch_root.numerics.tails import log_p_from_z, z_from_log_p
 from hepsearch_root.procedures.calibration.belt import run_belt
@@ -36,11 +34,6 @@ def power(
     alternative: float | None = None,
     cl: float = 0.95,
     mu: Points = None,
-    report: PathLike | None = None,
-    plots: PathLike | None = None,
-    tables: PathLike | None = None,
-    root: PathLike | None = None,
-    hepdata: PathLike | None = None,
     **options: Unpack[Options],
 ) -> PowerResult:
     """A Neyman-Pearson test of the background: its critical region, size and power curve, and p0 against p1.
@@ -56,7 +49,7 @@ def power(
     if alternative is not None and not (isinstance(alternative, Real) and 0 < alternative < math.inf):
         raise InputError(f"the alternative is a finite mu above 0, not {alternative}")
     levels, mus = Levels(5.0 if discovery_z is None else discovery_z, cl=cl), numbers("mu", mu)
-    files = Destinations(report, plots, tables, root, hepdata)
+    files = destinations(options)
     with open_bench(source, Choices(levels), options) as bench:
         result = run_power(bench.standard(), bench.statistics, levels, alternative and float(alternative), mus)
     return files.write(result)
@@ -72,11 +65,6 @@ def belt(
     conditional: bool = False,
     discovery_z: float = 5.0,
     background_prior: str = "jeffreys",
-    report: PathLike | None = None,
-    plots: PathLike | None = None,
-    tables: PathLike | None = None,
-    root: PathLike | None = None,
-    hepdata: PathLike | None = None,
     **options: Unpack[Options],
 ) -> Belt:
     """The confidence belt of an `ordering` at the values `mu`, and the observed interval.
@@ -84,7 +72,7 @@ def belt(
     The orderings are central, density, likelihood_ratio, upper and lower. Other options are as for `compare`.
     """
     name, mus = method_name(ordering, ORDERINGS), numbers("mu", mu)
-    files = Destinations(report, plots, tables, root, hepdata)
+    files = destinations(options)
     levels = Levels(discovery_z, cl=cl)
     choices = Choices(levels, nuisances=nuisances, conditional=conditional, background_prior=background_prior)
     with open_bench(source, choices, options) as bench:
@@ -102,11 +90,6 @@ def calibrate(
     gamma: float = 1e-9,
     background_prior: str = "jeffreys",
     discrepancy: Discrepancy | None = None,
-    report: PathLike | None = None,
-    plots: PathLike | None = None,
-    tables: PathLike | None = None,
-    root: PathLike | None = None,
-    hepdata: PathLike | None = None,
     **options: Unpack[Options],
 ) -> Calibration:
     """How often a p-value `method` of `compare` gives p <= `alpha` when there is no signal.
@@ -118,7 +101,7 @@ def calibrate(
     name, alphas = method_name(method, list(P_VALUES)), numbers("alpha", alpha)
     for level in alphas or ():
         _check_alpha(level, 1.0)
-    files = Destinations(report, plots, tables, root, hepdata)
+    files = destinations(options)
     choices = Choices(gamma=gamma, background_prior=background_prior, discrepancy=discrepancy)
     with open_bench(source, choices, options) as bench:
         result = run_calibration(Repeater(bench, truth, datasets), name, alphas)
@@ -141,11 +124,6 @@ def coverage(
     conditional: bool = False,
     gamma: float = 1e-9,
     background_prior: str = "jeffreys",
-    report: PathLike | None = None,
-    plots: PathLike | None = None,
-    tables: PathLike | None = None,
-    root: PathLike | None = None,
-    hepdata: PathLike | None = None,
     **options: Unpack[Options],
 ) -> Coverage:
     """How often what is reported holds the true `mu`: overall, and given each outcome of the discovery test.
@@ -162,7 +140,7 @@ def coverage(
     choices = Choices(
         levels, nuisances=nuisances, conditional=conditional, gamma=gamma, background_prior=background_prior
     )
-    files = Destinations(report, plots, tables, root, hepdata)
+    files = destinations(options)
     with open_bench(source, choices, options) as bench:
         procedures = search_procedures(bench, *pair) if name == SEARCH else single_procedure(bench, name)
         result = run_coverage(Repeater(bench, truth, datasets), name, procedures, mus)

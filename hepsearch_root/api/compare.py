@@ -5,10 +5,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Unpack
 
-from hepsearch_root.api.outputs import Destinations
-from hepsearch_root.api.session import Computing, Options, open_experiment
+from hepsearch_root.api.session import Computing, Options, destinations, open_experiment
 from hepsearch_root.errors import InputError
-from hepsearch_root.files import PathLike
 from hepsearch_root.procedures.comparison.bench import Bench, Choices, Discrepancy
 from hepsearch_root.procedures.comparison.compare import method_names, run_compare
 from hepsearch_root.procedures.comparison.results import Comparison
@@ -28,11 +26,6 @@ def compare(
     gamma: float = 1e-9,
     background_prior: str = "jeffreys",
     discrepancy: Discrepancy | None = None,
-    report: PathLike | None = None,
-    plots: PathLike | None = None,
-    tables: PathLike | None = None,
-    root: PathLike | None = None,
-    hepdata: PathLike | None = None,
     **options: Unpack[Options],
 ) -> Comparison:
     """The p-value of the background hypothesis, and intervals and limits at the level `cl`, by every method.
@@ -48,7 +41,7 @@ def compare(
     belongs to confidence_interval. `background_prior`, "jeffreys" or "flat", is the prior that a sideband updates.
     `discrepancy(counts, expected)` replaces the deviance in posterior_discrepancy. Other options are as for `search`.
     """
-    names, files = method_names(method), Destinations(report, plots, tables, root, hepdata)
+    names, files = method_names(method), destinations(options)
     levels = Levels(discovery_z, cl=cl)
     choices = Choices(
         levels,

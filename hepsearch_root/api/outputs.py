@@ -1,11 +1,12 @@
 """A result as words, a page, figures and tables."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypedDict, TypeVar
 
 from hepsearch_root.api.export import check_exports, write_hepdata, write_root
-from hepsearch_root.errors import InputError
+from hepsearch_root.errors import InputError, suggest
 from hepsearch_root.files import PathLike, check_folder_writable, check_writable, new_folder, write_text
 from hepsearch_root.report.names import file_stems
 from hepsearch_root.report.tables import to_csv, to_latex
@@ -14,9 +15,20 @@ from hepsearch_root.results import Result
 AnyResult = TypeVar("AnyResult", bound=Result)
 
 
+class Files(TypedDict, total=False):
+    """The keywords of a function that name its output files."""
+
+    report: PathLike | None
+    plots: PathLike | None
+    tables: PathLike | None
+    root: PathLike | None
+    hepdata: PathLike | None
+    mh: float | None
+
+
 @dataclass(frozen=True)
 class Destinations:
-    """The keywords of a function that name its output files. Making one refuses paths that cannot be written."""
+    """Where a result is to be written. Making one refuses paths that cannot be."""
 
     report: PathLike | None = None
     plots: PathLike | None = None
@@ -32,6 +44,14 @@ class Destinations:
             if folder is not None:
                 check_folder_writable(folder)
         check_exports(self.root, self.hepdata, self.mh)
+
+    @staticmethod
+    def of(keywords: Mapping[str, Any], known: Iterable[str] = ()) -> "Destinations":
+        """From a function's spare keywords. Any that is neither one of `Files` nor `known` is refused."""
+        names = [*known, *Files.__annotations__]
+        for name in keywords.keys() - set(names):
+            raise InputError(f"unknown option '{name}'. {suggest(name, names)}")
+        return Destinations(**{name: keywords[name] for name in Files.__annotations__ if name in keywords})
 
     @property
     def draws(self) -> bool:

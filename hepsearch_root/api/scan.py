@@ -6,7 +6,7 @@ from typing import Any
 from hepsearch_root.api.outputs import Destinations
 from hepsearch_root.api.scan_sources import Reader, plan_of_peaks, plan_of_source, plan_of_windows
 from hepsearch_root.api.session import Computing
-from hepsearch_root.errors import InputError, suggest
+from hepsearch_root.errors import InputError
 from hepsearch_root.execution.executor import open_executor
 from hepsearch_root.files import PathLike, check_writable, protect_inputs, write_text
 from hepsearch_root.fitting.fitter import Minimizer
@@ -50,13 +50,7 @@ def scan(
     workers: int | None = None,
     scheduler: Any = None,
     csv: PathLike | None = None,
-    report: PathLike | None = None,
-    plots: PathLike | None = None,
-    tables: PathLike | None = None,
-    root: PathLike | None = None,
-    hepdata: PathLike | None = None,
-    mh: float | None = None,
-    **reading: Any,
+    **keywords: Any,
 ) -> ScanResult:
     """A search at each of many points, with the frequentist and the Bayesian price of looking at them all.
 
@@ -79,8 +73,6 @@ def scan(
 
     `csv` names a file for every number of every point. The other keywords are those of `search`, for each point.
     """
-    for name in reading.keys() - set(_READING):
-        raise InputError(f"unknown option '{name}'. {suggest(name, [*_READING, *(scan.__kwdefaults__ or ())])}")
     _needs("masses", masses, resolution=resolution, tail=tail, shares=shares, peak=None if peak == "gaussian" else peak)
     _needs("window", window, sideband=sideband, step=step, channel=channel)
     _needs("resolution", resolution, masses=masses)
@@ -88,12 +80,12 @@ def scan(
         raise InputError("give only one of masses, window and control: each belongs to another kind of scan")
     Computing(engine, toys=toys, precision=precision, seed=seed, minimizer=minimizer)  # checks them
     local = ToySettings(None if toys is None else int(toys), int(seed), precision)
-    levels, files = Levels(discovery_z, cl=cl), Destinations(report, plots, tables, root, hepdata, mh)
+    levels, files = Levels(discovery_z, cl=cl), Destinations.of(keywords, [*_READING, *(scan.__kwdefaults__ or ())])
     settings = ScanSettings(levels, engine, local, minimizer, limits, bayes, no_signal_prior, global_toys)
     if csv is not None:
         check_writable(csv)
     with open_executor(workers, scheduler) as executor:
-        given = {key: value for key, value in reading.items() if value is not None}
+        given = {key: value for key, value in keywords.items() if key in _READING and value is not None}
         reader = Reader(list(source) if isinstance(source, Iterator) else source, given, executor)
         if masses is not None and resolution is not None:
             plan = plan_of_peaks(reader, masses, resolution, shares, peak, tail)

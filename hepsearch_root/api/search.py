@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any, Unpack
 
-from hepsearch_root.api.outputs import Destinations
-from hepsearch_root.api.session import Computing, Options, open_engine, open_experiment
+from hepsearch_root.api.outputs import Destinations, Files
+from hepsearch_root.api.session import Computing, Options, destinations, open_engine, open_experiment
 from hepsearch_root.errors import InputError
-from hepsearch_root.files import PathLike
 from hepsearch_root.fitting.fitter import Minimizer
 from hepsearch_root.procedures.bayes.choices import BayesChoices
 from hepsearch_root.procedures.bayes.search import evidence_for_search, with_bayes
@@ -35,12 +34,6 @@ def search(
     impacts: str = "covariance",
     groups: Mapping[str, str | Sequence[str]] | None = None,
     curves: bool = False,
-    report: PathLike | None = None,
-    plots: PathLike | None = None,
-    tables: PathLike | None = None,
-    root: PathLike | None = None,
-    hepdata: PathLike | None = None,
-    mh: float | None = None,
     **options: Unpack[Options],
 ) -> SearchResult:
     """The whole procedure: best fit, discovery test, CLs limit, two-sided interval and sensitivity region.
@@ -68,7 +61,7 @@ def search(
     - `minimizer`: "newton", or "migrad" to run every fit through iminuit.
     """
     levels, computing = Levels(discovery_z, interval_cl, cl), Computing.of(options)
-    files = Destinations(report, plots, tables, root, hepdata, mh)
+    files = destinations(options)
     checks = Checks(impacts, groups, curves or files.draws, computing.seed)
     choices = BayesChoices.of(computing.seed, prior, prior_odds, interval_prior, background_prior, alternative, samples)
     if not bayes and choices != BayesChoices.of(computing.seed):
@@ -86,16 +79,10 @@ def significance(
     *,
     discovery_z: float = 5.0,
     curves: bool = False,
-    report: PathLike | None = None,
-    plots: PathLike | None = None,
-    tables: PathLike | None = None,
-    root: PathLike | None = None,
-    hepdata: PathLike | None = None,
-    mh: float | None = None,
     **options: Unpack[Options],
 ) -> SignificanceResult:
     """The p-value of the background hypothesis, and whether it amounts to a discovery. Options are as for `search`."""
-    levels, files = Levels(discovery_z=discovery_z), Destinations(report, plots, tables, root, hepdata, mh)
+    levels, files = Levels(discovery_z=discovery_z), destinations(options)
     with open_engine(source, Computing.of(options)) as (engine, statistics):
         result = run_significance(Search(engine, statistics, levels), curves or files.draws)
     return files.write(result)
@@ -107,16 +94,10 @@ def limit(
     cl: float = 0.95,
     mu: float | None = None,
     curves: bool = False,
-    report: PathLike | None = None,
-    plots: PathLike | None = None,
-    tables: PathLike | None = None,
-    root: PathLike | None = None,
-    hepdata: PathLike | None = None,
-    mh: float | None = None,
     **options: Unpack[Options],
 ) -> LimitResult:
     """The CLs upper limit with its expected bands; or given `mu`, CLs there. Options are as for `search`."""
-    levels, files = Levels(cl=cl), Destinations(report, plots, tables, root, hepdata, mh)
+    levels, files = Levels(cl=cl), destinations(options)
     if mu is not None and not (isinstance(mu, Real) and 0 <= mu < math.inf):
         raise InputError(f"mu must be a finite number, 0 or more, not {mu}")
     with open_engine(source, Computing.of(options)) as (engine, statistics):
@@ -133,18 +114,13 @@ def fit(
     impacts: str = "covariance",
     groups: Mapping[str, str | Sequence[str]] | None = None,
     curves: bool = False,
-    report: PathLike | None = None,
-    plots: PathLike | None = None,
-    tables: PathLike | None = None,
-    root: PathLike | None = None,
-    hepdata: PathLike | None = None,
-    mh: float | None = None,
+    **outputs: Unpack[Files],
 ) -> FitResult:
     """The best fit, with HESSE errors; and MINOS intervals for the signal strength and the parameters in `minos`.
 
     The other options are as for `search`. The `seed` is that of the toys for the goodness of fit.
     """
-    files = Destinations(report, plots, tables, root, hepdata, mh)
+    files = Destinations.of(outputs)
     checks = Checks(impacts, groups, curves or files.draws, seed)
     with open_experiment(source, Computing(minimizer=minimizer, seed=seed)) as experiment:
         result = run_fit(experiment, [minos] if isinstance(minos, str) else minos, checks)

@@ -6,11 +6,9 @@ from pathlib import Path
 from typing import Unpack
 
 from hepsearch_root.api.compare import bench_for, without_toy_files
-from hepsearch_root.api.outputs import Destinations
-from hepsearch_root.api.session import Options
+from hepsearch_root.api.session import Options, destinations
 from hepsearch_root.errors import InputError
 from hepsearch_root.execution.executor import open_executor
-from hepsearch_root.files import PathLike
 from hepsearch_root.io.analysis import AnalysisSource, read_candidates
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.procedures.comparison.bench import Bench, Choices
@@ -28,11 +26,6 @@ def rank(
     signal: str | None = None,
     discovery_z: float = 5.0,
     cl: float = 0.95,
-    report: PathLike | None = None,
-    plots: PathLike | None = None,
-    tables: PathLike | None = None,
-    root: PathLike | None = None,
-    hepdata: PathLike | None = None,
     **options: Unpack[Options],
 ) -> Ranking:
     """Rank candidate cuts by the smallest signal that would be discovered at `discovery_z` with probability `cl`.
@@ -41,7 +34,7 @@ def rank(
     Each is added to the selection of every channel but the control regions. The simulation is read once, and the data
     never. `signal` picks among alternative signals. Other options are as for `search`.
     """
-    named, levels, files = _named(cuts), Levels(discovery_z, cl=cl), Destinations(report, plots, tables, root, hepdata)
+    named, levels, files = _named(cuts), Levels(discovery_z, cl=cl), destinations(options)
     computing = without_toy_files(options)
     if isinstance(analysis, str | os.PathLike) and Path(analysis).suffix.lower() not in (".yml", ".yaml"):
         raise InputError(f"{analysis}: cuts act on events, so they need an analysis file (.yml) over ntuples")

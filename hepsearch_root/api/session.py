@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
-from hepsearch_root.errors import InputError, suggest
+from hepsearch_root.api.outputs import Destinations, Files
+from hepsearch_root.errors import InputError
 from hepsearch_root.execution.executor import open_executor
 from hepsearch_root.files import PathLike, check_writable
 from hepsearch_root.fitting.fitter import Minimizer
@@ -27,8 +28,8 @@ FEWEST_TOYS, MOST_TOYS = 100, 10_000_000
 CHECKPOINT_SECONDS = 20.0
 
 
-class Options(TypedDict, total=False):
-    """The keywords that say how a result is computed. `Computing` has their defaults."""
+class Options(Files, total=False):
+    """The keywords that say where a result goes, and how it is computed. `Computing` has the defaults."""
 
     engine: str
     statistic: str | UserFunction
@@ -69,10 +70,13 @@ class Computing:
 
     @staticmethod
     def of(options: Options) -> "Computing":
-        known = [field.name for field in fields(Computing)]
-        for name in options.keys() - set(known):
-            raise InputError(f"unknown option '{name}'. {suggest(name, known)}")
-        return Computing(**options)
+        given: dict[str, Any] = dict(options)
+        return Computing(**{field.name: given[field.name] for field in fields(Computing) if field.name in given})
+
+
+def destinations(options: Options) -> Destinations:
+    """Also refuses an unknown option."""
+    return Destinations.of(options, Options.__annotations__)
 
 
 def as_workspace(source: Any) -> Workspace:
