@@ -30,9 +30,12 @@ class Table:
         body = ("  " + "  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
         return "\n".join((cell_text(self.title), *body))
 
-    def without_empty_columns(self) -> "Table":
-        kept = [i for i in range(len(self.columns)) if any(row[i] not in (None, "") for row in self.rows)]
-        return Table(self.title, [self.columns[i] for i in kept], [[row[i] for i in kept] for row in self.rows])
+    @staticmethod
+    def compact(title: str, columns: Sequence[str], rows: Sequence[Sequence[Cell]]) -> "Table":
+        """A table without the columns that are empty. Rows may be short."""
+        padded = [[*row, *[None] * (len(columns) - len(row))] for row in rows]
+        kept = [i for i in range(len(columns)) if any(row[i] not in (None, "") for row in padded)]
+        return Table(title, [columns[i] for i in kept], [[row[i] for i in kept] for row in padded])
 
     def _repr_html_(self) -> str:
         def row(tag: str, cells: Sequence[Cell]) -> str:

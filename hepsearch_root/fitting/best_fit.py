@@ -70,7 +70,7 @@ class Fit(Result):
             rows[0] = (names[0], "blinded", None, None, None, "")
         more = f"; {len(rows)} of {len(free):,} parameters, the JSON has all" if len(rows) < len(free) else ""
         columns = ("parameter", "value", "error", "MINOS from", "to", "remark")
-        return Table(f"Best fit ({self.status}{more})", columns, rows).without_empty_columns()
+        return Table.compact(f"Best fit ({self.status}{more})", columns, rows)
 
     def doubts(self) -> list[str]:
         found = [] if self.valid else [f"The best fit is not to be trusted: {self.status}."]

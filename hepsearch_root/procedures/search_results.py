@@ -27,10 +27,7 @@ _COLUMNS = ("quantity", "value", "MC error", "asymptotic")
 
 
 def _table(title: str, rows: list[tuple[Cell, ...]]) -> Table:
-    """A table of values, without the columns that are empty."""
-    return Table(
-        title, _COLUMNS, [(*row, None, None)[:4] for row in rows if row[1] is not None]
-    ).without_empty_columns()
+    return Table.compact(title, _COLUMNS, [row for row in rows if row[1] is not None])
 
 
 def _relative(error: float | None, value: float | None) -> float:

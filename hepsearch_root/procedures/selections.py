@@ -11,7 +11,6 @@ from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.numerics.replicas import error, estimate
 from hepsearch_root.procedures.calibration.power import search_for_edge
 from hepsearch_root.procedures.comparison.bench import Bench, merged
-from hepsearch_root.procedures.comparison.results import table_of
 from hepsearch_root.procedures.method import Method
 from hepsearch_root.procedures.settings import Levels
 from hepsearch_root.results import PRIVATE, Cell, Result, Table
@@ -54,7 +53,7 @@ class Ranking(Result):
     def tables(self) -> list[Table]:
         title = f"Smallest mu that is discovered at {self.discovery_z:g} sigma with {100 * self.power:g}% power"
         columns = ("rank", "name", "selection", "edge", "MC error", "signal", "background", "engine", "remark")
-        return [table_of(title, columns, [each.cells() for each in self.selections]), *self.method.tables()]
+        return [Table.compact(title, columns, [each.cells() for each in self.selections]), *self.method.tables()]
 
 
 def run_ranking(candidates: Sequence[Selection], bench_of: Callable[[Workspace], Bench], levels: Levels) -> Ranking:

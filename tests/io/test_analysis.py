@@ -9,6 +9,7 @@ import pytest
 import uproot
 from ntuples import CORPUS, EDGES, events, expected, modifier, run, sample, write_trees
 from ruamel.yaml import YAML
+from support import DATA
 
 import hepsearch_root as hs
 from hepsearch_root import builder
@@ -500,3 +501,12 @@ def test_fill_never_writes_over_an_ntuple(write, folder):
     with pytest.raises(hs.InputError, match="cannot write over"):
         hs.fill(write(), folder / "data.root")
     assert (folder / "data.root").read_bytes() == before
+
+
+def test_stored_templates_of_format_1_still_open():
+    folder, columns = DATA / "templates_format_1", events(1)
+    workspace = hs.load(folder / "analysis.yml", templates=folder / "templates.root")
+    passing = columns["n"] >= 2
+    np.testing.assert_allclose(workspace.observed["SR"], expected(columns, passing))
+    shifted = expected(columns, passing, columns["w"], "met_up")
+    np.testing.assert_allclose(modifier(workspace, "SR", "top", "jes").up, shifted)

@@ -9,7 +9,6 @@ from hepsearch_root.procedures.bayes.summaries import (
     ConditionalTest,
     Credible,
     IntegrationRecord,
-    filled_table,
     power_cell,
 )
 from hepsearch_root.procedures.method import Method
@@ -104,7 +103,7 @@ class LooksResult(Result):
             *(("note", note) for note in self.notes),
         ]
         return [
-            filled_table(f"Evidence at each look (prior: {self.prior})", columns, looks),
+            Table.compact(f"Evidence at each look (prior: {self.prior})", columns, looks),
             Table(f"Error rates of {len(looks)} looks ({self.law})", ("", "value"), rows),
         ]
 

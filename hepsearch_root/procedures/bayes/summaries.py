@@ -1,7 +1,6 @@
 """The parts of a Bayesian result. Every `*_error` is the error of the integration or of the toys, or `None`."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hepsearch_root.frequentist.inversion import Interval
@@ -11,13 +10,6 @@ from hepsearch_root.results import Cell, Result, Table, cell_text
 def power_cell(log: float) -> Cell:
     """A number from its logarithm, also where a float cannot hold it."""
     return f"10^{log / math.log(10):.1f}" if 700 < abs(log) < math.inf else math.exp(log)
-
-
-def filled_table(title: str, columns: Sequence[str], rows: Sequence[Sequence[Cell]]) -> Table:
-    """Rows may be short. Columns that are empty are left out."""
-    padded = [[*row, *[None] * (len(columns) - len(row))] for row in rows]
-    kept = [i for i in range(len(columns)) if any(row[i] is not None for row in padded)]
-    return Table(title, [columns[i] for i in kept], [[row[i] for i in kept] for row in padded])
 
 
 @dataclass(frozen=True)
@@ -76,7 +68,7 @@ class BayesFactor(Result):
             ),
         ]
         return [
-            filled_table(f"Bayes factor (prior: {self.prior})", ("", "value", "MC error"), main),
+            Table.compact(f"Bayes factor (prior: {self.prior})", ("", "value", "MC error"), main),
             Table("Dependence on the prior", ("", "value"), others),
         ]
 
@@ -160,7 +152,7 @@ class Credible(Result):
         level, columns = f"{100 * self.cl:g}%", ("", "value", "MC error", "leaves out 0 at alpha")
         limits = [(name, "improper" if limit is None else limit) for name, limit in self.upper_by_prior.items()]
         return [
-            filled_table(f"Credible regions for mu, {level} (prior: {self.prior})", columns, rows),
+            Table.compact(f"Credible regions for mu, {level} (prior: {self.prior})", columns, rows),
             Table(f"Upper limit by prior, {level}", ("prior", "upper limit"), limits),
         ]
 
@@ -195,7 +187,7 @@ class ConditionalTest(Result):
             ("decision", "reject the background" if self.rejected else "accept the background"),
             (f"conditional type {self.error_type} error", self.error),
         ]
-        return [filled_table(f"Conditional test against {against} ({self.engine})", ("", "value", "MC error"), rows)]
+        return [Table.compact(f"Conditional test against {against} ({self.engine})", ("", "value", "MC error"), rows)]
 
 
 @dataclass(frozen=True, repr=False)

@@ -78,7 +78,9 @@ class Repeater:
             "engine": datasets.engine,
             "datasets": datasets.size,
             "truth": {experiment.model.names[index]: float(self.point[index]) for index in bench.floating},
-            "method": replace(whole, seeds=whole.seeds and [bench.choices.toys.seed]),
+            "method": replace(
+                whole, seeds=[bench.choices.toys.seed] if whole.seeds or datasets.engine == "toys" else None
+            ),
             "warnings": warnings,
             "workspace": experiment.workspace,
         }

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from itertools import repeat
 
 from hepsearch_root.frequentist.inversion import Interval
-from hepsearch_root.procedures.comparison.results import table_of
 from hepsearch_root.procedures.method import Method
 from hepsearch_root.procedures.search_results import Outcome
 from hepsearch_root.results import Cell, Result, Table
@@ -24,7 +23,7 @@ def _curves(title: str, columns: dict[str, list | None]) -> Table:
     rows: list[tuple[Cell, ...]] = list(zip(*filled, strict=False))
     step = -(-len(rows) // _ROWS)
     shown = "" if step == 1 else f" ({len(rows[::step])} of {len(rows)} rows, the JSON has all)"
-    return table_of(title + shown, tuple(columns), rows[::step])
+    return Table.compact(title + shown, tuple(columns), rows[::step])
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -120,7 +119,9 @@ class PowerResult(Outcome):
             (f"smallest mu with {100 * self.cl:g}% power", self.edge, self.edge_error),
         ]
         return [
-            table_of(f"Test against {against}", ("", "value", "MC error"), [row for row in rows if row[1] is not None]),
+            Table.compact(
+                f"Test against {against}", ("", "value", "MC error"), [row for row in rows if row[1] is not None]
+            ),
             _curves("Power", {"mu": self.mu, "power": self.power, "MC error": self.power_errors}),
             *self.p0_p1.tables(),
             *self.method.tables(),
@@ -219,7 +220,7 @@ class Coverage(Repetition):
         shared: dict[str, list | None] = {"mu": self.mu, "power": self.power, "claimed": self.claimed}
         stated = ("level stated", None, None, self.cl_given_discovery, None, self.cl_given_no_discovery, None)
         lowest = [stated, *((name, *curve.lowest()) for name, curve in self.curves.items())]
-        summary = table_of("Lowest coverage", ("", *next(iter(self.curves.values())).columns()), lowest)
+        summary = Table.compact("Lowest coverage", ("", *next(iter(self.curves.values())).columns()), lowest)
         tables = [
             _curves(f"Coverage: {name}, from {self.basis}", shared | curve.columns())
             for name, curve in self.curves.items()

@@ -57,7 +57,8 @@ def run_compare(bench: Bench, names: Sequence[str]) -> Comparison:
         raise next(iter(runner.failures.values()))
     records = list(runner.records.values()) or [bench.record()]
     engines = list(dict.fromkeys(row.engine for row in (*p_values.values(), *details.values()) if row.engine))
-    method = replace(merged(records), engine=", ".join(_distinct(engines)) or "none")
+    seeds = [bench.choices.toys.seed] if "toys" in _distinct(engines) else None
+    method = replace(merged(records), engine=", ".join(_distinct(engines)) or "none", seeds=seeds)
     return Comparison(
         cl=bench.choices.levels.cl,
         p_values=p_values,

@@ -95,20 +95,14 @@ class Comparison(Outcome):
 
     def tables(self) -> list[Table]:
         given = {f", given {row.given}" for row in self.interval_details.values() if row.given}
-        tests = table_of(
+        tests = Table.compact(
             f"p-values of the background hypothesis (statistic: {self.method.statistic})",
             ("method", "p", "MC error", "Z", "MC error of Z", "engine", "remark"),
             [(name, *row.cells()) for name, row in self.p_values.items()],
         )
-        sets = table_of(
+        sets = Table.compact(
             f"Intervals and limits for mu, {100 * self.cl:g}% CL{''.join(given)}",
             ("method", "result", "MC error", "nuisances", "engine", "remark"),
             [(name, *row.cells()) for name, row in self.interval_details.items()],
         )
         return [table for table in (tests, sets) if table.rows] + self.method.tables()
-
-
-def table_of(title: str, columns: tuple[str, ...], rows: list[tuple[Cell, ...]]) -> Table:
-    """A table without the columns that are empty."""
-    kept = [i for i in range(len(columns)) if any(row[i] not in (None, "") for row in rows)]
-    return Table(title, [columns[i] for i in kept], [[row[i] for i in kept] for row in rows])

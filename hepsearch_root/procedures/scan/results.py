@@ -117,7 +117,7 @@ class GlobalDiscovery(Result):
             (f"discovery at global Z >= {self.threshold_z:g}", self.claimed),
         ]
         return [
-            _without_empty_columns(Table(f"Largest excess: {self.name}", ("", "p", "Z", "MC error of Z"), rows)),
+            Table.compact(f"Largest excess: {self.name}", ("", "p", "Z", "MC error of Z"), rows),
             Table("The price of looking", ("", "value"), price),
         ]
 
@@ -233,16 +233,13 @@ class ScanResult(Result):
         size_columns = ("", "best fit", "error", "limit", "-2 sigma", "-1", "expected", "+1", "+2", "edge", "engine")
         unit = f" in {self.unit}" if self.unit else ""
         tables = [
-            Table(f"Excesses{which}", test_columns, tests),
-            Table(f"Signal strengths{unit}, with {100 * self.method.cl:g}% CLs limits{which}", size_columns, sizes),
+            Table.compact(f"Excesses{which}", test_columns, tests),
+            Table.compact(
+                f"Signal strengths{unit}, with {100 * self.method.cl:g}% CLs limits{which}", size_columns, sizes
+            ),
         ]
-        return [table for table in map(_without_empty_columns, tables) if len(table.columns) > 1]
+        return [table for table in tables if len(table.columns) > 1]
 
 
 def _limits(limit: Bands | None) -> list[float | None]:
     return [limit.observed, *limit.expected] if limit else [None] * (1 + len(BANDS))
-
-
-def _without_empty_columns(table: Table) -> Table:
-    kept = [i for i in range(len(table.columns)) if any(row[i] is not None for row in table.rows)]
-    return Table(table.title, [table.columns[i] for i in kept], [[row[i] for i in kept] for row in table.rows])

@@ -92,3 +92,9 @@ def test_refusals(options, words):
 def test_a_blinded_analysis_is_refused():
     with pytest.raises(hs.InputError, match="blinded"):
         hs.compare(one_channel([1], [3], None))
+
+
+def test_the_seed_is_recorded_wherever_toys_were_thrown():
+    assert hs.compare(hs.counting(7, m=3, tau=2), method="posterior_discrepancy", seed=3).method.seeds == [3]
+    assert hs.calibrate(hs.counting(7, 3, b_error=1), method="asymptotic", datasets=200, seed=3).method.seeds == [3]
+    assert hs.compare(hs.counting(7, 3), method="plug_in").method.seeds is None
