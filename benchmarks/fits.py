@@ -29,7 +29,8 @@ def main(with_peers: bool) -> None:
         toys = partial(hs.limit, workspace, mu=1, engine="toys", toys=TOYS)
         toy_run = warm_seconds(partial(toys, workers=1), 3)
         toy_fit = toy_run / (4 * TOYS)
-        one, two = (warm_seconds(partial(toys, toys=4 * TOYS, workers=n), 1, time.perf_counter) for n in (1, 2))
+        longer = partial(toys, toys=TOYS * round(5 / toy_run))  # about 5 s on one core
+        one, two = (warm_seconds(partial(longer, workers=n), 3, time.perf_counter) for n in (1, 2))
         limit = warm_seconds(lambda path=path: hs.limit(hs.load(path), engine="asymptotic"), 5)
         print(f"{name}: {model.bins} bins, {len(model.names)} parameters")
         print(f"  Newton fit      {1e3 * newton:9.2f} ms   mu = {fit().points[0, 0]:.4f}")

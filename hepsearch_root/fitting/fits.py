@@ -1,5 +1,6 @@
 """The fits of a batch of datasets, each made once and only when it is needed."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Hashable
 from typing import Any
@@ -101,8 +102,9 @@ class Fits:
         layout = self.model.layout
         entries = 50 + len(layout.norm_group) + len(layout.shape_cell) + 5 * len(layout.cell_bin)
         size = max(1, _WORK_PER_TASK // entries // (1 if self.fitter.minimizer == "newton" else 300))
-        blocks, start = [missing[i : i + size] for i in range(0, len(missing), size)], self._start(mu)
-        tasks = _Tasks(self.data, blocks, start, mu)
+        workers = self._executor.workers if len(missing) > size / 4 else 1  # equal shares, so that none waits
+        blocks = np.array_split(missing, min(workers * math.ceil(len(missing) / size / workers), len(missing)))
+        tasks = _Tasks(self.data, blocks, self._start(mu), mu)
         executor = self._executor if len(blocks) > 1 else Executor()
         outputs = executor.map(_fit_block, self.fitter, tasks, "Fitting" if len(blocks) > 1 else "")  # type: ignore[arg-type]
         for (nll, mu_hat, status), block in zip(outputs, blocks, strict=True):

@@ -32,6 +32,8 @@ from hepsearch_root.sampling.toy_pool import CHUNK, ToyPool
 
 ANCHOR_STEP = 2.0
 FIRST_ROUND = 1000
+"""Toys per anchor to begin with, at the default precision or a finer one."""
+
 MOST_BY_DEFAULT = 50_000
 """The search for precision stops at this many toys per anchor."""
 
@@ -93,7 +95,8 @@ class ToyEngine(Engine):
 
     def settle(self, attempt: Callable[[], tuple[Outcome, float]]) -> Outcome:
         """Rounds of more and more toys. Each reuses the fits before it, and learns from them how long it will take."""
-        asked, self.count = self.settings.count, min(self.settings.count or FIRST_ROUND, FIRST_ROUND)
+        asked, share = self.settings.count, (ToySettings.precision / self.settings.precision) ** 2
+        self.count = min(asked or CHUNK * math.ceil(share * FIRST_ROUND / CHUNK), FIRST_ROUND)
         outcome, roughness = attempt()
         while True:
             if asked is None:
