@@ -3,7 +3,8 @@
 Usage: OMP_NUM_THREADS=1 python benchmarks/toy_failures.py [CHECKED]
 
 Each model gets 2,000 fits: 500 toys without signal and 500 with, each fitted freely and at mu = 1. On CHECKED of them
-(100), MIGRAD starts both from Newton's minimum and, on its own, from where Newton started.
+(40), MIGRAD starts both from Newton's minimum and, on its own, from where Newton started. The first 500 are also
+repeated from four scattered starts, to look for other minima.
 """
 
 import sys
@@ -17,6 +18,13 @@ from hepsearch_root.fitting.newton import Status
 from hepsearch_root.fitting.profile import Profile
 
 
+def scattered(model) -> np.ndarray:
+    moves = np.array([p.kind == "systematic" and not p.fixed for p in model.parameters])
+    return (model.start + moves * np.random.default_rng(2).standard_normal((4, len(moves)))).clip(
+        model.lower, model.upper
+    )
+
+
 def study(name: str, workspace: hs.Workspace, checked: int) -> None:
     model, rng = workspace.model, np.random.default_rng(1)
     newton, migrad = Fitter(model), Fitter(model, "migrad")
@@ -26,6 +34,8 @@ def study(name: str, workspace: hs.Workspace, checked: int) -> None:
         for mu in None, 1.0:
             found = newton.fit(toys, observed.point(mu), mu)
             statuses += found.status.tolist()
+            if (truth, mu) == (0.0, None):
+                hidden = found.nll - np.min([newton.fit(toys, start).nll for start in scattered(model)], axis=0)
             for row in range(checked // 4):
                 polished.append(found.nll[row] - migrad.fit(toys[row], found.points[row], mu).nll[0])
                 afresh.append(found.nll[row] - migrad.fit(toys[row], observed.point(mu), mu).nll[0])
@@ -34,13 +44,14 @@ def study(name: str, workspace: hs.Workspace, checked: int) -> None:
     print(
         f"{name}: of {len(statuses)} fits, {statuses.count(Status.RESCUED)} needed MIGRAD and "
         f"{statuses.count(Status.FAILED)} failed. Of {len(afresh)}, MIGRAD is lower in {lower[0]} from Newton's "
-        f"minimum and in {lower[1]} on its own (by up to {gains.max():.1g}), and higher in {higher}.",
+        f"minimum and in {lower[1]} on its own (by up to {gains.max(initial=0):.1g}), and higher in {higher}. "
+        f"Scattered starts are lower in {(hidden > 1e-3).sum()} of {len(hidden)} (by up to {hidden.max():.2g}).",
         flush=True,
     )
 
 
 if __name__ == "__main__":
-    checked = int(sys.argv[1]) if len(sys.argv) > 1 else 100
+    checked = int(sys.argv[1]) if len(sys.argv) > 1 else 40
     for path in sorted(LIKELIHOODS.glob("*.json")):
         if "BKGONLY" not in path.name:
             study(path.stem, hs.load(path), checked)

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from ruamel.yaml import YAML
 from support import PROJECT
 
 PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
@@ -34,6 +35,11 @@ def test_the_code_of_a_page_runs(page, tmp_path):
     run(["bash", "-euc", "\n".join(blocks(page, "sh"))], tmp_path)
     (tmp_path / "page.py").write_text("\n".join(blocks(page, "python")), encoding="utf-8")
     run([sys.executable, "page.py"], tmp_path)
+
+
+def test_yaml_blocks_are_mappings():
+    found = [YAML(typ="safe").load(block) for page in PAGES for block in blocks(page, "yaml")]
+    assert {type(document) for document in found} == {dict}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
