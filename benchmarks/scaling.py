@@ -22,7 +22,7 @@ def spectrum(bins: int) -> hs.Workspace:
     modifiers = [s.HistoSys(f"shape{k}", background * (1 + d), background * (1 - d)) for k, d in enumerate(shapes)]
     modifiers += [s.NormSys("rate", 1.1, 0.9), s.StatError("stat", 0.04 * background)]
     samples = s.Sample("signal", signal, [s.NormFactor("mu")]), s.Sample("background", background, modifiers)
-    observed = np.random.default_rng(0).poisson(background + signal)
+    observed = np.round(background + signal)  # not random, so that both sizes need the same toys
     return hs.Workspace(s.ModelSpec([s.Channel("spectrum", samples)]), {"spectrum": observed})
 
 

@@ -154,9 +154,10 @@ class Intervals(Result):
     pieces: dict[str, tuple[tuple[float, float], ...]]
     errors: dict[str, tuple[float, float] | None]
 
-    def roughness(self) -> float:
+    def roughness(self, sigma: float) -> float:
+        """Relative to the width, or to one standard deviation of mu if a deficit has made the interval narrower."""
         found = self.unconditional
-        return _relative(max(found.errors), found.upper - found.lower) if found and found.errors else 0.0
+        return _relative(max(found.errors), max(found.upper - found.lower, sigma)) if found and found.errors else 0.0
 
     def tables(self) -> list[Table]:
         def row(name: str, found: Interval | None, formula: Interval | None) -> tuple[Cell, ...]:

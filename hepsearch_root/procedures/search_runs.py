@@ -52,9 +52,8 @@ def run_search(search: Search, checks: Checks) -> results.SearchResult:
     fit = reported_fit(search.engine.experiment)
 
     def roughness(trial: Search) -> float:
-        return max(
-            part.roughness() for part in (trial.discovery, trial.both_limits, trial.intervals, trial.sensitivity)
-        )
+        parts = [part.roughness() for part in (trial.discovery, trial.both_limits, trial.sensitivity)]
+        return max(*parts, trial.intervals.roughness(trial.engine.experiment.scale))
 
     search = _settled(search, roughness)
     diagnostics = diagnose(search.engine.experiment, fit, checks)
