@@ -12,7 +12,6 @@ from hepsearch_root.procedures.comparison.compare import method_names, run_compa
 from hepsearch_root.procedures.comparison.results import Comparison
 from hepsearch_root.procedures.settings import Levels, Statistics
 from hepsearch_root.sampling.experiment import Experiment
-from hepsearch_root.sampling.toys import ToySettings
 
 
 def compare(
@@ -71,7 +70,5 @@ def without_toy_files(options: Options) -> Computing:
 
 
 def bench_for(experiment: Experiment, choices: Choices, computing: Computing) -> Bench:
-    count = None if computing.toys is None else int(computing.toys)
-    toys = ToySettings(count, int(computing.seed), computing.precision)
     statistics = Statistics.named(computing.statistic, experiment)
-    return Bench(experiment, statistics, replace(choices, engine=computing.engine, toys=toys))
+    return Bench(experiment, statistics, replace(choices, engine=computing.engine, toys=computing.toy_settings))

@@ -63,7 +63,7 @@ def load(
     if getattr(type(source), "__cpp_name__", None) == "RooWorkspace":
         from hepsearch_root.io.roofit.workspace import from_rooworkspace
 
-        return from_rooworkspace(source, **_only(given, "a live RooWorkspace", "model_config", "dataset", "poi"))
+        return from_rooworkspace(source, **applicable(given, "a live RooWorkspace", "model_config", "dataset", "poi"))
     if isinstance(source, BaseModel):
         return _from_analysis(source, given, workers, scheduler)
     if not isinstance(source, str | os.PathLike):
@@ -75,12 +75,12 @@ def load(
             case ".xml":
                 from hepsearch_root.io.histfactory.xml_reader import read_histfactory_xml
 
-                return read_histfactory_xml(source, **_only(given, "HistFactory XML", "measurement", "poi"))
+                return read_histfactory_xml(source, **applicable(given, "HistFactory XML", "measurement", "poi"))
             case ".root":
                 from hepsearch_root.io.roofit.workspace import read_rooworkspace
 
                 allowed = "workspace", "model_config", "dataset", "poi"
-                return read_rooworkspace(source, **_only(given, "a RooWorkspace", *allowed))
+                return read_rooworkspace(source, **applicable(given, "a RooWorkspace", *allowed))
             case ".json" | ".hs3":
                 return _from_json(source, given)
         found = "it is a folder" if Path(source).is_dir() else "its name does not tell its format"
@@ -118,7 +118,8 @@ def _paths(patch: Patches) -> list[PathLike]:
     return paths
 
 
-def _only(given: dict[str, Any], what: str, *allowed: str) -> dict[str, Any]:
+def applicable(given: dict[str, Any], what: str, *allowed: str) -> dict[str, Any]:
+    """The options given, unless one of them does not apply to this kind of source."""
     for option in given:
         if option not in allowed:
             raise InputError(f"the {option.replace('_', '-')} option does not apply to {what}")
@@ -128,7 +129,7 @@ def _only(given: dict[str, Any], what: str, *allowed: str) -> dict[str, Any]:
 def _from_analysis(source: Any, given: dict[str, Any], workers: int | None, scheduler: Any) -> Workspace:
     from hepsearch_root.io.analysis import read_analysis
 
-    options = _only(given, "an analysis file", "signal", "templates")
+    options = applicable(given, "an analysis file", "signal", "templates")
     with open_executor(workers, scheduler) as executor:
         return read_analysis(source, executor, **options)
 
@@ -139,8 +140,8 @@ def _from_json(source: Any, given: dict[str, Any]) -> Workspace:
         from hepsearch_root.io.hs3.reader import from_hs3
 
         name = Path(source).stem.removesuffix(".hs3") if inputs else "workspace"
-        return from_hs3(document, name=name, inputs=inputs, **_only(given, "HS3", "dataset", "poi"))
-    _only(given, "HistFactory JSON", "patch", "patch_name", "measurement", "poi")
+        return from_hs3(document, name=name, inputs=inputs, **applicable(given, "HS3", "dataset", "poi"))
+    applicable(given, "HistFactory JSON", "patch", "patch_name", "measurement", "poi")
     patches = select(read_patches(given.get("patch", ()), document), given.get("patch_name"))
     return _patched(document, inputs, patches, given.get("measurement"), given.get("poi"))
 

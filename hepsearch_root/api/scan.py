@@ -17,7 +17,6 @@ from hepsearch_root.procedures.scan.settings import ScanSettings
 from hepsearch_root.procedures.scan.windows import Windows
 from hepsearch_root.procedures.settings import Levels
 from hepsearch_root.report.tables import to_exact_csv
-from hepsearch_root.sampling.toys import ToySettings
 
 _READING = ("patch", "patch_name", "measurement", "poi", "workspace", "model_config", "dataset", "signal", "templates")
 
@@ -78,8 +77,7 @@ def scan(
     _needs("resolution", resolution, masses=masses)
     if sum((masses is not None, window is not None, len(control) > 0)) > 1:
         raise InputError("give only one of masses, window and control: each belongs to another kind of scan")
-    Computing(engine, toys=toys, precision=precision, seed=seed, minimizer=minimizer)  # checks them
-    local = ToySettings(None if toys is None else int(toys), int(seed), precision)
+    local = Computing(engine, toys=toys, precision=precision, seed=seed, minimizer=minimizer).toy_settings
     levels, files = Levels(discovery_z, cl=cl), Destinations.of(keywords, [*_READING, *(scan.__kwdefaults__ or ())])
     settings = ScanSettings(levels, engine, local, minimizer, limits, bayes, no_signal_prior, global_toys)
     if csv is not None:

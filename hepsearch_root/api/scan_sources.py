@@ -10,7 +10,7 @@ from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hepsearch_root.api.load import SignalPoint, load, patch_set_members
+from hepsearch_root.api.load import SignalPoint, applicable, load, patch_set_members
 from hepsearch_root.errors import HepsearchError, InputError
 from hepsearch_root.execution.executor import Executor
 from hepsearch_root.io import channel_table
@@ -39,20 +39,20 @@ class Reader:
     def table(self) -> CountingTable | None:
         source = self.source
         if self._suffix in channel_table.SUFFIXES:
-            self._refuse_options("a table")
+            applicable(self.options, "a table")
             return channel_table.read_channel_table(source)
         if self._suffix in (".xlsx", ".xls", ".ods"):
             raise InputError(f"{source} is a spreadsheet: save its table as CSV")
         is_dict = isinstance(source, Mapping) and not {"channels", "distributions", "patches"} & source.keys()
         if (is_dict and self._loaded is None) or (hasattr(source, "columns") and hasattr(source, "keys")):
-            self._refuse_options("a table")
+            applicable(self.options, "a table")
             return channel_table.table_from_columns({key: source[key] for key in source})
         return None
 
     def hypotheses(self) -> Plan | None:
         """The plan, if the source holds alternative signals and none was picked."""
         if self._loaded is not None:
-            self._refuse_options("models that are already loaded")
+            applicable(self.options, "models that are already loaded")
             return kinds.over_hypotheses("hypotheses", self._loaded)
         if self._analysis is None:
             return self._patch_set()
@@ -60,14 +60,14 @@ class Reader:
             return None
         from hepsearch_root.io.analysis import read_hypotheses
 
-        self._refuse_options("an analysis file", "templates")
+        applicable(self.options, "an analysis file", "templates")
         found = read_hypotheses(self.source, self.executor, **self.options)
         name = self._analysis.name or (Path(self.source).stem if self._suffix else "")
         return kinds.over_hypotheses(name, [Point(x.name, x.workspace, x.position) for x in found])
 
     def model(self) -> Workspace:
         if isinstance(self.source, Workspace):
-            self._refuse_options("a model that is already loaded")
+            applicable(self.options, "a model that is already loaded")
             return self.source
         if self._loaded is not None:
             raise InputError("peaks and windows are scanned over one model, not over several")
@@ -79,7 +79,7 @@ class Reader:
             return self.model()
         from hepsearch_root.io.analysis import read_background
 
-        self._refuse_options("an analysis file", "templates")
+        applicable(self.options, "an analysis file", "templates")
         return read_background(self.source, self.executor, **self.options)
 
     def regions(self, *, control: bool) -> list[str]:
@@ -133,14 +133,10 @@ class Reader:
             isinstance(read_json(path)[0], list) for path in (patch if isinstance(patch, list | tuple) else [patch])
         ):
             return None
-        self._refuse_options("a patch set", "patch", "measurement", "poi")
+        applicable(self.options, "a patch set", "patch", "measurement", "poi")
         members = patch_set_members(self.source, **self.options)
         points = [_member(str(x.name), x.position or {}, kinds.built(build)) for x, build in members]
         return kinds.over_hypotheses(Path(self.source).stem if self._suffix else "workspace", points)
-
-    def _refuse_options(self, what: str, *allowed: str) -> None:
-        for option in self.options.keys() - set(allowed):
-            raise InputError(f"the {option.replace('_', '-')} option does not apply to {what}")
 
 
 def _member(name: str, coordinates: dict[str, float | str], model: Workspace | HepsearchError) -> Point:

@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -68,6 +68,10 @@ class Computing:
         if (self.save_toys or self.load_toys) and self.engine not in ("auto", "toys"):
             raise InputError(f"the {self.engine} engine has no toys to save or load")
 
+    @property
+    def toy_settings(self) -> ToySettings:
+        return ToySettings(None if self.toys is None else int(self.toys), int(self.seed), self.precision)
+
     @staticmethod
     def of(options: Options) -> "Computing":
         given: dict[str, Any] = dict(options)
@@ -100,8 +104,7 @@ def open_engine(source: Any, computing: Computing) -> Iterator[tuple[Engine, Sta
     with open_experiment(source, computing) as experiment:
         statistics = Statistics.named(computing.statistic, experiment)
         saver = _Saver(computing.save_toys) if computing.save_toys else None
-        count = None if computing.toys is None else int(computing.toys)
-        toys = ToySettings(count, int(computing.seed), computing.precision, _stored(experiment, computing), saver)
+        toys = replace(computing.toy_settings, stored=_stored(experiment, computing), checkpoint=saver)
         name = "toys" if computing.save_toys or computing.load_toys else computing.engine
         engine = choose_engine(experiment, name, toys, statistics)
         try:

@@ -35,6 +35,10 @@ class PValue(Result):
         errors = replicas.error(np.exp(log_p)), replicas.error(z)
         return PValue(math.exp(log_p[0]), float(z[0]), float(log_p[0]) / math.log(10), *errors, is_bound)
 
+    def reaches(self, z: float) -> bool:
+        """Whether the significance is at least z, allowing for rounding."""
+        return bool(self.z >= z * (1 - 1e-10))
+
 
 def p_value(engine: Engine, statistic: Statistic, ensemble: Ensemble) -> PValue:
     """The probability, under a background-only ensemble, of a value at least as large as the observed one."""
@@ -55,7 +59,7 @@ class DiscoveryTest:
 
     @property
     def rejected(self) -> bool:
-        return bool(self.p_value.z >= self.z * (1 - 1e-10))
+        return self.p_value.reaches(self.z)
 
     @cached_property
     def threshold(self) -> Replicas:

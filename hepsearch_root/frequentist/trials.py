@@ -17,7 +17,7 @@ from hepsearch_root.frequentist.trials_data import SharedData
 from hepsearch_root.frequentist.trials_fits import ToyFitter, Trial
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.spec import Array
-from hepsearch_root.numerics.replicas import FOLDS
+from hepsearch_root.numerics import replicas
 from hepsearch_root.numerics.tails import log_sum
 from hepsearch_root.sampling.distributions import Weighted
 from hepsearch_root.sampling.toy_pool import CHUNK
@@ -100,7 +100,7 @@ class LargestExcess:
         if self.tilted:
             ratios = np.concatenate(list(self.executor.map(_log_ratios, (self.data, self._tilts), self._chunks)))
             logs = -np.logaddexp(math.log(self.plain), math.log(self.tilted) + ratios)
-        left_out = np.arange(len(logs)) % FOLDS == np.arange(-1, FOLDS)[:, None]
+        left_out = replicas.left_out(np.arange(len(logs)))
         return Weighted(self._largest, np.where(left_out, -np.inf, logs), math.nan, self._noise)
 
     def _run(self, count: int, tilted: bool) -> Array:

@@ -65,6 +65,11 @@ class Model:
         edges = np.cumsum([0, *(channel.bins for channel in spec.channels)]).tolist()
         self.channel_bins = {c.name: slice(*edges[i : i + 2]) for i, c in enumerate(spec.channels)}
 
+    @property
+    def has_nuisances(self) -> bool:
+        """Whether any parameter floats beside the signal strength."""
+        return not self.fixed[1:].all()
+
     def index(self, name: str) -> int:
         if name not in self.names:
             raise InputError(f"the model has no parameter '{name}'. {suggest(name, self.names)}")

@@ -15,6 +15,11 @@ Replicas = NDArray[np.float64]
 FOLDS = 20
 
 
+def left_out(groups: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """For each replica, which items it leaves out. Items of one group number, such as a toy's row, go together."""
+    return groups % FOLDS == np.arange(-1, FOLDS)[:, None]
+
+
 def estimate(replicas: Replicas) -> float:
     return float(replicas[0])
 

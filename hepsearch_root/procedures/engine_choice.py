@@ -60,7 +60,7 @@ def _automatic(experiment: Experiment, settings: ToySettings, statistics: Statis
     events = f"the signal sits on about {count:.3g} effective background events"
     if count < ENOUGH_EVENTS:
         return toys, f"{events}, and asymptotic formulae need {ENOUGH_EVENTS}"
-    if experiment.model.fixed[1:].all() and count >= 4 * ENOUGH_EVENTS:
+    if not experiment.model.has_nuisances and count >= 4 * ENOUGH_EVENTS:
         return asymptotic, f"{events}, and no nuisance parameter floats"
     if disagreement := _disagreement(asymptotic, toys):
         return toys, f"a trial with toys did not confirm the asymptotic {disagreement}"

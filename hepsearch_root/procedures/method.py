@@ -50,12 +50,11 @@ class Method(Result):
             nodes = engine.nodes_per_sigma
             notes += (f"Gaussian measurements are summed in steps of 1/{nodes} sigma: p is good to about 2%.",)
         used = engine.pool.used if isinstance(engine, ToyEngine) else []
-        floating = not experiment.model.fixed[1:].all()
         return Method(
             engine=engine.name,
             reason=engine.reason,
             statistic=statistic,
-            nuisances="profiled" if floating else "none",
+            nuisances="profiled" if experiment.model.has_nuisances else "none",
             minimizer=experiment.fitter.minimizer,
             expected_from=experiment.expected_from,
             seeds=engine.pool.seeds if isinstance(engine, ToyEngine) else None,
@@ -104,7 +103,9 @@ def doubts_about(experiment: Experiment) -> list[str]:
 
 def doubts_after(engine: Engine) -> list[str]:
     """Warnings about what an engine has computed."""
-    found, tally = doubts_about(engine.experiment) + engine.doubts(), engine.tally
-    if failed := tally[Status.FAILED]:
-        found.append(f"{failed:,} of {tally.total():,} fits did not converge. They count with the lowest NLL found.")
-    return found
+    failures = doubts_about_fits(engine.tally[Status.FAILED], engine.tally.total())
+    return doubts_about(engine.experiment) + engine.doubts() + failures
+
+
+def doubts_about_fits(failed: int, fits: int) -> list[str]:
+    return [f"{failed:,} of {fits:,} fits did not converge. They count with the lowest NLL found."] if failed else []

@@ -105,7 +105,7 @@ class Experiment:
         point = self.observed.point(0.0).copy()
         point[POI] = mu
         means = self.model.means(point)
-        same = mu == 0 or self.model.fixed[1:].all()
+        same = mu == 0 or not self.model.has_nuisances
         return Ensemble(mu, means, name=self.profiled.at(mu).name if same else "")
 
     def _stand_in(self) -> Data:

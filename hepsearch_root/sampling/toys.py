@@ -19,7 +19,7 @@ from hepsearch_root.fitting.newton import Status
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.spec import Array
 from hepsearch_root.model.toy_record import ToySet
-from hepsearch_root.numerics.replicas import FOLDS
+from hepsearch_root.numerics.replicas import FOLDS, left_out
 from hepsearch_root.numerics.tails import log_sum
 from hepsearch_root.sampling.distributions import Distribution, Weighted, at_least
 from hepsearch_root.sampling.engine import Engine, Outcome, Resolution
@@ -82,8 +82,7 @@ class ToyEngine(Engine):
         pieces, noise = [piece for part in parts for piece in part], self.experiment.fitter.noise
         shares = np.log([sum(len(rows) for _, rows in part) for part in parts])
         logs = np.concatenate([self._log_weights(*piece, ensemble, anchors, leans, shares) for piece in pieces])
-        folds = np.concatenate([rows % FOLDS for _, rows in pieces])
-        logs = np.where(folds == np.arange(-1, FOLDS)[:, None], -np.inf, logs)
+        logs = np.where(left_out(np.concatenate([rows for _, rows in pieces])), -np.inf, logs)
         if (condition := ensemble.condition) is not None:
             tested = _values(condition.statistic, pieces, logs[0] > -np.inf)
             logs[at_least(tested, np.resize(condition.threshold, FOLDS + 1), noise) != condition.rejected] = -np.inf

@@ -13,7 +13,7 @@ from scipy.interpolate import PchipInterpolator
 from hepsearch_root.bayesian import factors
 from hepsearch_root.bayesian.marginal import yields_at
 from hepsearch_root.bayesian.priors import Elicited
-from hepsearch_root.fitting.fits import Fits, Rows
+from hepsearch_root.frequentist.orderings import SimpleRatio
 from hepsearch_root.model.model import NegativeMeanError
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.replicas import Replicas, error
@@ -33,15 +33,11 @@ _DEPTH, _WIDEST = 16.0, 5.0
 
 
 @dataclass(frozen=True)
-class Preference(Statistic):
-    """2 ln of the ratio of the profile likelihoods at `mu` and at 0."""
+class Preference(SimpleRatio):
+    """The same ratio for its lower tail, with a law that places the observation by its signed root."""
 
-    mu: float
     name = "likelihood ratio"
     seeks_deficit = True
-
-    def values(self, fits: Fits, rows: Rows) -> Array:
-        return 2 * (fits.nll(0.0, rows) - fits.nll(self.mu, rows))
 
     def law(self, experiment: Experiment, ensemble: Ensemble) -> tuple[GaussianLaw, float]:
         a, observed = math.sqrt(experiment.asimov.t(self.mu)), experiment.observed
@@ -57,7 +53,7 @@ class Preference(Statistic):
 
 def is_plain_count(experiment: Experiment) -> bool:
     """Whether there is one bin, over a known background."""
-    return experiment.model.bins == 1 and bool(experiment.model.fixed[1:].all())
+    return experiment.model.bins == 1 and not experiment.model.has_nuisances
 
 
 def excess_statistic(engine: Engine) -> Statistic:

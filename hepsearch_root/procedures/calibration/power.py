@@ -84,7 +84,7 @@ def _critical_value(test: DiscoveryTest, signal: float) -> float:
 
 def _critical_count(test: DiscoveryTest, signal: float) -> int | None:
     model = test.experiment.model
-    plain = model.bins == 1 and model.fixed[1:].all() and not isinstance(test.statistic, UserStatistic)
+    plain = model.bins == 1 and not model.has_nuisances and not isinstance(test.statistic, UserStatistic)
     return round(_rejected(test, Count((0,)), signal).min()) if plain and test.engine.name == "exact" else None
 
 

@@ -10,7 +10,7 @@ from hepsearch_root.fitting.fits import Fits, Rows
 from hepsearch_root.fitting.fitter import Fitter
 from hepsearch_root.fitting.newton import Status
 from hepsearch_root.model.spec import Array
-from hepsearch_root.numerics.replicas import FOLDS
+from hepsearch_root.numerics import replicas
 from hepsearch_root.procedures.comparison.bench import Bench
 from hepsearch_root.procedures.comparison.lines import Line
 from hepsearch_root.procedures.comparison.tails import Question, Tail, plug_in, settled
@@ -125,7 +125,7 @@ class _SecondLevel:
             self.chunks.append((values, logs))
             self.tally += tally
         values, logs = np.concatenate(self.chunks, axis=1)
-        left_out = np.arange(len(values)) // 2 % FOLDS == np.arange(-1, FOLDS)[:, None]
+        left_out = replicas.left_out(np.arange(len(values)) // 2)
         return Weighted(values, np.where(left_out, -np.inf, logs), self.question.observed, experiment.fitter.noise)
 
 

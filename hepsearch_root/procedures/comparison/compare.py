@@ -13,7 +13,7 @@ from hepsearch_root.procedures.comparison.intervals import INTERVALS, INVERTED
 from hepsearch_root.procedures.comparison.p_values import P_VALUES
 from hepsearch_root.procedures.comparison.results import Comparison, IntervalRow, PValueRow, Row
 from hepsearch_root.procedures.comparison.tails import Question
-from hepsearch_root.procedures.method import Method, doubts_about
+from hepsearch_root.procedures.method import Method, doubts_about, doubts_about_fits
 from hepsearch_root.procedures.search import check_background_is_possible
 from hepsearch_root.sampling.engine import Engine
 
@@ -145,8 +145,4 @@ def _doubts(details: dict[str, IntervalRow], method: Method) -> list[str]:
         found.append(f"These sets are empty, since the data are improbable at every mu >= 0: {', '.join(empty)}.")
     if holed := [name for name, row in details.items() if len(row.pieces or ()) > 1]:
         found.append(f"These sets have holes, and are quoted by their hull: {', '.join(holed)}.")
-    if method.failed_fits:
-        found.append(
-            f"{method.failed_fits:,} of {method.fits:,} fits did not converge. They count with the lowest NLL found."
-        )
-    return found
+    return found + doubts_about_fits(method.failed_fits, method.fits)

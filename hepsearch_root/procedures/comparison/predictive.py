@@ -11,7 +11,7 @@ from hepsearch_root.errors import NotApplicableError
 from hepsearch_root.frequentist.user_statistic import one_for_each
 from hepsearch_root.model.observables import Observables
 from hepsearch_root.model.spec import Array
-from hepsearch_root.numerics.replicas import FOLDS
+from hepsearch_root.numerics.replicas import FOLDS, left_out
 from hepsearch_root.numerics.tails import log_sum
 from hepsearch_root.procedures.comparison.bench import MOST_FOR_A_P_VALUE, Bench
 from hepsearch_root.procedures.comparison.tails import Question, Tail, tail_under
@@ -57,7 +57,7 @@ def posterior_discrepancy(bench: Bench, question: Question) -> Tail:
         datasets = rng.poisson(means).astype(float), np.tile(bench.experiment.observed.data.counts, (len(chunk), 1))
         replica, observed = (one_for_each("discrepancy", discrepancy(x, means.copy()), len(chunk)) for x in datasets)
         excesses.append(np.where(np.isclose(replica, observed, 1e-12, 0) | (replica > observed), 1.0, 0.0))
-    logs = np.where(folds == np.arange(-1, FOLDS)[:, None], -np.inf, 0.0)
+    logs = np.where(left_out(folds), -np.inf, 0.0)
     log_p, unreached = Weighted(np.concatenate(excesses), logs, 1.0, 0.0).log_p()
     name = getattr(discrepancy, "__name__", "discrepancy")
     return Tail(log_p, "upper" if unreached else None, f"goodness of fit by {name}, {count:,} toys", "toys", name)

@@ -126,7 +126,7 @@ def _discovery(tested: Sequence[Row], tails: GlobalTails, trials: int, threshold
         z_error=tail.z_error,
         method=tails.methods[tails.top],
         threshold_z=threshold,
-        claimed=tail.z >= threshold * (1 - 1e-10),
+        claimed=tail.reaches(threshold),
         trials=trials,
         trials_factor=math.exp(min(log_p - local, 700)) if local > -math.inf else None,
         bonferroni_p=math.exp(bound),
