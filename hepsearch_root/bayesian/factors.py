@@ -20,7 +20,7 @@ _KASS_RAFTERY = ((10, "very strong"), (6, "strong"), (2, "positive"), (0, "not w
 
 
 def log_b10(
-    experiment: Experiment, *, background_prior: str = "jeffreys", seed: int = 0, samples: int = 1000
+    experiment: Experiment, *, background_prior: str = "auto", seed: int = 0, samples: int = 1000
 ) -> tuple[float, float | None]:
     """ln B10 with the intrinsic prior, and its Monte Carlo error if the model is sampled. Cheap enough for a scan."""
     (posterior,) = posteriors(experiment, [Intrinsic()], Integration(background_prior, seed, samples))

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from hepsearch_root.bayesian import hamiltonian
-from hepsearch_root.bayesian.nuisances import SAMPLES, quadrature_nodes, scouts_for
+from hepsearch_root.bayesian.nuisances import SAMPLES, coarse_count, quadrature_nodes
 from hepsearch_root.bayesian.quadrature import Rule
 from hepsearch_root.bayesian.space import Space, background_power
 from hepsearch_root.errors import ComputationError, InputError
@@ -20,7 +20,7 @@ from hepsearch_root.sampling.experiment import Experiment
 
 FEWEST_SAMPLES, MOST_SAMPLES = 200, 200_000
 
-_FEWEST_STATIONS, _PLANNED_STATIONS, _MOST_STATIONS = 5, 14, 40
+_FEWEST_NODES, _PLANNED_NODES, _MOST_NODES = 5, 14, 40
 _LEAST_OVERLAP = 0.02
 
 
@@ -28,7 +28,7 @@ _LEAST_OVERLAP = 0.02
 class Integration:
     """The prior of the factors that counts measure; and for large models, the seed and the number of samples."""
 
-    background_prior: str = "jeffreys"
+    background_prior: str = "auto"
     seed: int = 0
     samples: int = SAMPLES
 
@@ -49,8 +49,8 @@ class Quadrature:
 
     def slices(self, mus: Array) -> Iterator[tuple[Array, Array]]:
         """For each mu: points as (point, parameter), and the logarithms of their terms as (replica, point)."""
-        scouts = scouts_for(self.space)
-        rule = Rule(max(128, 2 * scouts), scouts=scouts) if len(self.space) < 2 else Rule(64, 16.0, scouts)
+        coarse = coarse_count(self.space)
+        rule = Rule(max(128, 2 * coarse), coarse=coarse) if len(self.space) < 2 else Rule(64, 16.0, coarse)
         with np.errstate(divide="ignore"):
             replicas = np.log(rule.sublattices(len(self.space)))
         for mu, u, logs in zip(mus, *quadrature_nodes(self.space, mus, rule), strict=True):
@@ -59,11 +59,11 @@ class Quadrature:
 
 @dataclass(frozen=True, eq=False)
 class Bridge:
-    """For large models: importance sampling from chains that were run at several values of mu, the *stations*.
+    """For large models: importance sampling from chains that were run at several values of mu, the *nodes*.
 
     A sample is kept as its offset from the `path` of the posterior mean, so that it serves at every mu. The density
     that the pooled samples follow is estimated by multistate bridge sampling (Meng and Wong 1996; Shirts and Chodera
-    2008). Each replica leaves out one chain of every station.
+    2008). Each replica leaves out one chain of every node.
     """
 
     space: Space
@@ -83,26 +83,26 @@ Integrator = Quadrature | Bridge
 
 
 def build_bridge(experiment: Experiment, space: Space, reach: float, settings: Integration) -> Bridge:
-    """Run chains at stations from 0 to `reach`, and add stations wherever neighbours overlap too little."""
+    """Run chains at nodes from 0 to `reach`, and add nodes wherever neighbours overlap too little."""
     hamiltonian.check_size(space)
     scale = experiment.scale
     first = 0.0 if experiment.observed.t(0.0) < math.inf else 1e-3 * scale
     ends = _spacing(np.array([first, reach]), scale)
-    count = int(np.clip(math.ceil(3 * (ends[1] - ends[0])), _FEWEST_STATIONS, _PLANNED_STATIONS))
+    count = int(np.clip(math.ceil(3 * (ends[1] - ends[0])), _FEWEST_NODES, _PLANNED_NODES))
     draws = math.ceil(settings.samples / (FOLDS * count))
     context = space, settings.seed, draws, 2 if len(space) < 50 else 3
     found: dict[float, hamiltonian.Draws] = {}
     new = np.linspace(ends[0], ends[1], count)
-    while len(found) + len(new) <= _MOST_STATIONS:
+    while len(found) + len(new) <= _MOST_NODES:
         tasks = [
             (len(found) + i, mu, experiment.observed.point(mu)) for i, mu in enumerate(_mu_at(new, scale).tolist())
         ]
-        runs = list(experiment.executor.map(_run_station, context, tasks, "Sampling nuisance parameters"))
+        runs = list(experiment.executor.map(_run_node, context, tasks, "Sampling nuisance parameters"))
         found = dict(sorted((found | dict(zip(new.tolist(), runs, strict=True))).items()))
         places, centres = np.array(list(found)), np.array([run.centre for run in found.values()])
         offsets = np.concatenate([(run.u - run.centre).reshape(-1, len(space)) for run in found.values()])
-        stations = list(zip(_mu_at(places, scale), centres, strict=True))
-        log_pool, overlaps = _pool(np.array(list(experiment.executor.map(_at_station, (space, offsets), stations))))
+        nodes = list(zip(_mu_at(places, scale), centres, strict=True))
+        log_pool, overlaps = _pool(np.array(list(experiment.executor.map(_at_node, (space, offsets), nodes))))
         if not len(new := ((places[1:] + places[:-1]) / 2)[overlaps < _LEAST_OVERLAP]):
             return Bridge(space, scale, CubicSpline(places, centres), offsets, log_pool)
     raise ComputationError(
@@ -112,7 +112,7 @@ def build_bridge(experiment: Experiment, space: Space, reach: float, settings: I
 
 
 def _spacing(mu: Array, scale: float) -> Array:
-    """The variable in which stations are evenly spaced."""
+    """The variable in which nodes are evenly spaced."""
     return np.sqrt(1 + mu / scale)
 
 
@@ -120,25 +120,25 @@ def _mu_at(spacing: Array, scale: float) -> Array:
     return scale * (spacing**2 - 1)
 
 
-def _run_station(context: tuple[Space, int, int, int], task: tuple[int, float, Array]) -> hamiltonian.Draws:
+def _run_node(context: tuple[Space, int, int, int], task: tuple[int, float, Array]) -> hamiltonian.Draws:
     (space, seed, draws, thinning), (number, mu, start) = context, task
     return hamiltonian.sample(space, mu, start, np.random.default_rng([seed, number]), draws, thinning)
 
 
-def _at_station(context: tuple[Space, Array], station: tuple[float, Array]) -> Array:
-    return context[0].log_density(station[0], context[1] + station[1])
+def _at_node(context: tuple[Space, Array], node: tuple[float, Array]) -> Array:
+    return context[0].log_density(node[0], context[1] + node[1])
 
 
 def _pool(logs: Array) -> tuple[Array, Array]:
-    """From every sample's density at every station: the pool's, as (replica, sample), and the neighbours' overlaps."""
-    stations, samples = logs.shape
-    own = np.einsum("iik->ik", logs.reshape(stations, stations, -1))
+    """From every sample's density at every node: the pool's, as (replica, sample), and the neighbours' overlaps."""
+    nodes, samples = logs.shape
+    own = np.einsum("iik->ik", logs.reshape(nodes, nodes, -1))
     relative = logs - np.median(own, axis=1)[:, None]
     top = relative.max(axis=0)
     density = np.exp(relative - top)
     used = np.vstack([np.ones(samples), np.arange(samples) % FOLDS != np.arange(FOLDS)[:, None]])
-    used *= stations / used.sum(axis=1, keepdims=True)
-    totals = np.ones((len(used), stations))
+    used *= nodes / used.sum(axis=1, keepdims=True)
+    totals = np.ones((len(used), nodes))
     for _ in range(20_000):
         pool = (1 / totals) @ density
         previous, totals = totals, (used / pool) @ density.T

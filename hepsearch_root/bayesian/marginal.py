@@ -22,6 +22,7 @@ from hepsearch_root.sampling.experiment import Experiment
 _MOST_NODES, _MOST_ROUNDS = 500, 30
 _CELLS_PER_STEP = 48
 _LOWEST = -70.0
+_LOOSEST = 0.01
 _NOTHING = 1e-290
 _BLOCK = 1_000_000
 _ENOUGH_CELLS, _FEWEST_POINTS = 140_000, 100
@@ -179,7 +180,7 @@ class Marginal:
         return bool(abs(logs[0, 0, 0] - self.log_null[0]) > self._effort.tolerance)
 
     def _refine(self) -> None:
-        """Halve each step until the spline predicts the new node, less well deep in the tails, or within its noise."""
+        """Halve each step until the spline predicts the new node within its tolerance, or within its noise."""
         x, logs = self._table()
         middles = (x[1:] + x[:-1]) / 2
         for _ in range(_MOST_ROUNDS):
@@ -187,17 +188,31 @@ class Marginal:
             self._add(middles)
             x, logs = self._table()
             at = np.searchsorted(x, middles).clip(1, len(x) - 2)
-            found = logs[at, 0]
-            allowed = self._effort.tolerance * (8 + 4 * (logs[:, 0, 0].max() - found[:, 0]))
             misses = predicted - logs[at]
-            noise = 2 * math.sqrt(FOLDS - 1) * misses.std(axis=2) if self.sampled else np.ptp(found, axis=1)[:, None]
-            missed = at[(np.abs(misses[:, :, 0]) - noise).max(axis=1) > allowed]
+            if self.sampled:
+                noise = 2 * math.sqrt(FOLDS - 1) * misses.std(axis=2)
+            else:
+                noise = np.ptp(logs[at, 0], axis=1)[:, None]
+            missed = at[(np.abs(misses[:, :, 0]) - noise > self._tolerances(x, logs[:, :, 0])[at]).any(axis=1)]
             middles = np.unique([(x[missed - 1] + x[missed]) / 2, (x[missed] + x[missed + 1]) / 2])
             if not len(middles):
                 return
             if len(x) + len(middles) > _MOST_NODES:
                 break
         raise ComputationError(f"the marginal likelihood is too rough to tabulate near mu = {math.exp(middles[0]):.3g}")
+
+    def _tolerances(self, log_mu: Array, logs: Array) -> Array:
+        """The error that is allowed in each logarithm of the table, as (node, column).
+
+        It grows in the tails of the likelihood. For a prior's density it also grows where the posterior has little
+        mass: at a tiny mu that density comes from a tiny background, in the far tail of the integral.
+        """
+        likelihood = logs[:, :1]
+        tolerance = self._effort.tolerance * (8 + 4 * (likelihood.max() - likelihood))
+        log_masses = logs[:, 1:] + likelihood + log_mu[:, None]
+        shortfall = log_masses.max(axis=0) - log_masses
+        loosened = np.exp(np.minimum(math.log(self._effort.tolerance) + shortfall, math.log(_LOOSEST)))
+        return np.hstack([tolerance, np.maximum(tolerance, loosened)])
 
     def _table(self) -> tuple[Array, Array]:
         x = sorted(self._nodes)

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import optimize, special
 
 from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.quadrature import gauss_legendre
 
 _NODES = 128
 _NEGLIGIBLE = 45.0
@@ -55,10 +56,10 @@ def independent(log_b10: Array) -> Independent:
         return max(log_evidence(rate) + peak.fun + _NEGLIGIBLE, -_NEGLIGIBLE)
 
     lower, upper = (end if height(end) > 0 else optimize.brentq(height, end, peak.x) for end in (0.0, 1.0))
-    nodes, weights = np.polynomial.legendre.leggauss(_NODES)
-    rates = lower + (upper - lower) * (nodes + 1) / 2
-    logs = np.log(weights * (upper - lower) / 2) + [log_evidence(rate) for rate in rates]
-    posterior, inclusion = special.softmax(logs), np.zeros(len(log_b10))
+    (rates,), (weights,) = gauss_legendre([lower, upper], _NODES)
+    logs = np.log(weights) + [log_evidence(rate) for rate in rates]
+    posterior = special.softmax(logs)
+    inclusion = np.zeros(len(log_b10))
     for rate, share in zip(rates, posterior, strict=True):
         inclusion += share * special.expit(log_b10 + special.logit(rate))
     no_signal = np.exp(special.log_expit(-log_b10).sum() - special.logsumexp(logs)) / (len(log_b10) + 1)

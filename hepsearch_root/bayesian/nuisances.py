@@ -25,7 +25,7 @@ _DEEPEST = 600.0
 
 
 def prior_points(
-    experiment: Experiment, mu: float, *, background_prior: str = "jeffreys", seed: int = 0, samples: int = SAMPLES
+    experiment: Experiment, mu: float, *, background_prior: str = "auto", seed: int = 0, samples: int = SAMPLES
 ) -> tuple[Array, Array]:
     """Points, as (point, parameter), and normalised log weights: the priors updated by the auxiliary data alone.
 
@@ -43,7 +43,7 @@ def prior_points(
 
 
 def posterior_points(
-    experiment: Experiment, mu: float, *, background_prior: str = "jeffreys", seed: int = 0, samples: int = SAMPLES
+    experiment: Experiment, mu: float, *, background_prior: str = "auto", seed: int = 0, samples: int = SAMPLES
 ) -> tuple[Array, Array]:
     """As `prior_points`, but given all the data and this mu."""
     space = space_of(experiment, background_prior)
@@ -77,10 +77,11 @@ def quadrature_nodes(space: Space, mus: Array, rule: Rule) -> tuple[Array, Array
     return _stacked(variables, len(mus)), logs
 
 
-def scouts_for(space: Space) -> int:
-    """A systematic may have two wells, which a sparse search could step over."""
-    wells = any(space.model.parameters[i].kind == "systematic" for i in space.moving)
-    return Rule.scouts if not wells else 257 if len(space) == 1 else 33
+def coarse_count(space: Space) -> int:
+    """The size of the coarse grid. A systematic may have two local minima, which a sparse grid could step over."""
+    if not any(space.model.parameters[i].kind == "systematic" for i in space.moving):
+        return Rule.coarse
+    return 257 if len(space) == 1 else 33
 
 
 def _stacked(variables: Sequence[Array], rows: int) -> Array:
@@ -92,7 +93,7 @@ def _tail_nodes(experiment: Experiment, space: Space, mu: float) -> tuple[Array,
     depth, most = min(30 + 0.6 * experiment.observed.t(mu), _DEEPEST), _MOST_NODES[len(space)]
     count = min(384, most)
     while True:
-        u, logs = quadrature_nodes(space, np.array([mu]), Rule(count, depth, scouts_for(space)))
+        u, logs = quadrature_nodes(space, np.array([mu]), Rule(count, depth, coarse_count(space)))
         points = space.points(mu, u[0])
         roots = 2 * np.sqrt(space.model.expected(points).clip(0)).reshape(*[count] * len(space), -1)
         gap = max((np.linalg.norm(np.diff(roots, axis=i), axis=-1).max() for i in range(len(space))), default=0)

@@ -12,6 +12,7 @@ from hepsearch_root.bayesian.integrators import Integration
 from hepsearch_root.bayesian.marginal import Marginal
 from hepsearch_root.bayesian.priors import Elicited, Prior, ProperPrior, SignalPrior
 from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.quadrature import gauss_legendre
 from hepsearch_root.numerics.replicas import Replicas
 from hepsearch_root.numerics.tails import log_sum
 from hepsearch_root.sampling.experiment import Experiment
@@ -99,9 +100,8 @@ class Posterior:
     @cached_property
     def _log_terms(self) -> Array:
         """Two-point Gauss rules. In the cell that starts at 0, the likelihood is constant and the prior need not be."""
-        widths = np.diff(self.edges)
-        pair = (self._log_joint(self.middles + side * widths / math.sqrt(12)) for side in (-1, 1))
-        terms = np.logaddexp(*pair) + np.log(widths / 2)
+        nodes, weights = gauss_legendre(self.edges, 2)
+        terms = np.logaddexp(self._log_joint(nodes[:, 0]), self._log_joint(nodes[:, 1])) + np.log(weights[:, 0])
         if self.edges[0] == 0 and isinstance(self.prior, Elicited | ProperPrior):
             first, prior = self.edges[1:2], self.prior
             mass = prior.below(first) if isinstance(prior, Elicited) else self.marginal.mass_below(prior, 0)

@@ -24,11 +24,14 @@ _HOPELESS = -1e9
 
 @dataclass(frozen=True)
 class Rule:
-    """`count` nodes for each variable, on the window within `depth` of the largest logarithm, found by `scouts`."""
+    """`count` nodes for each variable, on the window within `depth` of the largest logarithm.
+
+    The window is found on a grid of `coarse` points.
+    """
 
     count: int
     depth: float = 22.0
-    scouts: int = 17
+    coarse: int = 17
 
     def nodes(self, log_f: Integrand, lower: Array, upper: Array) -> tuple[list[Array], Array]:
         """The nodes of each variable and the logarithms of their terms, all as (row, node).
@@ -38,7 +41,7 @@ class Rule:
         every = np.arange(len(lower))
         if lower.shape[1] == 0:
             return [], log_f([], every)
-        rough = replace(self, count=self.scouts)
+        rough = replace(self, count=self.coarse)
 
         def outer(x: Array, rows: Rows) -> Array:
             return log_sum(rough._inner(log_f, x, rows, lower, upper)[1].reshape(*x.shape, -1))
@@ -53,8 +56,8 @@ class Rule:
         """Weights, as (replica, node), of the whole rule and of each rule with twice its step."""
         parity = np.indices([self.count] * variables).reshape(variables, self.count**variables) % 2
         which = 2 ** np.arange(variables) @ parity
-        coarse = [2.0**variables * (which == i) for i in range(2**variables)] if variables else []
-        return np.array([np.ones(len(which)), *coarse])
+        halved = [2.0**variables * (which == i) for i in range(2**variables)] if variables else []
+        return np.array([np.ones(len(which)), *halved])
 
     def _inner(self, log_f: Integrand, x: Array, rows: Rows, lower: Array, upper: Array) -> tuple[list[Array], Array]:
         """The nodes of the other variables, for each value of the first."""
@@ -68,9 +71,9 @@ class Rule:
 
     def _window(self, log_f: Callable[[Array, Rows], Array], lower: Array, upper: Array) -> tuple[Array, Array]:
         """Widen each window while its ends matter, and narrow it until most of it does."""
-        rows, top, last = np.arange(len(lower)), np.full(len(lower), -np.inf), self.scouts - 1
+        rows, top, last = np.arange(len(lower)), np.full(len(lower), -np.inf), self.coarse - 1
         for _ in range(_ROUNDS):
-            logs = log_f(np.linspace(lower[rows], upper[rows], self.scouts, axis=-1), rows)
+            logs = log_f(np.linspace(lower[rows], upper[rows], self.coarse, axis=-1), rows)
             best = logs.max(axis=1)
             top[rows] = np.maximum(top[rows], best)
             inside = logs >= np.minimum(top[rows] - self.depth, best)[:, None]

@@ -1,5 +1,8 @@
 """The nuisance parameters with their priors, in coordinates that run over the whole line."""
 
+from collections import Counter
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import special
 
@@ -7,19 +10,39 @@ from hepsearch_root.errors import InputError, suggest
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.model import POI, Model
+from hepsearch_root.model.parameters import ParameterInfo
 from hepsearch_root.model.spec import Array
 
-BACKGROUND_POWERS = {"jeffreys": -0.5, "flat": 0.0}
-"""The prior of a factor that counts measure is this power of it."""
+BACKGROUND_POWERS = {"auto": -0.5, "jeffreys": -0.5, "flat": 0.0}
+"""The prior of a factor that counts measure is this power of it. Under "auto", per-bin factors have a flat one."""
 
 _OFF_BOUND = 0.3
 _FREE_PRECISION = 0.05
 
 
 def background_power(name: str) -> float:
+    """The power of the named prior, for a factor that spans bins or for the sideband of one count."""
     if not isinstance(name, str) or name not in BACKGROUND_POWERS:
         raise InputError(f"unknown background prior '{name}'. {suggest(str(name), BACKGROUND_POWERS)}")
     return BACKGROUND_POWERS[name]
+
+
+def _prior_powers(parameters: Sequence[ParameterInfo], background_prior: str) -> Array:
+    """The power of each parameter in its prior.
+
+    Under a prior x^a, the score of a signal has a bias in every bin that has a factor of its own, unless a = 0. Over
+    hundreds of bins those biases add up to a signal, so "auto" gives such factors the flat prior.
+    """
+    power = background_power(background_prior)
+    sizes = Counter(parameter.modifier for parameter in parameters)
+    powers = np.zeros(len(parameters))
+    for i, parameter in enumerate(parameters):
+        is_factor = parameter.nominal == 1 and parameter.bounds[0] >= 0
+        is_counted = is_factor and not isinstance(parameter.constraint, s.Gaussian)
+        is_per_bin = parameter.kind in ("staterror", "shapesys") or sizes[parameter.modifier] > 1
+        if is_counted and not (is_per_bin and background_prior == "auto"):
+            powers[i] = power
+    return powers
 
 
 class Space:
@@ -32,14 +55,12 @@ class Space:
 
     def __init__(self, model: Model, data: Data, anchor: Array, background_prior: str) -> None:
         self.model, self.data, self.anchor = model, data, anchor
-        power = background_power(background_prior)
         widths = np.array([0.0 if i == POI or model.fixed[i] else self._width(i) for i in range(len(anchor))])
         self.moving = moving = np.flatnonzero(widths)
         infos = [model.parameters[i] for i in moving]
         lower, upper = model.lower[moving], model.upper[moving]
         self.free = np.array([isinstance(p.constraint, s.Unconstrained) for p in infos], dtype=np.bool_)
-        counted = np.array([p.nominal == 1 and not isinstance(p.constraint, s.Gaussian) for p in infos], dtype=np.bool_)
-        self.power = np.where(counted & (lower >= 0), power, 0.0)
+        self.power = _prior_powers(infos, background_prior)
         self.width = np.minimum(widths[moving], (upper - lower) / 8)
         self.precision = np.where(self.free, _FREE_PRECISION, 1.0)
         """About what the priors and constraints add to the curvature in each coordinate."""

@@ -12,7 +12,7 @@ from hepsearch_root.errors import InputError
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.tails import log_sum
 
-_KNOWN, _MEASURED = Rule(96), Rule(56, depth=14.0, scouts=13)
+_KNOWN, _MEASURED = Rule(96), Rule(56, depth=14.0, coarse=13)
 _CHUNK = 32
 
 
@@ -23,7 +23,7 @@ def counting_log_b10(
     b_error: ArrayLike | None = None,
     m: ArrayLike | None = None,
     tau: ArrayLike | None = None,
-    background_prior: str = "jeffreys",
+    background_prior: str = "auto",
 ) -> Array:
     """ln B10 of each channel. The arguments are those of `counting`, as arrays. A `b_error` of 0 is a known b.
 

@@ -88,7 +88,7 @@ def best_fit(profile: Profile, minos_for: Sequence[str] = ()) -> Fit:
     if fit.nll < profile.best_nll(profile.all_rows)[0] - 1e-5:
         profile.improve(fit.point)
         fit = _polish(profile, None)
-    point, at_bound = profile.point(), _at_bound(model, profile.point())
+    point, at_bound = profile.point(), at_bounds(model, profile.point())
     intervals = {i: minos(model, profile.data, point, i, fit.errors[i]) for i in wanted if not model.fixed[i]}
     intervals[POI] = _confirmed(profile, intervals[POI])
     failed = [model.names[i] for i, interval in intervals.items() if interval is None]
@@ -129,13 +129,14 @@ def _confirmed(profile: Profile, interval: tuple[float, float] | None) -> tuple[
     return (lower, best + above) if 0 < above < math.inf else None
 
 
-def _at_bound(model: Model, point: Array) -> NDArray[np.bool_]:
+def at_bounds(model: Model, point: Array) -> NDArray[np.bool_]:
+    """Which floating parameters lie on one of their bounds."""
     return ~model.fixed & ((point <= model.lower + 1e-9 * (np.arange(len(point)) != POI)) | (point >= model.upper))
 
 
 def _polish(profile: Profile, mu: float | None) -> MinuitFit:
     """Parameters that press on a bound stay there: Minuit's change of variables is singular at a bound."""
     model, point = profile.model, profile.point(mu)
-    fixed = model.fixed | _at_bound(model, point)
+    fixed = model.fixed | at_bounds(model, point)
     fixed[POI] |= mu is not None
     return migrad(model, profile.data, point, fixed)

@@ -9,13 +9,14 @@ import numpy as np
 from scipy import optimize, special, stats
 
 from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.quadrature import gauss_legendre
 from hepsearch_root.numerics.tails import poisson_window, z_from_log_p
 
 TIE = 1e-7
 """Logarithms of p-values that are this close count as equal."""
 
 _UNDERFLOW = -600.0
-_POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(12)
+_NODES_PER_PANEL = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,8 +94,8 @@ Looks = GaussianLooks | PoissonLooks
 def _panels(lower: float, upper: float, sigma: float) -> tuple[Array, Array]:
     """Gauss-Legendre nodes and weights that resolve a Gaussian of this width."""
     count = max(math.ceil((upper - lower) / sigma / 4), 2)
-    half = (upper - lower) / count / 2
-    return (lower + half * (2 * np.arange(count)[:, None] + 1 + _POINTS)).ravel(), np.tile(half * _WEIGHTS, count)
+    nodes, weights = gauss_legendre(np.linspace(lower, upper, count + 1), _NODES_PER_PANEL)
+    return nodes.ravel(), weights.ravel()
 
 
 def _window(mean: float, log_p: float) -> tuple[int, int]:

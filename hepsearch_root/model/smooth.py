@@ -10,23 +10,32 @@ The nominal yields are the function's integrals over the bins, at its best fit t
 derivative of their logarithms there, so that wide bins of a steep spectrum leave no bias that could pass for a signal.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from numpy.polynomial import legendre
 from numpy.typing import ArrayLike
+from scipy import special
 
 from hepsearch_root.errors import ModelError, suggest
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.f_test import Candidate, Choice, f_test
+from hepsearch_root.numerics.quadrature import gauss_legendre
 
 Form = Literal["exp_polynomial", "power_law", "dijet"]
-DEFAULT_DEGREE = {"exp_polynomial": 2, "power_law": 1, "dijet": 3}
+USUAL_DEGREE = {"exp_polynomial": 2, "power_law": 1, "dijet": 3}
+"""The degree from which the F-test of each form starts. It only goes up, since too stiff a function fakes signals."""
+
 MAX_DEGREE = 10
 
 _NODES_PER_BIN = 24
 _MAX_STEPS = 200
+
+_SPARE_BINS = 2
+"""The F-test leaves so many filled bins over: one for a signal, and one to judge the fit by."""
 
 
 def smooth_sample(
@@ -44,22 +53,68 @@ def smooth_sample(
 
     At their start values, 1 and 0, the sample plus the `others` backgrounds is the best fit to the counts `seed`. The
     shape parameters are uncorrelated there, and one unit of each changes the typical event's bin by a factor e.
+    Without a `degree`, `choose_degree` picks one for the seed.
     """
-    where, prefix = f"the smooth background '{prefix or name}'", prefix or name
-    edges, counts = np.asarray(edges, dtype=np.float64), np.asarray(seed, dtype=np.float64)
-    if form not in DEFAULT_DEGREE:
-        raise ModelError(f"{where}: unknown form '{form}'. {suggest(form, DEFAULT_DEGREE)}")
-    degree = DEFAULT_DEGREE[form] if degree is None else degree
-    _check(where, edges, counts, form, degree, energy)
-    nodes, weights = legendre.leggauss(_NODES_PER_BIN)
-    half = np.diff(edges)[:, None] / 2
-    integral = _Integral(_terms(edges[:-1, None] + half * (nodes + 1), form, degree, energy), half * weights)
-    yields, slopes = _best_fit(where, integral, counts, np.broadcast_to(np.asarray(others, np.float64), counts.shape))
+    prefix = prefix or name
+    if degree is None:
+        degree, _ = choose_degree(prefix, edges, seed, form, energy=energy, others=others)
+    yields, slopes = _fit(prefix, edges, seed, form, degree, energy, others)
     modifiers: list[s.Modifier] = [s.NormFactor(f"{prefix}_norm")]
     if degree:
         _, triangle = np.linalg.qr(slopes * np.sqrt(yields / yields.sum())[:, None])
         modifiers.append(s.SmoothShape(f"{prefix}_shape", np.linalg.solve(triangle.T, slopes.T)[1:]))
     return s.Sample(name, yields, tuple(modifiers))
+
+
+def choose_degree(
+    name: str,
+    edges: ArrayLike,
+    counts: ArrayLike,
+    form: Form,
+    *,
+    energy: float | None = None,
+    others: ArrayLike = 0.0,
+) -> tuple[int, Choice]:
+    """The degree that an F-test picks for the background-only fit to `counts`, and the steps of that test."""
+    if form not in USUAL_DEGREE:
+        raise _unknown_form(name, form)
+    counts = np.asarray(counts, dtype=np.float64)
+
+    def candidate(degree: int) -> Candidate:
+        yields, _ = _fit(name, edges, counts, form, degree, energy, others)
+        deviance = 2 * special.kl_div(counts, yields + np.asarray(others)).sum()
+        return Candidate(f"degree {degree}", degree + 1, float(deviance))
+
+    def candidates() -> Iterator[Candidate]:
+        yield candidate(USUAL_DEGREE[form])
+        highest = min(MAX_DEGREE, np.count_nonzero(counts) - 1 - _SPARE_BINS)
+        for degree in range(USUAL_DEGREE[form] + 1, highest + 1):
+            try:
+                yield candidate(degree)
+            except ModelError:  # the spectrum does not determine so many parameters
+                return
+
+    choice = f_test(candidates())
+    return choice.chosen.parameters - 1, choice
+
+
+def _fit(
+    name: str, edges: ArrayLike, counts: ArrayLike, form: Form, degree: int, energy: float | None, others: ArrayLike
+) -> tuple[Array, Array]:
+    """The function's yields at its best fit, and the derivatives of their logarithms, as (bin, parameter)."""
+    if form not in USUAL_DEGREE:
+        raise _unknown_form(name, form)
+    where = f"the smooth background '{name}'"
+    edges = np.asarray(edges, dtype=np.float64)
+    counts = np.asarray(counts, dtype=np.float64)
+    _check(where, edges, counts, form, degree, energy)
+    nodes, weights = gauss_legendre(edges, _NODES_PER_BIN)
+    integral = _Integral(_terms(nodes, form, degree, energy), weights)
+    return _best_fit(where, integral, counts, np.broadcast_to(np.asarray(others, np.float64), counts.shape))
+
+
+def _unknown_form(name: str, form: str) -> ModelError:
+    return ModelError(f"the smooth background '{name}': unknown form '{form}'. {suggest(form, USUAL_DEGREE)}")
 
 
 def _check(where: str, edges: Array, counts: Array, form: Form, degree: int, energy: float | None) -> None:

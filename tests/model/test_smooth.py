@@ -4,11 +4,13 @@ import itertools
 
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.integrate import quad
 
 import hepsearch_root as hs
 from hepsearch_root.errors import ModelError
-from hepsearch_root.model.smooth import smooth_sample
+from hepsearch_root.model.smooth import choose_degree, smooth_sample
+from hepsearch_root.numerics.f_test import Candidate, f_test
 
 EDGES = np.geomspace(1000, 7000, 25)
 DENSITIES = {
@@ -78,3 +80,46 @@ def test_a_fit_finds_a_peak_on_a_smooth_background():
         samples={"peak": {"signal": True, "yields": peak}, "qcd": background},
     )
     assert hs.fit(hs.load(analysis)).fit.mu_hat == pytest.approx(2, rel=1e-3)
+
+
+FINE = np.linspace(-1, 1, 61)
+
+
+def spectrum(*coefficients):
+    """The exponential of a Legendre series, in 60 bins of about 10,000 events."""
+    return 1e4 * np.exp(np.polynomial.legendre.legval((FINE[1:] + FINE[:-1]) / 2, (0, *coefficients)))
+
+
+@pytest.mark.parametrize("coefficients", [(-1, 0.2), (-1, 0.2, 0.05), (0, 0.2, 0, 0.05), (-1, 0.2, 0.1, 0.1, 0.05)])
+def test_the_f_test_finds_the_degree(coefficients):
+    """The third spectrum is even, so its cubic term gains nothing. By chance, about 8% of the choices are too high."""
+    spectra = np.random.default_rng(1).poisson(spectrum(*coefficients), (40, 60))
+    degrees = np.array([choose_degree("qcd", FINE, counts, "exp_polynomial")[0] for counts in spectra])
+    assert degrees.min() == len(coefficients)
+    assert np.mean(degrees == len(coefficients)) >= 0.8
+
+
+def test_the_f_test_follows_wilks_and_fits_no_more_than_it_needs():
+    candidates = (Candidate(str(k), k, deviance) for k, deviance in enumerate([50, 46.1, 45, 41, 0]))
+    choice = f_test(candidates)
+    assert choice.chosen.name == "1"
+    assert [step.p for step in choice.steps] == pytest.approx(stats.chi2.sf([3.9, 1.1, 5.1], [1, 1, 2]))
+    assert next(candidates).name == "4"
+
+
+@pytest.mark.parametrize(("blind", "judged", "degree"), [(False, "the data", 4), (True, "its own template", 2)])
+def test_an_analysis_shows_the_steps_and_keeps_blinded_data_out(blind, judged, degree):
+    analysis = hs.Analysis(
+        channels={"mass": {"edges": FINE}},
+        data={"yields": spectrum(-1, 0.2, 0.1, 0.1).round()},
+        samples={
+            "peak": {"signal": True, "yields": 100 * np.eye(60)[30]},
+            "qcd": {"function": {"form": "exp_polynomial"}, "yields": spectrum(-1, 0.2)},
+        },
+        blind=blind,
+    )
+    workspace = hs.load(analysis)
+    (note,) = (note for note in workspace.notes if "F-test" in note)
+    assert f"on {judged} chose degree {degree}" in note
+    assert f"degree {degree + 2} has" in note
+    assert sum("shape" in parameter.name for parameter in workspace.parameters) == degree

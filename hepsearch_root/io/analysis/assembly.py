@@ -17,7 +17,7 @@ from hepsearch_root.io.documents import naming
 from hepsearch_root.io.histograms import Axis, Histogram, are_counts, check_same_binning
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.background import Background
-from hepsearch_root.model.smooth import smooth_sample
+from hepsearch_root.model.smooth import choose_degree, smooth_sample
 from hepsearch_root.model.workspace import InputFile, Workspace
 
 
@@ -144,16 +144,27 @@ class Assembly:
         axes = self._reference[key.channel].axes
         if len(axes) > 1 or self._setting(key.channel, "flow") not in (None, "drop"):
             raise ModelError(f"{key}: a smooth function needs one axis, with no flow bins folded in")
+        prefix = f"{key.sample}_{key.channel}"
+        degree = function.degree
+        if degree is None:
+            # A blinded channel has no counts, so its degree is the one that the expected spectrum asks for.
+            spectrum, beside = (seed, []) if counts is None else (counts, others)
+            rest = sum((sample.yields for sample in beside), np.zeros(len(seed)))
+            degree, steps = choose_degree(
+                prefix, axes[0].edges, spectrum, function.form, energy=function.energy, others=rest
+            )
+            judged = source if counts is None else "the data"
+            remarks.note(f"{key}: an F-test on {judged} chose degree {degree}. Without a signal, {steps}.")
         remarks.note(f"{key}: the {function.form} function starts at its background-only fit to {source}.")
         return smooth_sample(
             key.sample,
             axes[0].edges,
             seed,
             function.form,
-            degree=function.degree,
+            degree=degree,
             energy=function.energy,
             others=sum((sample.yields for sample in known), np.zeros(len(seed))),
-            prefix=f"{key.sample}_{key.channel}",
+            prefix=prefix,
         )
 
 

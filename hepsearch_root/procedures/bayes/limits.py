@@ -43,7 +43,8 @@ class Knowledge:
                 raise InputError(f"m and tau describe a sideband. For the case '{case}', give b and b_error")
             sideband = Sideband(check_positive("tau", tau), power)
             law = sideband.law(check_count("m", m))
-            return Knowledge("sideband", law, f"{m:g} in a sideband, tau = {tau:g}, {background_prior} prior", sideband)
+            name = "jeffreys" if background_prior == "auto" else background_prior
+            return Knowledge("sideband", law, f"{m:g} in a sideband, tau = {tau:g}, {name} prior", sideband)
         if m is not None or tau is not None or b is None or (isinstance(b, Real) == (b_error is None)):
             raise InputError(
                 "give the background in one way: m and tau; b and b_error; or in Python, b as a scipy distribution. "

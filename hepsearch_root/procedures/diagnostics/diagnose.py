@@ -20,7 +20,7 @@ from hepsearch_root.procedures.diagnostics.yields import yields
 from hepsearch_root.procedures.settings import check_choice
 from hepsearch_root.sampling.experiment import Experiment
 
-POOR_FIT, LARGE_PULL = 0.01, 3.0
+LARGE_PULL = 3.0
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def diagnose(experiment: Experiment, fit: Fit, checks: Checks) -> Diagnostics:
         dataset = "observed" if minimum.data is experiment.observed.data else "Asimov"
         impacts = minimum.impacts(dataset, measured(workspace)[1], checks.members(model), checks.impacts == "refits")
 
-    goodness = None if experiment.blinded else goodness_of_fit(experiment, fit, checks.seed, checks.curves)
+    goodness = None if experiment.blinded else goodness_of_fit(experiment, checks.seed, checks.curves)
     if goodness and goodness.p is None and goodness.dof > 0:
         notes.append("At these counts the goodness of fit needs toys: ask for --curves or a report.")
     sizes = np.abs(minimum.shifts) if minimum else np.zeros(len(free))
@@ -74,7 +74,7 @@ def diagnose(experiment: Experiment, fit: Fit, checks: Checks) -> Diagnostics:
 def doubts(found: Diagnostics) -> list[str]:
     """Warnings that the model does not describe the data."""
     warnings = []
-    if (fit := found.goodness_of_fit) and fit.p is not None and fit.p < POOR_FIT:
+    if (fit := found.goodness_of_fit) and fit.rejected:
         warnings.append(f"The best fit describes the data poorly: the goodness of fit is p = {fit.p:.2g}.")
     if far := sorted((each for each in found.pulls if abs(each.pull) > LARGE_PULL), key=lambda each: -abs(each.pull)):
         shown = ", ".join(f"{each.name} ({each.pull:+.1f})" for each in far[:5]) + ", ..." * (len(far) > 5)

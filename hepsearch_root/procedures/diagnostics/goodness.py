@@ -5,10 +5,10 @@ import math
 import numpy as np
 from scipy import special
 
-from hepsearch_root.fitting.best_fit import Fit
+from hepsearch_root.fitting.best_fit import at_bounds
 from hepsearch_root.fitting.fits import Fits
 from hepsearch_root.model.data import Data
-from hepsearch_root.model.model import Model
+from hepsearch_root.model.model import POI, Model
 from hepsearch_root.model.spec import Array
 from hepsearch_root.procedures.diagnostics.results import GoodnessOfFit
 from hepsearch_root.sampling.distributions import at_least
@@ -22,9 +22,14 @@ SMALL_MODEL = 2000
 """Up to so many cells and variations, the toys take a fraction of a second, and need not be asked for."""
 
 
-def goodness_of_fit(experiment: Experiment, fit: Fit, seed: int, thorough: bool) -> GoodnessOfFit:
-    """The toys are drawn at the best fit. The p-value counts the observation among them, so it is never 0."""
-    model, means = experiment.model, experiment.model.means(fit.point)
+def goodness_of_fit(experiment: Experiment, seed: int, thorough: bool, mu: float | None = None) -> GoodnessOfFit:
+    """The goodness of the best fit, or of the fit at a given `mu`.
+
+    The toys are drawn at that fit. The p-value counts the observation among them, so it is never 0.
+    """
+    model = experiment.model
+    point = experiment.observed.point(mu)
+    means = model.means(point)
     idle = model.bins + np.flatnonzero(model.fixed[model.constrained])
 
     def without_idle(data: Data) -> Data:
@@ -33,20 +38,22 @@ def goodness_of_fit(experiment: Experiment, fit: Fit, seed: int, thorough: bool)
         values[:, idle] = means[idle]
         return Data(values, data.bins)
 
-    statistic = max(2 * float(model.nll(fit.point, without_idle(experiment.observed.data))[0]), 0.0)
+    statistic = max(2 * float(model.nll(point, without_idle(experiment.observed.data))[0]), 0.0)
     rates = means[: model.bins][means[: model.bins] > 0]
-    floating = sum(not (each.fixed or each.at_bound) for each in fit.parameters.values())
-    dof = len(rates) + len(model.constrained) - len(idle) - floating
+    floating = ~(model.fixed | at_bounds(model, point))
+    floating[POI] &= mu is None
+    dof = len(rates) + len(model.constrained) - len(idle) - int(floating.sum())
     if dof > 0 and _chi_square_holds(rates, dof):
         return GoodnessOfFit(statistic, dof, "chi-square", float(special.chdtrc(dof, statistic)))
     if dof <= 0 or not (thorough or (_size(model) <= SMALL_MODEL and experiment.fitter.minimizer == "newton")):
         return GoodnessOfFit(statistic, dof, "none")
 
-    ensemble, reached = Ensemble(float(fit.point[0]), means, name="best fit"), 1
+    ensemble, reached = Ensemble(float(point[POI]), means, name="best fit"), 1
     for chunk in range(TOYS // CHUNK):
         data = without_idle(throw(experiment, ensemble, seed, range(chunk, chunk + 1)))
         fits = Fits(experiment.fitter, data, experiment.observed.point, experiment.executor)
-        reached += int(at_least(2 * fits.best_nll(fits.all_rows), [statistic], experiment.fitter.noise).sum())
+        nll = fits.best_nll(fits.all_rows) if mu is None else fits.nll(mu, fits.all_rows)
+        reached += int(at_least(2 * nll, [statistic], experiment.fitter.noise).sum())
     p = reached / (TOYS + 1)
     return GoodnessOfFit(statistic, dof, "toys", p, math.sqrt(p * (1 - p) / TOYS), TOYS, seed)
 

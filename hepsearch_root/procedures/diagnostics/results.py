@@ -8,6 +8,9 @@ from hepsearch_root.results import Cell, Result, Table
 
 LEADING = 3
 
+POOR_FIT = 0.01
+"""A fit whose goodness has a p-value below this is rejected."""
+
 
 @dataclass(frozen=True)
 class Yield:
@@ -124,6 +127,10 @@ class GoodnessOfFit:
     p_error: float | None = None
     toys: int | None = None
     seed: int | None = None
+
+    @property
+    def rejected(self) -> bool:
+        return self.p is not None and self.p < POOR_FIT
 
 
 @dataclass(frozen=True)
