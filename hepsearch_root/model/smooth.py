@@ -87,7 +87,7 @@ def choose_degree(
 
     def candidates() -> Iterator[Candidate]:
         yield candidate(USUAL_DEGREE[form])
-        highest = min(MAX_DEGREE, np.count_nonzero(counts) - 1 - _SPARE_BINS)
+        highest = min(MAX_DEGREE, int(np.count_nonzero(counts)) - 1 - _SPARE_BINS)
         for degree in range(USUAL_DEGREE[form] + 1, highest + 1):
             try:
                 yield candidate(degree)
