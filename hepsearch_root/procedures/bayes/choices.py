@@ -34,7 +34,7 @@ class BayesChoices:
         prior: Any = "intrinsic",
         prior_odds: float = 1.0,
         interval_prior: Any = "flat",
-        background_prior: str = "auto",
+        background_prior: str = "jeffreys",
         alternative: float | None = None,
         samples: int | None = None,
     ) -> "BayesChoices":
