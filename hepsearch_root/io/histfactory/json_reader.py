@@ -1,14 +1,17 @@
 """A HistFactory JSON workspace, with pyhf's meaning but without pyhf's default bounds."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from hepsearch_root.errors import ModelError
 from hepsearch_root.io.documents import validated
 from hepsearch_root.io.histfactory import json_schema as schema
-from hepsearch_root.io.histfactory.conventions import choose_measurement, without_errors_on_negative_yields
+from hepsearch_root.io.histfactory.conventions import choose_measurement
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.parameters import ParameterInfo, ParameterTable
 from hepsearch_root.model.validation import check_spec
@@ -33,20 +36,20 @@ def from_histfactory_json(
     _refuse_repeats((entry["name"] for entry in checked["observations"]), "the observations list the channel")
     settings = {entry["name"]: entry for entry in config["parameters"]}
 
-    channels, notes = [], []
+    channels = []
     for entry in checked["channels"]:
         samples = tuple(
             s.Sample(sample["name"], sample["data"], tuple([_modifier(m, settings) for m in sample["modifiers"]]))
             for sample in entry["samples"]
         )
-        channel, held = without_errors_on_negative_yields(s.Channel(entry["name"], samples))
-        channels.append(channel)
-        notes += held
+        channels.append(s.Channel(entry["name"], samples))
     spec = s.ModelSpec(tuple(channels), config["poi"] if poi is None else poi)
 
     types = {m["name"]: m["type"] for c in checked["channels"] for sample in c["samples"] for m in sample["modifiers"]}
     parameters, auxiliary = _settings(spec, types, [entry for entry in settings.values() if entry["name"] in types])
+    notes = []
     if unused := settings.keys() - types.keys():
+        _refuse_other_spellings(unused, types.keys() - settings.keys())
         notes.append(f"No modifier uses these parameters of the measurement: {', '.join(sorted(unused))}.")
     observed = {entry["name"]: entry["data"] for entry in checked["observations"]}
     names = {channel.name for channel in channels}
@@ -61,6 +64,18 @@ def _refuse_repeats(names: Iterable[str], what: str) -> None:
     for name, count in Counter(names).items():
         if count > 1:
             raise ModelError(f"{what} '{name}' {count} times")
+
+
+def _refuse_other_spellings(unused: set[str], unset: set[str]) -> None:
+    """Pruned workspaces keep settings that nothing uses. One that spells a modifier in another way is a slip."""
+
+    def letters(name: str) -> str:
+        return re.sub(r"^(alpha|gamma)_|[\W_]", "", name.casefold())
+
+    modifiers = {letters(name): name for name in unset}
+    for name in sorted(unused):
+        if meant := modifiers.get(letters(name)):
+            raise ModelError(f"the measurement sets '{name}', which no modifier is called. Did you mean '{meant}'?")
 
 
 def _modifier(entry: schema.Modifier, settings: dict[str, schema.Setting]) -> s.Modifier:
@@ -91,16 +106,21 @@ def _settings(
         check_spec(spec)
         for info in ParameterTable(spec).entries:
             members.setdefault(info.modifier, []).append(info)
-    parameters, auxiliary = [], {}
+    parameters = []
+    auxiliary = {}
     for setting in settings:
-        name, kind = setting["name"], types[setting["name"]]
+        name = setting["name"]
+        kind = types[name]
         implied = [(p.name, p.constraint) for p in members[name]] if kind in PER_BIN else [_scalar(setting, kind)]
         _check_setting(setting, kind, len(implied))
         for i, (member, constraint) in enumerate(implied):
-            fixed, declared = setting.get("fixed"), None
-            if not isinstance(constraint, s.Unconstrained):
+            fixed = setting.get("fixed")
+            declared: s.Constraint | None = None
+            if not isinstance(constraint, s.Unconstrained) or _frees_a_bin_with_no_error(spec, setting, kind, i):
                 if "sigmas" in setting:
                     declared = s.Gaussian(setting["sigmas"][i])
+                elif "factors" in setting:
+                    declared = s.Poisson(setting["factors"][i])
                 if "auxdata" in setting:
                     auxiliary[member] = setting["auxdata"][i]
                 elif isinstance(constraint, s.Poisson) and "factors" in setting:
@@ -109,9 +129,30 @@ def _settings(
                 fixed = True  # it has no error, so there is nothing to fit
             value = setting["inits"][i] if "inits" in setting else None
             bounds = (setting["bounds"][i][0], setting["bounds"][i][1]) if "bounds" in setting else None
-            scaled = s.Poisson(setting["factors"][i]) if "factors" in setting and member in auxiliary else None
-            parameters.append(s.Parameter(member, value, bounds, fixed, declared or scaled))
+            parameters.append(s.Parameter(member, value, bounds, fixed, declared))
     return tuple(parameters), auxiliary
+
+
+def _frees_a_bin_with_no_error(spec: s.ModelSpec, setting: schema.Setting, kind: str, index: int) -> bool:
+    """Whether `fixed: false` makes this bin float. It then needs a constraint, which pyhf would make up."""
+    if kind not in ("staterror", "shapesys") or setting.get("fixed") is not False:
+        return False
+    if "sigmas" in setting and setting["sigmas"][index] == 0:
+        return False
+    if "sigmas" in setting or ("factors" in setting and "auxdata" in setting):
+        return True
+    name = setting["name"]
+    has_yield = []
+    for channel in spec.channels:
+        if yields := [x.yields for x in channel.samples if any(modifier.name == name for modifier in x.modifiers)]:
+            has_yield += np.any(yields, axis=0).tolist()
+    if has_yield[index]:
+        keys = "'sigmas'" if kind == "staterror" else "'factors' and 'auxdata'"
+        raise ModelError(
+            f"parameter '{name}': 'fixed' is false, but bin {index} has no error to constrain its factor. "
+            f"Remove 'fixed', so that only the bins with an error float, or give {keys}."
+        )
+    return False
 
 
 def _scalar(setting: schema.Setting, kind: str) -> tuple[str, s.Constraint]:

@@ -1,7 +1,7 @@
 """The files of a HistFactory XML model: finding them, and parsing them safely."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from xml.etree.ElementTree import Element
@@ -35,7 +35,7 @@ GRAMMAR = {
     "OverallSys": ("Name High Low", ""),
     "ShapeSys": (f"Name ConstraintType {_SOURCE}", ""),
     "NormFactor": ("Name Val High Low Const", ""),
-    "ShapeFactor": ("Name Const", ""),
+    "ShapeFactor": (f"Name Const Val High Low {_SOURCE}", ""),
 }
 """For each element, its attributes and its children."""
 
@@ -52,6 +52,7 @@ class XmlFiles:
         self._stack = stack
         self._open: dict[tuple[str, Path], RootFile] = {}
         self._by_path: dict[str, RootFile] = {}
+        self._written: dict[Path, dict[Path, bool]] = {}  # each file's spellings, and whether it stands in for them
         around = list(top.absolute().parents)[: 1 + PARENT_FOLDERS]
         # hist2workspace reads paths from the working folder. That comes first only if the model lies inside it.
         self._folders = [Path.cwd(), *around] if Path.cwd() in around else [*around, Path.cwd()]
@@ -76,16 +77,31 @@ class XmlFiles:
         """The file that a path in `referrer` means, also after the model was moved to another folder or machine."""
         path = Path(written.replace("\\", "/"))
         folders = [*self._folders, referrer.absolute().parent]
-        for dropped in range(len(path.parts)):
-            tail = Path(*path.parts[dropped:])
-            found = list(dict.fromkeys((folder / tail).resolve() for folder in folders if _is_file(folder / tail)))
+        found = _existing(folder / path for folder in folders)
+        is_stand_in = not found
+        if is_stand_in:
+            tails = [Path(*path.parts[dropped:]) for dropped in range(1, len(path.parts))]
+            found = _existing(folder / tail for tail in tails for folder in folders)
+            if not found:
+                raise InputError(f"cannot find '{written}' from the working folder, or in or above {referrer.parent}")
             if len(found) > 1:
-                self.warnings.append(f"'{written}' was read as {found[0]}, but could also mean {found[1]}.")
-            elif found and dropped:
-                self.warnings.append(f"'{written}' does not exist, so {found[0]} was read.")
-            if found:
-                return found[0]
-        raise InputError(f"cannot find '{written}' from the working folder, or in or above {referrer.parent}")
+                raise InputError(f"'{written}' does not exist, and could mean {found[0]} or {found[1]}: mend the path")
+            self.warnings.append(f"'{written}' does not exist, so {found[0]} was read.")
+        elif len(found) > 1:
+            self.warnings.append(f"'{written}' was read as {found[0]}, but could also mean {found[1]}.")
+        self._refuse_shared_stand_in(path, found[0], is_stand_in)
+        return found[0]
+
+    def _refuse_shared_stand_in(self, path: Path, found: Path, is_stand_in: bool) -> None:
+        """One file cannot take the place of both 2017/top.root and 2018/top.root."""
+        spellings = self._written.setdefault(found, {})
+        for other, stands_in_for_other in spellings.items():
+            if (is_stand_in or stands_in_for_other) and not _may_be_one_file(path, other):
+                missing = path if is_stand_in else other
+                raise InputError(
+                    f"'{missing}' does not exist, and {found} cannot be both '{other}' and '{path}': mend the path"
+                )
+        spellings[path] = is_stand_in
 
     def histogram(self, file: str, path: str, referrer: Path) -> Histogram:
         if (file, referrer) not in self._open:
@@ -97,6 +113,16 @@ class XmlFiles:
         histogram = read_histogram(self._open[file, referrer], path)
         self.warnings += histogram.warnings
         return histogram
+
+
+def _existing(paths: Iterable[Path]) -> list[Path]:
+    return list(dict.fromkeys(path.resolve() for path in paths if _is_file(path)))
+
+
+def _may_be_one_file(first: Path, second: Path) -> bool:
+    """Whether the paths are the same, or one is absolute and ends in the other."""
+    short, long = sorted((first, second), key=lambda path: len(path.parts))
+    return short == long or (long.is_absolute() and long.parts[-len(short.parts) :] == short.parts)
 
 
 def _is_file(path: Path) -> bool:

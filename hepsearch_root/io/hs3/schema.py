@@ -1,24 +1,43 @@
-"""The parts of an HS3 document that a binned HistFactory model uses. Other keys are let through."""
+"""The parts of an HS3 document that a binned HistFactory model uses.
 
-from typing import Annotated, Any, Literal, NotRequired
+A key that is not listed could change the likelihood, so it is refused. Only `metadata` and `misc` may hold anything.
+"""
+
+from typing import Annotated, Any, Literal, NotRequired, Required
 
 from pydantic import ConfigDict, Field, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
-VERSION = "0.2"
+from hepsearch_root.io.documents import STRICT
 
-_NUMBERS = ConfigDict(strict=True, allow_inf_nan=False)
+VERSION = "0.2"
 
 Whole = Annotated[int, Field(strict=False)]
 """Some writers give every number a decimal point."""
 
 
-class Axis(TypedDict):
+class _Annotations(TypedDict, total=False):
+    """Keys that describe an object to its reader, and change nothing."""
+
+    title: Any
+    label: Any
+    description: Any
+    comment: Any
+    unit: Any
+
+
+class Axis(_Annotations):
+    """The bins of an observable, or the range of a parameter. A bound that is absent or null is infinite."""
+
     name: str
-    min: NotRequired[float]
-    max: NotRequired[float]
+    min: NotRequired[float | None]
+    max: NotRequired[float | None]
     nbins: NotRequired[Annotated[Whole, Field(gt=0, le=1_000_000)]]
     edges: NotRequired[list[float]]
+
+
+class DataAxis(Axis):
+    value: NotRequired[float]  # the value that the observable happened to have when ROOT wrote it
 
 
 class Contents(TypedDict):
@@ -26,17 +45,30 @@ class Contents(TypedDict):
     errors: NotRequired[list[float]]
 
 
-class _Scalar(TypedDict):
+Interpolation = TypedDict("Interpolation", {"type": str, "in": str, "out": NotRequired[str | None]})
+
+
+class ConstraintType(TypedDict, total=False):
+    """Two spellings of one key."""
+
+    constraint: str
+    constraint_type: str
+
+
+class _Modifier(_Annotations, ConstraintType, total=False):
     name: str
-    parameter: NotRequired[str]
-    constraint: NotRequired[str]
-    constraint_name: NotRequired[str]
-    constraint_type: NotRequired[str]
-    interpolation: NotRequired[Whole]
+    parameters: list[str]
+    constraints: list[str | None]
+
+
+class _Scalar(_Modifier, total=False):
+    parameter: str
+    constraint_name: str
 
 
 class NormFactor(_Scalar):
     type: Literal["normfactor"]
+    data: NotRequired[None]
 
 
 class Factors(TypedDict):
@@ -47,6 +79,7 @@ class Factors(TypedDict):
 class NormSys(_Scalar):
     type: Literal["normsys"]
     data: Factors
+    interpolation: NotRequired[Whole | Interpolation]
 
 
 class Templates(TypedDict):
@@ -57,100 +90,136 @@ class Templates(TypedDict):
 class HistoSys(_Scalar):
     type: Literal["histosys"]
     data: Templates
+    interpolation: NotRequired[Whole | Interpolation]
 
 
 class Widths(TypedDict):
     vals: list[float]
 
 
-class PerBin(TypedDict):
-    type: Literal["staterror", "shapesys", "shapefactor"]
-    name: NotRequired[str]
-    parameters: NotRequired[list[str]]
-    constraint: NotRequired[str]
-    constraint_type: NotRequired[str]
-    constraints: NotRequired[Any]
-    data: NotRequired[Widths]
+class StatError(_Modifier):
+    type: Literal["staterror"]
+    data: NotRequired[None]
 
 
-class Custom(TypedDict):
+class ShapeSys(_Modifier):
+    type: Literal["shapesys", "shapefactor"]
+    data: NotRequired[Widths | None]
+
+
+class Custom(_Annotations):
     type: Literal["custom"]
     name: str
 
 
-Modifier = Annotated[NormFactor | NormSys | HistoSys | PerBin | Custom, Field(discriminator="type")]
+Scalar = NormFactor | NormSys | HistoSys
+Modifier = Annotated[Scalar | StatError | ShapeSys | Custom, Field(discriminator="type")]
 
 
-class Sample(TypedDict):
+class Sample(_Annotations):
     name: str
     data: Contents
     modifiers: NotRequired[list[Modifier]]
 
 
-class StatConfig(TypedDict):
-    relThreshold: NotRequired[float]
-    constraint: NotRequired[str]
+class StatConfig(ConstraintType, total=False):
+    relThreshold: float
+    constraints: list[str | None]
 
 
-@with_config(_NUMBERS)
-class Channel(TypedDict):
+@with_config(STRICT)
+class Channel(_Annotations):
     name: str
+    type: str
     axes: Annotated[list[Axis], Field(min_length=1, max_length=3)]
     samples: Annotated[list[Sample], Field(min_length=1)]
     staterror: NotRequired[StatConfig]
+    default_interpolation: NotRequired[Interpolation]
 
 
 @with_config(ConfigDict(strict=True, extra="allow"))
 class Node(TypedDict):
-    """A distribution or function of any type."""
+    """A distribution or function of any type. Its other keys are checked if the likelihood uses it."""
 
     name: str
     type: str
 
 
-class Data(TypedDict):
+GAUSSIANS = ("gaussian_dist", "normal_dist")
+CONSTRAINTS = (*GAUSSIANS, "poisson_dist")
+
+COMMON_KEYS = ("name", "type", *_Annotations.__annotations__)
+NODE_KEYS = {
+    "gaussian_dist": ("x", "mean", "sigma"),
+    "normal_dist": ("x", "mean", "sigma"),
+    "poisson_dist": ("x", "mean", "integer"),
+    "product_dist": ("factors",),
+    "product": ("factors",),
+    "generic_function": ("expression",),
+}
+
+
+class Data(_Annotations):
     name: str
     type: str
-    axes: NotRequired[list[Axis]]
+    axes: NotRequired[list[DataAxis]]
     contents: NotRequired[list[float]]
     entries: NotRequired[list[list[float]]]
     weights: NotRequired[list[float]]
+    value: NotRequired[float]
+    # Error bars of the data, which a likelihood does not use.
+    errors: NotRequired[Any]
+    uncertainty: NotRequired[Any]
 
 
-class Likelihood(TypedDict):
+class Likelihood(_Annotations):
     name: str
     distributions: list[str]
-    data: NotRequired[list[str]]
+    data: NotRequired[list[str | float] | None]
     aux_distributions: NotRequired[list[str]]
 
 
-class Analysis(TypedDict):
-    likelihood: str
-    parameters_of_interest: NotRequired[list[str]]
-
-
-class Domain(TypedDict):
+class Analysis(_Annotations, total=False):
     name: str
+    likelihood: Required[str]
+    parameters_of_interest: list[str]
+    parameter_of_interest: list[str]  # the standard uses both spellings
+    init: str
+    domain: str
+    domains: list[str]
+    aux_likelihood_terms: list[str]
+    prior: str
+
+
+class Domain(_Annotations):
+    name: str
+    type: NotRequired[Literal["product_domain"]]
     axes: NotRequired[list[Axis] | None]
 
 
-class Value(TypedDict):
+class Value(_Annotations):
     name: str
     value: float
     const: NotRequired[bool]
+    # ROOT's step size for Minuit, and its bins for plots.
+    err: NotRequired[float]
+    relErr: NotRequired[float]
+    nbins: NotRequired[Whole]
 
 
-class Point(TypedDict):
+class Point(_Annotations):
     name: str
     parameters: list[Value]
 
 
+@with_config(ConfigDict(strict=True, extra="ignore"))
 class Metadata(TypedDict):
     hs3_version: NotRequired[str]
+    packages: NotRequired[Any]
 
 
-@with_config(_NUMBERS)
-class Document(TypedDict):
+@with_config(STRICT)
+class Document(_Annotations):
     distributions: list[Node]
     functions: NotRequired[list[Node]]
     data: NotRequired[list[Data]]
@@ -159,7 +228,16 @@ class Document(TypedDict):
     domains: NotRequired[list[Domain]]
     parameter_points: NotRequired[list[Point]]
     metadata: NotRequired[Metadata]
+    misc: NotRequired[Any]
 
 
+@with_config(ConfigDict(extra="ignore"))
+class Versioned(TypedDict):
+    """What every version of HS3 has."""
+
+    metadata: NotRequired[Metadata]
+
+
+VERSIONED = TypeAdapter(Versioned)
 DOCUMENT = TypeAdapter(Document)
 CHANNEL = TypeAdapter(Channel)

@@ -5,6 +5,8 @@ ROOT's `alpha_x` becomes `x`, and `gamma_x_bin_3` becomes `x[3]`, so that a mode
 
 from collections import defaultdict
 
+import numpy as np
+
 from hepsearch_root.errors import ModelError, suggest
 from hepsearch_root.io.roofit import flat as f
 from hepsearch_root.model import spec as s
@@ -21,7 +23,8 @@ def assemble(model: f.FlatModel, name: str, inputs: tuple[InputFile, ...] = ()) 
     for channel, sample, term in model.terms():
         if isinstance(term, f.PerBin):
             users[term.parameters].append((channel, sample))
-            statistical.update([term.parameters] * term.statistical)
+            if term.statistical:
+                statistical.add(term.parameters)
     per_bin = {
         (group, id(sample)): modifier
         for group, places in users.items()
@@ -51,7 +54,13 @@ def assemble(model: f.FlatModel, name: str, inputs: tuple[InputFile, ...] = ()) 
         return s.Sample(sample.name, sample.yields, tuple(modifier(sample, term) for term in sample.terms))
 
     channels = tuple(s.Channel(c.name, tuple(map(sample_of, c.samples)), c.edges, c.label) for c in model.channels)
-    variables = {ours: model.variables[theirs] for theirs, ours in names.items()}
+    # The MC error of a cancelled bin is in its modifier alone, and a setting would override it.
+    cancelled = {
+        group[i]
+        for group in statistical
+        for i in _cancelled([model.variables[name] for name in group], [sample for _, sample in users[group]])
+    }
+    variables = {ours: model.variables[theirs] for theirs, ours in names.items() if theirs not in cancelled}
     settings = tuple(
         s.Parameter(ours, v.value, (v.lower, v.upper), v.fixed, v.constraint or s.Unconstrained())
         for ours, v in variables.items()
@@ -106,16 +115,26 @@ def _names(model: f.FlatModel) -> tuple[dict[Group, str], dict[str, str]]:
     return modifiers, names
 
 
+def _cancelled(variables: list[f.Variable], samples: list[f.FlatSample]) -> list[int]:
+    """The cancelled bins whose factors the file neither fixes nor constrains."""
+    return [i for i in f.cancelled_bins(samples) if not variables[i].fixed and not variables[i].constraint]
+
+
 def _per_bin(
     name: str, variables: list[f.Variable], places: list[tuple[f.FlatChannel, f.FlatSample]], statistical: bool
 ) -> list[s.Modifier]:
     """The modifier of each sample that carries these factors. The parameters' settings give the exact constraints."""
     constraints = [variable.constraint for variable in variables if variable.constraint]
     in_one_channel = len({channel.name for channel, _ in places}) == 1
-    if not in_one_channel or not (constraints or (statistical and all(v.fixed for v in variables))):
+    samples = [sample for _, sample in places]
+    cancelled = _cancelled(variables, samples) if statistical else []
+    if not in_one_channel or not (constraints or cancelled or (statistical and all(v.fixed for v in variables))):
         return [s.ShapeFactor(name)] * len(places)
     kind: s.ConstraintKind = "poisson" if constraints and isinstance(constraints[0], s.Poisson) else "gaussian"
-    errors = f.share_width([variable.width for variable in variables], [sample for _, sample in places])
+    errors = f.share_width([variable.width for variable in variables], samples)
+    for sample, sample_errors in zip(samples, errors, strict=True):
+        if sample.errors:
+            sample_errors[cancelled] = np.abs(sample.errors)[cancelled]
     if len(places) == 1 and not statistical:
         return [s.ShapeSys(name, errors[0], kind)]
     return [s.StatError(name, sample_errors, kind) for sample_errors in errors]

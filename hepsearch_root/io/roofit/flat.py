@@ -40,6 +40,7 @@ class Variable:
 
 def gamma(width: float, kind: s.ConstraintKind, threshold: float = 0.0) -> Variable:
     """The factor that HistFactory makes for one bin of this relative error."""
+    width = abs(width)  # an error divided by a negative yield
     if not width > 0:
         return Variable(1.0, 0.0, 10.0, fixed=True)
     if kind == "poisson":
@@ -94,9 +95,12 @@ Term = Annotated[Factor | Overall | Shift | PerBin | Smooth, Field(discriminator
 
 @dataclass
 class FlatSample:
+    """`errors` are the absolute MC errors, where the file gives them."""
+
     name: str
     yields: list[float]
     terms: list[Term]
+    errors: list[float] | None = None
 
 
 @dataclass
@@ -137,13 +141,37 @@ class FlatModel:
                     yield channel, sample, term
 
 
+def cancelled_bins(samples: list[FlatSample]) -> list[int]:
+    """The bins whose yields add up to 0 although they have an MC error, which no factor can carry."""
+    total, error = _total_with_error(samples)
+    return np.flatnonzero((total == 0) & (error > 0)).tolist()
+
+
+def mc_gammas(samples: list[FlatSample], kind: s.ConstraintKind, threshold: float) -> list[Variable]:
+    """The factors for the MC errors of these samples. That of a cancelled bin floats, and is left to the model."""
+    total, error = _total_with_error(samples)
+    widths = np.divide(error, total, out=np.zeros(len(total)), where=total != 0)
+    gammas = [gamma(width, kind, threshold) for width in widths.tolist()]
+    for i in cancelled_bins(samples):
+        gammas[i].fixed = False
+    return gammas
+
+
+def _total_with_error(samples: list[FlatSample]) -> tuple[s.Array, s.Array]:
+    total = np.sum([sample.yields for sample in samples], axis=0)
+    errors = np.array([sample.errors or [0.0] * len(total) for sample in samples])
+    return total, np.linalg.norm(errors, axis=0)
+
+
 def truncation_warnings(variables: dict[str, Variable]) -> list[str]:
     """RooStats normalises a Gaussian over the range of its global observable. We, pyhf and a plain fitTo do not."""
     names = []
     for name, variable in variables.items():
         low, high = variable.measurable
         if isinstance(variable.constraint, s.Gaussian) and not variable.fixed and variable.width < high - low:
-            names += [name] * (min(variable.measured - low, high - variable.measured) < 3 * variable.width)
+            margin = min(variable.measured - low, high - variable.measured)
+            if margin < 3 * variable.width:
+                names.append(name)
     shown = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
     warning = (
         f"The Gaussian constraints of {shown} reach beyond the range of their global observables. RooStats cuts them "

@@ -11,6 +11,7 @@ from support import DATA, SHARED
 import hepsearch_root as hs
 from hepsearch_root.io import documents
 from hepsearch_root.io.histfactory import patches
+from hepsearch_root.model import spec as s
 
 
 def modifier(name, kind, data=None):
@@ -37,7 +38,7 @@ def document():
             "data": [5, 4],
             "modifiers": [modifier("fake", "shapesys", [1, 2]), modifier("f", "shapefactor")],
         },
-        {"name": "subtracted", "data": [-1, 2], "modifiers": [modifier("minus", "shapesys", [0.5, 0.5])]},
+        {"name": "subtracted", "data": [-1, 2], "modifiers": [modifier("minus", "shapesys", [0, 0.5])]},
     ]
     settings = [
         {"name": "lumi", "auxdata": [1.02], "sigmas": [0.03], "bounds": [[0.8, 1.2]], "inits": [1.0]},
@@ -88,10 +89,35 @@ def test_only_declared_bounds_apply(document):
     assert (bounds["k"], bounds["énergie"], bounds["f[0]"]) == ((0.5, 3), (-math.inf, math.inf), (0, math.inf))
 
 
-def test_what_was_left_out_or_fixed_is_noted(document):
+def test_what_was_left_out_is_noted(document):
     document["observations"].append({"name": "VR", "data": [1]})
     notes = " ".join(hs.load(document).notes)
-    assert all(word in notes for word in ("unused", "VR", "'minus' is negative"))
+    assert all(word in notes for word in ("unused", "VR"))
+
+
+@pytest.mark.parametrize("name", ["F", "gamma_f"])
+def test_a_setting_that_misspells_a_modifier_is_refused(document, name):
+    document["measurements"][0]["config"]["parameters"].append({"name": name, "fixed": True})
+    with pytest.raises(hs.InputError, match=f"sets '{name}'.*Did you mean 'f'"):
+        hs.load(document)
+
+
+@pytest.mark.parametrize("kind", ["staterror", "shapesys"])
+def test_a_negative_yield_keeps_its_error(document, kind):
+    document["channels"][0]["samples"][3]["modifiers"] = [modifier("minus", kind, [0.5, 0.5])]
+    found = {parameter.name: parameter for parameter in hs.load(document).parameters}
+    assert not found["minus[0]"].fixed
+    assert found["minus[0]"].constraint == (s.Gaussian(0.5) if kind == "staterror" else s.Poisson(4))
+
+
+def test_a_bin_with_no_error_floats_if_it_is_given_a_width(document):
+    document["channels"][0]["samples"][1]["modifiers"][1]["data"] = [0, 3]
+    setting = document["measurements"][0]["config"]["parameters"][3]
+    setting["fixed"] = False
+    assert_as_in_pyhf(hs.load(document), document)
+    del setting["sigmas"]
+    with pytest.raises(hs.InputError, match="'stat': 'fixed' is false, but bin 0 has no error"):
+        hs.load(document)
 
 
 def test_a_dict_may_hold_arrays_and_is_left_alone(document):

@@ -1,11 +1,17 @@
 import shutil
 
+import numpy as np
 import pytest
 from exchange import assert_same_likelihood, write_xml_model
 from support import SHARED
 
 import hepsearch_root as hs
+from hepsearch_root.io.histograms import Axis, from_values, to_th1
+from hepsearch_root.io.rootfile import create_root
 from hepsearch_root.model import spec as s
+
+FREE = '<ShapeFactor Name="free"/>'
+NORM = '<NormFactor Name="norm" Val="1" Low="0" High="5"/>'
 
 
 @pytest.fixture
@@ -69,12 +75,74 @@ def test_a_channel_without_data_is_blinded(top):
     assert hs.load(top).blinded == ("line",)
 
 
-def test_what_root_ignores_gets_a_warning(top):
-    edit(top, "alpha_frozen", "frozen")
+def test_a_stand_in_must_be_the_only_candidate(top):
+    shutil.copy(top.parent.parent / "data/input.root", top.parent)
+    edit(top.with_name("line.xml"), "./data/", "/no/such/home/data/")
+    with pytest.raises(hs.InputError, match=r"does not exist, and could mean .*data/input.root or .*config/input.root"):
+        hs.load(top)
+
+
+def test_one_file_does_not_stand_in_for_two(top):
+    edit(top.with_name("line.xml"), "./data/", "/no/2017/data/")
+    edit(top.with_name("plane.xml"), "./data/", "/no/2018/data/")
+    with pytest.raises(hs.InputError, match="cannot be both '/no/2017"):
+        hs.load(top)
+
+
+def test_a_sample_that_is_not_normalised_by_theory_has_the_nominal_luminosity(top):
     edit(top.with_name("line.xml"), '<Sample Name="subtracted"', '<Sample NormalizeByTheory="False" Name="subtracted"')
-    ignored, lumi = hs.load(top).warnings
-    assert "Did you mean 'alpha_frozen'" in ignored
-    assert "NormalizeByTheory=False (subtracted)" in lumi
+    workspace = hs.load(top)
+    point = workspace.model.start.copy()
+    point[workspace.model.index("Lumi")] = 3
+    signal, _, subtracted = workspace.model.sample_yields(point)["line"]
+    assert signal.tolist() == [9, 12, 6]
+    assert subtracted.tolist() == [10, -2, 4]
+    assert "NormalizeByTheory=False (subtracted)" in workspace.warnings[0]
+
+
+def replace_subtracted(top, values, variances):
+    """Give the sample 'subtracted' this histogram, with the errors that it stores."""
+    with create_root(top.with_name("other.root")) as file:
+        axes = (Axis(np.array([0.0, 1, 3, 6])),)
+        file["line/subtracted"] = to_th1(from_values(axes, np.array(values, dtype=float), variances, "made"))
+    edit(top.with_name("line.xml"), 'HistoName="subtracted"', 'HistoName="subtracted" InputFile="other.root"')
+    edit(top.with_name("line.xml"), 'Activate="True" HistoName="relative"', 'Activate="True"')
+
+
+def test_negative_and_cancelled_totals_keep_their_mc_errors(top):
+    edit(top.with_name("line.xml"), '<StatError Activate="True"/>', "")
+    replace_subtracted(top, [5, 0, -1], np.array([1, 2.25, 1]))
+    workspace = hs.load(top)
+    modifiers = [modifier for sample in workspace.spec.channels[0].samples for modifier in sample.modifiers]
+    errors = np.linalg.norm([modifier.errors for modifier in modifiers if modifier.name == "stat_line"], axis=0)
+    assert errors == pytest.approx([1, 1.5, 1])
+    negative = workspace.parameters[workspace.model.index("stat_line[2]")]
+    assert (negative.fixed, negative.constraint) == (False, s.Poisson(1))
+
+
+def test_only_counts_can_do_without_sumw2(top):
+    replace_subtracted(top, [5, 4, 2], None)
+    assert "stores no sums of squared weights" in hs.load(top).warnings[0]
+    with create_root(top.with_name("weighted.root")) as file:
+        axes = (Axis(np.array([0.0, 1, 3, 6])),)
+        file["line/subtracted"] = to_th1(from_values(axes, np.array([5, 0.4, 2]), None, "made"))
+    edit(top.with_name("line.xml"), "other.root", "weighted.root")
+    with pytest.raises(hs.InputError, match=r"sample 'subtracted': .*its MC errors are unknown"):
+        hs.load(top)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "values", "bounds", "fixed"),
+    [
+        ('HistoName="signal" Const="True"', [3, 4, 2], (0, 1000), True),
+        ('HistoName="signal" High="9"', [3, 4, 2], (0, 9), False),
+        ('Val="2" Low="0.5" High="3000"', [2, 2, 2], (0.5, 3000), False),
+    ],
+)
+def test_a_shape_factor_has_its_start_and_range(top, attributes, values, bounds, fixed):
+    edit(top.with_name("line.xml"), '<ShapeFactor Name="free"', f'<ShapeFactor Name="free" {attributes}')
+    factors = [parameter for parameter in hs.load(top).parameters if parameter.name.startswith("free")]
+    assert [(x.value, x.bounds, x.fixed) for x in factors] == [(value, bounds, fixed) for value in values]
 
 
 def test_a_gaussian_that_roostats_would_truncate_gets_a_warning(top):
@@ -86,6 +154,13 @@ def test_a_gaussian_that_roostats_would_truncate_gets_a_warning(top):
     ("file", "old", "new", "message"),
     [
         ("top", 'Type="Uniform"', 'Type="LogNormal"', "LogNormal ConstraintTerm on 'wide' cannot be represented"),
+        ("top", "alpha_frozen", "frozen", "names 'frozen', which is not a parameter. Did you mean 'alpha_frozen'"),
+        ("top", ">wide<", ">wode<", "<ConstraintTerm> names 'alpha_wode'"),
+        ("top", 'Const="True"', 'Const="true"', "leaves 'alpha_frozen' floating in ROOT"),
+        ("line", FREE, NORM + NORM.replace('"5"', '"2"'), r"both the range \[0, 5\] and \[0, 2\]"),
+        ("line", FREE, NORM.replace("/>", ' Const="True"/>'), "has Const, which ROOT ignores"),
+        ("line", FREE, FREE.replace("/>", ' HistoName="top" High="20"/>'), r"25 is outside \[0, 20\]"),
+        ("line", FREE, FREE.replace("/>", ' Val="2"/>') + FREE.replace("/>", ' Val="3"/>'), "is given twice"),
         ("top", "k*k", "sqrt(k)", '<Function Name="k_squared"> cannot be represented'),
         ("top", "<POI>mu", "<POI>mu k", "2 parameters of interest"),
         ("top", "<POI>mu", "<POI>nu", "'nu' is not a normalisation factor"),

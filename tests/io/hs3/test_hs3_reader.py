@@ -1,4 +1,5 @@
 import json
+import math
 
 import pytest
 
@@ -58,6 +59,7 @@ def test_observed_data_are_never_asimov_data(document):
     assert asimov.observed == {"SR": [22, 13]}
     assert "simulated" in asimov.warnings[0]
     del document["likelihoods"][1]
+    del document["analyses"][1]
     assert hs.load(document).blinded == ("SR",)
 
 
@@ -79,6 +81,127 @@ def test_a_product_of_parameters_keeps_its_powers(document):
     assert model.sample_yields(model.start)["SR"][0].tolist() == [16, 24]
 
 
+def parameters(document):
+    return {parameter.name: parameter for parameter in hs.load(document).parameters}
+
+
+def modifiers(document):
+    """Those of the background: a normsys, a staterror and a shapesys."""
+    return document["distributions"][0]["samples"][1]["modifiers"]
+
+
+def gaussian(parameter, sigma, x=1.0):
+    return {"name": f"on_{parameter}", "type": "normal_dist", "x": x, "mean": parameter, "sigma": sigma}
+
+
+def test_the_analysis_names_its_start_and_domain(document):
+    document["domains"].append({"name": "box", "axes": [{"name": "alpha_rate", "min": -1, "max": None}]})
+    assert parameters(document)["rate"].bounds == (-3, 4)
+    document["analyses"][1] |= {"init": "fitted", "domain": "box"}
+    found = parameters(document)
+    assert (found["free[0]"].value, found["free[0]"].fixed) == (7, True)
+    assert found["rate"].bounds == (-1, math.inf)
+
+
+def test_what_could_mean_two_models_is_refused(document):
+    document["analyses"].append(document["analyses"][1] | {"name": "other", "init": "fitted"})
+    with pytest.raises(hs.InputError, match="obsData, other of one likelihood differ in 'init'"):
+        hs.load(document)
+    document["analyses"].pop()
+    document["domains"].append({"name": "box", "axes": [{"name": "alpha_rate", "min": -1, "max": 1}]})
+    document["analyses"][1]["domains"] = ["box"]
+    with pytest.raises(hs.InputError, match="give 'alpha_rate' both the range"):
+        hs.load(document)
+    document["parameter_points"][1]["name"] = "start"
+    with pytest.raises(hs.InputError, match="could be fitted or start"):
+        hs.load(document)
+
+
+def test_auxiliary_terms_of_the_analysis_count(document):
+    document["distributions"].append(gaussian("f0", 0.05, x=1.2))
+    assert parameters(document)["free[0]"].constraint == s.Unconstrained()
+    document["analyses"][1]["aux_likelihood_terms"] = ["on_f0"]
+    assert parameters(document)["free[0]"].constraint == s.Gaussian(0.05)
+    assert hs.load(document).auxiliary["free[0]"] == 1.2
+
+
+def test_a_second_constraint_does_not_replace_the_first(document):
+    document["distributions"].append(gaussian("g1", 0.05))
+    document["likelihoods"][1]["aux_distributions"] = ["on_g1"]
+    with pytest.raises(hs.InputError, match="a modifier gives 'g1' another constraint"):
+        hs.load(document)
+
+
+@pytest.mark.parametrize("datum", [0.4, "point", "entry"])
+def test_auxiliary_data_paired_in_the_likelihood(document, datum):
+    document["distributions"].append(gaussian("alpha_rate", 2, x="measured"))
+    document["data"].append({"name": "point", "type": "point", "value": 0.4})
+    document["data"].append({"name": "entry", "type": "unbinned", "entries": [[0.4]]})
+    modifiers(document)[0]["constraints"] = ["on_alpha_rate"]
+    document["likelihoods"][1]["distributions"].insert(0, "on_alpha_rate")
+    document["likelihoods"][1]["data"].insert(0, datum)
+    workspace = hs.load(document, dataset="obsData")
+    assert (workspace.auxiliary["rate"], workspace.observed) == (0.4, {"SR": [25, 9]})
+    assert parameters(document)["rate"].constraint == s.Gaussian(2)
+
+
+@pytest.mark.parametrize("data", [None, [0]])
+def test_a_model_without_data_is_blinded(document, data):
+    document["likelihoods"][1]["data"] = data
+    assert hs.load(document).blinded == ("SR",)
+
+
+@pytest.mark.parametrize("key", ["constraint", "constraint_type"])
+def test_the_channel_gives_the_type_of_its_staterror(document, key):
+    del modifiers(document)[1]["constraint_type"]
+    assert parameters(document)["stat_SR[1]"].constraint.scale == pytest.approx(25)
+    document["distributions"][0]["staterror"] = {key: "Gauss"}
+    assert parameters(document)["stat_SR[1]"].constraint == s.Gaussian(0.2)
+
+
+def test_a_negative_sample_keeps_its_mc_error(document):
+    document["distributions"][0]["samples"][0]["data"]["contents"] = [2, 30]
+    document["distributions"][0]["samples"][1]["data"]["contents"] = [20, -10]
+    document["distributions"][0]["samples"].append({"name": "other", "data": {"contents": [1, 40]}})
+    found = parameters(document)["stat_SR[1]"]
+    assert (found.fixed, found.constraint) == (False, s.Gaussian(0.2))
+
+
+def test_lists_of_constraints(document):
+    document["distributions"].append(gaussian("f1", 0.3))
+    modifiers(document)[0]["constraints"] = [None]
+    modifiers(document)[2]["constraints"] = [None, "on_f1"]
+    found = parameters(document)
+    assert found["rate"].constraint == found["free[0]"].constraint == s.Unconstrained()
+    assert (found["free[1]"].fixed, found["free[1]"].constraint) == (False, s.Gaussian(0.3))
+
+
+def test_newer_root_implies_no_constraint(document):
+    document["metadata"]["packages"] = [{"name": "ROOT", "version": "6.40.02"}]
+    assert parameters(document)["rate"].constraint == s.Unconstrained()
+
+
+def test_modifiers_without_names_share_only_the_parameters_that_they_name(document):
+    for sample, width in zip(document["distributions"][0]["samples"], (0.1, 0.2), strict=True):
+        sample["modifiers"].append({"type": "shapesys", "data": {"vals": [width, width]}})
+        sample["modifiers"].append({"type": "normfactor", "parameters": ["k"], "constraint": "Gauss"})
+    found = parameters(document)
+    assert found["SR_signal_2[0]"].constraint == s.Gaussian(0.1)
+    assert found["SR_background_3[0]"].constraint == s.Gaussian(0.2)
+    assert (found["k"].constraint, hs.load(document).auxiliary["k"]) == (s.Gaussian(1), 1)
+
+
+def test_interpolations_as_the_standard_writes_them(document):
+    document["distributions"][0]["default_interpolation"] = {"type": "mult", "in": "exp", "out": None}
+    templates = {"hi": {"contents": [24, 10]}, "lo": {"contents": [19, 10]}}
+    linear = {"type": "add", "in": "poly1", "out": None}
+    modifiers(document).append({"type": "histosys", "name": "rate", "data": templates, "interpolation": linear})
+    model = hs.load(document).model
+    point = model.start.copy()
+    point[model.index("rate")] = 0.5
+    assert model.sample_yields(point)["SR"][1][0] == pytest.approx(22 * 1.1**0.5)
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -93,6 +216,14 @@ def test_a_product_of_parameters_keeps_its_powers(document):
         ('["f0", "f1"]', '["f0", "f0"]', "'f0' also acts in another bin"),
         ('"hi": 1.1', '"hi": "1.1"', "sample 'background', modifier 'rate', data, hi: expected a valid number"),
         ('["mu"]', "[]", "0 parameters of interest"),
+        ('"sigma": 0.1', '"sigma": 0.1, "truncated": true', "'lumiConstraint': unknown key 'truncated'"),
+        ('"name": "rate"', '"name": "rate", "scale": 2', "modifier 'rate': unknown key 'scale'"),
+        ('"name": "background"', '"name": "background", "weight": 2', "sample 'background': unknown key 'weight'"),
+        ('"type": "histfactory_dist"', '"type": "histfactory_dist", "mask": [0]', "unknown key 'mask'"),
+        ('"max": 4', '"max": 4, "const": true', "axis 'alpha_rate': unknown key 'const'"),
+        ('"parameters_of_interest"', '"penalty": "p", "parameters_of_interest"', "unknown key 'penalty'"),
+        ('"parameters_of_interest"', '"init": "fited", "parameters_of_interest"', "Did you mean 'fitted'"),
+        ('"name": "rate"', '"name": "rate", "interpolation": 2', "interpolation 2 cannot be read"),
         ('"0.2"', '"1.0"', "HS3 version 1.0"),
     ],
 )
