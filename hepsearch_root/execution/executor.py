@@ -1,22 +1,29 @@
 """One way to run independent tasks: here, on threads, or on a Dask cluster."""
 
 import os
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
 from hepsearch_root.errors import ComputationError, InputError
-from hepsearch_root.execution.progress import progress
+from hepsearch_root.execution.progress import message, progress
 
 Context = TypeVar("Context")
 Task = TypeVar("Task")
 Output = TypeVar("Output")
 
 MAX_WORKERS = 1024
+
+POLL_SECONDS = 3.0
+"""A cluster that gives no result for this long is asked whether it has workers."""
+
+REMINDER_SECONDS = 60.0
+"""How often a wait for workers is mentioned. It has no end, since a batch queue can take hours to start them."""
 
 
 @dataclass(frozen=True)
@@ -77,15 +84,17 @@ def _connect(address: str) -> Any:
         raise InputError(f"cannot reach the Dask scheduler at {address}: {error}") from error
 
 
-def _in_order(submit: Callable[[Task], Any], tasks: Sequence[Task], ahead: int) -> Iterator[Any]:
+def _in_order(
+    submit: Callable[[Task], Any], result: Callable[[Any], Output], tasks: Sequence[Task], ahead: int
+) -> Iterator[Output]:
     running: deque[Any] = deque()
     try:
         for task in tasks:
             running.append(submit(task))
             if len(running) > ahead:
-                yield running.popleft().result()
+                yield result(running.popleft())
         while running:
-            yield running.popleft().result()
+            yield result(running.popleft())
     finally:
         for future in running:
             future.cancel()
@@ -93,7 +102,7 @@ def _in_order(submit: Callable[[Task], Any], tasks: Sequence[Task], ahead: int) 
 
 def _on_threads(workers: int, function: Callable[[Task], Output], tasks: Sequence[Task]) -> Iterator[Output]:
     with ThreadPoolExecutor(workers) as pool:
-        yield from _in_order(lambda task: pool.submit(function, task), tasks, 2 * workers)
+        yield from _in_order(lambda task: pool.submit(function, task), Future.result, tasks, 2 * workers)
 
 
 def _on_cluster(
@@ -110,9 +119,25 @@ def _on_cluster(
         return client.submit(partial(_apply, function, task), shared, pure=False)
 
     try:
-        yield from _in_order(submit, tasks, ahead)
+        yield from _in_order(submit, partial(_cluster_result, client), tasks, ahead)
     except KilledWorker as error:
         raise ComputationError(f"a task lost several Dask workers in a row: {error}") from error
+    except CancelledError as error:
+        raise ComputationError(f"the Dask scheduler was lost, or cancelled a task: {error}") from error
+
+
+def _cluster_result(client: Any, future: Any) -> Any:
+    """Wait for a task that is already submitted, which lets an adaptive cluster start workers for it."""
+    next_reminder = time.monotonic()
+    while not future.done():
+        try:
+            future.exception(timeout=POLL_SECONDS)  # waits, without raising what the task raised
+        except TimeoutError:
+            if time.monotonic() >= next_reminder and not client.nthreads():
+                address = client.scheduler.address
+                message(f"Waiting for workers: the Dask scheduler has none. Start one with: dask worker {address}")
+                next_reminder = time.monotonic() + REMINDER_SECONDS
+    return future.result()
 
 
 def _identity(context: Context) -> Context:
