@@ -14,8 +14,9 @@ import numpy as np
 from small_models import pseudo_experiment, small_model
 
 import hepsearch_root as hs
-from hepsearch_root.api.session import Computing, open_engine
+from hepsearch_root.api.session import EngineOptions, open_engine
 from hepsearch_root.numerics.roots import falling_root
+from hepsearch_root.options.declaration import completed
 from hepsearch_root.procedures.search import Search
 from hepsearch_root.procedures.settings import Levels
 from hepsearch_root.sampling.experiment import Experiment
@@ -27,7 +28,7 @@ CASES = [(True, 3.5), (True, 5.0), (False, 5.0), (False, 6.5)]
 def covered(spec, engine: str, mu: float, claimed: bool, rng: np.random.Generator) -> tuple[bool, bool]:
     """Whether the conditional and the unconditional result cover, in the first experiment that has the outcome."""
     while True:
-        computing = Computing(engine, toys=500, seed=int(rng.integers(2**31)), workers=1)
+        computing = completed(EngineOptions, {"engine": engine, "toys": 500, "seed": rng.integers(2**31), "workers": 1})
         with open_engine(pseudo_experiment(spec, mu, rng), computing) as (chosen, statistics):
             search = Search(chosen, statistics, Levels())
             if search.test.rejected != claimed:

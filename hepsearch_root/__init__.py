@@ -8,33 +8,40 @@ from typing import TYPE_CHECKING, Any
 
 from hepsearch_root.version import __version__ as __version__
 
-_HOMES = {
-    "ComputationError": "errors",
-    "HepsearchError": "errors",
-    "InputError": "errors",
-    "Workspace": "model.workspace",
-    "counting": "model.counting",
-    "fit": "api.search",
-    "limit": "api.search",
-    "merge_toys": "api.toys",
-    "scan": "api.scan",
+_COMMANDS = {
     "search": "api.search",
+    "fit": "api.search",
     "significance": "api.search",
-    "load": "api.load",
-    "fill": "api.fill",
-    "from_hist": "api.from_hist",
-    "Analysis": "builder",
-    "load_patch_set": "api.load",
-    "convert": "api.convert",
+    "limit": "api.search",
     "compare": "api.compare",
-    "bayes": "api.bayes",
-    "bayes_limit": "api.bayes",
-    "looks": "api.bayes",
     "power": "api.calibration",
     "belt": "api.calibration",
     "calibrate": "api.calibration",
     "coverage": "api.calibration",
     "rank": "api.selections",
+    "bayes": "api.bayes",
+    "looks": "api.bayes",
+    "bayes_limit": "api.bayes",
+    "scan": "api.scan",
+    "convert": "api.convert",
+    "hist": "api.hist",
+    "fill": "api.fill",
+    "merge_toys": "api.toys",
+    "example": "api.example",
+}
+"""The functions that are also commands, in the order of `--help`, with their modules."""
+
+_HOMES = _COMMANDS | {
+    "ComputationError": "errors",
+    "HepsearchError": "errors",
+    "InputError": "errors",
+    "WriteError": "errors",
+    "Workspace": "model.workspace",
+    "counting": "model.counting",
+    "load": "api.load",
+    "from_hist": "api.from_hist",
+    "Analysis": "builder",
+    "load_patch_set": "api.load",
     "hepdata_tables": "api.export",
     "write_hepdata": "api.export",
     "write_root": "api.export",
@@ -57,11 +64,13 @@ if TYPE_CHECKING:
     from hepsearch_root.api.calibration import power as power
     from hepsearch_root.api.compare import compare as compare
     from hepsearch_root.api.convert import convert as convert
+    from hepsearch_root.api.example import example as example
     from hepsearch_root.api.export import hepdata_tables as hepdata_tables
     from hepsearch_root.api.export import write_hepdata as write_hepdata
     from hepsearch_root.api.export import write_root as write_root
     from hepsearch_root.api.fill import fill as fill
     from hepsearch_root.api.from_hist import from_hist as from_hist
+    from hepsearch_root.api.hist import hist as hist
     from hepsearch_root.api.load import load as load
     from hepsearch_root.api.load import load_patch_set as load_patch_set
     from hepsearch_root.api.outputs import methods as methods
@@ -80,6 +89,7 @@ if TYPE_CHECKING:
     from hepsearch_root.errors import ComputationError as ComputationError
     from hepsearch_root.errors import HepsearchError as HepsearchError
     from hepsearch_root.errors import InputError as InputError
+    from hepsearch_root.errors import WriteError as WriteError
     from hepsearch_root.model.counting import counting as counting
     from hepsearch_root.model.workspace import Workspace as Workspace
     from hepsearch_root.report import plot as plot

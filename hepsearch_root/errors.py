@@ -20,6 +20,14 @@ class NotApplicableError(InputError):
     """The method asked for cannot be used on this model."""
 
 
+class WriteError(InputError):
+    """A result was computed, but one of its files could not be written. `result` holds it."""
+
+    def __init__(self, message: str, result: object = None) -> None:
+        super().__init__(message)
+        self.result = result
+
+
 class ComputationError(HepsearchError, RuntimeError):
     """A computation on valid input failed. The command exits with status 1."""
 

@@ -3,129 +3,198 @@
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Annotated, Any, TypedDict, Unpack
 
-from hepsearch_root.api.outputs import Destinations, Files
-from hepsearch_root.api.session import Computing, Options, destinations, open_engine
+from hepsearch_root.api.command import command
 from hepsearch_root.errors import InputError
-from hepsearch_root.numerics.tails import log_p_from_z
-from hepsearch_root.procedures.bayes.choices import BayesChoices
-from hepsearch_root.procedures.bayes.evidence import Evidence
-from hepsearch_root.procedures.bayes.limits import Knowledge, check_count, run_bayes_limit
-from hepsearch_root.procedures.bayes.looks import Plan, run_looks
-from hepsearch_root.procedures.bayes.results import BayesLimitResult, BayesResult, LooksResult
-from hepsearch_root.procedures.bayes.search import run_bayes
-from hepsearch_root.procedures.settings import Levels, check_level
+from hepsearch_root.options.computing import Sampling
+from hepsearch_root.options.declaration import Option, given
+from hepsearch_root.options.kinds import Choice, Flag, Kind, Level, Number, OrObject, Several
+from hepsearch_root.options.levels import ConfidenceLevel, DiscoveryLevel
+from hepsearch_root.options.outputs import Outputs
+from hepsearch_root.options.priors import BackgroundPrior, FactorPriors, Priors
+from hepsearch_root.options.sources import FileOptions, Source, SourceOptions
+
+if TYPE_CHECKING:
+    from hepsearch_root.procedures.bayes.results import BayesLimitResult, BayesResult, LooksResult
 
 
-def bayes(
-    source: Any,
-    *,
-    prior: Any = "intrinsic",
-    prior_odds: float = 1.0,
-    interval_prior: Any = "flat",
-    background_prior: str = "jeffreys",
-    alternative: float | None = None,
-    samples: int | None = None,
-    cl: float = 0.95,
-    **options: Unpack[Options],
-) -> BayesResult:
-    """The Bayesian search: the Bayes factor and its bounds, the posterior, credible regions, and conditional errors.
+class BayesOptions(SourceOptions, Priors, ConfidenceLevel, Sampling, Outputs, total=False):
+    pass
 
-    - `prior` of mu in the Bayes factor: "intrinsic"; a family with its parameters, such as "uniform:0,10"; or a scipy
-      distribution, which is cut to mu >= 0. `prior_odds` are P(H0) / P(H1).
-    - `interval_prior` of the regions at the level `cl`: "flat", "jeffreys", "inverse", or any that `prior` takes.
-    - `background_prior`, "jeffreys" or "flat", is the prior of the factors that counts measure.
-    - `alternative` adds the conditional test against that one signal strength.
-    - `samples` of the nuisance parameters of a large model; by default, enough for ln B01 to 0.05.
 
-    Other options are as for `search`. The `engine` gives the two p-values of the conditional tests.
+@command
+def bayes(source: Source = None, **options: Unpack[BayesOptions]) -> "BayesResult":
+    """The Bayes factor, the posterior, credible regions and conditional error probabilities.
+
+    The `engine` gives the two p-values of the conditional tests.
+
+    Examples
+    --------
+    >>> result = hs.bayes(n=7, b=1.2, prior="uniform:0,10")
+    >>> result.warnings
+    []
     """
-    computing, cl, files = _computing(options), check_level("cl", cl), destinations(options)
-    choices = BayesChoices.of(computing.seed, prior, prior_odds, interval_prior, background_prior, alternative, samples)
-    with open_engine(source, computing) as (engine, _):
-        result = run_bayes(engine, Evidence(engine.experiment, choices), cl)
-    return files.write(result)
+    from hepsearch_root.api.session import bayes_choices, likelihood_ratio_engine, open_experiment
+    from hepsearch_root.procedures.bayes.evidence import Evidence
+    from hepsearch_root.procedures.bayes.search import run_bayes
+
+    choices = bayes_choices(options)
+    with open_experiment(source, options) as experiment:
+        engine = likelihood_ratio_engine(experiment, options)
+        return run_bayes(engine, Evidence(experiment, choices), options["cl"])
 
 
-def looks(
-    sources: Sequence[Any] | Mapping[str, Any],
-    *,
-    planned: float | Sequence[float] = (),
-    information: Sequence[float] | None = None,
-    alpha: float | None = None,
-    discovery_z: float = 5.0,
-    prior: Any = "intrinsic",
-    prior_odds: float = 1.0,
-    background_prior: str = "jeffreys",
-    samples: int | None = None,
-    **options: Unpack[Options],
-) -> LooksResult:
+NUMBERS = Several(Number(), commas=True)
+
+LookSources = Annotated[
+    Sequence[Any] | Mapping[str, Any] | None,
+    Option(
+        OrObject(Several(Kind()), lambda sources: not isinstance(sources, list | tuple)),
+        "A model for each look, with all the data so far. In Python a list, or a dict by name.",
+        metavar="SOURCE",
+    ),
+]
+
+
+class RunningTotals(TypedDict, total=False):
+    n: Annotated[Sequence[float] | None, Option(NUMBERS, "Counting experiment: the events seen so far.")]
+    b: Annotated[Sequence[float] | None, Option(NUMBERS, "Counting experiment: the background so far.")]
+    b_error: Annotated[Sequence[float] | None, Option(NUMBERS, "Counting experiment: the error of each b.")]
+    m: Annotated[Sequence[float] | None, Option(NUMBERS, "Counting experiment: the sideband's events so far.")]
+    tau: Annotated[
+        float | Sequence[float] | None, Option(NUMBERS, "Counting experiment: one tau, or one for each look.")
+    ]
+
+
+class LooksOptions(FileOptions, RunningTotals, FactorPriors, Sampling, Outputs, DiscoveryLevel, total=False):
+    alpha: Annotated[float | None, Option(Level(), "The overall error rate, in place of `discovery_z`.")]
+    planned: Annotated[
+        Sequence[float],
+        Option(NUMBERS, "Looks still to come, as multiples of the last one's information.", default=()),
+    ]
+    information: Annotated[
+        Sequence[float] | None,
+        Option(NUMBERS, "Of each look, in any unit, such as its luminosity. By default, the Fisher information."),
+    ]
+
+
+@command
+def looks(sources: LookSources = None, **options: Unpack[LooksOptions]) -> "LooksResult":
     """The evidence at each look at accumulating data, and the threshold on p that holds the overall error rate.
 
-    `sources` is a list with a workspace or file for each look, or a dict of them by name. Each holds all the data so
-    far. `planned` are the looks still to come, as multiples of the last one's information. The `information` of each
-    look, in any unit, is by default the model's Fisher information. The overall rate to hold is `alpha`, or without
-    it, that of `discovery_z` standard deviations. Other options are as for `bayes`.
+    Examples
+    --------
+    >>> result = hs.looks(n=[1, 4, 7], b=[0.4, 0.8, 1.2])
+    >>> len(result.looks)
+    3
     """
-    computing, named = _computing(options), _named(sources)
-    files = destinations(options)
-    alpha = math.exp(log_p_from_z(Levels(discovery_z).discovery_z)) if alpha is None else check_level("alpha", alpha)
-    plan = Plan(alpha, None if information is None else _listed(information), _listed(planned))
+    from hepsearch_root.api.load import open_workspace
+    from hepsearch_root.api.session import likelihood_ratio_engine
+    from hepsearch_root.execution.executor import open_executor
+    from hepsearch_root.numerics.tails import log_p_from_z
+    from hepsearch_root.procedures.bayes.choices import BayesChoices
+    from hepsearch_root.procedures.bayes.looks import Plan, run_looks
+    from hepsearch_root.sampling.experiment import Experiment
+
+    totals = given(RunningTotals, options)
+    if (sources is None) == (not totals) or (totals and "n" not in totals):
+        raise InputError("give either a SOURCE for each look, or running totals such as --n 1,4,7 --b 0.4,0.8,1.2")
+    named = _named(_counting_looks(totals) if totals else sources)
+    alpha = options["alpha"] or math.exp(log_p_from_z(options["discovery_z"]))
+    plan = Plan(alpha, options["information"], options["planned"])
     plan.check(len(named))
-    choices = BayesChoices.of(computing.seed, prior, prior_odds, background_prior=background_prior, samples=samples)
-    with ExitStack() as stack:
-        engines = [stack.enter_context(open_engine(source, computing))[0] for _, source in named]
-        result = run_looks([name for name, _ in named], engines, plan, choices)
-    return files.write(result)
+    choices = BayesChoices.of(
+        options["seed"],
+        options["prior"],
+        options["prior_odds"],
+        background_prior=options["background_prior"],
+        samples=options["samples"],
+    )
+    with open_executor(options["workers"], options["scheduler"]) as executor:
+        workspaces = [open_workspace(source, options, executor) for source in named.values()]
+        experiments = [Experiment(workspace, options["minimizer"], executor) for workspace in workspaces]
+        engines = [likelihood_ratio_engine(experiment, options) for experiment in experiments]
+        return run_looks(list(named), engines, plan, choices)
 
 
-def bayes_limit(
-    n: int,
-    b: Any = None,
-    *,
-    b_error: float | None = None,
-    m: int | None = None,
-    tau: float | None = None,
-    case: str | None = None,
-    prior: str = "marginal_jeffreys",
-    background_prior: str = "jeffreys",
-    cl: float = 0.95,
-    coverage: bool = True,
-    true_b: float | Sequence[float] | None = None,
-    s_max: float | None = None,
-    **outputs: Unpack[Files],
-) -> BayesLimitResult:
-    """A credible upper limit on the signal in `n` events over an uncertain background, and its coverage.
+def _counting_looks(totals: dict[str, Any]) -> list[Any]:
+    """The counting experiment of each look."""
+    from hepsearch_root.model.counting import counting
 
-    The `case` says where the knowledge of the background comes from. For a "sideband", give `m` and `tau`, which update
-    the `background_prior`. For a random "mechanism" or a "belief", give the mean `b` and standard deviation `b_error`
-    of a gamma distribution, or `b` as a scipy distribution.
-
-    `prior` is that of the signal: "marginal_jeffreys", "flat", "jeffreys" or "inverse". The `coverage` is computed for
-    signals up to `s_max`: averaged over the background's prior, and at each of the backgrounds `true_b`.
-    """
-    files = Destinations.of(outputs)
-    knowledge = Knowledge.of(b, b_error, m, tau, case, background_prior)
-    truths = [] if not coverage else None if true_b is None else _listed(true_b)
-    return files.write(run_bayes_limit(check_count("n", n), knowledge, prior, cl, truths, s_max))
+    count = len(totals["n"])
+    if len(totals.get("tau", ())) == 1:
+        totals["tau"] *= count
+    for name, values in totals.items():
+        if len(values) != count:
+            raise InputError(f"--n has {count} looks, but --{name.replace('_', '-')} has {len(values)}")
+    return [counting(**{name: values[look] for name, values in totals.items()}) for look in range(count)]
 
 
-def _computing(options: Options) -> Computing:
-    computing = Computing.of(options)
-    if computing.statistic != "lr" or computing.save_toys or computing.load_toys:
-        raise InputError("a Bayesian result takes no statistic, and saves and loads no toys: use search with bayes")
-    return computing
-
-
-def _listed(values: Any) -> list[Any]:
-    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
-
-
-def _named(sources: Any) -> list[tuple[str, Any]]:
+def _named(sources: Any) -> dict[str, Any]:
+    """The looks by name: their keys, their paths, or their numbers."""
     if isinstance(sources, Mapping):
-        return [(str(name), source) for name, source in sources.items()]
+        return {str(name): source for name, source in sources.items()}
     if isinstance(sources, str) or not isinstance(sources, Iterable):
         raise InputError("give the looks as a list of workspaces or files, with one for each look")
-    return [(os.fspath(x) if isinstance(x, str | os.PathLike) else str(k), x) for k, x in enumerate(sources, 1)]
+    named = {}
+    for number, source in enumerate(sources, 1):
+        name = os.fspath(source) if isinstance(source, str | os.PathLike) else str(number)
+        if name in named:
+            raise InputError("a SOURCE is given twice, but each look must hold more data than the one before")
+        named[name] = source
+    return named
+
+
+Count = Annotated[int, Option(Number(at_least=0), "The events seen.", metavar="N", flag="--n", required=True)]
+
+UncertainBackground = Annotated[
+    Any,
+    Option(
+        OrObject(Number(), lambda b: hasattr(b, "cdf")),
+        "The mean of the background's gamma prior. In Python also a scipy distribution.",
+        flag="--b",
+    ),
+]
+
+
+class BayesLimitOptions(BackgroundPrior, ConfidenceLevel, Outputs, total=False):
+    b_error: Annotated[float | None, Option(Number(above=0), "The standard deviation of the background's prior.")]
+    m: Annotated[int | None, Option(Number(at_least=0), "The events in a sideband.", metavar="N")]
+    tau: Annotated[float | None, Option(Number(above=0), "The sideband's mean over b.")]
+    case: Annotated[
+        str | None, Option(Choice("sideband", "mechanism", "belief"), "Where the knowledge of b comes from.")
+    ]
+    prior: Annotated[
+        str,
+        Option(
+            Choice("marginal_jeffreys", "flat", "jeffreys", "inverse"),
+            "The prior of the signal.",
+            default="marginal_jeffreys",
+        ),
+    ]
+    coverage: Annotated[bool, Option(Flag(), "Compute the coverage.", default=True)]
+    true_b: Annotated[Sequence[float] | None, Option(NUMBERS, "The backgrounds of the pointwise coverage.")]
+    s_max: Annotated[float | None, Option(Number(above=0), "The largest signal of the coverage.")]
+
+
+@command
+def bayes_limit(n: Count, b: UncertainBackground = None, **options: Unpack[BayesLimitOptions]) -> "BayesLimitResult":
+    """A credible upper limit on a count with an uncertain background, and its coverage.
+
+    For a sideband, give `m` and `tau`, which update the `background_prior`. For a random mechanism or a belief, give
+    `b` and `b_error`. The coverage is averaged over the background's prior, and also given at each `true_b`.
+
+    Examples
+    --------
+    >>> result = hs.bayes_limit(0, m=9, tau=3, prior="flat", coverage=False)
+    >>> round(result.upper_limit, 2)
+    3.0
+    """
+    from hepsearch_root.procedures.bayes.limits import Knowledge, check_count, run_bayes_limit
+
+    knowledge = Knowledge.of(
+        b, options["b_error"], options["m"], options["tau"], options["case"], options["background_prior"]
+    )
+    truths = options["true_b"] if options["coverage"] else ()
+    return run_bayes_limit(check_count("n", n), knowledge, options["prior"], options["cl"], truths, options["s_max"])

@@ -1,153 +1,194 @@
 """How methods behave over repeated experiments: power, belts, size and coverage."""
 
 import math
-from collections.abc import Mapping
-from numbers import Real
-from typing import Any, Unpack
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Unpack
 
-from hepsearch_root.api.compare import open_bench
-from hepsearch_root.api.session import Options, destinations
+from hepsearch_root.api.command import command
 from hepsearch_root.errors import InputError
-from hepsearch_root.frequentist.neyman import ORDERINGS
-from hepsearch_root.numerics.tails import log_p_from_z, z_from_log_p
-from hepsearch_root.procedures.calibration.belt import run_belt
-from hepsearch_root.procedures.calibration.coverage import SEARCH, run_coverage, search_procedures, single_procedure
-from hepsearch_root.procedures.calibration.grid import Points, numbers
-from hepsearch_root.procedures.calibration.power import run_power
-from hepsearch_root.procedures.calibration.repetition import Repeater
-from hepsearch_root.procedures.calibration.results import Belt, Calibration, Coverage, PowerResult
-from hepsearch_root.procedures.calibration.size import run_calibration
-from hepsearch_root.procedures.comparison.bench import Choices, Discrepancy
-from hepsearch_root.procedures.comparison.compare import method_name
-from hepsearch_root.procedures.comparison.intervals import INTERVALS
-from hepsearch_root.procedures.comparison.p_values import P_VALUES
-from hepsearch_root.procedures.settings import MAX_DISCOVERY_Z, Levels
+from hepsearch_root.options.computing import Computing
+from hepsearch_root.options.declaration import Option
+from hepsearch_root.options.kinds import Number, Several, Text
+from hepsearch_root.options.levels import DISCOVERY_Z, INTERVAL_CL, MAX_DISCOVERY_Z, PowerLevel
+from hepsearch_root.options.methods import Constructing, Gamma, PValueOptions, Repeating, SignalGrid
+from hepsearch_root.options.outputs import Outputs
+from hepsearch_root.options.priors import BackgroundPrior
+from hepsearch_root.options.sources import Source, SourceOptions
 
-LEAST_ALPHA = math.exp(log_p_from_z(MAX_DISCOVERY_Z))
+if TYPE_CHECKING:
+    from hepsearch_root.procedures.calibration.results import Belt, Calibration, Coverage, PowerResult
+
+LEAST_ALPHA = math.erfc(MAX_DISCOVERY_Z / math.sqrt(2)) / 2
+"""The probability beyond the highest threshold of a discovery."""
 
 
-def power(
-    source: Any,
-    *,
-    discovery_z: float | None = None,
-    alpha: float | None = None,
-    alternative: float | None = None,
-    cl: float = 0.95,
-    mu: Points = None,
-    **options: Unpack[Options],
-) -> PowerResult:
+class PowerOptions(SourceOptions, Computing, Outputs, SignalGrid, PowerLevel, total=False):
+    discovery_z: Annotated[
+        float | None,
+        replace(
+            DISCOVERY_Z, help=f"The level, in standard deviations; by default {DISCOVERY_Z.default:g}.", default=None
+        ),
+    ]
+    alpha: Annotated[float | None, Option(Number(at_least=LEAST_ALPHA, below=0.5), "The level, as a probability.")]
+    alternative: Annotated[
+        float | None,
+        Option(Number(above=0), "Test against this one mu, by the ratio of the two likelihoods.", metavar="MU"),
+    ]
+
+
+@command
+def power(source: Source = None, **options: Unpack[PowerOptions]) -> "PowerResult":
     """A Neyman-Pearson test of the background: its critical region, size and power curve, and p0 against p1.
 
-    Its level is `alpha`, or `discovery_z` standard deviations; by default 5. With an `alternative`, it is the test
-    against that one mu, by the ratio of the two likelihoods; otherwise against any signal. `mu` are the points of the
-    power curve, and `cl` the power that the sensitivity region asks for. Other options are as for `search`.
+    Examples
+    --------
+    >>> result = hs.power(n=7, b=1.2, alpha=0.05)
+    >>> round(result.size, 4)
+    0.0338
     """
-    if alpha is not None:
-        if discovery_z is not None:
+    from hepsearch_root.api.benches import open_bench
+    from hepsearch_root.numerics.tails import z_from_log_p
+    from hepsearch_root.procedures.calibration.grid import numbers
+    from hepsearch_root.procedures.calibration.power import run_power
+    from hepsearch_root.procedures.comparison.bench import Choices
+    from hepsearch_root.procedures.settings import Levels
+
+    discovery_z = options["discovery_z"] or DISCOVERY_Z.default
+    if options["alpha"] is not None:
+        if options["discovery_z"] is not None:
             raise InputError("give the level in one way: alpha or discovery_z")
-        discovery_z = z_from_log_p(math.log(_check_alpha(alpha, 0.5)))
-    if alternative is not None and not (isinstance(alternative, Real) and 0 < alternative < math.inf):
-        raise InputError(f"the alternative is a finite mu above 0, not {alternative}")
-    levels, mus = Levels(5.0 if discovery_z is None else discovery_z, cl=cl), numbers("mu", mu)
-    files = destinations(options)
+        discovery_z = z_from_log_p(math.log(options["alpha"]))
+    levels = Levels(discovery_z, cl=options["cl"])
+    mus = numbers("mu", options["mu"])
     with open_bench(source, Choices(levels), options) as bench:
-        result = run_power(bench.standard(), bench.statistics, levels, alternative and float(alternative), mus)
-    return files.write(result)
+        return run_power(bench.standard(), bench.statistics, levels, options["alternative"], mus)
 
 
-def belt(
-    source: Any,
-    *,
-    ordering: str = "likelihood_ratio",
-    cl: float = 0.95,
-    mu: Points = None,
-    nuisances: str = "profiled",
-    conditional: bool = False,
-    discovery_z: float = 5.0,
-    background_prior: str = "jeffreys",
-    **options: Unpack[Options],
-) -> Belt:
-    """The confidence belt of an `ordering` at the values `mu`, and the observed interval.
+class BeltOptions(SourceOptions, Computing, Outputs, Constructing, BackgroundPrior, SignalGrid, total=False):
+    ordering: Annotated[
+        str, Option(Text(), "central, density, likelihood_ratio, upper or lower.", default="likelihood_ratio")
+    ]
 
-    The orderings are central, density, likelihood_ratio, upper and lower. Other options are as for `compare`.
+
+@command
+def belt(source: Source = None, **options: Unpack[BeltOptions]) -> "Belt":
+    """The confidence belt of a Neyman construction, and the observed interval.
+
+    Examples
+    --------
+    >>> hs.belt(n=7, b=1.2, ordering="central", mu=[1, 5]).ordering
+    'central'
     """
-    name, mus = method_name(ordering, ORDERINGS), numbers("mu", mu)
-    files = destinations(options)
-    levels = Levels(discovery_z, cl=cl)
-    choices = Choices(levels, nuisances=nuisances, conditional=conditional, background_prior=background_prior)
-    with open_bench(source, choices, options) as bench:
-        result = run_belt(bench, name, mus)
-    return files.write(result)
+    from hepsearch_root.api.benches import open_bench
+    from hepsearch_root.frequentist.neyman import ORDERINGS
+    from hepsearch_root.procedures.calibration.belt import run_belt
+    from hepsearch_root.procedures.calibration.grid import numbers
+    from hepsearch_root.procedures.comparison.bench import Choices
+    from hepsearch_root.procedures.comparison.compare import method_name
+    from hepsearch_root.procedures.settings import Levels
 
-
-def calibrate(
-    source: Any,
-    *,
-    method: str = "plug_in",
-    alpha: Points = None,
-    truth: Mapping[str, float] | None = None,
-    datasets: int = 2000,
-    gamma: float = 1e-9,
-    background_prior: str = "jeffreys",
-    discrepancy: Discrepancy | None = None,
-    **options: Unpack[Options],
-) -> Calibration:
-    """How often a p-value `method` of `compare` gives p <= `alpha` when there is no signal.
-
-    The method is run in full on at most so many `datasets`: all likely outcomes if they are that few, or else toys.
-    They are drawn with the nuisance parameters at their background-only fit, except those given in `truth`, as in
-    `{"b": 3.0}`. The other options, those of `compare`, are the method's own.
-    """
-    name, alphas = method_name(method, list(P_VALUES)), numbers("alpha", alpha)
-    for level in alphas or ():
-        _check_alpha(level, 1.0)
-    files = destinations(options)
-    choices = Choices(gamma=gamma, background_prior=background_prior, discrepancy=discrepancy)
-    with open_bench(source, choices, options) as bench:
-        result = run_calibration(Repeater(bench, truth, datasets), name, alphas)
-    return files.write(result)
-
-
-def coverage(
-    source: Any,
-    *,
-    method: str = SEARCH,
-    interval: str | None = None,
-    limit: str | None = None,
-    mu: Points = None,
-    truth: Mapping[str, float] | None = None,
-    datasets: int = 2000,
-    cl: float = 0.95,
-    interval_cl: float | None = None,
-    discovery_z: float = 5.0,
-    nuisances: str = "profiled",
-    conditional: bool = False,
-    gamma: float = 1e-9,
-    background_prior: str = "jeffreys",
-    **options: Unpack[Options],
-) -> Coverage:
-    """How often what is reported holds the true `mu`: overall, and given each outcome of the discovery test.
-
-    `method` is an interval method of `compare`, at the level `cl`; or "search", the whole procedure. That reports an
-    `interval` (likelihood_ratio) at `interval_cl` (0.68) after a discovery, and otherwise a `limit` (cls) at `cl`, and
-    is followed both with and without conditioning. `truth` and `datasets` are as for `calibrate`.
-    """
-    name, mus = method_name(method, [SEARCH, *INTERVALS]), numbers("mu", mu)
-    if name != SEARCH and (interval, limit, interval_cl) != (None, None, None):
-        raise InputError(f"interval, limit and interval_cl belong to the method 'search'. The level of {name} is cl.")
-    pair = method_name(interval or "likelihood_ratio", list(INTERVALS)), method_name(limit or "cls", list(INTERVALS))
-    levels = Levels(discovery_z, 0.68 if interval_cl is None else interval_cl, cl)
+    ordering = method_name(options["ordering"], ORDERINGS)
+    mus = numbers("mu", options["mu"])
     choices = Choices(
-        levels, nuisances=nuisances, conditional=conditional, gamma=gamma, background_prior=background_prior
+        Levels(options["discovery_z"], cl=options["cl"]),
+        nuisances=options["nuisances"],
+        conditional=options["conditional"],
+        background_prior=options["background_prior"],
     )
-    files = destinations(options)
     with open_bench(source, choices, options) as bench:
-        procedures = search_procedures(bench, *pair) if name == SEARCH else single_procedure(bench, name)
-        result = run_coverage(Repeater(bench, truth, datasets), name, procedures, mus)
-    return files.write(result)
+        return run_belt(bench, ordering, mus)
 
 
-def _check_alpha(alpha: float, below: float) -> float:
-    if not (isinstance(alpha, Real) and LEAST_ALPHA <= alpha < below):
-        raise InputError(f"alpha is a probability from {LEAST_ALPHA:.0e} to below {below:g}, not {alpha}")
-    return float(alpha)
+class CalibrateOptions(SourceOptions, Computing, Outputs, PValueOptions, BackgroundPrior, Repeating, total=False):
+    method: Annotated[str, Option(Text(), "A p-value method of 'compare'.", default="plug_in", metavar="NAME")]
+    alpha: Annotated[
+        float | Iterable[float] | None,
+        Option(Several(Number(at_least=LEAST_ALPHA, below=1), commas=True), "Levels. By default, 0.1 to 5 sigma."),
+    ]
+
+
+@command
+def calibrate(source: Source = None, **options: Unpack[CalibrateOptions]) -> "Calibration":
+    """Whether a p-value method is exact, conservative or liberal.
+
+    It finds how often the `method`, run in full on datasets without a signal, gives a p-value of at most `alpha`.
+
+    Examples
+    --------
+    >>> result = hs.calibrate(n=7, b=1.2, alpha=0.05)
+    >>> result.warnings
+    []
+    """
+    from hepsearch_root.api.benches import open_bench
+    from hepsearch_root.procedures.calibration.grid import numbers
+    from hepsearch_root.procedures.calibration.repetition import Repeater
+    from hepsearch_root.procedures.calibration.size import run_calibration
+    from hepsearch_root.procedures.comparison.bench import Choices
+    from hepsearch_root.procedures.comparison.compare import method_name
+    from hepsearch_root.procedures.comparison.p_values import P_VALUES
+
+    method = method_name(options["method"], list(P_VALUES))
+    alphas = numbers("alpha", options["alpha"])
+    choices = Choices(
+        gamma=options["gamma"], background_prior=options["background_prior"], discrepancy=options["discrepancy"]
+    )
+    with open_bench(source, choices, options) as bench:
+        return run_calibration(Repeater(bench, options["truth"], options["datasets"]), method, alphas)
+
+
+class CoverageOptions(
+    SourceOptions, Computing, Outputs, Constructing, Gamma, BackgroundPrior, Repeating, SignalGrid, total=False
+):
+    method: Annotated[
+        str,
+        Option(Text(), "An interval method of 'compare', or the whole search.", default="search", metavar="NAME"),
+    ]
+    interval: Annotated[
+        str | None,
+        Option(Text(), "What the search reports after a discovery; by default likelihood_ratio.", metavar="NAME"),
+    ]
+    limit: Annotated[str | None, Option(Text(), "What the search reports otherwise; by default cls.", metavar="NAME")]
+    interval_cl: Annotated[
+        float | None,
+        replace(INTERVAL_CL, help=f"Of the search's interval; by default {INTERVAL_CL.default}.", default=None),
+    ]
+
+
+@command
+def coverage(source: Source = None, **options: Unpack[CoverageOptions]) -> "Coverage":
+    """The coverage of an interval or of the whole search, overall and given the outcome of the discovery test.
+
+    The whole search is followed both with and without conditioning.
+
+    Examples
+    --------
+    >>> result = hs.coverage(n=7, b=1.2, method="central", mu=[1, 5])
+    >>> result.warnings
+    []
+    """
+    from hepsearch_root.api.benches import open_bench
+    from hepsearch_root.procedures.calibration.coverage import SEARCH, run_coverage, search_procedures, single_procedure
+    from hepsearch_root.procedures.calibration.grid import numbers
+    from hepsearch_root.procedures.calibration.repetition import Repeater
+    from hepsearch_root.procedures.comparison.bench import Choices
+    from hepsearch_root.procedures.comparison.compare import method_name
+    from hepsearch_root.procedures.comparison.intervals import INTERVALS
+    from hepsearch_root.procedures.settings import Levels
+
+    name = method_name(options["method"], [SEARCH, *INTERVALS])
+    mus = numbers("mu", options["mu"])
+    if name != SEARCH and (options["interval"] or options["limit"] or options["interval_cl"]):
+        raise InputError(f"interval, limit and interval_cl belong to the method 'search'. The level of {name} is cl.")
+    interval = method_name(options["interval"] or "likelihood_ratio", list(INTERVALS))
+    limit = method_name(options["limit"] or "cls", list(INTERVALS))
+    choices = Choices(
+        Levels(options["discovery_z"], options["interval_cl"] or INTERVAL_CL.default, options["cl"]),
+        nuisances=options["nuisances"],
+        conditional=options["conditional"],
+        gamma=options["gamma"],
+        background_prior=options["background_prior"],
+    )
+    with open_bench(source, choices, options) as bench:
+        procedures = search_procedures(bench, interval, limit) if name == SEARCH else single_procedure(bench, name)
+        return run_coverage(Repeater(bench, options["truth"], options["datasets"]), name, procedures, mus)

@@ -1,74 +1,58 @@
 """The frequentist methods side by side."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
-from typing import Any, Unpack
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Unpack
 
-from hepsearch_root.api.session import Computing, Options, destinations, open_experiment
-from hepsearch_root.errors import InputError
-from hepsearch_root.procedures.comparison.bench import Bench, Choices, Discrepancy
-from hepsearch_root.procedures.comparison.compare import method_names, run_compare
-from hepsearch_root.procedures.comparison.results import Comparison
-from hepsearch_root.procedures.settings import Levels, Statistics
-from hepsearch_root.sampling.experiment import Experiment
+from hepsearch_root.api.command import command
+from hepsearch_root.options.computing import Computing
+from hepsearch_root.options.declaration import Option
+from hepsearch_root.options.kinds import Several, Text
+from hepsearch_root.options.methods import Constructing, PValueOptions
+from hepsearch_root.options.outputs import Outputs
+from hepsearch_root.options.priors import BackgroundPrior
+from hepsearch_root.options.sources import Source, SourceOptions
+
+if TYPE_CHECKING:
+    from hepsearch_root.procedures.comparison.results import Comparison
 
 
-def compare(
-    source: Any,
-    *,
-    method: str | Sequence[str] | None = None,
-    cl: float = 0.95,
-    nuisances: str = "profiled",
-    conditional: bool = False,
-    discovery_z: float = 5.0,
-    gamma: float = 1e-9,
-    background_prior: str = "jeffreys",
-    discrepancy: Discrepancy | None = None,
-    **options: Unpack[Options],
-) -> Comparison:
-    """The p-value of the background hypothesis, and intervals and limits at the level `cl`, by every method.
+class CompareOptions(SourceOptions, Constructing, PValueOptions, BackgroundPrior, Computing, Outputs, total=False):
+    method: Annotated[
+        str | Sequence[str] | None,
+        Option(
+            Several(Text()),
+            "Only these methods or groups. p_values: asymptotic, conditioning, supremum, confidence_interval, plug_in, "
+            "adjusted_plug_in, prior_predictive, posterior_predictive, posterior_discrepancy. intervals: central, "
+            "density, likelihood_ratio, upper, lower, profile, cls, clsb, hybrid_cls, hybrid_clsb. inverted_NAME "
+            "inverts a p-value.",
+            metavar="NAME",
+        ),
+    ]
 
-    `method` picks some by name, or one of the groups "p_values" and "intervals":
 
-    - p-values: asymptotic, conditioning, supremum, confidence_interval, plug_in, adjusted_plug_in, prior_predictive,
-      posterior_predictive, posterior_discrepancy.
-    - Orderings: central, density, likelihood_ratio, upper, lower. Their `nuisances` are "profiled" or "marginalised".
-    - profile, cls, clsb, hybrid_cls, hybrid_clsb; and only if asked for, "inverted_" before the name of a p-value.
+@command
+def compare(source: Source = None, **options: Unpack[CompareOptions]) -> "Comparison":
+    """p-values, intervals and limits by every frequentist method, side by side.
 
-    With `conditional`, orderings and CLs limits are given the outcome of the discovery test at `discovery_z`. `gamma`
-    belongs to confidence_interval. `background_prior`, "jeffreys" or "flat", is the prior that a sideband updates.
-    `discrepancy(counts, expected)` replaces the deviance in posterior_discrepancy. Other options are as for `search`.
+    Examples
+    --------
+    >>> result = hs.compare(n=7, m=4, tau=3, method=["conditioning", "plug_in"])
+    >>> list(result.p_values)
+    ['conditioning', 'plug_in']
     """
-    names, files = method_names(method), destinations(options)
-    levels = Levels(discovery_z, cl=cl)
+    from hepsearch_root.api.benches import open_bench
+    from hepsearch_root.procedures.comparison.bench import Choices
+    from hepsearch_root.procedures.comparison.compare import method_names, run_compare
+    from hepsearch_root.procedures.settings import Levels
+
+    names = method_names(options["method"])
     choices = Choices(
-        levels,
-        nuisances=nuisances,
-        conditional=conditional,
-        gamma=gamma,
-        background_prior=background_prior,
-        discrepancy=discrepancy,
+        Levels(options["discovery_z"], cl=options["cl"]),
+        nuisances=options["nuisances"],
+        conditional=options["conditional"],
+        gamma=options["gamma"],
+        background_prior=options["background_prior"],
+        discrepancy=options["discrepancy"],
     )
     with open_bench(source, choices, options) as bench:
-        result = run_compare(bench, names)
-    return files.write(result)
-
-
-@contextmanager
-def open_bench(source: Any, choices: Choices, options: Options) -> Iterator[Bench]:
-    computing = without_toy_files(options)
-    with open_experiment(source, computing) as experiment:
-        yield bench_for(experiment, choices, computing)
-
-
-def without_toy_files(options: Options) -> Computing:
-    computing = Computing.of(options)
-    if computing.save_toys or computing.load_toys:
-        raise InputError("toys are saved and loaded only by search, significance and limit")
-    return computing
-
-
-def bench_for(experiment: Experiment, choices: Choices, computing: Computing) -> Bench:
-    statistics = Statistics.named(computing.statistic, experiment)
-    return Bench(experiment, statistics, replace(choices, engine=computing.engine, toys=computing.toy_settings))
+        return run_compare(bench, names)

@@ -1,111 +1,52 @@
 """Writing a model in another format."""
 
-import json
-from dataclasses import dataclass
-from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Unpack
 
-from hepsearch_root.errors import ComputationError, InputError, ModelError, NotApplicableError, suggest
-from hepsearch_root.files import PathLike, atomic_path, check_writable, protect_inputs, write_text
-from hepsearch_root.io.histfactory.json_writer import histfactory_document, restrict_to_json
-from hepsearch_root.io.histfactory.xml_writer import restrict_to_xml, write_histfactory_xml
-from hepsearch_root.io.hs3.writer import hs3_document, restrict_to_hs3
-from hepsearch_root.io.roofit.flatten import flatten
-from hepsearch_root.io.roofit.restrict import Restricted
-from hepsearch_root.io.roofit.workspace import restrict_to_rooworkspace, write_rooworkspace
-from hepsearch_root.model.workspace import Workspace
-from hepsearch_root.procedures.clipping import clipping_effect, samples_that_go_negative
-from hepsearch_root.results import Result
+from hepsearch_root.api.command import command
+from hepsearch_root.files import PathLike
+from hepsearch_root.options.computing import Parallel
+from hepsearch_root.options.declaration import Option
+from hepsearch_root.options.kinds import Choice, File, Flag
+from hepsearch_root.options.sources import Source, SourceOptions
 
-FORMATS = {
-    "hs3": ("HS3", restrict_to_hs3),
-    "json": ("HistFactory JSON", restrict_to_json),
-    "xml": ("HistFactory XML", restrict_to_xml),
-    "root": ("a RooWorkspace", restrict_to_rooworkspace),
-}
+if TYPE_CHECKING:
+    from hepsearch_root.api.conversion import Conversion
 
-SHOWN_CHANGES = 12
-
-CLIPPING_TOLERANCE = 0.01
-"""In standard deviations: the shift of a result, from clipping samples or not, above which the model has changed."""
+ModelFile = Annotated[
+    PathLike,
+    Option(
+        File(),
+        "The file to write: .json (HistFactory), .hs3.json, .xml (HistFactory) or .root (a RooWorkspace).",
+        metavar="OUT",
+        required=True,
+    ),
+]
 
 
-@dataclass(frozen=True, repr=False)
-class Conversion(Result):
-    """What was written. `changes` lists how the written likelihood differs, and is empty if it is `exact`."""
-
-    format: str
-    files: tuple[str, ...]
-    exact: bool
-    changes: tuple[str, ...]
-    warnings: tuple[str, ...]
+class ConvertOptions(SourceOptions, Parallel, total=False):
+    format: Annotated[
+        str | None, Option(Choice("json", "hs3", "xml", "root"), "The format, if the file's name does not tell it.")
+    ]
+    approximate: Annotated[
+        bool, Option(Flag(), "Write the nearest model if the format cannot hold this one.", default=False)
+    ]
 
 
-def convert(workspace: Workspace, out: PathLike, *, format: str | None = None, approximate: bool = False) -> Conversion:
-    """Write a model and its data as HistFactory JSON, HS3, HistFactory XML or a RooWorkspace.
+@command
+def convert(source: Source, out: ModelFile, **options: Unpack[ConvertOptions]) -> "Conversion":
+    """Write the model and its data in another format.
 
-    The name of `out` tells the format (.json, .hs3.json, .xml, .root), unless `format` does ("json", "hs3", "xml",
-    "root"). If the format cannot hold the likelihood exactly, this raises `NotApplicableError`, saying what would
-    change; with `approximate`, it writes the nearest model that the format holds.
+    If the format cannot hold the likelihood exactly, nothing is written, and the error says what would change.
+
+    Examples
+    --------
+    >>> hs.convert("h4l/analysis.yml", "h4l.hs3.json").format
+    'hs3'
     """
-    if not isinstance(workspace, Workspace):
-        raise InputError(f"convert takes a workspace, such as hs.load(...) returns, not a {type(workspace).__name__}")
-    path = Path(out)
-    format = _format(path, format)
-    title, restrict = FORMATS[format]
-    inputs = [file.path for file in workspace.inputs]
-    check_writable(path)
-    protect_inputs([path], inputs)
-    restricted = restrict(flatten(workspace))
-    if format != "root" and workspace.spec.clip_samples == (format == "json"):
-        _judge_clipping(workspace, restricted)
-    changes = list(dict.fromkeys(restricted.changes))
-    if changes and not approximate:
-        more = [f"and {len(changes) - SHOWN_CHANGES} more"] * (len(changes) > SHOWN_CHANGES)
-        listed = "".join(f"\n- {change}" for change in changes[:SHOWN_CHANGES] + more)
-        raise NotApplicableError(
-            f"{title} cannot hold this model exactly. In the file:{listed}\nThe approximate option accepts that."
-            + (" A RooWorkspace (OUT.root) holds every model." if format != "root" else "")
-        )
-    files = [path]
-    if format == "xml":
-        files = write_histfactory_xml(restricted.model, path, inputs)
-    elif format == "root":
-        with atomic_path(path) as scratch:
-            write_rooworkspace(restricted.model, scratch)
-    else:
-        document = (hs3_document if format == "hs3" else histfactory_document)(restricted.model)
-        write_text(path, json.dumps(document, indent=1, allow_nan=False) + "\n")
-    warnings = (*workspace.warnings, *restricted.warnings, *(f"In {path}, {change}." for change in changes))
-    return Conversion(format, tuple(map(str, files)), not changes, tuple(changes), warnings)
+    from hepsearch_root.api.conversion import write_model
+    from hepsearch_root.api.load import source_or_count
+    from hepsearch_root.execution.executor import open_executor
 
-
-def _judge_clipping(workspace: Workspace, restricted: Restricted) -> None:
-    """JSON never clips samples, and XML and HS3 always do. The likelihoods agree wherever no sample is negative."""
-    if not (names := samples_that_go_negative(workspace.spec)):
-        return
-    shown = ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
-    verb = "are not" if workspace.spec.clip_samples else "are"
-    difference = f"samples {verb} set to 0 where a histosys makes them negative ({shown})"
-    try:
-        shift = clipping_effect(workspace)
-    except (ComputationError, ModelError) as error:
-        restricted.changes.append(f"{difference}, and the two forms cannot be compared: {error}")
-        return
-    if shift > CLIPPING_TOLERANCE:
-        restricted.changes.append(f"{difference}, which moves results by up to {shift:.2g} standard deviations")
-    else:
-        restricted.warnings.append(
-            f"In this format, {difference}. On these data that moves results by {shift:.4f} standard deviations."
-        )
-
-
-def _format(path: Path, named: str | None) -> str:
-    if named is not None and named not in FORMATS:
-        raise InputError(f"there is no format '{named}'. {suggest(named, FORMATS)}")
-    endings = [suffix.lower()[1:] for suffix in path.suffixes[-2:]]
-    implied = "hs3" if endings == ["hs3", "json"] else next((x for x in endings[-1:] if x in FORMATS), None)
-    if named is not None and implied not in (None, named) and {implied, named} != {"json", "hs3"}:
-        raise InputError(f"the name of {path} does not fit the format '{named}'")
-    if not (chosen := named or implied):
-        raise InputError(f"the name of {path} does not tell a format: end it in .json, .hs3.json, .xml or .root")
-    return chosen
+    with open_executor(options["workers"], options["scheduler"]) as executor:
+        workspace = source_or_count(source, options, executor)
+    return write_model(workspace, out, options["format"], options["approximate"])

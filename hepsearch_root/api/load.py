@@ -5,17 +5,22 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
-from pydantic import BaseModel
-
+from hepsearch_root.api.command import command
+from hepsearch_root.api.edits import edited
 from hepsearch_root.errors import InputError
-from hepsearch_root.execution.executor import open_executor
+from hepsearch_root.execution.executor import Executor, open_executor
 from hepsearch_root.files import PathLike
-from hepsearch_root.io.documents import naming, plain, read_json
-from hepsearch_root.io.histfactory.json_reader import from_histfactory_json
-from hepsearch_root.io.histfactory.patches import Patch, read_patches, select
+from hepsearch_root.model.counting import counting
 from hepsearch_root.model.workspace import InputFile, Workspace
+from hepsearch_root.options.computing import Parallel
+from hepsearch_root.options.declaration import given as given_of
+from hepsearch_root.options.declaration import options_of
+from hepsearch_root.options.sources import Counting, FileOptions, Reading, Source, SourceOptions
+
+if TYPE_CHECKING:
+    from hepsearch_root.io.histfactory.patches import Patch
 
 Patches = PathLike | Sequence[PathLike] | None
 
@@ -29,49 +34,65 @@ class SignalPoint:
     workspace: Workspace
 
 
-def load(
-    source: Any,
-    *,
-    patch: Patches = None,
-    patch_name: str | None = None,
-    measurement: str | None = None,
-    poi: str | None = None,
-    workspace: str | None = None,
-    model_config: str | None = None,
-    dataset: str | None = None,
-    signal: str | None = None,
-    templates: PathLike | None = None,
-    workers: int | None = None,
-    scheduler: Any = None,
-) -> Workspace:
-    """Read a model and its data.
+class LoadOptions(SourceOptions, Parallel, total=False):
+    pass
 
-    `source` is the path of an analysis file (.yml), HistFactory JSON or HS3 (.json), HistFactory XML (.xml) or a ROOT
-    file with a RooWorkspace (.root); a dict that holds such JSON; an `Analysis`; or a live `ROOT.RooWorkspace`.
 
-    `patch` is a JSON patch or patch set, or a list of them, and `patch_name` picks from a patch set. `measurement`
-    picks among a HistFactory file's measurements, and `poi` replaces the parameter of interest. `workspace`,
-    `model_config` and `dataset` pick among the objects of a ROOT file; `dataset` also applies to HS3. For an
-    analysis, `signal` picks among alternative signals, `templates` names those saved by `fill`, and `workers` and
-    `scheduler` serve to read its events. An option that does not apply to the source is an error.
+@command
+def load(source: Source = None, **options: Unpack[LoadOptions]) -> Workspace:
+    """Read a model and its data. An option that does not apply to the source is an error.
+
+    Examples
+    --------
+    >>> workspace = hs.load("h4l/analysis.yml")
+    >>> result = hs.fit(workspace)
     """
-    options: dict[str, Any] = {"patch": _paths(patch) or None}
-    options |= {"patch_name": patch_name, "measurement": measurement, "poi": poi}
-    options |= {"workspace": workspace, "model_config": model_config, "dataset": dataset}
-    options |= {"signal": signal, "templates": templates}
-    given = {key: value for key, value in options.items() if value is not None}
+    with open_executor(options["workers"], options["scheduler"]) as executor:
+        return source_or_count(source, options, executor)
+
+
+def source_or_count(source: Any, options: SourceOptions, executor: Executor) -> Workspace:
+    """The workspace of a source; or without one, of the counting experiment in the options."""
+    counts = given_of(Counting, options)
+    if source is not None:
+        if counts:
+            named = os.fspath(source) if isinstance(source, str | os.PathLike) else "a model"
+            raise InputError(f"give either {named} or a counting experiment, not both")
+        return open_workspace(source, options, executor)
+    if "n" not in counts:
+        raise InputError("give a SOURCE file, or a counting experiment such as --n 7 --b 1.2")
+    for name in given_of(Reading, options):
+        raise InputError(f"--{name.replace('_', '-')} needs a SOURCE file")
+    return open_workspace(counting(**counts), options, executor)
+
+
+def open_workspace(source: Any, options: FileOptions, executor: Executor) -> Workspace:
+    """The one place where a source and its options become a workspace: it is read, and then edited."""
+    reading = given_of(Reading, options)
+    if isinstance(source, Workspace):
+        applicable(reading, "a model that is already loaded")
+        return edited(source, options)
+    return edited(_read(source, reading, executor), options)
+
+
+def _read(source: Any, given: dict[str, Any], executor: Executor) -> Workspace:
+    """Hand the source to the reader of its format."""
+    from pydantic import BaseModel
+
+    from hepsearch_root.io.documents import naming
+
     if getattr(type(source), "__cpp_name__", None) == "RooWorkspace":
         from hepsearch_root.io.roofit.workspace import from_rooworkspace
 
         return from_rooworkspace(source, **applicable(given, "a live RooWorkspace", "model_config", "dataset", "poi"))
     if isinstance(source, BaseModel):
-        return _from_analysis(source, given, workers, scheduler)
+        return _from_analysis(source, given, executor)
     if not isinstance(source, str | os.PathLike):
         return _from_json(source, given)
     with naming(source):
         match Path(source).suffix.lower():
             case ".yml" | ".yaml":
-                return _from_analysis(source, given, workers, scheduler)
+                return _from_analysis(source, given, executor)
             case ".xml":
                 from hepsearch_root.io.histfactory.xml_reader import read_histfactory_xml
 
@@ -100,8 +121,10 @@ def load_patch_set(
 
 def patch_set_members(
     source: Any, patch: Patches, *, measurement: str | None = None, poi: str | None = None
-) -> Iterator[tuple[Patch, Callable[[], Workspace]]]:
+) -> Iterator[tuple["Patch", Callable[[], Workspace]]]:
     """Each member with the function that makes its model, so that one can fail alone."""
+    from hepsearch_root.io.histfactory.patches import read_patches, select
+
     document, inputs = _document(source)
     files = read_patches(_paths(patch), document)
     members = next((members for members in files if members[0].name is not None), None)
@@ -112,10 +135,7 @@ def patch_set_members(
 
 
 def _paths(patch: Patches) -> list[PathLike]:
-    paths: list[Any] = [] if patch is None else list(patch) if isinstance(patch, list | tuple) else [patch]
-    if not all(isinstance(path, str | os.PathLike) for path in paths):
-        raise InputError("patch must be the path of a file, or a list of paths")
-    return paths
+    return list(options_of(Reading)["patch"].check("patch", patch))
 
 
 def applicable(given: dict[str, Any], what: str, *allowed: str) -> dict[str, Any]:
@@ -126,15 +146,16 @@ def applicable(given: dict[str, Any], what: str, *allowed: str) -> dict[str, Any
     return given
 
 
-def _from_analysis(source: Any, given: dict[str, Any], workers: int | None, scheduler: Any) -> Workspace:
+def _from_analysis(source: Any, given: dict[str, Any], executor: Executor) -> Workspace:
     from hepsearch_root.io.analysis import read_analysis
 
     options = applicable(given, "an analysis file", "signal", "templates")
-    with open_executor(workers, scheduler) as executor:
-        return read_analysis(source, executor, **options)
+    return read_analysis(source, executor, **options)
 
 
 def _from_json(source: Any, given: dict[str, Any]) -> Workspace:
+    from hepsearch_root.io.histfactory.patches import read_patches, select
+
     document, inputs = _document(source)
     if isinstance(document, dict) and "distributions" in document:
         from hepsearch_root.io.hs3.reader import from_hs3
@@ -147,6 +168,8 @@ def _from_json(source: Any, given: dict[str, Any]) -> Workspace:
 
 
 def _document(source: Any) -> tuple[Any, tuple[InputFile, ...]]:
+    from hepsearch_root.io.documents import plain, read_json
+
     if isinstance(source, Mapping):
         return plain(dict(source)), ()
     if not isinstance(source, str | os.PathLike):
@@ -156,8 +179,11 @@ def _document(source: Any) -> tuple[Any, tuple[InputFile, ...]]:
 
 
 def _patched(
-    document: Any, inputs: tuple[InputFile, ...], patches: list[Patch], measurement: str | None, poi: str | None
+    document: Any, inputs: tuple[InputFile, ...], patches: list["Patch"], measurement: str | None, poi: str | None
 ) -> Workspace:
+    from hepsearch_root.io.documents import naming
+    from hepsearch_root.io.histfactory.json_reader import from_histfactory_json
+
     if isinstance(document, list) or (isinstance(document, dict) and "patches" in document):
         raise InputError("this is a patch, not a workspace: give the workspace as the source, and this as its patch")
     for patch in patches:

@@ -1,76 +1,18 @@
 """A result as words, a page, figures and tables."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypedDict, TypeVar
+from typing import Any
 
 from hepsearch_root.api.export import check_exports, write_hepdata, write_root
-from hepsearch_root.errors import InputError, suggest
+from hepsearch_root.errors import InputError, WriteError
 from hepsearch_root.files import PathLike, check_folder_writable, check_writable, new_folder, write_text
 from hepsearch_root.report.names import file_stems
-from hepsearch_root.report.tables import to_csv, to_latex
+from hepsearch_root.report.tables import to_csv, to_exact_csv, to_latex
 from hepsearch_root.results import Result
 
-AnyResult = TypeVar("AnyResult", bound=Result)
-
-
-class Files(TypedDict, total=False):
-    """The keywords of a function that name its output files."""
-
-    report: PathLike | None
-    plots: PathLike | None
-    tables: PathLike | None
-    root: PathLike | None
-    hepdata: PathLike | None
-    mh: float | None
-
-
-@dataclass(frozen=True)
-class Destinations:
-    """Where a result is to be written. Making one refuses paths that cannot be."""
-
-    report: PathLike | None = None
-    plots: PathLike | None = None
-    tables: PathLike | None = None
-    root: PathLike | None = None
-    hepdata: PathLike | None = None
-    mh: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.report is not None:
-            _check_page(self.report)
-        for folder in self.plots, self.tables:
-            if folder is not None:
-                check_folder_writable(folder)
-        check_exports(self.root, self.hepdata, self.mh)
-
-    @staticmethod
-    def of(keywords: Mapping[str, Any], known: Iterable[str] = ()) -> "Destinations":
-        """From a function's spare keywords. Any that is neither one of `Files` nor `known` is refused."""
-        names = [*known, *Files.__annotations__]
-        for name in keywords.keys() - set(names):
-            raise InputError(f"unknown option '{name}'. {suggest(name, names)}")
-        return Destinations(**{name: keywords[name] for name in Files.__annotations__ if name in keywords})
-
-    @property
-    def draws(self) -> bool:
-        """Whether figures or exports will be made, so that the curves which only they need are worth computing."""
-        return any(path is not None for path in (self.report, self.plots, self.root, self.hepdata))
-
-    def write(self, result: AnyResult) -> AnyResult:
-        """Write what was asked for, and hand the result back."""
-        if self.tables is not None:
-            write_tables(result, self.tables)
-        if self.root is not None:
-            write_root(result, self.root, mh=self.mh)
-        if self.hepdata is not None:
-            write_hepdata(result, self.hepdata)
-        if self.report is not None:
-            write_report(result, self.report)
-        if self.plots is not None:
-            write_plots(result, self.plots)
-        return result
+Options = Mapping[str, Any]
 
 
 def summary(result: Result) -> str:
@@ -121,3 +63,63 @@ def _check_page(path: PathLike) -> None:
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"cannot write the report to {path}: it is an HTML page, so its name must end in .html")
     check_writable(path)
+
+
+@dataclass(frozen=True)
+class Output:
+    """What an option that names a file does. `draws` says that it needs the curves which figures show."""
+
+    check: Callable[[PathLike], None]
+    write: Callable[[Any, PathLike, Options], object]
+    draws: bool = False
+
+
+OUTPUTS = {
+    "csv": Output(check_writable, lambda result, path, _: write_text(path, to_exact_csv(result.full_table()))),
+    "tables": Output(check_folder_writable, lambda result, path, _: write_tables(result, path)),
+    "root": Output(
+        lambda path: check_exports(path, None, None),
+        lambda result, path, options: write_root(result, path, mh=options["mh"]),
+        draws=True,
+    ),
+    "hepdata": Output(
+        lambda path: check_exports(None, path, None), lambda result, path, _: write_hepdata(result, path), draws=True
+    ),
+    "report": Output(_check_page, lambda result, path, _: write_report(result, path), draws=True),
+    "plots": Output(check_folder_writable, lambda result, path, _: write_plots(result, path), draws=True),
+}
+"""By the name of the option, in the order of writing: the quick ones first."""
+
+
+def _asked(options: Options) -> list[tuple[Output, PathLike]]:
+    return [(output, options[name]) for name, output in OUTPUTS.items() if options.get(name) is not None]
+
+
+def check_outputs(options: Options) -> None:
+    """Refuse what could not be written, before a long computation is spent on it."""
+    if options.get("root") is None:
+        check_exports(None, None, options.get("mh"))
+    for output, path in _asked(options):
+        output.check(path)
+
+
+def needs_curves(options: Options) -> bool:
+    """Whether the curves that only figures and exports show are worth computing."""
+    return options["curves"] or any(output.draws for output, _ in _asked(options))
+
+
+def write_outputs(result: Result, options: Options, announce: Callable[[PathLike], None] | None = None) -> None:
+    """Write every file that the options ask for. If some fail, the others are written, and the error has the result."""
+    failures = []
+    for output, path in _asked(options):
+        try:
+            output.write(result, path, options)
+        except (InputError, OSError) as error:
+            failures.append(error)
+            continue
+        if announce is not None:
+            announce(path)
+    if failures:
+        failure = WriteError("\n".join(map(str, failures)), result)
+        failure.add_note("The result is not lost: it is this error's attribute `result`.")
+        raise failure from failures[0]

@@ -3,14 +3,15 @@
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hepsearch_root.api.load import SignalPoint, applicable, load, patch_set_members
+from hepsearch_root.api.edits import edited
+from hepsearch_root.api.load import SignalPoint, applicable, open_workspace, patch_set_members
 from hepsearch_root.errors import HepsearchError, InputError
 from hepsearch_root.execution.executor import Executor
 from hepsearch_root.io import channel_table
@@ -20,6 +21,9 @@ from hepsearch_root.model.counting_table import CountingTable
 from hepsearch_root.model.peaks import Peak, Width
 from hepsearch_root.model.selection import signal_yields
 from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.options.declaration import given
+from hepsearch_root.options.edits import ModelEdits
+from hepsearch_root.options.sources import FileOptions, Reading
 from hepsearch_root.procedures.scan import kinds
 from hepsearch_root.procedures.scan.plan import Plan, Point, check_size
 from hepsearch_root.procedures.scan.windows import Windows, over_windows
@@ -30,57 +34,67 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Reader:
-    """A source, with the keywords of `load` that were given."""
+    """A source, with the options that say how to read and edit it."""
 
     source: Any
-    options: dict[str, Any]
+    options: FileOptions
     executor: Executor
+
+    @cached_property
+    def reading(self) -> dict[str, Any]:
+        """The options for a reader that were given."""
+        return given(Reading, self.options)
 
     def table(self) -> CountingTable | None:
         source = self.source
         if self._suffix in channel_table.SUFFIXES:
-            applicable(self.options, "a table")
+            applicable(self.reading | given(ModelEdits, self.options), "a table")
             return channel_table.read_channel_table(source)
         if self._suffix in (".xlsx", ".xls", ".ods"):
             raise InputError(f"{source} is a spreadsheet: save its table as CSV")
         is_dict = isinstance(source, Mapping) and not {"channels", "distributions", "patches"} & source.keys()
         if (is_dict and self._loaded is None) or (hasattr(source, "columns") and hasattr(source, "keys")):
-            applicable(self.options, "a table")
+            applicable(self.reading | given(ModelEdits, self.options), "a table")
             return channel_table.table_from_columns({key: source[key] for key in source})
         return None
 
     def hypotheses(self) -> Plan | None:
         """The plan, if the source holds alternative signals and none was picked."""
         if self._loaded is not None:
-            applicable(self.options, "models that are already loaded")
-            return kinds.over_hypotheses("hypotheses", self._loaded)
+            applicable(self.reading, "models that are already loaded")
+            return self._over_hypotheses("hypotheses", self._loaded)
         if self._analysis is None:
             return self._patch_set()
-        if "signal" in self.options or self.signals < 2:
+        if "signal" in self.reading or self.signals < 2:
             return None
         from hepsearch_root.io.analysis import read_hypotheses
 
-        applicable(self.options, "an analysis file", "templates")
-        found = read_hypotheses(self.source, self.executor, **self.options)
+        applicable(self.reading, "an analysis file", "templates")
+        found = read_hypotheses(self.source, self.executor, **self.reading)
         name = self._analysis.name or (Path(self.source).stem if self._suffix else "")
-        return kinds.over_hypotheses(name, [Point(x.name, x.workspace, x.position) for x in found])
+        return self._over_hypotheses(name, [Point(x.name, x.workspace, x.position) for x in found])
+
+    def _over_hypotheses(self, name: str, points: list[Point]) -> Plan:
+        """Each hypothesis is edited as a model of its own."""
+        points = [
+            replace(point, source=edited(point.source, self.options)) if isinstance(point.source, Workspace) else point
+            for point in points
+        ]
+        return kinds.over_hypotheses(name, points)
 
     def model(self) -> Workspace:
-        if isinstance(self.source, Workspace):
-            applicable(self.options, "a model that is already loaded")
-            return self.source
         if self._loaded is not None:
             raise InputError("peaks and windows are scanned over one model, not over several")
-        return load(self.source, **self.options, workers=self.executor.workers, scheduler=self.executor.client)
+        return open_workspace(self.source, self.options, self.executor)
 
     def background(self) -> Workspace | Background:
         """The model, of which the signal is not needed."""
-        if self._analysis is None or "signal" in self.options:
+        if self._analysis is None or "signal" in self.reading or given(ModelEdits, self.options):
             return self.model()
         from hepsearch_root.io.analysis import read_background
 
-        applicable(self.options, "an analysis file", "templates")
-        return read_background(self.source, self.executor, **self.options)
+        applicable(self.reading, "an analysis file", "templates")
+        return read_background(self.source, self.executor, **self.reading)
 
     def regions(self, *, control: bool) -> list[str]:
         """The control regions of an analysis, or its other channels."""
@@ -126,17 +140,17 @@ class Reader:
         ]
 
     def _patch_set(self) -> Plan | None:
-        if "patch" not in self.options or "patch_name" in self.options or isinstance(self.source, Workspace):
+        if "patch" not in self.reading or "patch_name" in self.reading or isinstance(self.source, Workspace):
             return None
-        patch = self.options["patch"]
+        patch = self.reading["patch"]
         if all(
             isinstance(read_json(path)[0], list) for path in (patch if isinstance(patch, list | tuple) else [patch])
         ):
             return None
-        applicable(self.options, "a patch set", "patch", "measurement", "poi")
-        members = patch_set_members(self.source, **self.options)
+        applicable(self.reading, "a patch set", "patch", "measurement", "poi")
+        members = patch_set_members(self.source, **self.reading)
         points = [_member(str(x.name), x.position or {}, kinds.built(build)) for x, build in members]
-        return kinds.over_hypotheses(Path(self.source).stem if self._suffix else "workspace", points)
+        return self._over_hypotheses(Path(self.source).stem if self._suffix else "workspace", points)
 
 
 def _member(name: str, coordinates: dict[str, float | str], model: Workspace | HepsearchError) -> Point:
@@ -175,7 +189,7 @@ def plan_of_peaks(
     if reader.table():
         raise InputError("a table has no bin edges, so a peak cannot be placed in it: scan it with a window")
     several = shares is None and len(reader.regions(control=False)) > 1
-    if several and reader.signals != 1 and "signal" not in reader.options:
+    if several and reader.signals != 1 and "signal" not in reader.reading:
         names = ", ".join(reader.regions(control=False))
         raise InputError(f"give the shares of the peak among the channels {names}")
     model = reader.model() if several else reader.background()

@@ -1,111 +1,88 @@
 """From the options that the commands share to an experiment and its engine."""
 
-import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, replace
-from numbers import Integral, Real
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from hepsearch_root.api.outputs import Destinations, Files
+from hepsearch_root.api.load import source_or_count
 from hepsearch_root.errors import InputError
 from hepsearch_root.execution.executor import open_executor
 from hepsearch_root.files import PathLike, check_writable
-from hepsearch_root.fitting.fitter import Minimizer
-from hepsearch_root.frequentist.user_statistic import UserFunction
 from hepsearch_root.model.toy_record import ToySet
-from hepsearch_root.model.workspace import Workspace
-from hepsearch_root.procedures.engine_choice import ENGINES, choose_engine
-from hepsearch_root.procedures.settings import Statistics, check_choice
+from hepsearch_root.options.computing import Computing, Fitting, Sampling, ToyFiles
+from hepsearch_root.options.kinds import File, Several
+from hepsearch_root.options.priors import Priors
+from hepsearch_root.options.sources import SourceOptions
+from hepsearch_root.procedures.engine_choice import choose_engine
+from hepsearch_root.procedures.settings import PROFILE_RATIO, Statistics
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.experiment import Experiment
 from hepsearch_root.sampling.toy_pool import digest_of
 from hepsearch_root.sampling.toys import ToyEngine, ToySettings
 
-FEWEST_TOYS, MOST_TOYS = 100, 10_000_000
+if TYPE_CHECKING:
+    from hepsearch_root.procedures.bayes.choices import BayesChoices
+
 CHECKPOINT_SECONDS = 20.0
 
 
-class Options(Files, total=False):
-    """The keywords that say where a result goes, and how it is computed. `Computing` has the defaults."""
-
-    engine: str
-    statistic: str | UserFunction
-    toys: int | None
-    precision: float
-    seed: int
-    workers: int | None
-    scheduler: Any
-    minimizer: Minimizer
-    save_toys: PathLike | None
-    load_toys: PathLike | Sequence[PathLike] | None
+class ExperimentOptions(SourceOptions, Fitting, total=False):
+    """What `open_experiment` needs of a command's options."""
 
 
-@dataclass(frozen=True)
-class Computing:
-    engine: str = "auto"
-    statistic: str | UserFunction = "lr"
-    toys: int | None = None
-    precision: float = 0.02
-    seed: int = 0
-    workers: int | None = None
-    scheduler: Any = None
-    minimizer: Minimizer = "newton"
-    save_toys: PathLike | None = None
-    load_toys: PathLike | Sequence[PathLike] | None = None
-
-    def __post_init__(self) -> None:
-        check_choice("engine", self.engine, ENGINES)
-        check_choice("minimizer", self.minimizer, ("newton", "migrad"))
-        if self.toys is not None and not (isinstance(self.toys, Integral) and FEWEST_TOYS <= self.toys <= MOST_TOYS):
-            raise InputError(f"toys must be a whole number from {FEWEST_TOYS} to {MOST_TOYS:,}, not {self.toys}")
-        if not (isinstance(self.seed, Integral) and self.seed >= 0):
-            raise InputError(f"seed must be a whole number, 0 or more, not {self.seed}")
-        if not (isinstance(self.precision, Real) and 0 < self.precision < 1):
-            raise InputError(f"precision is a relative error between 0 and 1, such as 0.02, not {self.precision}")
-        if (self.save_toys or self.load_toys) and self.engine not in ("auto", "toys"):
-            raise InputError(f"the {self.engine} engine has no toys to save or load")
-
-    @property
-    def toy_settings(self) -> ToySettings:
-        return ToySettings(None if self.toys is None else int(self.toys), int(self.seed), self.precision)
-
-    @staticmethod
-    def of(options: Options) -> "Computing":
-        given: dict[str, Any] = dict(options)
-        return Computing(**{field.name: given[field.name] for field in fields(Computing) if field.name in given})
+class EngineOptions(ExperimentOptions, Computing, ToyFiles, total=False):
+    """What `open_engine` needs of a command's options."""
 
 
-def destinations(options: Options) -> Destinations:
-    """Also refuses an unknown option."""
-    return Destinations.of(options, Options.__annotations__)
+class BayesianOptions(Priors, Fitting, total=False):
+    """What `bayes_choices` needs of a command's options."""
 
 
-def as_workspace(source: Any) -> Workspace:
-    """A workspace, or anything that `load` reads without options."""
-    if isinstance(source, Workspace):
-        return source
-    from hepsearch_root.api.load import load
+def toy_settings(options: Sampling) -> ToySettings:
+    return ToySettings(options["toys"], options["seed"], options["precision"])
 
-    return load(source)
+
+def bayes_choices(options: BayesianOptions) -> "BayesChoices":
+    from hepsearch_root.procedures.bayes.choices import BayesChoices
+
+    return BayesChoices.of(
+        options["seed"],
+        prior=options["prior"],
+        prior_odds=options["prior_odds"],
+        interval_prior=options["interval_prior"],
+        background_prior=options["background_prior"],
+        alternative=options["alternative"],
+        samples=options["samples"],
+    )
 
 
 @contextmanager
-def open_experiment(source: Any, computing: Computing) -> Iterator[Experiment]:
-    with open_executor(computing.workers, computing.scheduler) as executor:
-        yield Experiment(as_workspace(source), computing.minimizer, executor)
+def open_experiment(source: Any, options: ExperimentOptions) -> Iterator[Experiment]:
+    """The source's model and data, with the workers that fit it."""
+    with open_executor(options["workers"], options["scheduler"]) as executor:
+        yield Experiment(source_or_count(source, options, executor), options["minimizer"], executor)
+
+
+def likelihood_ratio_engine(experiment: Experiment, options: Sampling) -> Engine:
+    """The engine of a command that takes no other statistic, and no toy files."""
+    return choose_engine(experiment, options["engine"], toy_settings(options), PROFILE_RATIO)
 
 
 @contextmanager
-def open_engine(source: Any, computing: Computing) -> Iterator[tuple[Engine, Statistics]]:
+def open_engine(source: Any, options: EngineOptions) -> Iterator[tuple[Engine, Statistics]]:
     """The engine and statistics that the options ask for. Toys are saved on the way out, also after an interrupt."""
-    with open_experiment(source, computing) as experiment:
-        statistics = Statistics.named(computing.statistic, experiment)
-        saver = _Saver(computing.save_toys) if computing.save_toys else None
-        toys = replace(computing.toy_settings, stored=_stored(experiment, computing), checkpoint=saver)
-        name = "toys" if computing.save_toys or computing.load_toys else computing.engine
+    name = options["engine"]
+    if options["save_toys"] or options["load_toys"]:
+        if name not in ("auto", "toys"):
+            raise InputError(f"the {name} engine has no toys to save or load")
+        name = "toys"
+    saver = _Saver(options["save_toys"]) if options["save_toys"] else None
+    with open_experiment(source, options) as experiment:
+        statistics = Statistics.named(options["statistic"], experiment)
+        toys = replace(toy_settings(options), stored=_stored(experiment, options), checkpoint=saver)
         engine = choose_engine(experiment, name, toys, statistics)
         try:
             yield engine, statistics
@@ -114,10 +91,10 @@ def open_engine(source: Any, computing: Computing) -> Iterator[tuple[Engine, Sta
                 saver.save(engine.pool.snapshot())
 
 
-def _stored(experiment: Experiment, computing: Computing) -> ToySet | None:
-    loaded = computing.load_toys or []
-    paths = [loaded] if isinstance(loaded, str | os.PathLike) else list(loaded)
-    if (own := computing.save_toys) and Path(own).exists():
+def _stored(experiment: Experiment, options: ToyFiles) -> ToySet | None:
+    """The toys to start from: those of the file to resume, and of the files to load."""
+    paths = list(Several(File()).check("load_toys", options["load_toys"]))
+    if (own := options["save_toys"]) and Path(own).exists():
         paths = [own, *(path for path in paths if Path(path).resolve() != Path(own).resolve())]
     if not paths:
         return None

@@ -3,11 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated, Unpack
 
+from hepsearch_root.api.command import command
 from hepsearch_root.errors import InputError
 from hepsearch_root.files import PathLike
-from hepsearch_root.io.toy_files import read_merged, write_toys
+from hepsearch_root.options.declaration import NoOptions, Option
+from hepsearch_root.options.kinds import File, Several
 from hepsearch_root.results import Result
+
+MergedFile = Annotated[
+    PathLike, Option(File(), "The file to write: a new one, or one of those merged.", metavar="OUT", required=True)
+]
+ToyFileList = Annotated[
+    Sequence[PathLike],
+    Option(Several(File()), "Toy files of one model, each with its own seed.", metavar="FILE", required=True),
+]
 
 
 @dataclass(frozen=True, repr=False)
@@ -18,8 +29,19 @@ class MergedToys(Result):
     warnings: list[str] = field(default_factory=list)
 
 
-def merge_toys(out: PathLike, files: Sequence[PathLike]) -> MergedToys:
-    """Join toy files of one model and different seeds into `out`, which must be new or one of them."""
+@command
+def merge_toys(out: MergedFile, files: ToyFileList, **options: Unpack[NoOptions]) -> MergedToys:
+    """Join the toy files of batch jobs.
+
+    Examples
+    --------
+    >>> for seed in 1, 2:
+    ...     result = hs.significance(n=3, b=1.2, toys=100, seed=seed, save_toys=f"job{seed}.root")
+    >>> hs.merge_toys("all.root", ["job1.root", "job2.root"]).seeds
+    [1, 2]
+    """
+    from hepsearch_root.io.toy_files import read_merged, write_toys
+
     if not files:
         raise InputError("name the toy files to merge")
     if Path(out).exists() and Path(out).resolve() not in [Path(file).resolve() for file in files]:

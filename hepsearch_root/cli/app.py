@@ -1,61 +1,40 @@
-"""The table of commands, and the exit statuses.
-
-Command modules import the library inside their functions, so that `--help` loads neither numba nor uproot.
-"""
+"""The `hepsearch` program, and its exit statuses."""
 
 import io
 import sys
 from collections.abc import Sequence
-from typing import Annotated
 
-import typer
+import click
 
-from hepsearch_root import __version__
-from hepsearch_root.cli.bayes import bayes, bayes_limit, looks
-from hepsearch_root.cli.calibration import belt, calibrate, coverage, power, rank
-from hepsearch_root.cli.compare import compare
-from hepsearch_root.cli.convert import convert
-from hepsearch_root.cli.example import example
-from hepsearch_root.cli.fill import fill
-from hepsearch_root.cli.hist import hist
-from hepsearch_root.cli.scan import scan
-from hepsearch_root.cli.search import fit, limit, search, significance
-from hepsearch_root.cli.toys import merge_toys
-from hepsearch_root.errors import HepsearchError, InputError
+import hepsearch_root as hs
+from hepsearch_root.cli.commands import command_of
+from hepsearch_root.errors import HepsearchError, InputError, suggest
 from hepsearch_root.results import cell_text
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(search)
-app.command()(fit)
-app.command()(significance)
-app.command()(limit)
-app.command()(compare)
-app.command()(power)
-app.command()(belt)
-app.command()(calibrate)
-app.command()(coverage)
-app.command()(rank)
-app.command()(bayes)
-app.command()(looks)
-app.command()(bayes_limit)
-app.command()(scan)
-app.command()(convert)
-app.command()(hist)
-app.command()(fill)
-app.command()(merge_toys)
-app.command()(example)
+COMMANDS = {name.replace("_", "-"): name for name in hs._COMMANDS}
+"""The function of each command."""
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"hepsearch {__version__}")
-        raise typer.Exit
+class Commands(click.Group):
+    """Builds only the command that is run, so that no other command's module is imported."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in COMMANDS:
+            ctx.fail(f"No such command {cmd_name!r}. {suggest(cmd_name, COMMANDS)}")
+        return command_of(cmd_name, getattr(hs, COMMANDS[cmd_name]).command)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Each command's summary is wrapped, not cut short."""
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, self.get_command(ctx, name).short_help or "") for name in COMMANDS])
 
 
-@app.callback()
-def _hepsearch(
-    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
-) -> None:
+@click.group(cls=Commands, no_args_is_help=True, context_settings={"max_content_width": 120})
+@click.version_option(hs.__version__, message="%(prog)s %(version)s")
+def program() -> None:
     """New-physics searches from ROOT files: discovery, limits, intervals and Bayes factors."""
 
 
@@ -64,7 +43,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show must not cost the result
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(args=arguments, prog_name="hepsearch")
+        program(args=arguments, prog_name="hepsearch")
     except HepsearchError as error:
         print("Error:", "\n".join(map(cell_text, str(error).splitlines())), file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1

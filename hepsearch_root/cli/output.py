@@ -1,50 +1,57 @@
-"""Printing a result, and writing the files that options ask for."""
+"""Printing a result, and then writing the files that options ask for."""
 
-import dataclasses
+import shlex
 import shutil
 import sys
 import textwrap
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
-
-from hepsearch_root.api.outputs import Destinations, summary
-from hepsearch_root.cli.options import Json
+from hepsearch_root.api.outputs import summary, write_outputs
 from hepsearch_root.results import Result, cell_text
 
 WIDEST = 100
 
 
-@dataclasses.dataclass(frozen=True)
-class Outputs(Destinations):
-    """Where a result goes. The group is made, and so its paths are checked, before the command starts.
-
-    `draws` tells a command whether figures are wanted.
-    """
-
-    report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a self-contained report.")] = None
-    plots: Annotated[Path | None, typer.Option(metavar="DIR", help="Write each figure as PDF and PNG.")] = None
-    tables: Annotated[Path | None, typer.Option(metavar="DIR", help="Write each table as LaTeX and CSV.")] = None
-    root: Annotated[Path | None, typer.Option(metavar="FILE.root", help="Write the result as ROOT objects.")] = None
-    hepdata: Annotated[Path | None, typer.Option(metavar="FILE.tar.gz", help="Write tables for HEPData.")] = None
-    mh: Annotated[float | None, typer.Option(metavar="MASS", help="The mass in the limit tree of --root.")] = None
-    json: Json = False
+def deliver(command: str, result: Result, values: Mapping[str, Any], as_json: bool) -> None:
+    """Print the result and write its files. Neither is lost if the other fails."""
+    try:
+        if as_json:
+            print(result.to_json())
+        else:
+            PRINTERS.get(command, _print_result)(result, values)
+        sys.stdout.flush()
+    finally:
+        write_outputs(result, values, _announce)
 
 
-def emit(result: Result, outputs: Outputs) -> None:
-    """Print a result, with its summary paragraph, and then write its files."""
-    if not outputs.json and (paragraph := summary(result)):
+def _announce(path: Any) -> None:
+    print("Wrote", cell_text(str(path)), file=sys.stderr)
+
+
+def _print_result(result: Result, values: Mapping[str, Any]) -> None:
+    """The summary paragraph, if this is a result that can be reported, and the tables."""
+    if "report" in values and (paragraph := summary(result)):
         width = min(shutil.get_terminal_size().columns, WIDEST)
         print(textwrap.fill(paragraph, width, break_long_words=False, break_on_hyphens=False), end="\n\n")
-    show(result, outputs.json)
-    sys.stdout.flush()
-    outputs.write(result)
-    for path in outputs.report, outputs.plots, outputs.tables, outputs.root, outputs.hepdata:
-        if path is not None:
-            print("Wrote", cell_text(str(path)), file=sys.stderr)
+    print(result)
 
 
-def show(result: Result, as_json: bool) -> None:
-    """Print the JSON document, or the tables."""
-    print(result.to_json() if as_json else result)
+def _print_conversion(result: Any, values: Mapping[str, Any]) -> None:
+    for warning in result.warnings:
+        print("Warning:", cell_text(warning), file=sys.stderr)
+    beside = f", with {len(result.files) - 1} files beside it" if len(result.files) > 1 else ""
+    print(f"Wrote {cell_text(values['out'])}{beside}: {'the same' if result.exact else 'an approximate'} likelihood.")
+
+
+def _print_example(result: Result, values: Mapping[str, Any]) -> None:
+    print(result)
+    print("\nRun it with:", shlex.join(["hepsearch", "search", str(Path(values["folder"], "analysis.yml"))]))
+
+
+PRINTERS: dict[str, Callable[[Any, Mapping[str, Any]], None]] = {
+    "convert": _print_conversion,
+    "example": _print_example,
+}
+"""The commands that print something other than a summary and tables."""

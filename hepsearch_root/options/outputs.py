@@ -1,0 +1,23 @@
+"""The files that a result is written to. `api/outputs.py` writes them."""
+
+from typing import Annotated, TypedDict
+
+from hepsearch_root.files import PathLike
+from hepsearch_root.options.declaration import Option
+from hepsearch_root.options.kinds import File, Flag, Number
+
+
+class Outputs(TypedDict, total=False):
+    report: Annotated[PathLike | None, Option(File(), "Write a self-contained report.", metavar="FILE.html")]
+    plots: Annotated[PathLike | None, Option(File(), "Write each figure as PDF and PNG.", metavar="DIR")]
+    tables: Annotated[PathLike | None, Option(File(), "Write each table as LaTeX and CSV.", metavar="DIR")]
+    root: Annotated[PathLike | None, Option(File(), "Write the result as ROOT objects.", metavar="FILE.root")]
+    hepdata: Annotated[PathLike | None, Option(File(), "Write tables for HEPData.", metavar="FILE.tar.gz")]
+    mh: Annotated[float | None, Option(Number(), "The mass in the limit tree of `root`.", metavar="MASS")]
+
+
+class OutputsWithCurves(Outputs, total=False):
+    curves: Annotated[
+        bool,
+        Option(Flag(), "Compute what only figures need, as `report`, `plots`, `root` and `hepdata` do.", default=False),
+    ]
