@@ -52,7 +52,7 @@ def hist(files: Files, **options: Unpack[HistOptions]) -> Result:
 
     Examples
     --------
-    >>> view = hs.hist("h4l/h4l.root", object="OBJ")
+    >>> view = hs.hist("h4l/h4l.root", object="4mu/data")
     """
     from hepsearch_root.execution.executor import open_executor
     from hepsearch_root.io.inspection import view_fill, view_object
