@@ -1,29 +1,52 @@
-"""The reference cases for the installed command."""
+"""The reference cases for the command. Each is a test of its own, so that they spread over the cores."""
 
 import json
-import subprocess
-import sys
+import runpy
+from functools import cache
 
 import pytest
 from support import SHARED
 
-FILES = ["search", "toys", "inputs", "frequentist", "bayes", "scan", "roofit"]
+from hepsearch_root.cli import main
 
-CORRECTED = {"multichan_coupledhistosys_histfactory": {"fit.mu_hat": 0.4268, "discovery.z": 1.2817}}
-"""This likelihood has two minima, and its reference is the higher one, where RooFit stops from its default start.
+FOLDER = SHARED / "conformance"
 
-These values are RooFit's at the lower one, as tests/io/roofit/test_against_root.py shows.
-"""
+FILES = [
+    "bayes",
+    "frequentist",
+    "inputs",
+    "roofit",
+    "rooworkspace",
+    "scan",
+    "search",
+    "toys",
+]
+"""The case files that must pass."""
+
+NEED_ROOT = ["rooworkspace"]
+
+
+def cases():
+    if not SHARED.is_dir():
+        yield pytest.param(None, id="all")
+        return
+    for name in FILES:
+        marks = [pytest.mark.root] if name in NEED_ROOT else []
+        for line in (FOLDER / f"{name}.jsonl").read_text(encoding="utf-8").splitlines():
+            case = json.loads(line)
+            yield pytest.param(case, id=f"{name}:{case['id']}", marks=marks)
+
+
+@cache
+def judge():
+    """The reference runner's own verdict on an outcome: what is wrong with it, or None."""
+    return runpy.run_path(str(FOLDER / "run"))["fault"]
 
 
 @pytest.mark.shared
-@pytest.mark.parametrize("name", [*FILES, pytest.param("rooworkspace", marks=pytest.mark.root)])
-def test_every_case_passes(name, tmp_path):
-    folder, cases = SHARED / "conformance", tmp_path / "cases.jsonl"
-    with cases.open("w") as stream:
-        for case in map(json.loads, (folder / f"{name}.jsonl").read_text(encoding="utf-8").splitlines()):
-            for model in (model for model in CORRECTED if model in case["id"]):
-                case["expect"] = CORRECTED[model]
-            print(json.dumps(case | {"cwd": str(folder / case.get("cwd", "."))}), file=stream)
-    run = subprocess.run([sys.executable, folder / "run", cases], capture_output=True, text=True)
-    assert run.returncode == 0, run.stdout + run.stderr
+@pytest.mark.parametrize("case", list(cases()))
+def test_case(case, capfd, monkeypatch):
+    monkeypatch.chdir(FOLDER / case.get("cwd", "."))
+    status = main([*case["args"], "--json"])
+    printed = capfd.readouterr()
+    assert judge()(case, status, printed.out, printed.err) is None, "hepsearch " + " ".join(case["args"])

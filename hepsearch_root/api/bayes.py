@@ -188,7 +188,7 @@ def bayes_limit(n: Count, b: UncertainBackground = None, **options: Unpack[Bayes
     Examples
     --------
     >>> result = hs.bayes_limit(0, m=9, tau=3, prior="flat", coverage=False)
-    >>> round(result.upper_limit, 2)
+    >>> round(result.upper, 2)
     3.0
     """
     from hepsearch_root.procedures.bayes.limits import Knowledge, check_count, run_bayes_limit

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Annotated, Unpack
 
 from hepsearch_root.api.command import command
+from hepsearch_root.errors import InputError
 from hepsearch_root.files import PathLike
 from hepsearch_root.options.computing import Parallel
 from hepsearch_root.options.declaration import Option
@@ -47,6 +48,8 @@ def convert(source: Source, out: ModelFile, **options: Unpack[ConvertOptions]) -
     from hepsearch_root.api.load import source_or_count
     from hepsearch_root.execution.executor import open_executor
 
+    if source is None and options["n"] is None:
+        raise InputError("give a SOURCE, and then the file to write")
     with open_executor(options["workers"], options["scheduler"]) as executor:
         workspace = source_or_count(source, options, executor)
     return write_model(workspace, out, options["format"], options["approximate"])

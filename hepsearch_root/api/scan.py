@@ -39,7 +39,7 @@ def scan(source: ScanSource, **options: Unpack[ScanOptions]) -> "ScanResult":
     Examples
     --------
     >>> result = hs.scan({"name": ["ee", "mm"], "n": [7, 2], "b": [1.2, 2.5]}, limits=False)
-    >>> [point.name for point in result.points]
+    >>> [point.name for point in result.channels]
     ['ee', 'mm']
     """
     from hepsearch_root.api.session import toy_settings

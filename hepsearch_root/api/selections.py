@@ -43,7 +43,21 @@ def rank(analysis: AnalysisFile, cuts: Cuts, **options: Unpack[RankOptions]) -> 
 
     Examples
     --------
-    >>> ranking = hs.rank("analysis.yml", ["met > 150", "met > 200"])  # doctest: +SKIP
+    >>> import numpy, uproot
+    >>> with uproot.recreate("events.root") as file:
+    ...     file["top"] = {"met": numpy.linspace(0, 220, 200)}
+    ...     file["stop"] = {"met": numpy.linspace(180, 400, 20)}
+    >>> analysis = hs.Analysis(
+    ...     files="events.root",
+    ...     variable="met",
+    ...     edges=[0, 500],
+    ...     mc_statistics=False,
+    ...     channels={"SR": {}},
+    ...     data={"tree": "unread"},
+    ...     samples={"top": {"tree": "top"}, "stop": {"tree": "stop", "signal": True}},
+    ... )
+    >>> hs.rank(analysis, ["met > 100", "met > 200"]).best
+    'met > 200'
     """
     from hepsearch_root.api.benches import bench_for
     from hepsearch_root.execution.executor import open_executor

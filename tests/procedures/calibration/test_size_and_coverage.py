@@ -168,7 +168,7 @@ def test_commands(capsys):
     ("function", "options", "words"),
     [
         (hs.calibrate, {"method": "cls"}, "unknown method"),
-        (hs.calibrate, {"alpha": [0.05, 5]}, "alpha is a probability"),
+        (hs.calibrate, {"alpha": [0.05, 5]}, "alpha must be a finite number"),
         (hs.calibrate, {"truth": {"bkg": 1}}, "no parameter 'bkg'"),
         (hs.calibrate, {"truth": {"mu": 1}}, "no floating nuisance"),
         (hs.calibrate, {"truth": {"b": -1}}, "finite number in"),

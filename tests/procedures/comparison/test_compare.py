@@ -73,7 +73,7 @@ def test_a_failure_stops_no_other_method(monkeypatch):
     ("options", "words"),
     [
         ({"method": "plugin"}, "Did you mean 'plug_in'"),
-        ({"method": 3}, "unknown method '3'"),
+        ({"method": 3}, "method must be text"),
         ({"cl": 95}, "give 0.95"),
         ({"gamma": 0}, "gamma"),
         ({"nuisances": "marginalized"}, "Did you mean 'marginalised'"),
@@ -81,7 +81,7 @@ def test_a_failure_stops_no_other_method(monkeypatch):
         ({"statistic": lambda data: data.counts.sum()}, "one number for each row"),
         ({"statistic": lambda data: 1e-9 * data.counts[:, 0]}, "ties"),
         ({"discrepancy": "chi2"}, "must be a function"),
-        ({"save_toys": "toys.root"}, "only by search"),
+        ({"save_toys": "toys.root"}, "unknown option 'save_toys'"),
     ],
 )
 def test_refusals(options, words):

@@ -167,7 +167,7 @@ def test_the_command_prints_json_and_writes_its_files(tmp_path, capsys):
         (["--global-toys", "5"], "global_toys must be"),
         (["--signal", "x"], "does not apply to a table"),
         (["--control", "channel_1"], "only to a scan over the channels"),
-        (["--n", "3"], "needs a SOURCE file"),
+        (["--n", "3"], "No such option"),
     ],
 )
 def test_bad_options_are_named(arguments, cause, capsys):
