@@ -7,6 +7,8 @@ import shutil
 import pytest
 from support import SHARED
 
+from hepsearch_root.execution import progress
+
 NEEDS = {
     "shared": (SHARED.is_dir(), "needs the reference material in ../shared"),
     "root": (
@@ -21,3 +23,9 @@ def pytest_runtest_setup(item):
     for marker, (present, reason) in NEEDS.items():
         if item.get_closest_marker(marker) and not present:
             pytest.skip(reason)
+
+
+@pytest.fixture(autouse=True)
+def _new_progress_clock(monkeypatch):
+    """The work of earlier tests must not bring a line of progress into this test's output."""
+    monkeypatch.setattr(progress, "_log", progress._Log())

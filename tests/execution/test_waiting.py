@@ -18,7 +18,6 @@ def lines(monkeypatch):
     written = queue.Queue()
     for module in executor, progress:
         monkeypatch.setattr(module, "message", written.put)
-    monkeypatch.setattr(progress, "_log", progress._Log())
     monkeypatch.setenv("TTY_COMPATIBLE", "0")
     return written
 
