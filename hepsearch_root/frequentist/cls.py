@@ -1,8 +1,9 @@
 """CLs: the ratio of two tails, and the upper limits that follow from it."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy import special
 
 from hepsearch_root.frequentist.inversion import crossing
 from hepsearch_root.model.model import NegativeMeanError
-from hepsearch_root.numerics.replicas import Replicas
+from hepsearch_root.numerics.replicas import Replicas, error
 from hepsearch_root.sampling.distributions import Distribution, Weighted
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.ensembles import Condition, Ensemble, Family
@@ -19,6 +20,12 @@ from hepsearch_root.sampling.statistics import Statistic
 
 BANDS = (-2, -1, 0, 1, 2)
 """The quantiles of the expected results, in standard deviations."""
+
+BAND_RATIO = 1.35
+"""About the ratio of two neighbouring bands of a Gaussian limit: the first guess for the next band."""
+
+SURE = 4.0
+"""A difference of so many Monte Carlo errors is not expected to change sign with more toys."""
 
 
 @dataclass(frozen=True)
@@ -69,13 +76,35 @@ class CLs:
 
         return self._limit(log_cls, cl, guess or self.engine.experiment.observed.estimate + 2 * self.family.scale())
 
-    def expected_limits(self, cl: float, guesses: Sequence[float] | None = None) -> list[Replicas]:
+    def expected_limits(
+        self, cl: float, guesses: Sequence[float] | None = None, infinite: Collection[int] = ()
+    ) -> list[Replicas]:
+        """The limit at each of the `BANDS`. Those that are known to be `infinite` are not searched for."""
         limits: list[Replicas] = []
         for i, band in enumerate(BANDS):
-            gaussian = (band - special.ndtri((1 - cl) * special.ndtr(band))) * self.family.scale()
-            guess = guesses[i] if guesses else 1.35 * limits[-1][0] if limits else gaussian
-            limits.append(self._limit(lambda mu, i=i: self.at(mu).expected[i], cl, guess))  # type: ignore[misc]
+            if band in infinite or (limits and limits[-1][0] == math.inf):
+                limits.append(np.array([math.inf]))
+                continue
+            if guesses and guesses[i] < math.inf:
+                guess = guesses[i]
+            elif limits:
+                guess = BAND_RATIO * limits[-1][0]
+            else:
+                guess = (band - special.ndtri((1 - cl) * special.ndtr(band))) * self.family.scale()
+            limits.append(self._limit(partial(self._expected, i), cl, guess))
         return limits
+
+    def surely_infinite(self, cl: float, limits: Sequence[Replicas]) -> set[int]:
+        """The bands whose limit is infinite, and which more toys would not make finite."""
+        farthest = self.evaluated[max(self.evaluated)]
+        return {
+            band
+            for band, limit, log_cls in zip(BANDS, limits, farthest.expected, strict=True)
+            if limit[0] == math.inf and log_cls[0] - SURE * (error(log_cls) or 0.0) > math.log1p(-cl)
+        }
+
+    def _expected(self, index: int, mu: float) -> Replicas:
+        return self.at(mu).expected[index]
 
     def _limit(self, log_cls: Callable[[float], Replicas], cl: float, guess: float) -> Replicas:
         return crossing(lambda mu: log_cls(mu) - math.log1p(-cl), self.family, self.engine.resolution, guess)

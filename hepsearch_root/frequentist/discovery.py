@@ -82,13 +82,20 @@ class DiscoveryTest:
         return distribution.log_sf(self.threshold)
 
     def sensitivity_edge(self, power: float, guess: float | None = None) -> Replicas:
-        """The smallest mu that is discovered with at least this probability, over the post-fit background."""
-        family, level = self.experiment.post_fit, float(special.ndtri(power))
+        """The smallest mu that is discovered with at least this probability, over the best-fit background."""
+        family = self.experiment.best_fit
+        level = float(special.ndtri(power))
 
         def shortfall(mu: float) -> Replicas:
             return level - special.ndtri_exp(self.log_power(family.at(mu))).clip(-10, 10)
 
-        return crossing(shortfall, family, self.engine.resolution, guess or (self.z + level) * family.scale())
+        def gain(weaker: float, stronger: float) -> float:
+            """The rise of the expected Z. It ends where nuisance parameters can pass any signal off as background."""
+            before, after = (self.experiment.expected_z(family.at(mu).centre) for mu in (weaker, stronger))
+            return after - before
+
+        guess = guess or (self.z + level) * family.scale()
+        return crossing(shortfall, family, self.engine.resolution, guess, gain=gain)
 
     def median_significance(self, ensemble: Ensemble) -> PValue:
         """The significance of the median outcome of a signal ensemble."""

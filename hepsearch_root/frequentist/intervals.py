@@ -19,6 +19,15 @@ from hepsearch_root.sampling.ensembles import Ensemble, Family
 from hepsearch_root.sampling.experiment import Experiment
 from hepsearch_root.sampling.statistics import Statistic, TTilde
 
+FARTHEST_BEYOND_THRESHOLD = 12.0
+"""In standard deviations. The table of the power ends here, even if nuisance parameters keep the power below 1."""
+
+MOST_NODES = 2000
+"""Or after so many values of mu."""
+
+POWER_NOISE = 0.02
+"""A fall of the log power by less than this, from one node to the next, is taken for Monte Carlo noise."""
+
 
 def likelihood_ratio_interval(engine: Engine, family: Family, cl: float) -> Interval:
     """The interval of Feldman and Cousins, with the nuisance parameters as the family treats them."""
@@ -32,7 +41,8 @@ def likelihood_ratio_interval(engine: Engine, family: Family, cl: float) -> Inte
 
 def interval_given_discovery(test: DiscoveryTest, family: Family, cl: float) -> Interval:
     """The same construction on the critical region alone, ordered by the ratio of conditional likelihoods."""
-    engine, likelihood = test.engine, ConditionalLikelihood(test, family)
+    engine = test.engine
+    likelihood = ConditionalLikelihood(test, family)
 
     def log_p(mu: float) -> Replicas:
         distribution = engine.distribution(ConditionalRatio(mu, likelihood), family.at(mu).given(test.outcome))
@@ -52,7 +62,8 @@ class ConditionalLikelihood:
     """
 
     def __init__(self, test: DiscoveryTest, family: Family) -> None:
-        self.test, self.family = test, family
+        self.test = test
+        self.family = family
         possible = test.engine.experiment.null.centre[: family.model.bins].any()
         self.start = 0.0 if possible else 1e-9 * family.scale()
         """With no background there is no discovery at mu = 0 to condition on, so 0 is taken as a limit."""
@@ -60,39 +71,58 @@ class ConditionalLikelihood:
     @cached_property
     def table(self) -> tuple[Array, Array]:
         """Values of mu, and the log power at each."""
-        step, nodes, powers, travelled = self.test.engine.resolution.table, [self.start], [], 0.0
+        step = self.test.engine.resolution.table
+        nodes = [self.start]
+        log_powers = []
+        travelled = 0.0
         while True:
-            powers.append(self.test.log_power(self.family.at(nodes[-1]), small=True)[0])
-            if len(nodes) > 3 and (powers[-1] > -1e-3 * step**3 or travelled > self.test.z + 12 or len(nodes) > 2000):
+            log_powers.append(self.test.log_power(self.family.at(nodes[-1]), small=True)[0])
+            certain = log_powers[-1] > -1e-3 * step**3  # 1 - power is below the error of interpolating the table
+            too_far = travelled > self.test.z + FARTHEST_BEYOND_THRESHOLD or len(nodes) > MOST_NODES
+            if len(nodes) > 3 and (certain or too_far):
                 break
             nodes.append(self.family.cell(nodes[-1], step)[1])
-            travelled += self.family.distance(*nodes[-2:])
-        possible = np.isfinite(powers)
-        return np.array(nodes)[possible], np.array(powers)[possible]
+            travelled += self.family.distance(nodes[-2], nodes[-1])
+        possible = np.isfinite(log_powers)
+        return np.array(nodes)[possible], np.array(log_powers)[possible]
 
     def observed_estimate(self) -> float:
-        observed, (nodes, powers) = self.test.experiment.observed, self.table
-        best = int(np.argmin([observed.t(mu) + 2 * power for mu, power in zip(nodes.tolist(), powers, strict=True)]))
+        """The node at which the conditional likelihood of the observation is largest. Beyond the table it is mu-hat."""
+        observed = self.test.experiment.observed
+        nodes, log_powers = self.table
+        deviances = np.array([observed.t(mu) for mu in nodes.tolist()]) + 2 * log_powers
+        best = int(np.argmin(deviances))
         return float(nodes[best]) if best < len(nodes) - 1 else observed.estimate
 
     def least(self, fits: Fits, rows: Rows) -> Array:
         """For each dataset, the minimum over mu of its profile NLL plus the log power."""
-        nodes, powers = self.table
-        least, near = fits.best_nll(rows) + powers[-1], fits.mu_hat(rows) < nodes[-1]
-        curves = np.array([fits.nll(mu, rows[near]) for mu in nodes.tolist()]).T + powers
-        least[near] = _parabolic_minimum(nodes, curves)
+        nodes, log_powers = self.table
+        least = fits.best_nll(rows) + log_powers[-1]
+        within_table = fits.mu_hat(rows) < nodes[-1]
+        rows = rows[within_table]
+        # Above mu-hat the NLL rises. Once the power rises too, no later node can be the minimum, and none is fitted.
+        rising_from = np.flatnonzero(np.diff(log_powers, prepend=np.inf) < -POWER_NOISE)[-1]
+        last_needed = np.maximum(np.searchsorted(nodes, fits.mu_hat(rows)), rising_from) + 2
+        curves = np.full((len(rows), len(nodes)), np.inf)
+        for i, mu in enumerate(nodes.tolist()):
+            needed = i <= last_needed
+            curves[needed, i] = fits.nll(mu, rows[needed]) + log_powers[i]
+        least[within_table] = _parabolic_minimum(nodes, curves)
         return least
 
 
 def _parabolic_minimum(nodes: Array, curves: Array) -> Array:
-    """The minimum of each row, from the parabola through its lowest node and the neighbours."""
+    """The minimum of each row, from the parabola y0 + (x - x0)(slope + bend (x - x1)) around its lowest node."""
     middle = curves.argmin(axis=1).clip(1, len(nodes) - 2)
-    (x0, x1, x2), (y0, y1, y2) = nodes[trio := middle + np.c_[-1:2]], curves[np.arange(len(curves)), trio]
+    neighbours = middle + np.array([[-1], [0], [1]])
+    x0, x1, x2 = nodes[neighbours]
+    y0, y1, y2 = curves[np.arange(len(curves)), neighbours]
     with np.errstate(invalid="ignore", divide="ignore"):
         slope = (y1 - y0) / (x1 - x0)
         bend = ((y2 - y1) / (x2 - x1) - slope) / (x2 - x0)
-        x = ((x0 + x1) / 2 - slope / (2 * bend)).clip(x0, x2)
-        return np.fmin(curves.min(axis=1), y0 + (x - x0) * (slope + bend * (x - x1)))
+        vertex = ((x0 + x1) / 2 - slope / (2 * bend)).clip(x0, x2)
+        lowest = y0 + (vertex - x0) * (slope + bend * (vertex - x1))
+    return np.minimum(curves.min(axis=1), np.where(np.isfinite(lowest), lowest, np.inf))
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,25 +138,44 @@ class ConditionalRatio(Statistic):
         return 2 * (fits.nll(self.mu, rows) - least)
 
     def law(self, experiment: Experiment, ensemble: Ensemble) -> tuple[GaussianLaw, float]:
-        """x is the signed root of q0, truncated at z. The observation is its signed root at mu from the mean."""
-        position, z = math.sqrt(experiment.observed.t(0.0)), self.likelihood.test.z
+        """x is the signed root of q0, truncated at z. The observation is its signed root at mu from the mean.
+
+        `conditional_law` says where those two roots are one variable.
+        """
+        position = math.sqrt(experiment.observed.t(0.0))
         mean = max(position - experiment.observed.signed_root(self.mu), 0.0)
+        truncated = _TruncatedGaussian(self.likelihood.test.z, mean)
+        return GaussianLaw(position, truncated.ratio, truncated.tails), mean
 
-        def deviance(x: float, centre: float) -> float:
-            return (x - centre) ** 2 + 2 * float(special.log_ndtr(centre - z))
 
-        def truncated_mean(centre: float) -> float:
-            return centre + math.sqrt(2 / math.pi) / float(special.erfcx((z - centre) / math.sqrt(2)))
+@dataclass(frozen=True)
+class _TruncatedGaussian:
+    """The likelihood ratio of a `mean` >= 0, for a unit Gaussian x that is seen only above `threshold`."""
 
-        def value(x: float) -> float:
-            best = 0.0 if x <= truncated_mean(0.0) else root_between(lambda m: truncated_mean(m) - x, 0.0, x, 1e-12)
-            return max(deviance(x, mean) - deviance(x, best), 0.0)
+    threshold: float
+    mean: float
 
-        def tails(t: float) -> tuple[float, float]:
-            middle = truncated_mean(mean)
-            if t <= value(middle):
-                return middle, middle
-            below = root_between(lambda x: value(x) - t, z, middle, 1e-12) if value(z) > t else -math.inf
-            return below, middle + falling_root(lambda step: t - value(middle + step), 1.0, 1e-10)
+    def ratio(self, x: float) -> float:
+        """-2 ln of the ratio. The estimate is the mean for which x is the average of what is seen."""
+        estimate = 0.0
+        if x > self._average(0.0):
+            estimate = root_between(lambda mean: self._average(mean) - x, 0.0, x, 1e-12)
+        return max(self._deviance(x, self.mean) - self._deviance(x, estimate), 0.0)
 
-        return GaussianLaw(position, value, tails), mean
+    def tails(self, t: float) -> tuple[float, float]:
+        """The values of x below and above which the ratio exceeds t."""
+        middle = self._average(self.mean)
+        if t <= self.ratio(middle):
+            return middle, middle
+        below = -math.inf
+        if self.ratio(self.threshold) > t:
+            below = root_between(lambda x: self.ratio(x) - t, self.threshold, middle, 1e-12)
+        return below, middle + falling_root(lambda step: t - self.ratio(middle + step), 1.0, 1e-10)
+
+    def _deviance(self, x: float, mean: float) -> float:
+        """-2 ln(phi(x - mean) / Phi(mean - threshold)), up to a constant."""
+        return (x - mean) ** 2 + 2 * float(special.log_ndtr(mean - self.threshold))
+
+    def _average(self, mean: float) -> float:
+        """E[x] = mean + phi(d) / Phi(-d), with d = threshold - mean."""
+        return mean + math.sqrt(2 / math.pi) / float(special.erfcx((self.threshold - mean) / math.sqrt(2)))

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import pairwise
@@ -23,9 +23,16 @@ FARTHEST = 1e7
 """A curve that has not crossed within so many standard deviations never does."""
 
 SATURATED = 0.05
-"""Nor does one whose ensemble moves less than this while mu grows fourfold: nuisance parameters absorb the signal."""
+"""Nor does one that gains fewer standard deviations while mu grows fourfold: nuisance parameters absorb the signal."""
+
+SATURATION_FROM = 30.0
+"""In standard deviations. A weaker signal can gain little just because it is weak."""
+
+STRIDE_GROWTH = 3.0
+"""Each step of the search for a bracket is so many times longer than the last."""
 
 MOST_PROBES = 1500
+"""The search for holes and islands stops after so many values of mu."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -79,54 +86,129 @@ def excluding_impossible(log_p: Curve) -> Curve:
 
 
 def crossing(
-    margin: Curve, family: Family, resolution: Resolution, guess: float, start: float = 0.0, stop: float = math.inf
+    margin: Curve,
+    family: Family,
+    resolution: Resolution,
+    guess: float,
+    start: float = 0.0,
+    stop: float = math.inf,
+    *,
+    gain: Callable[[float, float], float] | None = None,
 ) -> Replicas:
-    """Where `margin` falls through 0 between `start` and `stop`. If it never does, the end that it runs into."""
-    margin, stop = cache(margin), min(stop, start + FARTHEST * family.scale())
-    guess = min(max(guess, start), stop) if guess > 0 and guess < math.inf else start + family.scale()
-    low, high, mu, width, stride = -math.inf, math.inf, guess, 0.0, 0.5
-    out_of_reach = math.inf
+    """Where `margin` falls through 0 between `start` and `stop`. If it never does, the end that it runs into.
 
+    The search strides outward from `guess` until it has a bracket. A smooth curve is then solved by Brent's method. A
+    curve from toys is computed only at the nodes of the family's grid, and interpolated between two neighbours.
+
+    `gain(weaker, stronger)` is the number of standard deviations by which the curve can move between two signals. By
+    default it is the distance between their ensembles. Where the gain ends, the crossing is at infinity.
+    """
+    bracket = _Bracket(cache(margin), family.scale(), start, stop, gain or family.distance)
+    first = min(max(guess, start), bracket.stop) if 0 < guess < math.inf else start + family.scale()
+    if resolution.grid is None:
+        return _smooth_crossing(bracket, first, resolution.tolerance)
+    return _crossing_on_grid(bracket, first, family, resolution.grid)
+
+
+class _Bracket:
+    """What is known of a falling curve: it is positive at `low`, and not at `high`. An end not yet found is infinite.
+
+    `scale` is about one standard deviation of mu.
+    """
+
+    def __init__(
+        self, margin: Curve, scale: float, start: float, stop: float, gain: Callable[[float, float], float]
+    ) -> None:
+        self.margin = margin
+        self.scale = scale
+        self.start = start
+        self.stop = min(stop, start + FARTHEST * scale)
+        self.low = -math.inf
+        self.high = math.inf
+        self._gain = gain
+        self._out_of_reach = math.inf
+        self._stride = 0.5 / STRIDE_GROWTH
+
+    @property
+    def is_closed(self) -> bool:
+        return -math.inf < self.low and self.high < math.inf
+
+    def probe(self, points: Sequence[float], width: float) -> None:
+        """Compute the curve at rising values of mu, until it has crossed. `width` is the length of a short step."""
+        for mu in points:
+            try:
+                crossed = not self.margin(mu)[0] > 0
+            except OutOfReachError:
+                may_have_overshot = self.high == math.inf and max(width, 0.1 * mu) < mu - self.low < math.inf
+                if not may_have_overshot:
+                    raise
+                self._out_of_reach = mu
+                return
+            if crossed:
+                self.high = mu
+                return
+            self.low = mu
+
+    def end_reached(self) -> float | None:
+        """The end of the range that the curve has run into without crossing, if it has."""
+        if self.high <= self.start:
+            return self.start
+        if self.low >= self.stop:
+            return self.stop if self.stop < FARTHEST * self.scale else math.inf
+        far_out = self.high == math.inf and self.low > SATURATION_FROM * self.scale
+        if far_out and self._gain(self.low / 4, self.low) < SATURATED:
+            return math.inf
+        return None
+
+    def stride(self, width: float) -> float:
+        """The next value of mu to try, toward the end of the bracket that is missing."""
+        self._stride *= STRIDE_GROWTH
+        step = self._stride * width
+        if self.high < math.inf:
+            room = self.high - self.start
+            lowest = self.start + room / 8 if room > 1e-6 * width else self.start
+            return max(self.high - step, lowest)
+        mu = min(self.low + step, 4 * self.low + self.scale, self.stop)
+        if mu < self._out_of_reach:
+            return mu
+        if self._out_of_reach > 1.1 * self.low:
+            return (self.low + self._out_of_reach) / 2
+        return self._out_of_reach  # no room is left before it, so the next probe raises the engine's error
+
+    def interpolate(self) -> Replicas:
+        """For each replica, where the straight line between the two ends is 0. It may lie up to a width outside."""
+        above, below = np.broadcast_arrays(self.margin(self.low).clip(-20, 20), self.margin(self.high).clip(-20, 20))
+        share = np.divide(above, above - below, out=np.full(len(above), 0.5), where=above > below)
+        return self.low + (self.high - self.low) * share.clip(-1, 2)
+
+
+def _smooth_crossing(bracket: _Bracket, mu: float, tolerance: float) -> Replicas:
+    width = 0.3 * max(bracket.scale, 0.1 * mu)
     while True:
-        if resolution.grid is None:
-            ends: tuple[float, ...] = (mu,)
-            width = width or 0.3 * max(family.scale(), 0.1 * mu)
-        else:
-            lower, upper = family.cell(mu, resolution.grid, relative=0.25)
-            ends, width = (max(lower, start, low), min(upper, stop, high)), upper - lower
-            if ends == (low, high):
-                return _interpolate(margin, low, high)
-        try:
-            for end in ends:
-                if not margin(end)[0] > 0:
-                    high = end
-                    break
-                low = end
-        except OutOfReachError:  # a long stride may have passed the crossing
-            if not (high == math.inf and max(width, 0.1 * end) < end - low < math.inf):
-                raise
-            out_of_reach = end
-        if high <= start or low >= stop:
-            return np.array([start if high <= start else stop if stop < FARTHEST * family.scale() else math.inf])
-        if high == math.inf and low > 30 * family.scale() and family.distance(low / 4, low) < SATURATED:
-            return np.array([math.inf])
-        if high == math.inf:
-            mu = min(low + stride * width, 4 * low + family.scale(), stop)
-            if mu >= out_of_reach:
-                mu = (low + out_of_reach) / 2 if out_of_reach > 1.1 * low else out_of_reach
-        elif low == -math.inf:
-            mu = max(high - stride * width, start + (high - start) / 8 if high - start > 1e-6 * width else start)
-        elif resolution.grid is None:
-            return np.array([root_between(lambda x: margin(x)[0], low, high, resolution.tolerance)])
-        else:
-            mu = min(max(_interpolate(margin, low, high)[0], low + 0.05 * (high - low)), high - 0.05 * (high - low))
-        stride *= 3
+        bracket.probe([mu], width)
+        if (end := bracket.end_reached()) is not None:
+            return np.array([end])
+        if bracket.is_closed:
+            return np.array([root_between(lambda x: bracket.margin(x)[0], bracket.low, bracket.high, tolerance)])
+        mu = bracket.stride(width)
 
 
-def _interpolate(margin: Curve, low: float, high: float) -> Replicas:
-    above, below = np.broadcast_arrays(margin(low).clip(-20, 20), margin(high).clip(-20, 20))
-    share = np.divide(above, above - below, out=np.full(len(above), 0.5), where=above > below)
-    return low + (high - low) * share.clip(-1, 2)
+def _crossing_on_grid(bracket: _Bracket, mu: float, family: Family, step: float) -> Replicas:
+    """Probe the cell that holds each guess, until the bracket is one cell."""
+    while True:
+        lower, upper = family.cell(mu, step, relative=0.25)
+        width = upper - lower
+        nodes = (max(lower, bracket.start, bracket.low), min(upper, bracket.stop, bracket.high))
+        if nodes == (bracket.low, bracket.high):
+            return bracket.interpolate()
+        bracket.probe(nodes, width)
+        if (end := bracket.end_reached()) is not None:
+            return np.array([end])
+        if bracket.is_closed:
+            inset = 0.05 * (bracket.high - bracket.low)
+            mu = min(max(bracket.interpolate()[0], bracket.low + inset), bracket.high - inset)
+        else:
+            mu = bracket.stride(width)
 
 
 def accepted_around(

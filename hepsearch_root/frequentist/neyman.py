@@ -123,7 +123,7 @@ class Construction:
     @cached_property
     def _likelihood(self) -> ConditionalLikelihood:
         assert self.test is not None
-        if not self.test.rejected and self.engine.name == "asymptotic":
+        if not self.test.rejected and not self.engine.has_datasets:
             raise NotApplicableError("given no discovery, the likelihood ratio has no asymptotic law: use toys")
         return (ConditionalLikelihood if self.test.rejected else LikelihoodGivenNoDiscovery)(self.test, self.family)
 
@@ -161,7 +161,7 @@ class LikelihoodGivenNoDiscovery(ConditionalLikelihood):
         engine, test = self.test.engine, self.test
         accepted = test.outcome.threshold - 2 * tie_margin(test.outcome.threshold, engine.experiment.fitter.noise)
         nodes, logs, travelled = [0.0], [], 0.0
-        one_count = engine.name == "exact" and len(self.family.at(0.0).centre) == 1
+        one_count = engine.is_exact and len(self.family.at(0.0).centre) == 1
         while travelled < (FARTHEST_FOR_A_COUNT if one_count else 4 * test.z + 10):
             try:  # for a large signal, what is not discovered lies just below the threshold: `depth` puts toys there
                 found = engine.distribution(test.statistic, self.family.at(nodes[-1]), depth=test.z)

@@ -1,87 +1,166 @@
-"""The rule of the `auto` engine: exact sums where they can be done, asymptotics where they hold, toys elsewhere."""
+"""The one policy that chooses engines.
+
+`auto` takes exact sums where they can be done, asymptotic formulae where their error is known to be negligible, and
+toys everywhere else. Large counts alone do not make the formulae right: a systematic that acts on the signal, one that
+is one-sided, and a bound on a parameter each bend them, and each bends some numbers while it leaves others alone.
+"""
 
 import math
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from hepsearch_root.errors import ComputationError
-from hepsearch_root.frequentist.cls import CLs
-from hepsearch_root.numerics import replicas
+from hepsearch_root.errors import ComputationError, NotApplicableError
 from hepsearch_root.numerics.roots import falling_root
-from hepsearch_root.numerics.tails import z_from_log_p
 from hepsearch_root.procedures.settings import PROFILE_RATIO, Statistics, check_choice
-from hepsearch_root.sampling.asymptotic import ENOUGH_EVENTS, AsymptoticEngine
+from hepsearch_root.sampling.asymptotic import AsymptoticEngine
 from hepsearch_root.sampling.engine import Engine
-from hepsearch_root.sampling.exact import ExactEngine
+from hepsearch_root.sampling.ensembles import Ensemble
+from hepsearch_root.sampling.exact import MAX_OUTCOMES, NODES_PER_SIGMA, ExactEngine
 from hepsearch_root.sampling.experiment import Experiment
+from hepsearch_root.sampling.statistics import Count
 from hepsearch_root.sampling.tilting import effective_count
-from hepsearch_root.sampling.toys import FIRST_ROUND, ToyEngine, ToySettings
+from hepsearch_root.sampling.toys import ToyEngine, ToySettings
 
 ENGINES = ("auto", "exact", "asymptotic", "toys")
 
 MOST_OUTCOMES = 40_000
-"""Exact sums over more outcomes than this take longer than toys."""
+"""For a whole search, exact sums over more outcomes than this take longer than toys."""
 
-LIMIT_TOLERANCE, Z_TOLERANCE = 0.05, 0.1
+MOST_FOR_A_P_VALUE = 1_500_000
+"""A p-value needs few sums, so `auto` lists more outcomes for it than for a whole search."""
+
+MOST_TERMS = 30_000_000
+"""The limit on outcomes x points of a predictive ensemble, in an exact sum."""
+
+GAUSSIAN_COUNT = 1e6
+"""The effective count from which `auto` takes a model without nuisance parameters for Gaussian.
+
+The skew is then 1/1000. The conditional limit is the most exacting number: d standard deviations below the threshold,
+its relative error is about skew / d.
+"""
+
+DISCOVERY_DEPTH = 5.0
+"""In standard deviations: how far into the tail the outcomes of a search are counted."""
+
+_FEW_OUTCOMES = "the outcomes are few enough to sum over"
+
+
+class EnginePolicy:
+    """Gives the engine for each kind of computation on one experiment, within what the user asked for.
+
+    `name` is one of `ENGINES`. Under "auto", the `reason` of an engine says why it was chosen. Every toy engine is new,
+    so that a result does not depend on what was computed before it.
+    """
+
+    def __init__(
+        self, experiment: Experiment, name: str, toys: ToySettings, statistics: Statistics = PROFILE_RATIO
+    ) -> None:
+        check_choice("engine", name, ENGINES)
+        self.experiment = experiment
+        self.name = name
+        self.settings = toys
+        self.statistics = statistics
+
+    def for_search(self) -> Engine:
+        """The engine of tests, limits and intervals."""
+        if self._without_toys is not None:
+            return self._without_toys
+        if not self.statistics.has_laws:
+            return self.toys("there are too many outcomes to sum over, and the statistic has no asymptotic law")
+        return self.toys("there are too many outcomes to sum over, and asymptotic formulae are not known to hold")
+
+    def with_datasets(self) -> Engine:
+        """That engine, or toys in the place of formulae."""
+        engine = self.for_search()
+        return engine if engine.has_datasets else self.toys()
+
+    def toys(self, reason: str = "too many outcomes to sum over") -> ToyEngine:
+        """A toy engine. It is an error if the user asked for another."""
+        if self.name == "asymptotic":
+            raise NotApplicableError("this method needs datasets, and asymptotic formulae give only a law")
+        if self.name == "exact":
+            raise NotApplicableError(
+                "an exact sum cannot serve this method on this model: use the toys engine, or auto"
+            )
+        engine = ToyEngine(self.experiment, self.settings)
+        self._explain(engine, reason)
+        return engine
+
+    @property
+    def allows_toys(self) -> bool:
+        return self.name in ("auto", "toys")
+
+    def exact(self, ensembles: Sequence[Ensemble], depth: float, most: int = MOST_FOR_A_P_VALUE) -> Engine | None:
+        """An exact engine that is ready for all these ensembles, if that is allowed and they have few outcomes."""
+        if self.name not in ("auto", "exact"):
+            return None
+        means = np.vstack([ensemble.means for ensemble in ensembles])
+        corners = np.array([means.min(axis=0), means.max(axis=0)])
+        span = Ensemble(ensembles[0].mu, corners, auxiliary=ensembles[0].auxiliary)
+        outcomes = self._fine_sums.outcomes(span, depth)
+        points = max(len(ensemble.means) for ensemble in ensembles)
+        if outcomes > (most if self.name == "auto" else MAX_OUTCOMES) or outcomes * points > MOST_TERMS:
+            return None
+        if len(ensembles) > 1:  # one list of outcomes for all, so that none is fitted twice
+            self._fine_sums.distribution(Count(()), span, depth=depth)
+        return self._fine_sums
+
+    @cached_property
+    def _without_toys(self) -> Engine | None:
+        """The engine of a search, unless that needs toys."""
+        experiment = self.experiment
+        if self.name == "exact" or (self.name == "auto" and _search_can_be_summed(experiment)):
+            return self._explain(ExactEngine(experiment), _FEW_OUTCOMES)
+        if self.name == "asymptotic" or (self.name == "auto" and self.statistics.has_laws and _is_gaussian(experiment)):
+            reason = f"no nuisance parameter floats, and the signal sits on over {GAUSSIAN_COUNT:,.0f} events"
+            return self._explain(AsymptoticEngine(experiment), reason)
+        return None
+
+    @cached_property
+    def _fine_sums(self) -> ExactEngine:
+        """The fewer the outcomes, the less the errors of a quadrature average out, and the finer it can be."""
+        outcomes = ExactEngine(self.experiment).outcomes(self.experiment.null, DISCOVERY_DEPTH)
+        nodes_per_sigma = 4 * NODES_PER_SIGMA if outcomes < MOST_OUTCOMES / 2 else NODES_PER_SIGMA
+        engine = ExactEngine(self.experiment, nodes_per_sigma)
+        self._explain(engine, _FEW_OUTCOMES)
+        return engine
+
+    def _explain(self, engine: Engine, reason: str) -> Engine:
+        if self.name == "auto":
+            engine.reason = reason
+        return engine
 
 
 def choose_engine(
     experiment: Experiment, name: str, toys: ToySettings, statistics: Statistics = PROFILE_RATIO
 ) -> Engine:
-    """The engine of this name. For "auto", its `reason` says why it was chosen."""
-    check_choice("engine", name, ENGINES)
-    if name != "auto":
-        simple = {"exact": ExactEngine, "asymptotic": AsymptoticEngine}
-        return simple[name](experiment) if name in simple else ToyEngine(experiment, toys)
-    engine, reason = _automatic(experiment, toys, statistics)
-    engine.reason = reason
+    """The engine of a search, for the user's choice `name`."""
+    return EnginePolicy(experiment, name, toys, statistics).for_search()
+
+
+def listing_engine(experiment: Experiment, ensembles: Sequence[Ensemble], depth: float) -> Engine | None:
+    """An engine that lists the datasets of these ensembles, if they are all counts and few enough to analyse each."""
+    engine = ExactEngine(experiment)
+    if engine.uses_quadrature or any(engine.outcomes(ensemble, depth) > MOST_OUTCOMES for ensemble in ensembles):
+        return None
     return engine
 
 
-def can_sum_exactly(experiment: Experiment) -> bool:
-    """Whether the outcomes of a whole search are few enough to list."""
+def _search_can_be_summed(experiment: Experiment) -> bool:
+    """Whether the outcomes are few, from the background up to a signal that is excluded by four deviations."""
     exact = ExactEngine(experiment)
-    if exact.outcomes(experiment.null, 5.0) > MOST_OUTCOMES:
+    if exact.outcomes(experiment.null, DISCOVERY_DEPTH) > MOST_OUTCOMES:
         return False
-    excluded = falling_root(lambda mu: 4 - math.sqrt(experiment.asimov.t(mu)), 4 * experiment.scale, 0.05)
     try:
-        return excluded < math.inf and exact.outcomes(experiment.post_fit.at(excluded), 5.0) <= MOST_OUTCOMES
+        excluded = falling_root(lambda mu: 4 - math.sqrt(experiment.asimov.t(mu)), 4 * experiment.scale, 0.05, span=1e4)
+        if excluded == math.inf:
+            return False
+        return exact.outcomes(experiment.post_fit.at(excluded), DISCOVERY_DEPTH) <= MOST_OUTCOMES
     except ComputationError:
         return False
 
 
-def _automatic(experiment: Experiment, settings: ToySettings, statistics: Statistics) -> tuple[Engine, str]:
-    if can_sum_exactly(experiment):
-        return ExactEngine(experiment), "the outcomes are few enough to sum over"
-    toys, asymptotic = ToyEngine(experiment, settings), AsymptoticEngine(experiment)
-    if not statistics.has_laws:
-        return toys, "the statistic has no asymptotic law"
-    count = effective_count(experiment)
-    events = f"the signal sits on about {count:.3g} effective background events"
-    if count < ENOUGH_EVENTS:
-        return toys, f"{events}, and asymptotic formulae need {ENOUGH_EVENTS}"
-    if not experiment.model.has_nuisances and count >= 4 * ENOUGH_EVENTS:
-        return asymptotic, f"{events}, and no nuisance parameter floats"
-    if disagreement := _disagreement(asymptotic, toys):
-        return toys, f"a trial with toys did not confirm the asymptotic {disagreement}"
-    return asymptotic, f"{events}, and toys confirmed Z to {Z_TOLERANCE} and the limit to {LIMIT_TOLERANCE:.0%}"
-
-
-def _disagreement(asymptotic: Engine, toys: ToyEngine) -> str | None:
-    """What a first round of toys fails to confirm, allowing for twice its error.
-
-    Large counts are not enough: one-sided systematics and bounds on parameters bend the laws too.
-    """
-    experiment, toys.count = toys.experiment, FIRST_ROUND
-    z = max(math.sqrt(experiment.observed.t(0.0)), 2.0)
-    tail = toys.distribution(PROFILE_RATIO.discovery, experiment.null, depth=z).log_sf(z * z)
-    found = np.array([z_from_log_p(value) for value in tail])
-    if not abs(found[0] - z) + 2 * (replicas.error(found) or 0.0) < Z_TOLERANCE:
-        return "significance"
-    formula, trial = (CLs(engine, PROFILE_RATIO.limit, experiment.profiled) for engine in (asymptotic, toys))
-    limit = replicas.estimate(formula.observed_limit(0.95))
-    if not limit < math.inf:
-        return "limit"
-    slope = (formula.at(1.01 * limit).observed[0] - formula.at(limit).observed[0]) / 0.01
-    shift = (trial.at(limit, alone=True).observed - formula.at(limit).observed) / slope
-    return None if abs(shift[0]) + 2 * (replicas.error(shift) or 0.0) < LIMIT_TOLERANCE else "limit"
+def _is_gaussian(experiment: Experiment) -> bool:
+    return not experiment.model.has_nuisances and effective_count(experiment) >= GAUSSIAN_COUNT

@@ -8,9 +8,7 @@ from hepsearch_root.fitting.newton import Status
 from hepsearch_root.model.workspace import InputFile
 from hepsearch_root.results import Result, Table
 from hepsearch_root.sampling.engine import Engine
-from hepsearch_root.sampling.exact import ExactEngine
 from hepsearch_root.sampling.experiment import Experiment
-from hepsearch_root.sampling.toys import ToyEngine
 from hepsearch_root.version import __version__
 
 MOST_FAILURES = 0.01
@@ -44,12 +42,15 @@ class Method(Result):
 
     @staticmethod
     def of(engine: Engine, statistic: str) -> "Method":
-        experiment, tally, notes = engine.experiment, engine.tally, engine.experiment.workspace.notes
-        check_failures(tally)
-        if isinstance(engine, ExactEngine) and engine.uses_quadrature:
-            nodes = engine.nodes_per_sigma
-            notes += (f"Gaussian measurements are summed in steps of 1/{nodes} sigma: p is good to about 2%.",)
-        used = engine.pool.used if isinstance(engine, ToyEngine) else []
+        """The record of what an engine has computed. It is an error if too many of its fits failed."""
+        check_failures(engine.tally)
+        return Method.unchecked(engine, statistic)
+
+    @staticmethod
+    def unchecked(engine: Engine, statistic: str) -> "Method":
+        """The same, for a result whose parts have each been checked for failed fits."""
+        experiment = engine.experiment
+        tally = engine.tally
         return Method(
             engine=engine.name,
             reason=engine.reason,
@@ -57,15 +58,15 @@ class Method(Result):
             nuisances="profiled" if experiment.model.has_nuisances else "none",
             minimizer=experiment.fitter.minimizer,
             expected_from=experiment.expected_from,
-            seeds=engine.pool.seeds if isinstance(engine, ToyEngine) else None,
-            toys=min(used, default=None),
-            total_toys=sum(used) or None,
+            seeds=engine.seeds,
+            toys=min(engine.toys_used, default=None),
+            total_toys=sum(engine.toys_used) or None,
             fits=tally.total(),
             rescued_fits=tally[Status.RESCUED],
             failed_fits=tally[Status.FAILED],
             version=__version__,
             inputs=experiment.workspace.inputs,
-            notes=notes,
+            notes=experiment.workspace.notes + engine.notes,
         )
 
     def tables(self) -> list[Table]:

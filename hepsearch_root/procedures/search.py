@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from hepsearch_root.errors import ComputationError, InputError, NotApplicableError
 from hepsearch_root.frequentist.cls import CLs
+from hepsearch_root.frequentist.conditional_law import check_conditional_law
 from hepsearch_root.frequentist.conditioning import conditioning_p_value
 from hepsearch_root.frequentist.discovery import DiscoveryTest
 from hepsearch_root.frequentist.intervals import interval_given_discovery, likelihood_ratio_interval
@@ -19,21 +20,28 @@ from hepsearch_root.procedures import search_results as results
 from hepsearch_root.procedures.settings import Levels, Statistics
 from hepsearch_root.sampling.asymptotic import AsymptoticEngine
 from hepsearch_root.sampling.engine import Engine
-from hepsearch_root.sampling.experiment import Experiment
+from hepsearch_root.sampling.experiment import Experiment, OutOfReachError
 
 Part = TypeVar("Part")
 
 DEEPEST_EXPECTED = 10.0
+"""An expected significance above this is the asymptotic one: its digits decide nothing."""
+
 NOTABLE_SHIFT = 0.1
+"""A conditional result that differs by more than this share of the unconditional one gets a warning."""
 
 
 @dataclass(frozen=True)
 class Search:
-    """The parts of a search on one engine. Each is computed when first used, and `notes` gathers their warnings."""
+    """The parts of a search on one engine. Each is computed when first used, and `notes` gathers their warnings.
+
+    Each round of toys works on a copy. The copies share `infinite_bands`, which no round need search for again.
+    """
 
     engine: Engine
     statistics: Statistics
     levels: Levels
+    infinite_bands: set[int] = field(default_factory=set)
 
     @cached_property
     def notes(self) -> list[str]:
@@ -69,10 +77,12 @@ class Search:
 
     @cached_property
     def upper_limit(self) -> results.UpperLimit:
-        cl, blinded = self.levels.cl, self.engine.experiment.blinded
+        cl = self.levels.cl
+        blinded = self.engine.experiment.blinded
         formula = self._by_formula(lambda search: search.upper_limit)
         observed = None if blinded else self.cls.observed_limit(cl, formula.observed if formula else None)
-        expected = self.cls.expected_limits(cl, formula.expected if formula else None)
+        expected = self.cls.expected_limits(cl, formula.expected if formula else None, self.infinite_bands)
+        self.infinite_bands.update(self.cls.surely_infinite(cl, expected))
         if any(limit[0] == math.inf for limit in (*expected, *([] if observed is None else [observed]))):
             self.notes.append("A limit is infinite: the nuisance parameters can hide a signal of any strength.")
         return results.UpperLimit(**vars(self._bands(observed, expected, formula)), cl=cl, curve=self.cls_curve())
@@ -101,41 +111,54 @@ class Search:
         try:
             found = given.observed_limit(self.levels.cl, limit.observed)
             reason = "the observation is at the edge of the critical region, where any larger signal would also pile up"
-        except ComputationError as stop:
+        except OutOfReachError as stop:
             found = np.array([math.inf])
             reason = f"no value of mu up to {max(given.evaluated, default=0):.3g} is excluded, and beyond that {stop}"
+        check_conditional_law(self.engine, (0.0, limit.observed), (0.0, estimate(found)))
         if found[0] == math.inf:
             self.notes.append(f"Given that no discovery is claimed, there is no finite upper limit: {reason}.")
         elif abs(found[0] - limit.observed) > NOTABLE_SHIFT * limit.observed:
             self.notes.append(
                 f"The outcome of the test matters: given no discovery, the limit is {found[0]:.3g}, not "
-                f"{limit.observed:.3g}. Only the conditional limit keeps its coverage after the test."
+                f"{limit.observed:.3g}. {self._coverage_given_the_test('limit')}"
             )
         return replace(limit, conditional=estimate(found), conditional_error=error(found))
 
     @cached_property
+    def interval(self) -> results.Intervals:
+        """The two-sided interval, as if no test had been made."""
+        experiment = self.engine.experiment
+        cl = self.levels.interval_cl
+        if experiment.blinded:
+            return results.Intervals.of(self.engine.name, cl)
+        found = likelihood_ratio_interval(self.engine, experiment.profiled, cl)
+        formula = self._by_formula(lambda search: search.interval.unconditional)
+        return results.Intervals.of(self.engine.name, cl, found, asymptotic=formula)
+
+    @cached_property
     def intervals(self) -> results.Intervals:
-        experiment, cl = self.engine.experiment, self.levels.interval_cl
-        plain = conditional = formula = None
-        if not experiment.blinded:
-            plain = likelihood_ratio_interval(self.engine, experiment.profiled, cl)
-            formula = self._by_formula(lambda search: likelihood_ratio_interval(search.engine, experiment.profiled, cl))
-        if self.discovery.claimed:
-            conditional = interval_given_discovery(self.test, experiment.profiled, cl)
-        if (
-            plain
-            and conditional
-            and max(map(abs, np.subtract([*plain], [*conditional]))) > NOTABLE_SHIFT * np.ptp([*plain])
-        ):
-            self.notes.append(
-                f"The outcome of the test matters: given the discovery, the interval is {conditional}, not "
-                f"{plain}. Only the conditional one keeps its coverage after the test."
-                + " That it reaches 0 does not retract the discovery."
-                * (conditional.lower == 0)
-            )
-        found = {name: each for name, each in {"unconditional": plain, "conditional": conditional}.items() if each}
-        pieces, errors = ({name: getattr(each, part) for name, each in found.items()} for part in ("pieces", "errors"))
-        return results.Intervals(self.engine.name, cl, plain, conditional, formula, pieces, errors)
+        """That interval and, if a discovery is claimed, the one conditional on that."""
+        plain = self.interval.unconditional
+        if plain is None or not self.discovery.claimed:
+            return self.interval
+        cl = self.levels.interval_cl
+        conditional = interval_given_discovery(self.test, self.engine.experiment.profiled, cl)
+        check_conditional_law(self.engine, tuple(plain), tuple(conditional))
+        if plain and conditional:
+            shift = max(abs(conditional.lower - plain.lower), abs(conditional.upper - plain.upper))
+            if shift > NOTABLE_SHIFT * (plain.upper - plain.lower):
+                note = f"The outcome of the test matters: given the discovery, the interval is {conditional}, not "
+                note += f"{plain}. {self._coverage_given_the_test('interval')}"
+                if conditional.lower == 0:
+                    note += " That it reaches 0 does not retract the discovery."
+                self.notes.append(note)
+        return results.Intervals.of(self.engine.name, cl, plain, conditional, self.interval.asymptotic)
+
+    def _coverage_given_the_test(self, kind: str) -> str:
+        claim = f"Only the conditional {kind} keeps its coverage after the test"
+        if self.engine.experiment.model.has_nuisances:
+            return f"{claim}, and with profiled nuisance parameters it does so approximately."
+        return f"{claim}."
 
     @cached_property
     def edge(self) -> Replicas:
@@ -151,7 +174,7 @@ class Search:
         experiment = self.engine.experiment
         try:
             signal = (experiment.post_fit if experiment.blinded else experiment.profiled).at(1.0)
-        except ComputationError:
+        except NegativeMeanError:
             return None, None
         if (formula := experiment.expected_z(signal.centre)) > DEEPEST_EXPECTED and formula < math.inf:
             return formula, None
@@ -171,11 +194,17 @@ class Search:
 
     @cached_property
     def _formulae(self) -> "Search":
-        return replace(self, engine=AsymptoticEngine(self.engine.experiment))
+        return Search(AsymptoticEngine(self.engine.experiment), self.statistics, self.levels)
 
     def _by_formula(self, part: Callable[["Search"], Part]) -> Part | None:
-        """The asymptotic figure, to stand beside another engine's."""
-        return part(self._formulae) if self.statistics.has_laws and self.engine.name != "asymptotic" else None
+        """The asymptotic figure, to stand beside another engine's. Its failure does not take the result with it."""
+        if not (self.statistics.has_laws and self.engine.has_datasets):
+            return None
+        try:
+            return part(self._formulae)
+        except ComputationError as stop:
+            self.notes.append(f"An asymptotic figure for comparison is left out: {stop}.")
+            return None
 
     def _bands(
         self, observed: Replicas | None, expected: Sequence[Replicas], formula: results.Bands | None

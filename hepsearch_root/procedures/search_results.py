@@ -10,8 +10,9 @@ from hepsearch_root.frequentist.inversion import Interval
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.procedures.bayes import summaries
 from hepsearch_root.procedures.diagnostics.curve_results import Curves
-from hepsearch_root.procedures.diagnostics.results import Diagnostics
+from hepsearch_root.procedures.diagnostics.results import Diagnostics, GoodnessOfFit
 from hepsearch_root.procedures.method import Method
+from hepsearch_root.procedures.settings import Levels
 from hepsearch_root.results import PRIVATE, Cell, Result, Table
 
 Z_PER_PRECISION = 1.5
@@ -22,6 +23,17 @@ CLS_PER_PRECISION = 2.5
 
 LENIENCE = 2.0
 """The outer bands and the sensitivity edge rest on rare outcomes, and are asked for only half as precisely."""
+
+PARTS = {
+    "discovery": "discovery test",
+    "upper_limit": "upper limit",
+    "upper_limit.conditional": "conditional limit",
+    "interval": "interval",
+    "interval.conditional": "conditional interval",
+    "sensitivity": "sensitivity",
+    "diagnostics": "diagnosis of the fit",
+}
+"""The parts of a search that can fail on their own: the key of each, and its name in a sentence."""
 
 _COLUMNS = ("quantity", "value", "MC error", "asymptotic")
 
@@ -75,7 +87,7 @@ class Discovery(Result):
 
 @dataclass(frozen=True, repr=False)
 class Bands(Result):
-    """An observed value, and the -2, -1, 0, +1, +2 sigma quantiles under background only."""
+    """An observed value, and those at the -2, -1, 0, +1, +2 sigma quantiles of the statistic without a signal."""
 
     observed: float | None
     expected: list[float]
@@ -130,7 +142,8 @@ class UpperLimit(Bands):
     def roughness(self) -> float:
         bands = zip(BANDS, self.expected_errors or (0.0,) * len(BANDS), self.expected, strict=True)
         expected = (_relative(error, limit) / (LENIENCE if abs(band) > 1 else 1) for band, error, limit in bands)
-        return max(_relative(self.observed_error, self.observed), *expected)
+        observed = _relative(self.observed_error, self.observed)
+        return max(observed, _relative(self.conditional_error, self.conditional), *expected)
 
     def tables(self) -> list[Table]:
         conditional = "none, given non-discovery" if self.conditional == math.inf else self.conditional
@@ -154,10 +167,27 @@ class Intervals(Result):
     pieces: dict[str, tuple[tuple[float, float], ...]]
     errors: dict[str, tuple[float, float] | None]
 
+    @staticmethod
+    def of(
+        engine: str,
+        cl: float,
+        unconditional: Interval | None = None,
+        conditional: Interval | None = None,
+        asymptotic: Interval | None = None,
+    ) -> "Intervals":
+        both = {"unconditional": unconditional, "conditional": conditional}
+        pieces = {name: found.pieces for name, found in both.items() if found}
+        errors = {name: found.errors for name, found in both.items() if found}
+        return Intervals(engine, cl, unconditional, conditional, asymptotic, pieces, errors)
+
     def roughness(self, sigma: float) -> float:
-        """Relative to the width, or to one standard deviation of mu if a deficit has made the interval narrower."""
-        found = self.unconditional
-        return _relative(max(found.errors), max(found.upper - found.lower, sigma)) if found and found.errors else 0.0
+        """The largest error of an end, relative to the width or to one standard deviation of mu, whichever is more."""
+        relative_errors = [
+            _relative(max(found.errors), max(found.upper - found.lower, sigma))
+            for found in (self.unconditional, self.conditional)
+            if found and found.errors
+        ]
+        return max(relative_errors, default=0.0)
 
     def tables(self) -> list[Table]:
         def row(name: str, found: Interval | None, formula: Interval | None) -> tuple[Cell, ...]:
@@ -174,7 +204,7 @@ class Intervals(Result):
 
 @dataclass(frozen=True, repr=False)
 class Sensitivity(Result):
-    """A signal of `edge` or more is discovered with probability `power` or more.
+    """A signal of `edge` or more is discovered with probability `power` or more, at the best-fit nuisance parameters.
 
     `expected_z` is the median significance for mu = 1; above 10, it is the asymptotic one. The critical region starts
     at the statistic's `critical_value`.
@@ -235,6 +265,7 @@ class SignificanceResult(Outcome):
     discovery: Discovery
     expected_z: float | None
     """In a blinded analysis, the median significance for mu = 1."""
+    goodness_of_fit: GoodnessOfFit | None
     method: Method
     curves: Curves | None = None
 
@@ -249,25 +280,31 @@ class LimitResult(Outcome):
 
     upper_limit: UpperLimit | None
     cls: CLsPoint | None
+    goodness_of_fit: GoodnessOfFit | None
     method: Method
     curves: Curves | None = None
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class SearchResult(Outcome):
-    """The parts from `bayes` to `integration` are those of the Bayesian search, if it was asked for."""
+    """The whole search. A part that could not be computed is `None`, and `failures` has its key and the reason.
+
+    The parts from `bayes` to `integration` are those of the Bayesian search, if it was asked for.
+    """
 
     fit: Fit
-    discovery: Discovery
-    upper_limit: UpperLimit
-    interval: Intervals
-    sensitivity: Sensitivity
+    discovery: Discovery | None
+    upper_limit: UpperLimit | None
+    interval: Intervals | None
+    sensitivity: Sensitivity | None
     bayes: summaries.BayesFactor | None = None
     posterior: summaries.CompletePosterior | None = None
     credible: summaries.Credible | None = None
     conditional_test: summaries.ConditionalTest | None = None
     simple_test: summaries.ConditionalTest | None = None
     integration: summaries.IntegrationRecord | None = None
-    diagnostics: Diagnostics
+    diagnostics: Diagnostics | None
     curves: Curves | None = None
+    failures: dict[str, str]
+    levels: Levels
     method: Method

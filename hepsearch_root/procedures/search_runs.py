@@ -1,21 +1,33 @@
 """Running a search, or one part of it, to the precision asked for, and recording how."""
 
+import math
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
+from hepsearch_root.errors import ComputationError, NotApplicableError
 from hepsearch_root.fitting.best_fit import Fit, best_fit
+from hepsearch_root.fitting.newton import Status
+from hepsearch_root.numerics.roots import falling_root
 from hepsearch_root.procedures import search_results as results
 from hepsearch_root.procedures.diagnostics.curves import curves, filled_cls_curve
-from hepsearch_root.procedures.diagnostics.diagnose import Checks, diagnose, doubts
-from hepsearch_root.procedures.method import Method, doubts_about, doubts_after
+from hepsearch_root.procedures.diagnostics.diagnose import Checks, diagnose, doubts, doubts_about_goodness
+from hepsearch_root.procedures.diagnostics.goodness import goodness_of_fit
+from hepsearch_root.procedures.method import Method, check_failures, doubts_about, doubts_after
 from hepsearch_root.procedures.search import Search
 from hepsearch_root.sampling.experiment import Experiment
 
+Part = TypeVar("Part")
+
 
 def reported_fit(experiment: Experiment, minos: Sequence[str] = ()) -> Fit:
+    """The best fit. Blinded, it has no estimate of mu, and the error is that of the background-only Asimov dataset."""
     found = best_fit(experiment.observed, minos)
-    return replace(found, mu_hat=None, mu_interval=None) if experiment.blinded else found
+    if not experiment.blinded:
+        return found
+    error = falling_root(lambda mu: 1 - experiment.asimov.t(mu), found.mu_error or 1.0, 1e-6)
+    return replace(found, mu_hat=None, mu_interval=None, mu_error=error if 0 < error < math.inf else None)
 
 
 def run_fit(experiment: Experiment, minos: Sequence[str], checks: Checks) -> results.FitResult:
@@ -48,33 +60,100 @@ def run_limit(search: Search, mu: float | None, with_curves: bool) -> results.Li
 
 
 def run_search(search: Search, checks: Checks) -> results.SearchResult:
-    checks.members(search.engine.experiment.model)  # a mistyped group is refused before any toys are thrown
-    fit = reported_fit(search.engine.experiment)
+    """The whole search. Only the best fit must succeed: any other part can fail, and leave the rest."""
+    engine = search.engine
+    experiment = engine.experiment
+    checks.members(experiment.model)  # a mistyped group is refused before any toys are thrown
+    fit = reported_fit(experiment)
+    fits_by_part: defaultdict[str, Counter[Status]] = defaultdict(Counter)
 
-    def roughness(trial: Search) -> float:
-        parts = [part.roughness() for part in (trial.discovery, trial.both_limits, trial.sensitivity)]
-        return max(*parts, trial.intervals.roughness(trial.engine.experiment.scale))
+    def attempt() -> tuple[_Round, float]:
+        parts = _Round(replace(search), fits_by_part)
+        return parts, parts.roughness()
 
-    search = _settled(search, roughness)
-    diagnostics = diagnose(search.engine.experiment, fit, checks)
-    search.notes.extend(fit.doubts() + doubts(diagnostics))
+    parts = engine.settle(attempt)
+    try:
+        diagnostics = diagnose(experiment, fit, checks)
+    except ComputationError as stop:
+        diagnostics = None
+        parts.failures["diagnostics"] = str(stop)
+
+    warnings = [f"There is no {results.PARTS[key]}: {reason}." for key, reason in parts.failures.items()]
+    warnings += doubts_after(engine) + parts.search.notes + fit.doubts()
+    if diagnostics:
+        warnings += doubts(diagnostics)
     result = results.SearchResult(
         fit=fit,
-        discovery=search.discovery,
-        upper_limit=search.both_limits,
-        interval=search.intervals,
-        sensitivity=search.sensitivity,
+        discovery=parts.discovery,
+        upper_limit=parts.upper_limit,
+        interval=parts.interval,
+        sensitivity=parts.sensitivity,
         diagnostics=diagnostics,
-        **_record(search),
+        failures=parts.failures,
+        levels=search.levels,
+        method=Method.unchecked(engine, search.statistics.name),
+        warnings=list(dict.fromkeys(warnings)),
+        workspace=experiment.workspace,
     )
     if not checks.curves:
         return result
-    return replace(result, **_drawn(search, result.upper_limit, test=True, sensitivity=result.sensitivity))
+    drawn = _drawn(parts.search, result.upper_limit, test=result.discovery is not None, sensitivity=result.sensitivity)
+    return replace(result, **drawn)
 
 
-def _drawn(search: Search, limit: results.UpperLimit, **parts: Any) -> dict[str, Any]:
+class _Round:
+    """The parts of a search at one number of toys. One that fails is `None`, and has its reason in `failures`.
+
+    `fits_by_part` counts how the fits that each part asked for have ended, over all rounds. A part reuses the fits of
+    those before it, so it fails if too many of theirs and its own did not converge.
+    """
+
+    def __init__(self, search: Search, fits_by_part: defaultdict[str, Counter[Status]]) -> None:
+        self.search = search
+        self.failures: dict[str, str] = {}
+        self._fits_by_part = fits_by_part
+        self._fits_so_far: Counter[Status] = Counter()
+
+        self.discovery = self._compute("discovery", lambda: search.discovery, essential=True)
+        self.upper_limit = self._compute("upper_limit", lambda: search.upper_limit, essential=True)
+        if self.discovery and self.upper_limit and self.discovery.claimed is False:
+            self.upper_limit = self._compute("upper_limit.conditional", lambda: search.both_limits) or self.upper_limit
+        self.interval = self._compute("interval", lambda: search.interval)
+        if self.discovery and self.interval and self.discovery.claimed:
+            self.interval = self._compute("interval.conditional", lambda: search.intervals) or self.interval
+        self.sensitivity = self._compute("sensitivity", lambda: search.sensitivity)
+
+    def roughness(self) -> float:
+        """The largest relative Monte Carlo error of the parts that there are."""
+        errors = [part.roughness() for part in (self.discovery, self.upper_limit, self.sensitivity) if part]
+        if self.interval:
+            errors.append(self.interval.roughness(self.search.engine.experiment.scale))
+        return max(errors, default=0.0)
+
+    def _compute(self, key: str, part: Callable[[], Part], *, essential: bool = False) -> Part | None:
+        """If an `essential` part is beyond the engine or statistic that was asked for, the search is refused."""
+        engine = self.search.engine
+        fits_before = engine.tally
+        notes_before = len(self.search.notes)
+        try:
+            try:
+                found = part()
+            finally:
+                self._fits_by_part[key] += engine.tally - fits_before
+                self._fits_so_far += self._fits_by_part[key]
+            check_failures(self._fits_so_far)
+        except (ComputationError, NotApplicableError) as stop:
+            if essential and isinstance(stop, NotApplicableError):
+                raise
+            self.failures[key] = str(stop)
+            del self.search.notes[notes_before:]  # they speak of numbers that are not given
+            return None
+        return found
+
+
+def _drawn(search: Search, limit: results.UpperLimit | None, **parts: Any) -> dict[str, Any]:
     """The curves come last, so that asking for them changes no number of the result."""
-    filled = replace(limit, curve=filled_cls_curve(search, limit))
+    filled = None if limit is None else replace(limit, curve=filled_cls_curve(search, limit))
     return {"upper_limit": filled, "curves": curves(search, limit=limit, **parts)}
 
 
@@ -89,6 +168,15 @@ def _settled(search: Search, roughness: Callable[[Search], float]) -> Search:
 
 
 def _record(search: Search) -> dict[str, Any]:
+    """The fields that the results of `significance` and `limit` share."""
     engine = search.engine
-    method = Method.of(engine, search.statistics.name)
-    return {"method": method, "warnings": doubts_after(engine) + search.notes, "workspace": engine.experiment.workspace}
+    experiment = engine.experiment
+    goodness = None
+    if not experiment.blinded:
+        goodness = goodness_of_fit(experiment, seed=min(engine.seeds or [0]), thorough=False)
+    return {
+        "method": Method.of(engine, search.statistics.name),
+        "goodness_of_fit": goodness,
+        "warnings": doubts_after(engine) + search.notes + doubts_about_goodness(goodness),
+        "workspace": experiment.workspace,
+    }

@@ -84,8 +84,8 @@ def _search(result: Any) -> Iterator[Exhibit]:
         yield _own(RESULT, plot.limit_statistic, "The limit's statistic. CLs is the ratio of the two tails.")
     if curves and curves.power:
         yield _own(RESULT, plot.power, _POWER)
-    if isinstance(result, SearchResult) and result.upper_limit.observed is not None:
-        caption = "Blue results compare with published ones. Amber ones keep their coverage given the test's outcome."
+    if isinstance(result, SearchResult) and result.upper_limit and result.interval and not result.workspace.blinded:
+        caption = "Blue results compare with published ones. Amber ones are conditional on the test's outcome."
         yield _own(RESULT, plot.intervals, caption)
 
 

@@ -29,7 +29,8 @@ def detail_tables(result: Any) -> list[Table]:
 
 def _printed(result: Any) -> list[Table]:
     """What the terminal shows, less its choice of the fit's parameters."""
-    cut = result.fit.table(result.diagnostics.notable(result.workspace)) if hasattr(result, "diagnostics") else None
+    diagnostics = getattr(result, "diagnostics", None)
+    cut = result.fit.table(diagnostics.notable(result.workspace)) if diagnostics else None
     return [table for table in result.tables() if table != cut]
 
 

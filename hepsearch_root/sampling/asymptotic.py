@@ -17,6 +17,7 @@ ENOUGH_EVENTS = 25
 
 class AsymptoticEngine(Engine):
     name = "asymptotic"
+    has_datasets = False
 
     def distribution(
         self, statistic: Statistic, ensemble: Ensemble, *, beside: Ensemble | None = None, depth: float = 0.0

@@ -36,9 +36,35 @@ class Engine(ABC):
     """
 
     name: ClassVar[str]
+    """For the record. Methods ask what an engine can do, never what it is called."""
+
+    has_datasets: ClassVar[bool] = True
+    """Whether its distributions are made of datasets, so that it serves any statistic, ensemble and condition."""
+
+    is_exact: ClassVar[bool] = False
+    """Whether it lists every outcome that matters."""
+
+    is_random: ClassVar[bool] = False
+    """Whether its results have Monte Carlo errors."""
 
     def __init__(self, experiment: Experiment) -> None:
-        self.experiment, self.reason = experiment, "it was asked for"
+        self.experiment = experiment
+        self.reason = "it was asked for"
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the record of a result should say about the engine's approximations."""
+        return ()
+
+    @property
+    def seeds(self) -> list[int] | None:
+        """The seeds of its toys, if it throws any."""
+        return None
+
+    @property
+    def toys_used(self) -> list[int]:
+        """The number of toys of each generating ensemble so far."""
+        return []
 
     @property
     def resolution(self) -> Resolution:

@@ -73,6 +73,7 @@ class ExactEngine(Engine):
     """Needs a model with few observables."""
 
     name = "exact"
+    is_exact = True
 
     def __init__(self, experiment: Experiment, nodes_per_sigma: int = NODES_PER_SIGMA) -> None:
         super().__init__(experiment)
@@ -87,6 +88,12 @@ class ExactEngine(Engine):
     @property
     def uses_quadrature(self) -> bool:
         return bool((~self._idle & ~self.experiment.model.observables.poisson).any())
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        if not self.uses_quadrature:
+            return ()
+        return (f"Gaussian measurements are summed in steps of 1/{self.nodes_per_sigma} sigma: p is good to about 2%.",)
 
     @property
     def resolution(self) -> Resolution:

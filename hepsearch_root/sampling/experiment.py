@@ -25,7 +25,9 @@ class Experiment:
     """Holds the fits that all methods share. It is a cache: use one from a single thread.
 
     `profiled` has the nuisance parameters at their conditional fit to the observed data: the ensemble of tests, limits
-    and intervals. `post_fit` keeps them at the background-only fit for every mu, as suits what is expected a priori.
+    and intervals. `post_fit` keeps them at the background-only fit for every mu, as suits what is expected without
+    a signal. `best_fit` keeps them at the fit with mu free, where they have not absorbed an excess: the ensemble of the
+    power and the sensitivity.
 
     The counts of blinded channels are replaced by the background that the other channels predict, so `observed` then
     serves expected results only.
@@ -38,6 +40,7 @@ class Experiment:
         self.observed = Profile(self.fitter, self._stand_in() if self.blinded else workspace.data)
         self.profiled = Family(self.model, "profiled", self._profiled_at, self._scale)
         self.post_fit = Family(self.model, "post-fit background", self._post_fit_at, self._scale)
+        self.best_fit = Family(self.model, "best-fit background", self._best_fit_at, self._scale)
 
     @property
     def expected_from(self) -> str:
@@ -107,6 +110,13 @@ class Experiment:
         means = self.model.means(point)
         same = mu == 0 or not self.model.has_nuisances
         return Ensemble(mu, means, name=self.profiled.at(mu).name if same else "")
+
+    def _best_fit_at(self, mu: float) -> Ensemble:
+        if self.blinded or not self.model.has_nuisances or self.observed.estimate == 0:
+            return self.post_fit.at(mu)
+        point = self.observed.point().copy()
+        point[POI] = mu
+        return Ensemble(mu, self.model.means(point))
 
     def _stand_in(self) -> Data:
         values = self.workspace.data.values.copy()

@@ -37,7 +37,14 @@ FIRST_ROUND = 1000
 MOST_BY_DEFAULT = 50_000
 """The search for precision stops at this many toys per anchor."""
 
+SPARE = 1.3
+"""A round has so many times the toys that the last one's error calls for, since that error is itself uncertain."""
+
+MOST_GROWTH = 16.0
+"""The most that a round is believed to call for, in multiples of its own toys."""
+
 FEWEST_EFFECTIVE = 5
+"""A distribution whose weights are worth fewer toys is out of reach."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +63,7 @@ class ToySettings:
 
 class ToyEngine(Engine):
     name = "toys"
+    is_random = True
 
     def __init__(self, experiment: Experiment, settings: ToySettings) -> None:
         super().__init__(experiment)
@@ -72,6 +80,14 @@ class ToyEngine(Engine):
     @property
     def tally(self) -> Counter[Status]:
         return self.pool.tally
+
+    @property
+    def seeds(self) -> list[int]:
+        return self.pool.seeds
+
+    @property
+    def toys_used(self) -> list[int]:
+        return self.pool.used
 
     def distribution(
         self, statistic: Statistic, ensemble: Ensemble, *, beside: Ensemble | None = None, depth: float = 0.0
@@ -94,22 +110,32 @@ class ToyEngine(Engine):
 
     def settle(self, attempt: Callable[[], tuple[Outcome, float]]) -> Outcome:
         """Rounds of more and more toys. Each reuses the fits before it, and learns from them how long it will take."""
-        asked, share = self.settings.count, (ToySettings.precision / self.settings.precision) ** 2
-        self.count = min(asked or CHUNK * math.ceil(share * FIRST_ROUND / CHUNK), FIRST_ROUND)
+        self.count = self._first_count()
         outcome, roughness = attempt()
-        while True:
-            if asked is None:
-                self._roughness = roughness
-                excess = min(self._roughness / self.settings.precision, 4.0)
-                wanted = CHUNK * math.ceil(1.3 * excess**2 * min(self.pool.used, default=0) / CHUNK) * (excess > 1)
-            count = asked or min(wanted, MOST_BY_DEFAULT)
-            if count <= self.count:
-                return outcome
+        while (count := self._next_count(roughness)) > self.count:
             fits = self.tally.total() * (count / self.count - 1)
             self.count = count
             with progress(f"{count:,} toys per hypothesis", fits) as self._advance:
                 outcome, roughness = attempt()
             self._advance = lambda amount: None
+        if self.settings.count is None:
+            self._roughness = roughness
+        return outcome
+
+    def _first_count(self) -> int:
+        share = (ToySettings.precision / self.settings.precision) ** 2
+        return min(self.settings.count or CHUNK * math.ceil(share * FIRST_ROUND / CHUNK), FIRST_ROUND)
+
+    def _next_count(self, roughness: float) -> int:
+        """The toys per anchor that should reach the precision, as errors fall with the root of their number."""
+        if self.settings.count is not None:
+            return self.settings.count
+        excess = roughness / self.settings.precision
+        if not excess > 1:
+            return self.count
+        have = max(self.count, min(self.pool.used, default=0))  # merged jobs may have brought more than was asked for
+        wanted = SPARE * min(excess**2, MOST_GROWTH) * have
+        return min(CHUNK * math.ceil(wanted / CHUNK), MOST_BY_DEFAULT)
 
     def doubts(self) -> list[str]:
         if self._roughness <= self.settings.precision:

@@ -59,7 +59,7 @@ def is_plain_count(experiment: Experiment) -> bool:
 def excess_statistic(engine: Engine) -> Statistic:
     """What orders the data as B01 does. For one count, that is the count; otherwise q0 stands in for it."""
     rising = is_plain_count(engine.experiment) and engine.experiment.signal[0] > 0
-    return Count((0,)) if rising and engine.name != "asymptotic" else Q0()
+    return Count((0,)) if rising and engine.has_datasets else Q0()
 
 
 def composite_test(engine: Engine, evidence: Evidence) -> ConditionalTest:

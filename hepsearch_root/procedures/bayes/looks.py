@@ -71,7 +71,7 @@ def run_looks(names: Sequence[str], engines: Sequence[Engine], plan: Plan, choic
     _check_cumulative(experiments)
     information = plan.extended(list(map(_information, experiments) if plan.information is None else plan.information))
     law: Looks = GaussianLooks(information)
-    if all(engine.name == "exact" and is_plain_count(engine.experiment) for engine in engines):
+    if all(engine.is_exact and is_plain_count(engine.experiment) for engine in engines):
         law = PoissonLooks(plan.extended(list(map(_background, experiments))))
     log_alpha = math.log(plan.alpha)
     threshold, shares = law.log_threshold(log_alpha), (information / information[-1]).tolist()

@@ -32,7 +32,7 @@ def with_bayes(result: SearchResult, engine: Engine, evidence: Evidence | None) 
     """The finished search with the Bayesian parts, so that they change none of its numbers."""
     if evidence is None:
         return replace(result, warnings=[*result.warnings, "The Bayesian summary needs unblinded data: there is none."])
-    parts, doubts = _parts(evidence, _tests(engine, evidence), result.upper_limit.cl)
+    parts, doubts = _parts(evidence, _tests(engine, evidence), result.levels.cl)
     return replace(result, **parts, warnings=result.warnings + doubts)
 
 

@@ -19,7 +19,8 @@ from hepsearch_root.procedures.search import check_background_is_possible
 from hepsearch_root.sampling.experiment import OutOfReachError
 from hepsearch_root.sampling.statistics import Count, Statistic
 
-POINTS = {"exact": 100, "toys": 20}
+POINTS_OF_SUMS = 100
+POINTS_OF_TOYS = 20
 REACH = 5.0
 """In standard deviations: how far the belt goes beyond the best fit, unless it is told where."""
 
@@ -39,7 +40,8 @@ def run_belt(bench: Bench, ordering: str, mus: list[float] | None) -> Belt:
     row = None if experiment.blinded else setting.row("interval", lambda test: construction(test).interval())
     one_count = experiment.model.bins == 1 and setting.nuisances != "profiled"
     observable: Statistic = Count((0,)) if one_count else Estimate()
-    mus = mus or grid(family, reach(experiment.post_fit, REACH, experiment.observed.estimate), POINTS[engine.name])
+    points = POINTS_OF_TOYS if engine.is_random else POINTS_OF_SUMS
+    mus = mus or grid(family, reach(experiment.post_fit, REACH, experiment.observed.estimate), points)
     slices = engine.settle(lambda: (_slices(construction(setting.test()), observable, mus), 0.0))
     lost = [mu for mu in mus if mu not in slices]
     if not slices:

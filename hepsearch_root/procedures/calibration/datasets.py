@@ -12,11 +12,10 @@ from hepsearch_root.fitting.fits import Fits, Rows
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.replicas import Replicas
 from hepsearch_root.numerics.tails import log_sum, z_from_log_p
-from hepsearch_root.procedures.engine_choice import MOST_OUTCOMES
+from hepsearch_root.procedures.engine_choice import listing_engine
 from hepsearch_root.sampling.distributions import Weighted
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.ensembles import Ensemble
-from hepsearch_root.sampling.exact import ExactEngine
 from hepsearch_root.sampling.experiment import Experiment
 from hepsearch_root.sampling.statistics import Statistic
 from hepsearch_root.sampling.toys import ToyEngine, ToySettings
@@ -70,8 +69,10 @@ class Datasets:
 
 def listed(world: Experiment, wanted: Sequence[Wanted], limit: int, rare: float) -> Datasets | None:
     """The likeliest outcomes, if `limit` of them will do. A short list also resolves events that `rare`."""
-    engine, index, depth = ExactEngine(world), _Index(), _depth(min(rare, *(each.least for each in wanted)))
-    if engine.uses_quadrature or any(engine.outcomes(each.ensemble, depth) > MOST_OUTCOMES for each in wanted):
+    index = _Index()
+    depth = _depth(min(rare, *(each.least for each in wanted)))
+    engine = listing_engine(world, [each.ensemble for each in wanted], depth)
+    if engine is None:
         return None
     whole = [index.under(engine, each.ensemble, depth) for each in wanted]
     importance = np.zeros(len(index.known))

@@ -28,7 +28,8 @@ LOWEST_Z, Z_STEP = -3.0, 0.1
 def run_power(
     engine: Engine, statistics: Statistics, levels: Levels, alternative: float | None, mus: list[float] | None
 ) -> PowerResult:
-    experiment, family = engine.experiment, engine.experiment.post_fit
+    experiment = engine.experiment
+    family = experiment.best_fit
     check_background_is_possible(experiment)
     check_possible(family, [*(mus or ()), alternative or 0.0])
     if alternative is not None and statistics.has_laws:
@@ -45,14 +46,14 @@ def run_power(
         alternative=alternative,
         critical_value=_critical_value(test, notable),
         critical_count=_critical_count(test, notable),
-        size=estimate(_power(test, 0.0)),
+        size=math.exp(test.log_power(experiment.null, small=True)[0]),
         alternative_power=None if alternative is None else estimate(_power(test, alternative)),
         cl=levels.cl,
         edge=edge,
         edge_error=error(search.edge),
         mu=mus,
         power=[estimate(power) for power in powers],
-        power_errors=[error(power) or 0.0 for power in powers] if engine.name == "toys" else None,
+        power_errors=[error(power) or 0.0 for power in powers] if engine.is_random else None,
         p0_p1=curve,
         method=Method.of(engine, statistics.name),
         warnings=doubts_after(engine) + search.notes,
@@ -71,13 +72,13 @@ def search_for_edge(engine: Engine, statistics: Statistics, levels: Levels) -> S
 
 
 def _power(test: DiscoveryTest, mu: float) -> Replicas:
-    family = test.experiment.post_fit
+    family = test.experiment.best_fit
     return np.exp(test.log_power(family.at(mu), small=family.distance(0.0, mu) < test.z - 1))
 
 
 def _critical_value(test: DiscoveryTest, signal: float) -> float:
     """Where outcomes are listed, the least value that is rejected, and not just one above the last that is accepted."""
-    if test.engine.name != "exact":
+    if not test.engine.is_exact:
         return estimate(test.threshold)
     return float(_rejected(test, test.statistic, signal).min())
 
@@ -85,12 +86,12 @@ def _critical_value(test: DiscoveryTest, signal: float) -> float:
 def _critical_count(test: DiscoveryTest, signal: float) -> int | None:
     model = test.experiment.model
     plain = model.bins == 1 and not model.has_nuisances and not isinstance(test.statistic, UserStatistic)
-    return round(_rejected(test, Count((0,)), signal).min()) if plain and test.engine.name == "exact" else None
+    return round(_rejected(test, Count((0,)), signal).min()) if plain and test.engine.is_exact else None
 
 
 def _rejected(test: DiscoveryTest, statistic: Statistic, signal: float) -> Array:
     """The values of a statistic in the critical region. The `signal` reaches it where the background cannot."""
-    ensemble = test.experiment.post_fit.at(signal).given(Condition(test.statistic, test.threshold, test.z, True))
+    ensemble = test.experiment.best_fit.at(signal).given(Condition(test.statistic, test.threshold, test.z, True))
     found = test.engine.distribution(statistic, ensemble)
     assert isinstance(found, Weighted)
     return found.values
@@ -99,7 +100,7 @@ def _rejected(test: DiscoveryTest, statistic: Statistic, signal: float) -> Array
 def _p0_against_p1(test: DiscoveryTest, mu: float) -> PValueCurve:
     engine, experiment = test.engine, test.experiment
     null = engine.distribution(test.statistic, experiment.null, depth=test.z)
-    signal = engine.distribution(test.statistic, experiment.post_fit.at(mu), beside=experiment.null)
+    signal = engine.distribution(test.statistic, experiment.best_fit.at(mu), beside=experiment.null)
     levels = special.ndtr(-np.arange(LOWEST_Z, test.z + 1, Z_STEP))
     values = sorted({estimate(null.upper_quantile(level)) for level in levels.tolist()})
     pairs = dict.fromkeys((math.exp(null.log_sf(t)[0]), math.exp(signal.log_cdf(t)[0])) for t in values)

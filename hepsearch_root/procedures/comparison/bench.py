@@ -3,34 +3,25 @@
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hepsearch_root.errors import InputError, NotApplicableError
+from hepsearch_root.errors import InputError
 from hepsearch_root.execution.executor import Executor
 from hepsearch_root.fitting.fitter import Minimizer
 from hepsearch_root.model.spec import Array
 from hepsearch_root.model.workspace import Workspace
-from hepsearch_root.procedures.engine_choice import MOST_OUTCOMES, choose_engine
+from hepsearch_root.procedures.engine_choice import MOST_FOR_A_P_VALUE, EnginePolicy
 from hepsearch_root.procedures.method import Method
 from hepsearch_root.procedures.settings import Levels, Statistics, check_choice
 from hepsearch_root.sampling.asymptotic import AsymptoticEngine
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.ensembles import Ensemble
-from hepsearch_root.sampling.exact import MAX_OUTCOMES, NODES_PER_SIGMA, ExactEngine
 from hepsearch_root.sampling.experiment import Experiment
-from hepsearch_root.sampling.statistics import Count
 from hepsearch_root.sampling.toys import ToyEngine, ToySettings
-
-MOST_FOR_A_P_VALUE = 1_500_000
-"""A p-value needs few sums, so `auto` lists more outcomes for it than for a whole search."""
-
-MOST_TERMS = 30_000_000
-"""The limit on outcomes x points of a predictive ensemble, in an exact sum."""
 
 Discrepancy = Callable[[Array, Array], ArrayLike]
 """Takes counts and expected counts, each with a row for each dataset, and gives a number for each row."""
@@ -79,14 +70,17 @@ class Recipe:
 
 
 class Bench:
-    """Hands out engines, and keeps those in `used`.
+    """Hands out the engines of its `policy`, and keeps those in `used`.
 
     Each method gets toys of its own, so that its result does not depend on which other methods were asked for. `kept`
     holds what one method has computed and another may need.
     """
 
     def __init__(self, experiment: Experiment, statistics: Statistics, choices: Choices) -> None:
-        self.experiment, self.statistics, self.choices = experiment, statistics, choices
+        self.experiment = experiment
+        self.statistics = statistics
+        self.choices = choices
+        self.policy = EnginePolicy(experiment, choices.engine, choices.toys, statistics)
         self.used: list[Engine] = []
         self.kept: dict[object, Any] = {}
 
@@ -106,39 +100,21 @@ class Bench:
 
     def standard(self) -> Engine:
         """The engine that `search` would take."""
-        if not isinstance(self._standard, ToyEngine):
-            return self.use(self._standard)
-        engine = self.toys()
-        engine.reason = self._standard.reason
-        return engine
+        return self.use(self.policy.for_search())
 
     def for_datasets(self) -> Engine:
         """That engine, or toys if `auto` would take the asymptotic one."""
-        return self.toys() if self._standard.name == "asymptotic" else self.standard()
+        return self.use(self.policy.with_datasets())
 
     def toys(self) -> ToyEngine:
-        if self.choices.engine == "asymptotic":
-            raise NotApplicableError("this method needs datasets, and asymptotic formulae give only a law")
-        if self.choices.engine == "exact":
-            raise NotApplicableError(
-                "an exact sum cannot serve this method on this model: use the toys engine, or auto"
-            )
-        engine = ToyEngine(self.experiment, self.choices.toys)
-        self.use(self._chosen(engine, "too many outcomes to sum over"))
+        engine = self.policy.toys()
+        self.use(engine)
         return engine
 
     def exact(self, ensembles: Sequence[Ensemble], depth: float, most: int = MOST_FOR_A_P_VALUE) -> Engine | None:
-        """An exact engine that is ready for all these ensembles, if that is allowed and they have few outcomes."""
-        if self.choices.engine not in ("auto", "exact"):
-            return None
-        means = np.vstack([ensemble.means for ensemble in ensembles])
-        span = Ensemble(ensembles[0].mu, np.array([means.min(axis=0), means.max(axis=0)]), None, ensembles[0].auxiliary)
-        outcomes, points = self._exact.outcomes(span, depth), max(len(ensemble.means) for ensemble in ensembles)
-        if outcomes > (most if self.choices.engine == "auto" else MAX_OUTCOMES) or outcomes * points > MOST_TERMS:
-            return None
-        if len(ensembles) > 1:  # one list of outcomes for all, so that none is fitted twice
-            self._exact.distribution(Count(()), span, depth=depth)
-        return self.use(self._exact)
+        """An exact engine that is ready for all these ensembles, if the policy gives one."""
+        engine = self.policy.exact(ensembles, depth, most)
+        return None if engine is None else self.use(engine)
 
     def listing(self, ensembles: Sequence[Ensemble], depth: float, most: int = MOST_FOR_A_P_VALUE) -> Engine:
         """Exact sums over these ensembles if they can be done, and otherwise toys."""
@@ -158,23 +134,6 @@ class Bench:
         """Of the engines in `used`."""
         engines = self.used or [AsymptoticEngine(self.experiment)]
         return merged([Method.of(engine, self.statistics.name) for engine in engines])
-
-    @cached_property
-    def _standard(self) -> Engine:
-        return choose_engine(self.experiment, self.choices.engine, self.choices.toys, self.statistics)
-
-    @cached_property
-    def _exact(self) -> ExactEngine:
-        """The fewer the outcomes, the less the errors of a quadrature average out, and the finer it can be."""
-        few = ExactEngine(self.experiment).outcomes(self.experiment.null, 5.0) < MOST_OUTCOMES / 2
-        engine = ExactEngine(self.experiment, NODES_PER_SIGMA * (4 if few else 1))
-        self._chosen(engine, "the outcomes are few enough to sum over")
-        return engine
-
-    def _chosen(self, engine: Engine, reason: str) -> Engine:
-        if self.choices.engine == "auto":
-            engine.reason = reason
-        return engine
 
 
 def merged(records: Sequence[Method]) -> Method:

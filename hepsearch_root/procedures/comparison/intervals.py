@@ -9,6 +9,7 @@ import numpy as np
 
 from hepsearch_root.errors import NotApplicableError
 from hepsearch_root.frequentist.cls import CLs
+from hepsearch_root.frequentist.conditional_law import check_conditional_law
 from hepsearch_root.frequentist.discovery import DiscoveryTest
 from hepsearch_root.frequentist.inversion import Interval
 from hepsearch_root.frequentist.neyman import (
@@ -70,6 +71,8 @@ class Setting:
         def attempt() -> tuple[IntervalRow, float]:
             test = self.test()
             found = compute(test)
+            if test and not self.engine.has_datasets:
+                check_conditional_law(self.engine, tuple(compute(None)), tuple(found))
             row = IntervalRow(
                 shape=shape, pieces=found.pieces, errors=found.errors, nuisances=self.nuisances, given=outcome_of(test)
             )

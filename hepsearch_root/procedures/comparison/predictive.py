@@ -13,8 +13,9 @@ from hepsearch_root.model.observables import Observables
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.replicas import FOLDS, left_out
 from hepsearch_root.numerics.tails import log_sum
-from hepsearch_root.procedures.comparison.bench import MOST_FOR_A_P_VALUE, Bench
+from hepsearch_root.procedures.comparison.bench import Bench
 from hepsearch_root.procedures.comparison.tails import Question, Tail, tail_under
+from hepsearch_root.procedures.engine_choice import MOST_FOR_A_P_VALUE
 from hepsearch_root.sampling.distributions import Weighted
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.ensembles import Ensemble, Family
@@ -44,7 +45,7 @@ def posterior_discrepancy(bench: Bench, question: Question) -> Tail:
     """
     if question.mu:
         raise NotApplicableError("a discrepancy measures the goodness of fit, and has no upper and lower tail in mu")
-    if bench.choices.engine not in ("auto", "toys"):
+    if not bench.policy.allows_toys:
         raise NotApplicableError("a discrepancy variable needs toys")
     model, ensemble, settings = bench.experiment.model, _posterior(bench, 0.0), bench.choices.toys
     discrepancy, count = bench.choices.discrepancy or deviance, settings.count or DISCREPANCY_TOYS

@@ -67,7 +67,7 @@ def _discovery_histograms(search: Search, sensitivity: Sensitivity | None) -> Hi
     mu = 1.0
     if not 1 <= 1 / experiment.scale <= 8:
         mu = sensitivity.edge if sensitivity and 0 < sensitivity.edge < math.inf else 4 * experiment.scale
-    signal, threshold = experiment.post_fit.at(mu), estimate(search.test.threshold)
+    signal, threshold = experiment.best_fit.at(mu), estimate(search.test.threshold)
     return _histograms(search, search.statistics.discovery, signal, search.levels.discovery_z, threshold)
 
 
@@ -99,7 +99,7 @@ def _histograms(
         width = max(math.ceil((max(ends) - min(ends)) / (2 * POINTS)), 1)
         edges = np.arange(math.floor(min(ends)) - 0.5, max(ends) + width + 1, width)
     formulae = None
-    if search.statistics.has_laws and engine.name != "asymptotic":
+    if search.statistics.has_laws and engine.has_datasets:
         first, second = (_binned(each, edges.tolist()) for each in both(AsymptoticEngine(experiment)))
         formulae = first, second
     background, with_signal = (_binned(each, edges.tolist()) for each in found)
@@ -112,7 +112,7 @@ def _binned(distribution: Distribution, edges: Sequence[float]) -> list[float]:
 
 
 def _power_curve(search: Search, edge: float) -> PowerCurve:
-    family = search.engine.experiment.post_fit
+    family = search.engine.experiment.best_fit
     mus = sorted({edge, *np.linspace(0, MARGIN * edge, POWER_POINTS).tolist()})
 
     def power(mu: float) -> float:

@@ -15,12 +15,13 @@ from hepsearch_root.procedures.diagnostics.covariance import Covariance
 from hepsearch_root.procedures.diagnostics.goodness import goodness_of_fit
 from hepsearch_root.procedures.diagnostics.impacts import Mask, Minimum, group_members, leading
 from hepsearch_root.procedures.diagnostics.profile_curve import profile_curve, upper_error
-from hepsearch_root.procedures.diagnostics.results import Correlations, Diagnostics
+from hepsearch_root.procedures.diagnostics.results import Correlations, Diagnostics, GoodnessOfFit
 from hepsearch_root.procedures.diagnostics.yields import yields
 from hepsearch_root.procedures.settings import check_choice
 from hepsearch_root.sampling.experiment import Experiment
 
 LARGE_PULL = 3.0
+"""In standard deviations: a parameter that is pulled further gets a warning."""
 
 
 @dataclass(frozen=True)
@@ -73,13 +74,17 @@ def diagnose(experiment: Experiment, fit: Fit, checks: Checks) -> Diagnostics:
 
 def doubts(found: Diagnostics) -> list[str]:
     """Warnings that the model does not describe the data."""
-    warnings = []
-    if (fit := found.goodness_of_fit) and fit.rejected:
-        warnings.append(f"The best fit describes the data poorly: the goodness of fit is p = {fit.p:.2g}.")
+    warnings = doubts_about_goodness(found.goodness_of_fit)
     if far := sorted((each for each in found.pulls if abs(each.pull) > LARGE_PULL), key=lambda each: -abs(each.pull)):
         shown = ", ".join(f"{each.name} ({each.pull:+.1f})" for each in far[:5]) + ", ..." * (len(far) > 5)
         warnings.append(f"The best fit pulls parameters by over {LARGE_PULL:g} standard deviations: {shown}.")
     return warnings
+
+
+def doubts_about_goodness(found: GoodnessOfFit | None) -> list[str]:
+    if found is None or not found.rejected:
+        return []
+    return [f"The best fit describes the data poorly: the goodness of fit is p = {found.p:.2g}."]
 
 
 def _control_fit(experiment: Experiment, free: Mask) -> tuple[Array | None, Covariance | None]:

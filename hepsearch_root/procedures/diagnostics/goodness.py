@@ -21,10 +21,14 @@ FEWEST_EVENTS = 5
 SMALL_MODEL = 2000
 """Up to so many cells and variations, the toys take a fraction of a second, and need not be asked for."""
 
+SUSPECT = 0.2
+"""A larger model gets its toys unasked if a rough p-value, which needs no fits, is below this."""
+
 
 def goodness_of_fit(experiment: Experiment, seed: int, thorough: bool, mu: float | None = None) -> GoodnessOfFit:
     """The goodness of the best fit, or of the fit at a given `mu`.
 
+    At low counts it needs toys, which a large model gets only if it is suspect, or if `thorough`.
     The toys are drawn at that fit. The p-value counts the observation among them, so it is never 0.
     """
     model = experiment.model
@@ -45,12 +49,23 @@ def goodness_of_fit(experiment: Experiment, seed: int, thorough: bool, mu: float
     dof = len(rates) + len(model.constrained) - len(idle) - int(floating.sum())
     if dof > 0 and _chi_square_holds(rates, dof):
         return GoodnessOfFit(statistic, dof, "chi-square", float(special.chdtrc(dof, statistic)))
-    if dof <= 0 or not (thorough or (_size(model) <= SMALL_MODEL and experiment.fitter.minimizer == "newton")):
+    if dof <= 0:
         return GoodnessOfFit(statistic, dof, "none")
 
-    ensemble, reached = Ensemble(float(point[POI]), means, name="best fit"), 1
+    ensemble = Ensemble(float(point[POI]), means, name="best fit")
+
+    def toys(chunk: int) -> Data:
+        return without_idle(throw(experiment, ensemble, seed, range(chunk, chunk + 1)))
+
+    if not (thorough or (_size(model) <= SMALL_MODEL and experiment.fitter.minimizer == "newton")):
+        # A fit lowers a toy's statistic by about 1 for each parameter that floats.
+        rough_p = np.mean(2 * model.nll(point, toys(0)) - floating.sum() >= statistic)
+        if rough_p >= SUSPECT:
+            return GoodnessOfFit(statistic, dof, "none")
+
+    reached = 1
     for chunk in range(TOYS // CHUNK):
-        data = without_idle(throw(experiment, ensemble, seed, range(chunk, chunk + 1)))
+        data = toys(chunk)
         fits = Fits(experiment.fitter, data, experiment.observed.point, experiment.executor)
         nll = fits.best_nll(fits.all_rows) if mu is None else fits.nll(mu, fits.all_rows)
         reached += int(at_least(2 * nll, [statistic], experiment.fitter.noise).sum())

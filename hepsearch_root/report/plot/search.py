@@ -88,8 +88,9 @@ def power(result: Any, ax: Axes | None = None) -> Figure:
     """The probability of a discovery against mu, with the sensitivity region. It takes a result of `power` too."""
     if isinstance(result, SearchResult):
         curve: PowerCurve = style.part(result, "curves.power")
-        level, edge = result.sensitivity.power, result.sensitivity.edge
-        title = rf"Power of the test at {result.discovery.threshold_z:g}$\sigma$"
+        level = result.levels.cl
+        edge = style.part(result, "sensitivity.edge")
+        title = rf"Power of the test at {result.levels.discovery_z:g}$\sigma$"
     else:
         curve, level, edge = PowerCurve(style.part(result, "mu"), style.part(result, "power")), result.cl, result.edge
         title = rf"Power of the test at $\alpha$ = {result.alpha:.3g}"
@@ -115,6 +116,6 @@ def intervals(result: Any, ax: Axes | None = None) -> Figure:
     both = [Span(f"{percent(found.cl)} interval", found.unconditional.pieces)]
     if found.conditional is not None:
         both.append(Span("given the discovery", found.conditional.pieces, conditional=True))
-    spans = both + upper if result.discovery.claimed else upper + both
+    spans = both + upper if result.discovery and result.discovery.claimed else upper + both
     ax = draw_spans(ax, spans, result.fit.mu_hat)
     return style.label(ax, style.mu_label(result.workspace.unit), title="Unconditional and conditional results")

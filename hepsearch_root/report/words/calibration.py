@@ -46,7 +46,7 @@ def power(result: r.PowerResult) -> list[str | None]:
         sentences.append(
             f"Its power against mu = {result.alternative:g}{unit} is {say.number(result.alternative_power)}."
         )
-    return [*sentences, sensitivity(result.edge, result.cl, result.workspace.unit)]
+    return [*sentences, sensitivity(result.edge, result.cl, result.workspace.unit, result.method)]
 
 
 def power_methods(result: r.PowerResult) -> list[str | None]:
@@ -107,7 +107,7 @@ def ranking(result: Ranking) -> list[str | None]:
     best = result.selections[0]
     return [
         f"Of {say.counted(len(result.selections), 'selection')}, '{best.name}' is the most sensitive.",
-        sensitivity(best.edge or 0.0, result.power, ""),
+        sensitivity(best.edge or 0.0, result.power, "", result.method),
     ]
 
 

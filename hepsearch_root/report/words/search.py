@@ -5,29 +5,46 @@ import math
 from hepsearch_root.fitting.best_fit import Fit
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.procedures import search_results as r
-from hepsearch_root.procedures.diagnostics.results import Diagnostics
+from hepsearch_root.procedures.diagnostics.results import Diagnostics, GoodnessOfFit
 from hepsearch_root.procedures.method import Method
 from hepsearch_root.report.words import phrases as say
 
 SLIGHT = 2.0
+"""An excess of fewer standard deviations is not called one."""
+
+SMALLEST_P = 1e-100
+"""A goodness of fit below this is given as a bound, since it may have underflowed."""
 
 
 def search(result: r.SearchResult) -> list[str | None]:
     workspace = result.workspace
-    return [
-        blinding(workspace),
-        _discovery(result.discovery, None if workspace.unit else result.sensitivity.expected_z),
-        _best_fit(result.fit, workspace),
-        *(_intervals(result.interval, workspace) if result.discovery.claimed else ()),
-        *_limit(result.upper_limit, workspace),
-        *(() if result.discovery.claimed else _intervals(result.interval, workspace)),
-        sensitivity(result.sensitivity.edge, result.sensitivity.power, workspace.unit),
-        _engine(result.method),
-    ]
+    sentences = [rejection(result.diagnostics.goodness_of_fit if result.diagnostics else None), blinding(workspace)]
+    if result.discovery:
+        expected_z = result.sensitivity.expected_z if result.sensitivity and not workspace.unit else None
+        sentences += [_discovery(result.discovery), _expected_z(expected_z)]
+    sentences.append(_best_fit(result.fit, workspace))
+
+    limits = _limit(result.upper_limit, workspace) if result.upper_limit else []
+    intervals = _intervals(result.interval, workspace) if result.interval else []
+    if result.discovery and result.discovery.claimed:
+        sentences += [*intervals, *limits]
+    else:
+        sentences += [*limits, *intervals]
+
+    if found := result.sensitivity:
+        sentences.append(sensitivity(found.edge, found.power, workspace.unit, result.method))
+    sentences += [f"There is no {r.PARTS[key]}: {reason}." for key, reason in result.failures.items()]
+    return [*sentences, _engine(result.method)]
 
 
 def significance(result: r.SignificanceResult) -> list[str | None]:
-    return [blinding(result.workspace), _discovery(result.discovery, result.expected_z), _engine(result.method)]
+    return [
+        rejection(result.goodness_of_fit),
+        blinding(result.workspace),
+        _discovery(result.discovery),
+        _expected_z(result.expected_z),
+        _engine(result.method),
+    ]
 
 
 def limit(result: r.LimitResult) -> list[str | None]:
@@ -38,11 +55,27 @@ def limit(result: r.LimitResult) -> list[str | None]:
         where, expected = f"At mu = {point.mu:g}{say.unit(workspace.unit)}", say.number(point.expected[2])
         seen = "" if point.observed is None else f"CLs is {say.number(point.observed)}, and "
         found = [f"{where}, {seen}the median CLs expected without a signal is {expected}."]
-    return [blinding(workspace), *found, _engine(result.method)]
+    return [rejection(result.goodness_of_fit), blinding(workspace), *found, _engine(result.method)]
 
 
 def fit(result: r.FitResult) -> list[str | None]:
-    return [blinding(result.workspace), _best_fit(result.fit, result.workspace), *_checks(result.diagnostics)]
+    return [
+        rejection(result.diagnostics.goodness_of_fit),
+        blinding(result.workspace),
+        _best_fit(result.fit, result.workspace),
+        *_checks(result.diagnostics),
+    ]
+
+
+def rejection(goodness: GoodnessOfFit | None) -> str | None:
+    """The first sentence of a summary whose model does not describe the data."""
+    if goodness is None or goodness.p is None or not goodness.rejected:
+        return None
+    p = f"p = {say.probability(goodness.p)}" if goodness.p > SMALLEST_P else f"p < {say.probability(SMALLEST_P)}"
+    return (
+        f"The model does not describe the data, even with a signal (goodness of fit: {p}), so the results that follow "
+        "are not to be trusted."
+    )
 
 
 def blinding(workspace: Workspace) -> str | None:
@@ -50,18 +83,21 @@ def blinding(workspace: Workspace) -> str | None:
     return f"The data of {names} are blinded, so all results are expected ones." if names else None
 
 
-def _discovery(found: r.Discovery, expected_z: float | None) -> str | None:
-    expected = expected_z is not None and expected_z > 0 and say.sigmas(expected_z)
+def _expected_z(z: float | None) -> str | None:
+    if z is None or not z > 0:
+        return None
+    return f"A signal with mu = 1 would give a median significance of {say.sigmas(z)} standard deviations."
+
+
+def _discovery(found: r.Discovery) -> str | None:
     if found.z is None or found.p is None:
-        return (
-            f"A signal with mu = 1 would give a significance of {expected} standard deviations." if expected else None
-        )
-    p = f"p {'<' if found.is_bound else '='} {say.probability(found.p, found.log10_p)}"
-    aside = f"({p}; {expected} standard deviations are expected for mu = 1)" if expected else f"({p})"
+        return None
+    aside = f"(p {'<' if found.is_bound else '='} {say.probability(found.p, found.log10_p)})"
     if found.z <= 0:
         return f"No excess over the background is observed {aside}."
-    z = f"{'over ' * found.is_bound}{say.sigmas(found.z, found.threshold_z)} standard deviations"
-    aside = aside.replace(" standard deviations", "")
+    z = f"{say.sigmas(found.z, found.threshold_z)} standard deviations"
+    if found.is_bound:
+        z = f"over {z}"
     if found.claimed:
         return (
             f"An excess over the background is observed with a significance of {z} {aside}. "
@@ -90,7 +126,7 @@ def _best_fit(found: Fit, workspace: Workspace) -> str | None:
 
 def _limit(found: r.UpperLimit, workspace: Workspace) -> list[str | None]:
     level, (_, low, median, high, _) = f"{say.percent(found.cl)} CL", map(say.number, found.expected)
-    expected = f"{median}{say.unit(workspace.unit)} (68% of outcomes: {low} to {high})"
+    expected = f"{median}{say.unit(workspace.unit)} (1 sigma band: {low} to {high})"
     if found.observed is None:
         return [f"The expected CLs upper limit on mu at {level}, without a signal, is {expected}."]
     if found.observed == math.inf:
@@ -118,8 +154,10 @@ def _intervals(found: r.Intervals, workspace: Workspace) -> list[str]:
     return [f"{plain}; conditional on the discovery, it is {say.interval(found.conditional)}{zero}."]
 
 
-def sensitivity(edge: float, level: float, unit: str) -> str:
+def sensitivity(edge: float, level: float, unit: str, method: Method) -> str:
     power = f"a probability of {say.percent(level)} or more"
+    if method.nuisances != "none":
+        power += ", if the nuisance parameters have their fitted values"
     if edge == math.inf:
         return f"No signal would be discovered with {power}."
     return f"A signal of mu >= {say.number(edge)}{say.unit(unit)} would be discovered with {power}."
@@ -135,7 +173,7 @@ def _checks(found: Diagnostics) -> list[str]:
             f"The uncertainty of mu{impacts.where} splits into {parts}; "
             f"'{impacts.ranking[0].name}' has the largest impact."
         )
-    if (goodness := found.goodness_of_fit) and goodness.p is not None:
+    if (goodness := found.goodness_of_fit) and goodness.p is not None and not goodness.rejected:
         sentences.append(f"The goodness of fit, against the saturated model, is p = {say.probability(goodness.p)}.")
     return sentences
 

@@ -14,26 +14,42 @@ from hepsearch_root.report.words import phrases as say
 
 COWAN = "Cowan, Cranmer, Gross and Vitells (2011)"
 
+_BACKGROUNDS = {
+    "post-fit": "the background-only fit to the data",
+    "pre-fit": "the background before any fit",
+    "control regions": "the background-only fit to the channels that are not blinded",
+    "best fit": "the fit with mu free",
+}
+
 
 def search(result: r.SearchResult) -> list[str | None]:
+    method = result.method
+    levels = result.levels
+    coverage = "which keeps its coverage"
+    power = f"discovers with a probability of at least {say.percent(levels.cl)}"
+    if method.nuisances != "none":
+        coverage = "which keeps its coverage approximately, as the nuisance parameters are profiled"
+        fitted_by = method.expected_from if result.workspace.blinded else "best fit"
+        power += f", with the nuisance parameters, such as the signal's efficiency, held at {_BACKGROUNDS[fitted_by]}"
     return [
         likelihood(result.workspace),
-        _test(result.discovery, result.method),
-        nuisances(result.method),
-        distributions(result.method),
-        *_limit(result.upper_limit.cl, result.method),
-        f"The two-sided {say.percent(result.interval.cl)} CL interval is a Neyman construction with the "
+        _test(levels.discovery_z, method),
+        nuisances(method),
+        distributions(method),
+        *_limit(levels.cl, method),
+        f"The two-sided {say.percent(levels.interval_cl)} CL interval is a Neyman construction with the "
         "likelihood-ratio ordering of Feldman and Cousins (1998).",
         "Since the outcome of the test decides which of the two is reported, that one is also given conditional on the "
-        "outcome, which keeps its coverage (Demortier 2009). The sensitivity region holds the signals that the test "
-        f"discovers with a probability of at least {say.percent(result.sensitivity.power)}.",
-        *_fit(result.diagnostics, result.method.minimizer),
+        f"outcome (Demortier 2009), {coverage}.",
+        f"The sensitivity region holds the signals that the test {power}.",
+        *(_fit(result.diagnostics, method.minimizer) if result.diagnostics else ()),
     ]
 
 
 def significance(result: r.SignificanceResult) -> list[str | None]:
     method = result.method
-    return [likelihood(result.workspace), _test(result.discovery, method), nuisances(method), distributions(method)]
+    test = _test(result.discovery.threshold_z, method)
+    return [likelihood(result.workspace), test, nuisances(method), distributions(method)]
 
 
 def limit(result: r.LimitResult) -> list[str | None]:
@@ -92,12 +108,7 @@ def distributions(method: Method) -> str:
 
 
 def expected_from(source: str) -> str:
-    backgrounds = {
-        "post-fit": "the background-only fit to the data",
-        "pre-fit": "the background before any fit",
-        "control regions": "the background-only fit to the channels that are not blinded",
-    }
-    return f"Expected results assume {backgrounds[source]}."
+    return f"Expected results assume {_BACKGROUNDS[source]}."
 
 
 def record(version: str, seeds: Sequence[int], inputs: Sequence[InputFile]) -> str:
@@ -108,10 +119,10 @@ def record(version: str, seeds: Sequence[int], inputs: Sequence[InputFile]) -> s
     return f"The results were computed by hepsearch_root {version}{seed}{source}."
 
 
-def _test(discovery: r.Discovery, method: Method) -> str:
+def _test(threshold_z: float, method: Method) -> str:
     return (
         f"The background hypothesis is tested by a frequentist p-value, with {statistic(method.statistic)} as the test "
-        f"statistic. A discovery requires {discovery.threshold_z:g} standard deviations, one-sided, with no trials "
+        f"statistic. A discovery requires {threshold_z:g} standard deviations, one-sided, with no trials "
         "factor, and no prior enters it."
     )
 
@@ -121,6 +132,8 @@ def _limit(cl: float | None, method: Method) -> list[str]:
     return [
         f"Signals are excluded{level} by the CLs criterion (Read 2002), with {statistic(method.statistic, 'q~(mu)')}.",
         expected_from(method.expected_from),
+        "The bands follow the LHC convention: they come from quantiles of the statistic without a signal, and are not "
+        "quantiles of the limits of repeated experiments.",
     ]
 
 
