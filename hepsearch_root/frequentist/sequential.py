@@ -16,6 +16,11 @@ TIE = 1e-7
 """Logarithms of p-values that are this close count as equal."""
 
 _UNDERFLOW = -600.0
+"""Below this log p the sums would underflow, and Bonferroni's bound takes their place."""
+
+_REACH = 10.0
+"""In standard deviations: a look this far below the threshold adds nothing to the integrals."""
+
 _NODES_PER_PANEL = 12
 
 
@@ -30,24 +35,32 @@ class GaussianLooks:
     name: ClassVar[str] = "gaussian"
 
     def log_rate(self, log_p: float) -> float:
-        """ln P(some look has a p-value of at most p), as p times the sum of P(no earlier look did | this one does)."""
+        """ln P(some look has a p-value of at most p), as p times the sum of P(no earlier look did | this one does).
+
+        Given the next look's Z = x, this look's is Gaussian with mean rho x and width sigma. So c(x), the probability
+        that any look before the next has crossed the threshold z, follows from the same function of this look:
+
+            c_next(x) = Phi((rho x - z) / sigma) + integral over y < z of c(y) N(y; rho x, sigma) dy
+        """
         z = z_from_log_p(log_p)
         if abs(z) == math.inf:
             return log_p
-        rho = np.sqrt(self.information[:-1] / self.information[1:])
-        sigma = np.append(np.sqrt(1 - rho**2), 1.0)
-        total, below, earlier = 1.0, np.empty(0), np.empty(0)
-        for k in range(len(rho)):
-            # `earlier` is P(a look before this one crossed | its Z) at the nodes `below`, times their weights.
-            above, shares = _panels(z, math.sqrt(max(z, 0) ** 2 + 50), min(sigma[k], 3 / max(z, 1)))
-            shares *= np.exp((above.min() ** 2 - above**2) / 2)
-            nodes, weights = _panels(z - 10, z, min(sigma[k], sigma[k + 1]))
-            centres = rho[k] * np.append(above, nodes)
-            crossed = special.ndtr((centres - z) / sigma[k])
-            crossed += np.exp(-0.5 * ((below - centres[:, None]) / sigma[k]) ** 2) @ earlier / sigma[k]
-            total += 1 - shares @ crossed[: len(above)] / shares.sum()
-            below, earlier = nodes, weights * crossed[len(above) :] / math.sqrt(2 * math.pi)
-        return min(log_p + math.log(total), 0.0)
+        rhos = np.sqrt(self.information[:-1] / self.information[1:])
+        sigmas = np.append(np.sqrt(1 - rhos**2), 1.0)
+        effective_looks = 1.0
+        previous_nodes = np.empty(0)
+        previous_terms = np.empty(0)  # c(y) dy / sqrt(2 pi) at those nodes
+        for rho, sigma, next_sigma in zip(rhos, sigmas, sigmas[1:], strict=False):
+            above, tail_weights = _gaussian_tail(z, sigma)
+            below, weights = _panels(z - _REACH, z, min(sigma, next_sigma))
+            centres = rho * np.append(above, below)
+            crossed = special.ndtr((centres - z) / sigma)
+            crossed += np.exp(-0.5 * ((previous_nodes - centres[:, None]) / sigma) ** 2) @ previous_terms / sigma
+            crossed_above, crossed_below = np.split(crossed, [len(above)])
+            effective_looks += 1 - tail_weights @ crossed_above
+            previous_nodes = below
+            previous_terms = weights * crossed_below / math.sqrt(2 * math.pi)
+        return min(log_p + math.log(effective_looks), 0.0)
 
     def log_threshold(self, log_alpha: float) -> float:
         """The logarithm of the per-look p-value whose overall rate is alpha."""
@@ -63,21 +76,28 @@ class PoissonLooks:
     name: ClassVar[str] = "exact"
 
     def log_rate(self, log_p: float) -> float:
+        """ln P(some look has a p-value of at most p), by following the counts that have not yet crossed."""
         if log_p < _UNDERFLOW:
             return log_p + math.log(len(self.backgrounds))
-        first, alive, rate = 0, np.ones(1), 0.0
+        rate = 0.0
+        first = 0
+        alive = np.ones(1)  # the probability of each count from `first` on, and of no crossing so far
         for background, added in zip(self.backgrounds, np.diff(self.backgrounds, prepend=0.0), strict=True):
-            # `alive` is the probability of each count from `first` on, and of no crossing so far.
             counts, tails = _tails(background, log_p)
             critical = int(counts[tails <= log_p + TIE][0])
-            rate += alive @ stats.poisson.sf(critical - 1 - first - np.arange(len(alive)), added)
+            missing = critical - first - np.arange(len(alive))
+            rate += alive @ stats.poisson.sf(missing - 1, added)
+
             least, most = _window(added, log_p)
             first += least
             if critical <= first:
                 break
-            alive = np.convolve(alive, stats.poisson.pmf(np.arange(least, most + 1), added))[: critical - first]
-            dead = min(max(int(counts[0]) - first, 0), len(alive) - 1)
-            first, alive = first + dead, alive[dead:]
+            new_events = stats.poisson.pmf(np.arange(least, most + 1), added)
+            alive = np.convolve(alive, new_events)[: critical - first]
+
+            negligible = min(max(int(counts[0]) - first, 0), len(alive) - 1)
+            first += negligible
+            alive = alive[negligible:]
         return min(math.log(rate), 0.0)
 
     def log_threshold(self, log_alpha: float) -> float:
@@ -85,7 +105,8 @@ class PoissonLooks:
         safe = log_alpha - math.log(len(self.backgrounds))
         tails = np.unique(np.concatenate([_tails(background, safe)[1] for background in self.backgrounds]))
         possible = tails[(tails >= tails[tails <= safe].max()) & (tails <= log_alpha + TIE)].tolist()
-        return float(possible[max(bisect_right(possible, log_alpha + TIE, key=self.log_rate), 1) - 1])
+        allowed = bisect_right(possible, log_alpha + TIE, key=self.log_rate)
+        return float(possible[max(allowed - 1, 0)])
 
 
 Looks = GaussianLooks | PoissonLooks
@@ -96,6 +117,13 @@ def _panels(lower: float, upper: float, sigma: float) -> tuple[Array, Array]:
     count = max(math.ceil((upper - lower) / sigma / 4), 2)
     nodes, weights = gauss_legendre(np.linspace(lower, upper, count + 1), _NODES_PER_PANEL)
     return nodes.ravel(), weights.ravel()
+
+
+def _gaussian_tail(z: float, sigma: float) -> tuple[Array, Array]:
+    """Nodes and normalised weights of a unit Gaussian above z, down to e^-25 of its peak, which resolve `sigma`."""
+    nodes, weights = _panels(z, math.sqrt(max(z, 0) ** 2 + 50), min(sigma, 3 / max(z, 1)))
+    weights = weights * np.exp((nodes.min() ** 2 - nodes**2) / 2)
+    return nodes, weights / weights.sum()
 
 
 def _window(mean: float, log_p: float) -> tuple[int, int]:

@@ -20,7 +20,14 @@ from hepsearch_root.sampling.experiment import Experiment, OutOfReachError
 from hepsearch_root.sampling.statistics import Statistic
 
 MAX_OUTCOMES = 3_000_000
+"""A sum over more outcomes is refused."""
+
 MOST_WIDENED = 400_000
+"""A sum given no discovery follows its weight outward up to so many outcomes. Beyond, it is out of reach."""
+
+SPARE = 0.2
+"""A list of outcomes that has to grow takes this share more than is needed, so that it need not grow again soon."""
+
 NEGLIGIBLE = 22.0
 """Outcomes that are e^22 times less probable than any tail that is asked about are left out."""
 
@@ -32,7 +39,8 @@ class _Box:
     """All outcomes between two corners, `ends[0]` and `ends[1]`. A column whose ends are equal does not vary."""
 
     def __init__(self, experiment: Experiment, ends: Array, steps: Array) -> None:
-        self.ends, self.observables = ends, experiment.model.observables
+        self.ends = ends
+        self.observables = experiment.model.observables
         self.varying = np.flatnonzero(ends[1] > ends[0])
         self.axes = [np.arange(ends[0, c], ends[1, c] + steps[c] / 2, steps[c]) for c in self.varying]
         values = np.tile(ends[0], (math.prod(map(len, self.axes)), 1))
@@ -42,7 +50,7 @@ class _Box:
         self.fits = Fits(experiment.fitter, data, experiment.observed.point, experiment.executor, capacity=16)
 
     def log_probabilities(self, ensemble: Ensemble, observed: Array) -> tuple[Array, float]:
-        """Of every outcome, and of the observation. They share one unknown factor."""
+        """ln P of every outcome, and of the observation, up to one constant that they share."""
         logs = np.full(len(self.fits.data) + 1, -np.inf)
         laws = [Observables(1, self.observables.sigma[[column]]) for column in self.varying]
         for means, weight in zip(ensemble.means, ensemble.probabilities, strict=True):
@@ -58,7 +66,8 @@ class _Box:
 
     def widened(self, log_weights: Array, floor: float) -> Array | None:
         """Larger ends, if the weight on a face of the box shows that more lies beyond it."""
-        grid, ends = log_weights.reshape([len(axis) for axis in self.axes]), self.ends.copy()
+        grid = log_weights.reshape([len(axis) for axis in self.axes])
+        ends = self.ends.copy()
         for axis, column in enumerate(self.varying):
             margin = (ends[1, column] - ends[0, column]) / 2
             if grid.take(-1, axis).max() > floor:
@@ -70,20 +79,21 @@ class _Box:
 
 
 class ExactEngine(Engine):
-    """Needs a model with few observables."""
+    """Lists the outcomes of a model with few observables, and weighs each by its probability."""
 
     name = "exact"
     is_exact = True
 
     def __init__(self, experiment: Experiment, nodes_per_sigma: int = NODES_PER_SIGMA) -> None:
         super().__init__(experiment)
-        self.nodes_per_sigma, observables = nodes_per_sigma, experiment.model.observables
-        self._steps = np.where(observables.poisson, 1.0, observables.sigma / nodes_per_sigma)
-        model, self._observed = experiment.model, experiment.observed.data.values[0]
+        model = experiment.model
+        self.nodes_per_sigma = nodes_per_sigma
+        self._steps = np.where(model.observables.poisson, 1.0, model.observables.sigma / nodes_per_sigma)
+        self._observed = experiment.observed.data.values[0]
         self._idle = np.concatenate([np.zeros(model.bins, dtype=np.bool_), model.fixed[model.constrained]])
         self._boxes: dict[bytes | None, _Box] = {}
         self._retired: Counter[Status] = Counter()
-        self._plain = int((~self._idle).sum()) == 1
+        self._is_one_count = int((~self._idle).sum()) == 1
 
     @property
     def uses_quadrature(self) -> bool:
@@ -97,7 +107,7 @@ class ExactEngine(Engine):
 
     @property
     def resolution(self) -> Resolution:
-        if self._plain:
+        if self._is_one_count:
             return Resolution(1e-10, detail=3e-4, table=0.04)
         return Resolution(1e-3, table=0.6) if self.uses_quadrature else Resolution(1e-5, detail=0.03, table=0.4)
 
@@ -112,49 +122,70 @@ class ExactEngine(Engine):
     def distribution(
         self, statistic: Statistic, ensemble: Ensemble, *, beside: Ensemble | None = None, depth: float = 0.0
     ) -> Distribution:
-        condition, noise = ensemble.condition, self.experiment.fitter.noise
-        accepted = condition is not None and not condition.rejected
+        condition = ensemble.condition
+        undiscovered = condition is not None and not condition.rejected
         # Without a discovery, what counts is near the threshold, however far above it the ensemble lies.
-        ends: Array | None = self._ends(ensemble, max(depth, condition.z if condition else 0.0), bulk=not accepted)
-        while ends is not None:
+        ends = self._ends(ensemble, max(depth, condition.z if condition else 0.0), bulk=not undiscovered)
+        while True:
             box = self._box(ensemble, ends)
-            logs, observed = box.log_probabilities(ensemble, self._observed)
-            if condition is not None:
-                rows = np.flatnonzero(logs > -np.inf)
-                rejected = at_least(condition.statistic.values(box.fits, rows), condition.threshold, noise)[0]
-                logs[rows[rejected != condition.rejected]] = -np.inf
-            smallest = float(log_sum(logs)) - depth * (depth / 2 + 1)
-            floor = (min(smallest, observed) if observed > -np.inf else smallest) - NEGLIGIBLE
-            ends = box.widened(logs, floor + NEGLIGIBLE / 2) if accepted else None
-            if ends is not None and self._count(ends) > max(MOST_WIDENED, len(box.fits.data)):
+            logs, floor = self._log_weights(box, ensemble, depth)
+            wider = box.widened(logs, floor + NEGLIGIBLE / 2) if undiscovered else None
+            if wider is None:
+                break
+            if self._count(wider) > max(MOST_WIDENED, len(box.fits.data)):
                 raise OutOfReachError(f"the sum at mu = {ensemble.mu:.4g} needs too many outcomes")
-        if not len(rows := np.flatnonzero(logs > floor)):
+            ends = wider
+        rows = np.flatnonzero(logs > floor)
+        if not len(rows):
             raise OutOfReachError(f"at mu = {ensemble.mu:.4g}, no outcome meets the condition")
-        return Weighted(statistic.values(box.fits, rows), logs[None, rows], self.observe(statistic), noise)
+        values = statistic.values(box.fits, rows)
+        return Weighted(values, logs[None, rows], self.observe(statistic), self.experiment.fitter.noise)
 
     def doubts(self) -> list[str]:
-        if self._plain and self._observed[0] % 1 and not self.experiment.blinded:
+        if self._is_one_count and self._observed[0] % 1 and not self.experiment.blinded:
             return ["The observed count is not a whole number, so its tails are those of the next whole ones."]
         return []
 
+    def _log_weights(self, box: _Box, ensemble: Ensemble, depth: float) -> tuple[Array, float]:
+        """ln P of each outcome, or -inf if it fails the condition; and the floor below which an outcome is negligible.
+
+        The smallest probabilities that matter are the observation's, and a tail of `depth` standard deviations.
+        """
+        logs, observed = box.log_probabilities(ensemble, self._observed)
+        if (condition := ensemble.condition) is not None:
+            rows = np.flatnonzero(logs > -np.inf)
+            tested = condition.statistic.values(box.fits, rows)
+            rejected = at_least(tested, condition.threshold, self.experiment.fitter.noise)[0]
+            logs[rows[rejected != condition.rejected]] = -np.inf
+        smallest = float(log_sum(logs)) - depth * (depth / 2 + 1)
+        if observed > -np.inf:
+            smallest = min(smallest, observed)
+        return logs, smallest - NEGLIGIBLE
+
     def _ends(self, ensemble: Ensemble, depth: float, bulk: bool = True) -> Array:
-        """The corners of a box around the ensemble, the background and the observation."""
-        observables = self.experiment.model.observables
-        counted = ensemble.means[ensemble.probabilities > 1e-300]
-        own = [counted.min(axis=0), counted.max(axis=0)] if bulk else []
-        centres = np.array([self.experiment.null.centre, *own])
-        near, far = math.sqrt(2 * NEGLIGIBLE), math.sqrt(2 * NEGLIGIBLE + depth * (depth + 2))
+        """The corners of a box around the background, the observation and, with `bulk`, the ensemble."""
+        centres = self.experiment.null.centre[None]
+        if bulk:
+            centres = np.vstack([centres, ensemble.means[ensemble.probabilities > 1e-300]])
+        near = math.sqrt(2 * NEGLIGIBLE)
+        far = math.sqrt(2 * NEGLIGIBLE + depth * (depth + 2))
         windows = [
-            np.where(
-                observables.poisson, poisson_window(means, reach), means + np.outer([-reach, reach], observables.sigma)
-            )
-            for means, reach in ((centres.min(axis=0), far), (centres.max(axis=0), far), (self._observed, near))
+            self._window(centres.min(axis=0), far),
+            self._window(centres.max(axis=0), far),
+            self._window(self._observed, near),
         ]
         ends = np.array([np.min(windows, axis=(0, 1)), np.max(windows, axis=(0, 1))])
+        if ensemble.auxiliary is None:
+            return np.where(self._idle, self._observed, ends)
         held = self._idle.copy()
-        held[observables.bins :] |= ensemble.auxiliary is not None
-        values = self._observed if ensemble.auxiliary is None else ensemble.centre
-        return np.where(held, values, ends)
+        held[self.experiment.model.bins :] = True
+        return np.where(held, ensemble.centre, ends)
+
+    def _window(self, means: Array, reach: float) -> Array:
+        """Two rows: the values of each column that lie `reach` standard deviations below and above its mean."""
+        observables = self.experiment.model.observables
+        gaussian = means + np.outer([-reach, reach], observables.sigma)
+        return np.where(observables.poisson, poisson_window(means, reach), gaussian)
 
     def _count(self, ends: Array) -> float:
         with np.errstate(over="ignore"):
@@ -163,7 +194,7 @@ class ExactEngine(Engine):
     def _box(self, ensemble: Ensemble, ends: Array) -> _Box:
         """A box that holds `ends`: the last one if it will do, since its fits are then reused."""
         key = None if ensemble.auxiliary is None else ensemble.auxiliary.tobytes()
-        old, observables = self._boxes.get(key), self.experiment.model.observables
+        old = self._boxes.get(key)
         if old is not None and (old.ends[0] <= ends[0]).all() and (old.ends[1] >= ends[1]).all():
             return old
         if (count := self._count(ends)) > MAX_OUTCOMES:
@@ -173,15 +204,25 @@ class ExactEngine(Engine):
             )
         if old is not None:
             self._retired += old.fits.tally
-            spare = 0.2 * (ends[1] - ends[0]) * np.array([ends[0] < old.ends[0], ends[1] > old.ends[1]])
-            joined = np.array(
-                [np.minimum(old.ends[0], ends[0] - spare[0]), np.maximum(old.ends[1], ends[1] + spare[1])]
-            )
-            ends = joined if self._count(joined) <= min(4 * count, MAX_OUTCOMES) else ends
-        steps = self._steps
-        origin = np.where(observables.poisson, 0.0, self._observed + steps / 2)
-        nodes = (ends - origin) / steps
-        aligned = origin + steps * np.array([np.floor(nodes[0] + 1e-6), np.ceil(nodes[1] - 1e-6)])
-        aligned[0, observables.poisson] = aligned[0, observables.poisson].clip(0)
-        self._boxes[key] = _Box(self.experiment, np.where(ends[1] > ends[0], aligned, ends), steps)
+            joined = _joined(old.ends, ends)
+            if self._count(joined) <= min(4 * count, MAX_OUTCOMES):
+                ends = joined
+        self._boxes[key] = _Box(self.experiment, self._on_nodes(ends), self._steps)
         return self._boxes[key]
+
+    def _on_nodes(self, ends: Array) -> Array:
+        """The ends, moved outward to whole counts and to the midpoints of a Gaussian measurement's cells."""
+        poisson = self.experiment.model.observables.poisson
+        origin = np.where(poisson, 0.0, self._observed + self._steps / 2)
+        lower, upper = (ends - origin) / self._steps
+        aligned = origin + self._steps * np.array([np.floor(lower + 1e-6), np.ceil(upper - 1e-6)])
+        aligned[0, poisson] = aligned[0, poisson].clip(0)
+        return np.where(ends[1] > ends[0], aligned, ends)
+
+
+def _joined(old: Array, new: Array) -> Array:
+    """The corners of a box that holds two others, with room to spare on each side where the new one sticks out."""
+    spare = SPARE * (new[1] - new[0])
+    lower = np.where(new[0] < old[0], new[0] - spare, old[0])
+    upper = np.where(new[1] > old[1], new[1] + spare, old[1])
+    return np.array([lower, upper])

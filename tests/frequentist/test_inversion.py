@@ -19,6 +19,20 @@ def find(root, reach, resolution):
 
 
 @pytest.mark.parametrize("resolution", [Resolution(), Resolution(grid=0.6)])
+def test_a_curve_that_has_stopped_gaining_is_not_followed_further(resolution):
+    family = Experiment(hs.counting(3, 3)).profiled
+    asked = []
+
+    def margin(mu):
+        asked.append(mu)
+        return np.array([1 + 1 / mu])
+
+    found = crossing(margin, family, resolution, guess=5.0, gain=lambda weaker, stronger: 1 / weaker - 1 / stronger)
+    assert found[0] == math.inf
+    assert max(asked) < 200 * family.scale()
+
+
+@pytest.mark.parametrize("resolution", [Resolution(), Resolution(grid=0.6)])
 def test_a_crossing_is_found_wherever_it_is_within_the_engines_reach(resolution):
     for root in np.random.default_rng(0).lognormal(3, 1.5, 30):
         assert find(root, math.inf, resolution) == pytest.approx(root, rel=1e-6)

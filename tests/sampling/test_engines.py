@@ -123,14 +123,15 @@ def test_effective_count():
         (hs.counting(3, 1.0), "exact"),
         (hs.counting(3, m=4, tau=2), "exact"),
         (hs.counting(1e9, 1e9), "asymptotic"),
-        (one_channel([30, 60], [900, 400], [930, 420], s.NormSys("xs", 1.05, 0.95)), "asymptotic"),
+        (one_channel([30, 60], [900, 400], [930, 420], s.NormSys("xs", 1.05, 0.95)), "toys"),
+        (one_channel([30, 60, 9], [900, 400, 500], [930, 420, 500]), "toys"),
         (one_channel([1, 1, 2], [3, 2, 0.5], [3, 3, 1], s.NormSys("xs", 1.2, 0.8)), "toys"),
         (one_channel([100], [1e4], [10_300], s.HistoSys("one-sided", [10_300], [10_300])), "toys"),
     ],
 )
 def test_auto_chooses(workspace, engine):
-    method = hs.significance(workspace).method
-    assert method.engine == engine, method.reason
+    chosen = choose_engine(Experiment(workspace), "auto", ToySettings())
+    assert chosen.name == engine, chosen.reason
 
 
 def test_exact_refuses_what_it_cannot_list():
