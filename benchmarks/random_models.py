@@ -9,9 +9,9 @@ A model has one or two channels of up to four bins. It may have systematics on t
 normalisation with a control region, and few MC events. Its data run from a deficit to an excess of Z = 6. The reference
 is the toy engine with N toys per hypothesis from another seed.
 
-A number is *outside* if it misses the reference by over 5% (10% for the outer bands and the edge), or 0.1 in Z. The ends
-of an interval are measured against its width. It is outside *beyond chance* if the miss is also over three Monte Carlo
-errors of the difference.
+A number is *outside* if it misses the reference by over 5% (10% for the outer bands and the edge), or 0.1 in Z. The
+ends of an interval are measured against its width. It is outside *beyond chance* if the miss is also over three Monte
+Carlo errors of the difference.
 """
 
 import argparse

@@ -41,9 +41,9 @@ def test_the_asymptotic_conditional_law_is_withheld_where_it_does_not_hold(obser
 
 
 def test_compare_withholds_it_too():
-    options = {"method": ["cls", "upper"], "conditional": True, "engine": "asymptotic"}
-    with pytest.raises(hs.InputError, match="does not hold"):
-        hs.compare(uncertain_efficiency([470, 272]), **options)
+    found = hs.compare(uncertain_efficiency([470, 272]), method="cls", conditional=True, engine="asymptotic")
+    assert "does not hold" in found.to_json()
+    assert not found.intervals.get("cls")
 
 
 def test_the_mismatch_of_the_roots_is_the_angle_that_an_efficiency_opens():
