@@ -45,8 +45,8 @@ def test_a_table_gives_the_numbers_of_a_search_in_each_channel(levels):
         key: [row.get(key, 0.0 if key == "b_error" and "b" in row else None) for row in rows]
         for key in ["n", "b", "b_error", "m", "tau"]
     }
-    for row, point in zip(rows, hs.scan(table, workers=1, **levels).channels, strict=True):
-        alone = hs.search(hs.counting(**row), workers=1, **levels)
+    for row, point in zip(rows, hs.scan(table, workers=1, toys=1000, **levels).channels, strict=True):
+        alone = hs.search(hs.counting(**row), workers=1, toys=1000, **levels)
         found = point.p, point.z, point.statistic, point.mu_hat, point.edge, point.upper_limit.observed
         test, limit = alone.discovery, alone.upper_limit
         if point.statistic == 0 and len(row) == 2:  # q0 ties all deficits, and the count tells them apart
