@@ -13,8 +13,14 @@ from hepsearch_root.model.spec import Array
 EDGE_TOLERANCE = 1e-6
 """Edges agree within this share of their size, which allows for single precision, and never by 1% of a bin."""
 
+SATURATED = "at the largest count that"
+TRUNCATED = "filled with weights, which ROOT cut to whole numbers"
+"""The words by which the warnings about lost events are known."""
+
 _YIELD_CLASSES = r"TH[123][CSILFD]"
 _LARGEST = {"C": 127, "S": 32767, "I": 2**31 - 1}
+_LAST_FLOAT_COUNT = 2**24
+"""In single precision, adding 1 to this changes nothing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,9 +106,13 @@ def check_same_binning(first: Histogram, second: Histogram) -> None:
             )
 
 
-def read_histogram(file: RootFile, path: str) -> Histogram:
-    """The TH1, TH2 or TH3 at `path`, in double precision."""
-    entry = file.find(path)
+def read_histogram(file: RootFile, path: str, *, first_listed: bool = False, strict: bool = True) -> Histogram:
+    """The TH1, TH2 or TH3 at `path`, in double precision.
+
+    `first_listed` is as for `RootFile.find`. A histogram whose type could not hold its events is refused if `strict`,
+    and has a warning otherwise.
+    """
+    entry = file.find(path, first_listed=first_listed)
     if not re.fullmatch(_YIELD_CLASSES, entry.classname):
         advice = ""
         if entry.classname in CONTAINERS + DIRECTORIES:
@@ -111,10 +121,10 @@ def read_histogram(file: RootFile, path: str) -> Histogram:
             advice = " A profile holds means."
         raise InputError(f"{entry.where} is a {entry.classname}, not a histogram of yields.{advice}")
     with decoding(entry.where):
-        return _from_th1(entry.read(), entry.classname, entry.where)
+        return _from_th1(entry.read(), entry.classname, entry.where, strict)
 
 
-def _from_th1(th1: Any, classname: str, origin: str) -> Histogram:
+def _from_th1(th1: Any, classname: str, origin: str, strict: bool = True) -> Histogram:
     axes = tuple(_from_taxis(th1.member(f"f{name}axis")) for name in "XYZ"[: int(classname[2])])
     buffer = th1.member("fBuffer", none_if_missing=True)
     if (buffer is not None and len(buffer) and buffer[0] > 0) or any(not (np.diff(a.edges) > 0).all() for a in axes):
@@ -122,23 +132,37 @@ def _from_th1(th1: Any, classname: str, origin: str) -> Histogram:
             f"{origin} has no fixed bins yet, or entries that are still in its buffer. Book it with a range, "
             "or call BufferEmpty(1) before writing it."
         )
-    sumw, warnings = np.array(th1.values(flow=True), dtype=np.float64), []
+    sumw = np.array(th1.values(flow=True), dtype=np.float64)
     squares = np.array(th1.member("fSumw2"), dtype=np.float64)
     sumw2: Array | None = None
     if squares.size:
         sumw2 = squares.reshape(sumw.shape[::-1]).T
     elif are_counts(sumw) and sumw.sum() == th1.member("fEntries"):
         sumw2 = sumw
-    if (np.abs(sumw) >= _LARGEST.get(classname[3], np.inf)).any() or (classname[3] == "F" and (sumw == 2**24).any()):
-        warnings.append(f"{origin} has bins at the largest count that a {classname} holds, so events were lost.")
-    if classname[3] in "CSIL" and sumw2 is not None and not are_counts(sumw2):
-        warnings.append(f"{origin} is a {classname} filled with weights, which ROOT cut to whole numbers.")
-    return Histogram(axes, sumw, sumw2, origin, tuple(warnings))
+    histogram = Histogram(axes, sumw, sumw2, origin)
+    return replace(histogram, warnings=_lost_events(histogram, classname, strict))
+
+
+def _lost_events(histogram: Histogram, classname: str, strict: bool) -> tuple[str, ...]:
+    """The warnings about events that the histogram's type could not hold. A full flow bin alone is never refused."""
+    storage = classname[3]
+    full = np.abs(histogram.sumw) >= _LARGEST.get(storage, np.inf)
+    if storage == "F":
+        full = histogram.sumw == _LAST_FLOAT_COUNT
+    truncated = storage in "CSIL" and histogram.sumw2 is not None and not are_counts(histogram.sumw2)
+    warnings = []
+    if truncated:
+        warnings.append(f"{histogram.origin} is a {classname} {TRUNCATED}.")
+    if full.any():
+        warnings.append(f"{histogram.origin} has bins {SATURATED} a {classname} holds, so events were lost.")
+    if strict and (truncated or full[histogram.inside].any()):
+        raise InputError(f"{warnings[0]} Fill it again as a {classname[:3]}D.")
+    return tuple(warnings)
 
 
 def _from_taxis(axis: Any) -> Axis:
     edges = np.array(axis.edges(), dtype=np.float64)
-    stored = list(axis.member("fLabels") or ())
+    stored = list(axis.member("fLabels", none_if_missing=True) or ())
     # A label's unique ID is its bin: the list is in the order in which the labels were set.
     by_bin = {label.member("@fUniqueID") or i: str(label) for i, label in enumerate(stored, start=1)}
     labels = tuple(by_bin.get(i, "") for i in range(1, len(edges))) if stored else None

@@ -13,7 +13,7 @@ from hepsearch_root.io.histograms import Histogram, read_histogram
 from hepsearch_root.io.ntuples.chains import FriendFiles, chain, numbered, numbers_entries
 from hepsearch_root.io.ntuples.request import Fill
 from hepsearch_root.io.ntuples.streaming import Request, fill_trees, to_histogram
-from hepsearch_root.io.paths import Finder, check_distinct
+from hepsearch_root.io.paths import Finder, check_distinct, check_no_copies
 from hepsearch_root.io.rootfile import open_root
 from hepsearch_root.model.spec import Array
 from hepsearch_root.results import Cell, Result, Table
@@ -61,19 +61,25 @@ def view_object(patterns: Sequence[str], path: str) -> HistogramView:
     """The sum of a stored histogram over the files."""
     files = _files(patterns)
     check_distinct(files)
-
-    def read(name: str) -> Histogram:
+    inputs = []
+    parts = []
+    for name in files:
         with open_root(name) as file:
-            return read_histogram(file, path)
-
-    return HistogramView.of(reduce(add, map(read, files)))
+            inputs.append(file.input)
+            parts.append(read_histogram(file, path, strict=False))
+    check_no_copies(inputs)
+    return HistogramView.of(reduce(add, parts))
 
 
 def view_fill(
     patterns: Sequence[str], tree: str, friends: Sequence[FriendFiles], fill: Fill, executor: Executor
 ) -> HistogramView:
     trees = chain(_files(patterns), tree, friends, Finder())
-    (tally,), _ = fill_trees([Request(fill, numbered(trees, executor) if numbers_entries(fill) else trees)], executor)
+    if numbers_entries(fill):
+        trees = numbered(trees, executor)
+    (tally,), inputs = fill_trees([Request(fill, trees)], executor)
+    by_path = {file.path: file for file in inputs}
+    check_no_copies(by_path[each.path] for each in trees)
     return HistogramView.of(to_histogram(fill, tally, f"the tree '{tree}'"))
 
 

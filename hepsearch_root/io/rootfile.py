@@ -1,20 +1,31 @@
 """Opening and writing ROOT files: the one home of uproot, which loads on first use."""
 
+import hashlib
 import os
 import re
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from hepsearch_root.errors import HepsearchError, InputError, suggest
 from hepsearch_root.files import PathLike, atomic_path
+from hepsearch_root.io.remote import storage_options
 from hepsearch_root.model.workspace import InputFile
 
 DIRECTORIES = ("TDirectory", "TDirectoryFile")
 CONTAINERS = ("TList", "THashList", "TObjArray", "THStack")
+HASHED_BYTES = 1 << 20
+"""A file with no UUID is known by this much of its start and of its end."""
+
+# The start of a record, with its time and its own position. Past 2 GB, positions take 8 bytes.
+_SMALL_KEY = struct.Struct(">ihiIhhi")
+_LARGE_KEY = struct.Struct(">ihiIhhq")
+_LARGE_KEY_VERSION = 1000
 
 
 def uproot_module() -> ModuleType:
@@ -60,41 +71,72 @@ class RootFile:
 
     path: str
     directory: Any
-    _parents: dict[tuple[str, ...], Any] = field(default_factory=dict, repr=False, compare=False)
+    _parents: dict[tuple[tuple[str, ...], bool], Any] = field(default_factory=dict, repr=False, compare=False)
 
-    @property
+    @cached_property
     def input(self) -> InputFile:
         """The file's identity, at no cost for a huge or remote one: the UUID that ROOT gave it, and its size."""
         file = self.directory.file
-        return InputFile(self.path, f"root-uuid-size:{file.uuid}/{file.fEND}")
+        checksum = f"root-uuid-size:{file.uuid}/{file.fEND}"
+        if file.uuid.int == 0:  # as in every file that Geant4 writes
+            with decoding(self.path):
+                start = _bytes(file, 0, min(HASHED_BYTES, file.fEND))
+                end = _bytes(file, max(0, file.fEND - HASHED_BYTES), file.fEND)
+            checksum += f"#{hashlib.sha256(start + end).hexdigest()}"
+        return InputFile(self.path, checksum)
 
     def classnames(self) -> dict[str, str]:
         """The class of every object, by its path."""
         with decoding(self.path):
             return self.directory.classnames(cycle=False)
 
-    def find(self, path: str) -> Entry:
-        """The object at `path`, which may name a cycle (`h;2`) and go on into a TList or THStack."""
+    def find(self, path: str, *, first_listed: bool = False) -> Entry:
+        """The object at `path`, which may name a cycle (`h;2`) and go on into a TList or THStack.
+
+        Of several cycles, ROOT takes the first that the directory lists. In the files that ROOT writes, that is the
+        newest. Where it is an older one with other contents, the path must name a cycle, unless `first_listed` asks
+        for ROOT's choice.
+        """
         where = f"'{path}' in {self.path}"
         entry = Entry(where, DIRECTORIES[0], self.directory, False)
         names = tuple(filter(None, path.split("/")))
         for depth, name in enumerate(names):
             if entry.classname not in DIRECTORIES + CONTAINERS:
                 raise InputError(f"cannot read {where}: nothing can be read from inside a {entry.classname}")
-            if names[:depth] not in self._parents:
-                self._parents[names[:depth]] = entry.read()
-            look_up = _in_directory if entry.classname in DIRECTORIES else _in_container
-            entry = look_up(self._parents[names[:depth]], name, where)
+            place = (names[:depth], first_listed)
+            if place not in self._parents:
+                self._parents[place] = entry.read()
+            if entry.classname in DIRECTORIES:
+                entry = _in_directory(self._parents[place], name, where, first_listed)
+            else:
+                entry = _in_container(self._parents[place], name, where)
         return entry
 
 
-def _in_directory(directory: Any, name: str, where: str) -> Entry:
+def _in_directory(directory: Any, name: str, where: str, first_listed: bool) -> Entry:
     try:
         key = directory.key(name)
     except KeyError:
         known = directory.keys(recursive=False, cycle=";" in name)
         raise InputError(f"there is no {where}: '{name}' is not found. {suggest(name, known)}") from None
+    if name == key.fName and key.fCycle > 1:
+        listed = directory.iterkeys(recursive=False, cycle=True)
+        first = directory.key(next(other for other in listed if other.rpartition(";")[0] == name))
+        if first_listed:
+            key = first
+        elif first.fCycle != key.fCycle and _stored(first, where) != _stored(key, where):
+            raise InputError(
+                f"{where} has cycles that differ: ROOT would read '{name};{first.fCycle}', which is listed first, but "
+                f"'{name};{key.fCycle}' is newer. Add the cycle that you mean to the name."
+            )
     return Entry(where, key.fClassName, key)
+
+
+def _stored(key: Any, where: str) -> bytes:
+    """The bytes of an object, decompressed."""
+    with decoding(where):
+        chunk, _ = key.get_uncompressed_chunk_cursor()
+        return bytes(chunk.raw_data)
 
 
 def _in_container(container: Any, name: str, where: str) -> Entry:
@@ -118,6 +160,8 @@ def open_root(path: PathLike) -> Iterator[RootFile]:
         _check_local(Path(name))
         # Plain reads: a memory map would count the whole file as memory in use.
         options |= {"handler": uproot.MultithreadedFileSource, "use_threads": False}
+    else:
+        options |= storage_options(name)
     with decoding(name):
         try:
             file = uproot.ReadOnlyFile(name, **options)
@@ -125,9 +169,11 @@ def open_root(path: PathLike) -> Iterator[RootFile]:
             raise InputError(f"cannot open {name}: its protocol needs another package. {error}") from error
         except FileNotFoundError as error:
             raise InputError(f"cannot open {name}: no such file, or its server does not answer") from error
+        except TimeoutError as error:
+            raise InputError(f"cannot open {name}: its server does not answer") from error
     with file:
         with decoding(name):
-            _check_length(name, file.source.num_bytes, file.fEND)
+            _check_whole(name, file)
             directory = file.root_directory
         yield RootFile(name, directory)
 
@@ -146,14 +192,42 @@ def _check_local(path: Path) -> None:
         raise InputError(f"{path} is not a ROOT file")
 
 
-def _check_length(name: str, size: int, declared: int) -> None:
-    if size < declared:
-        raise InputError(f"{name} is truncated: it has {size:,} of its {declared:,} bytes. Copy it again.")
-    if size > declared:
+def _check_whole(name: str, file: Any) -> None:
+    """Refuse a file that is cut short or was left open.
+
+    ROOT writes the list of free space when it closes a file. A closed file can be longer than its header says, since
+    ROOT never shortens one from whose end it has deleted an object.
+    """
+    size = file.source.num_bytes
+    if size < file.fEND:
+        raise InputError(f"{name} is truncated: it has {size:,} of its {file.fEND:,} bytes. Copy it again.")
+    if file.fSeekFree == 0 or (size > file.fEND and _was_written_after_closing(file)):
         raise InputError(
-            f"{name} was not closed by its writer, so events or histograms may be missing: it has {size:,} bytes, "
-            f"but its header says {declared:,}. Run the job that wrote it again."
+            f"{name} was not closed by its writer, so events or histograms may be missing. "
+            "Run the job that wrote it again."
         )
+
+
+def _was_written_after_closing(file: Any) -> bool:
+    """Whether a job that updated the file died: it leaves a new record where the header puts the end."""
+    closed = _record_time(file, file.fSeekFree)
+    appended = _record_time(file, file.fEND)
+    return closed is None or (appended is not None and appended >= closed)
+
+
+def _record_time(file: Any, position: int) -> int | None:
+    """When the record at this position was written, as a number that rises with time. `None` if there is no record."""
+    if position + _LARGE_KEY.size > file.source.num_bytes:
+        return None
+    start = _bytes(file, position, position + _LARGE_KEY.size)
+    version = _SMALL_KEY.unpack_from(start)[1]
+    layout = _LARGE_KEY if version > _LARGE_KEY_VERSION else _SMALL_KEY
+    length, _, _, time, _, _, own_position = layout.unpack_from(start)
+    return time if length > 0 and own_position == position else None
+
+
+def _bytes(file: Any, start: int, stop: int) -> bytes:
+    return bytes(file.source.chunk(start, stop).raw_data)
 
 
 @contextmanager

@@ -491,8 +491,9 @@ def test_stale_templates_are_refused(write, folder):
         hs.load(write(blind=True), templates=saved)
     hs.fill(write(), saved)
     with uproot.update(saved) as file:
-        file["hepsearch.templates"] = '{"version": 2}'
-    with pytest.raises(hs.InputError, match="format 2"):
+        del file["hepsearch.templates"]
+        file["hepsearch.templates"] = '{"version": 3}'
+    with pytest.raises(hs.InputError, match="format 3"):
         hs.load(write(), templates=saved)
 
 

@@ -1,7 +1,7 @@
 """Following the recipes of all templates, with one visit to each file."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import add
@@ -17,7 +17,7 @@ from hepsearch_root.io.ntuples.chains import chain, numbered, numbers_entries
 from hepsearch_root.io.ntuples.request import ONE_BIN, Tree
 from hepsearch_root.io.ntuples.streaming import Request, fill_trees, to_histogram
 from hepsearch_root.io.ntuples.tally import Tally
-from hepsearch_root.io.paths import Finder, check_distinct
+from hepsearch_root.io.paths import Finder, check_distinct, check_identities, check_no_copies
 from hepsearch_root.io.rootfile import open_root
 from hepsearch_root.model.workspace import InputFile
 
@@ -77,20 +77,22 @@ class _Filling:
         for file, objects in self.executor.map(_read_objects, None, tasks, "Reading histograms"):
             self.inputs[file.path] = file
             self._objects |= {(file.path, name): histogram for name, histogram in objects.items()}
+        check_identities(self.inputs.values(), self.executor)
         tallies, files = fill_trees(list(self._requests.values()), self.executor)
         self._tallies = dict(zip(self._requests, tallies, strict=True))
         self.inputs |= {file.path: file for file in files}
 
     def template(self, key: Key, recipe: FromHistograms | FromTrees) -> Histogram:
-        paths, scales = self._paths(*recipe.groups), {group: self._scale(group) for group in recipe.groups}
+        paths = self._paths(*recipe.groups)
+        check_no_copies(self.inputs[path] for path in paths)
+        scales = {group: self._scale(group) for group in recipe.groups}
         if isinstance(recipe, FromTrees):
             tallies = (self._tallies[key, group].scaled(scale) for group, scale in scales.items())
             total = to_histogram(recipe.fill, reduce(add, tallies), f"the tree '{recipe.tree}' of {paths[0]}")
         else:
             parts = (self._objects[path, recipe.path].scaled(x) for g, x in scales.items() for path in self._paths(g))
             total = reduce(add, parts)
-        total = recipe.kept.only(total) if recipe.kept else total
-        return replace(total, warnings=total.warnings + _copies([self.inputs[path] for path in paths]))
+        return recipe.kept.only(total) if recipe.kept else total
 
     def _chain(self, recipe: FromTrees) -> list[Tree]:
         counted = numbers_entries(recipe.fill)
@@ -128,9 +130,3 @@ def _content(histogram: Histogram, bin_: int | str | None) -> float:
 def _read_objects(_: None, task: tuple[str, tuple[str, ...]]) -> tuple[InputFile, dict[str, Histogram]]:
     with open_root(task[0]) as file:
         return file.input, {name: read_histogram(file, name) for name in task[1]}
-
-
-def _copies(files: Sequence[InputFile]) -> tuple[str, ...]:
-    first = {file.checksum: file.path for file in reversed(files)}
-    copies = [file for file in files if first[file.checksum] != file.path]
-    return tuple(f"{file.path} is a copy of {first[file.checksum]}, and both are counted." for file in copies)

@@ -13,6 +13,7 @@ from hepsearch_root.io.histograms import Axis, Histogram
 from hepsearch_root.io.ntuples.columns import Events, open_events
 from hepsearch_root.io.ntuples.request import ONE_BIN, Fill, Tree
 from hepsearch_root.io.ntuples.tally import Tally, add_fill, count_shared
+from hepsearch_root.io.paths import check_identities
 from hepsearch_root.model.workspace import InputFile
 
 TASK_ENTRIES = 1_000_000
@@ -54,22 +55,26 @@ def fill_trees(requests: Sequence[Request], executor: Executor) -> tuple[list[Ta
     totals: dict[int, Tally] = {}
     inputs: dict[InputFile, None] = {}
     for label in "Reading trees", "Reading long trees":
-        running, tasks = tasks, []
+        running = tasks
+        tasks = []
         for task, outcome in zip(running, executor.map(_run, None, running, label) if running else (), strict=True):
             inputs |= dict.fromkeys(outcome.inputs)
             tasks += [task._replace(entries=entries) for entries in outcome.remaining]
             for number, tally in zip(served[task.tree], outcome.tallies, strict=True):
                 totals[number] = totals[number] + tally if number in totals else tally
+    check_identities(inputs, executor)
     return [totals[number] for number in range(len(requests))], list(inputs)
 
 
 def count_entries(trees: Sequence[Tree], executor: Executor) -> list[int]:
-    return list(executor.map(_count, None, trees, "Counting entries"))
+    counted = list(executor.map(_count, None, trees, "Counting entries"))
+    check_identities((file for _, files in counted for file in files), executor)
+    return [entries for entries, _ in counted]
 
 
-def _count(_: None, tree: Tree) -> int:
+def _count(_: None, tree: Tree) -> tuple[int, list[InputFile]]:
     with open_events(tree) as events:
-        return events.entries
+        return events.entries, events.inputs
 
 
 def _run(_: None, task: _Task) -> _Outcome:
