@@ -110,7 +110,7 @@ def serve(monkeypatch):
             if self.command == "GET":
                 self.wfile.write(part[:10] if failure == "broken" else part)
 
-        do_HEAD = do_GET  # noqa: N815
+        do_HEAD = do_GET
 
         def log_message(self, *_):
             pass
