@@ -154,6 +154,8 @@ def _leaves(node: Any, categories: Categories, roles: dict[str, str]) -> Iterato
     role = replace(categories, axes={}).role(list(map(str, node)), "", {**categories.axes, **roles})
     if role is None:
         raise InputError(f"the keys {', '.join(map(str, list(node)[:5]))} are not samples, channels or systematics")
+    if len(set(map(str, node))) < len(node):
+        raise InputError(f"two of the keys {', '.join(map(repr, node))} are one name, as a number and as text")
     for label, child in node.items():
         yield from _leaves(child, categories, {**roles, role: str(label)})
 
@@ -175,11 +177,24 @@ def _slices(
         yield roles, histogram
         return
     i, role = options[0]
+    if role != "sample" or categories.backgrounds is None:
+        _check_overflow(histogram, i, names[i] or str(role))
     for number, label in enumerate(histogram.axes[i].labels or (), start=1):
         sumw, sumw2 = (None if x is None else np.take(x, number, axis=i) for x in (histogram.sumw, histogram.sumw2))
         axes = histogram.axes[:i] + histogram.axes[i + 1 :]
         part = Histogram(axes, np.asarray(sumw), sumw2, f"{histogram.origin} [{label}]")
         yield from _slices(part, names[:i] + names[i + 1 :], categories, {**roles, str(role): label})
+
+
+def _check_overflow(histogram: Histogram, dimension: int, name: str) -> None:
+    """Refuse entries with a label that their axis does not list. Their number is not told: they may be blinded."""
+    for sums in histogram.sumw, histogram.sumw2:
+        if sums is not None and np.take(sums, [0, -1], axis=dimension).any():
+            raise InputError(
+                f"{histogram.origin} has entries in the overflow of its axis '{name}', so it was filled with a label "
+                f"other than {', '.join(histogram.axes[dimension].labels or ())}. They would be lost. Fill it with "
+                "growth=True, or with overflow=False to drop them."
+            )
 
 
 def _shapes(

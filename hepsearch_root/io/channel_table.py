@@ -20,7 +20,12 @@ MAX_CHANNELS = 1_000_000
 MAX_TITLE_ROWS = 100
 
 _NUMBERS = ("n", "b", "b_error", "m", "tau", "mass", "weight")
-_ALIASES = {"channel": "name", "b_err": "b_error", "berror": "b_error"}
+_SPREAD = r"(sd|std|std_?dev|stdev|standard_deviation)"
+_ERROR = rf"({_SPREAD}|err|error|unc|uncertainty|sigma)"
+_ERROR_OF_B = re.compile(rf"b_?{_ERROR}|({_ERROR}|d|delta)_?b")
+_BARE_ERROR = re.compile(rf"{_SPREAD}|\+/?_|±")
+"""These name no quantity, so they are the error of b only just after b. A heading's '-' has become '_'."""
+_IGNORED = re.compile(r"(?<![a-z])ignored?(?![a-z])")
 _LIKE_AN_ERROR = re.compile(r"err|unc|sigma|sys|stat|^d(elta)?_?b$|^tau|^m_|^b_")
 _TOTAL = re.compile(r"(grand |sub)?(total|sum)s?:?", re.IGNORECASE)
 _LAYOUT = "name, n, b; or name, n, b, b_error; or name, n, m, tau"
@@ -41,17 +46,25 @@ def read_channel_table(path: PathLike) -> CountingTable:
             separator, header, rows = _split(text)
         except csv.Error as error:
             raise InputError(f"not a CSV table: {error}") from error
+        warnings = _unused(header, {name for _, cells in rows for name, cell in cells.items() if _has_a_number(cell)})
         mark = _decimal_mark(rows, separator)
         for place, cells in rows:
             cells |= {key: _number(place, key, cells[key], mark) for key in _NUMBERS if key in cells}
-        return CountingTable(Path(path).stem, _channels(rows), (file,), _ignored(header))
+        return CountingTable(Path(path).stem, _channels(rows), (file,), warnings)
 
 
 def table_from_columns(columns: Mapping[str, Any]) -> CountingTable:
     """From a mapping of columns, such as a dict or a data frame. A number serves for a whole column; NaN is empty."""
-    header = [_column(str(key)) for key in columns]
-    given = {name: columns[key] for name, key in zip(header, columns, strict=True) if name in ("name", *_NUMBERS)}
-    warnings, lists = _ignored(header), {key: list(x) for key, x in given.items() if _is_column(x)}
+    header = _header(map(str, columns))
+    named = {name: columns[key] for name, key in zip(header, columns, strict=True)}
+    given = {name: values for name, values in named.items() if name in ("name", *_NUMBERS)}
+    numeric = set()
+    for name in named.keys() - given.keys():
+        values = named[name] if _is_column(named[name]) else [named[name]]
+        if any(_has_a_number(str(cell)) for cell in values):
+            numeric.add(name)
+    warnings = _unused(header, numeric)
+    lists = {key: list(x) for key, x in given.items() if _is_column(x)}
     if len(sizes := {len(values) for values in lists.values()}) != 1:
         raise InputError(f"the columns must be lists of one length, and have {sorted(sizes) or 'none'}")
     rows: list[Row] = []
@@ -68,14 +81,24 @@ def _is_column(value: Any) -> bool:
 
 def _column(title: str) -> str:
     name = re.sub(r"[\s-]+", "_", title.strip().lstrip("#").strip().casefold())
-    return _ALIASES.get(name, name)
+    if _ERROR_OF_B.fullmatch(name):
+        return "b_error"
+    return "name" if name == "channel" else name
+
+
+def _header(titles: Iterable[str]) -> list[str]:
+    names = [_column(title) for title in titles]
+    for i in range(1, len(names)):
+        if names[i - 1] == "b" and _BARE_ERROR.fullmatch(names[i]):
+            names[i] = "b_error"
+    return names
 
 
 def _split(text: str) -> tuple[str, list[str], list[Row]]:
     """The separator, the header, and the rows below it."""
     for separator in ",;\t|":
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-        titles = ([_column(cell) for cell in cells] for cells in islice(reader, MAX_TITLE_ROWS))
+        titles = map(_header, islice(reader, MAX_TITLE_ROWS))
         if header := next((names for names in titles if "n" in names and {"b", "m"} & set(names)), None):
             break
     else:
@@ -84,7 +107,7 @@ def _split(text: str) -> tuple[str, list[str], list[Row]]:
     for cells in reader:
         place, cells = f"line {reader.line_num}", [cell.strip() for cell in cells]
         comment = bool(cells) and cells[0].startswith("#") and not any(map(_is_numeric, cells[1:]))
-        if comment or not any(cells) or [_column(cell) for cell in cells] == header:
+        if comment or not any(cells) or (_column(cells[0]) == header[0] and _header(cells) == header):
             continue
         if any(cells[len(header) :]) or any(
             cell for name, cell in zip(header[1:], cells[1:], strict=False) if not name
@@ -99,15 +122,24 @@ def _split(text: str) -> tuple[str, list[str], list[Row]]:
     return separator, header, rows
 
 
-def _ignored(header: Sequence[str]) -> tuple[str, ...]:
-    """Warnings about columns that are not read. One that may hold an uncertainty is an error."""
+def _unused(header: Sequence[str], numeric: set[str]) -> tuple[str, ...]:
+    """Warnings about the columns that are not read. One with numbers is an error, unless it is marked as ignored."""
     for name, count in Counter(filter(None, header)).items():
         if count > 1:
             raise InputError(f"the column '{name}' appears {count} times")
-    unknown = [name for name in header if name and name not in ("name", *_NUMBERS)]
-    for name in filter(_LIKE_AN_ERROR.search, unknown):
-        raise InputError(f"unknown column '{name}', which may hold an uncertainty. The columns are {_LAYOUT}.")
+    unknown = [name for name in header if name and name not in ("name", *_NUMBERS) and not _IGNORED.search(name)]
+    for name in unknown:
+        if name in numeric or _LIKE_AN_ERROR.search(name):
+            raise InputError(
+                f"unknown column '{name}', which may hold an uncertainty. The columns are {_LAYOUT}. "
+                "To leave one out, add '(ignored)' to its heading."
+            )
     return tuple(f"The column '{name}' is not used." for name in unknown)
+
+
+def _has_a_number(cell: str) -> bool:
+    """Whether the cell is a number, perhaps dressed as an error: 4, ±4, (4), +4/-3 or 10%."""
+    return _is_numeric(re.sub(r"[\s±/()%\N{MINUS SIGN}]", "", cell))
 
 
 def _is_numeric(cell: str) -> bool:

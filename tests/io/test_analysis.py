@@ -295,6 +295,20 @@ def test_normalisations(load):
             "scales of their own",
         ),
         ({"version": 2}, "version"),
+        ({"samples__again": BASE["samples"]["top"]}, "'top' and 'again' have the same files, cuts and weights"),
+        ({"systematics__x": {"normalization": {"up": 0.05}}}, "write 1.05"),
+        ({"systematics__x": {"normalization": {"up": 0.1, "down": 0.1}}}, "by -90%"),
+        ({"systematics__x": {"normalization": {"up": 10, "down": 10}}}, "are factors"),
+        ({"systematics__x": {"normalization": {"up": "10%", "down": "10%"}}}, "needs a sign"),
+        ({"systematics__x": {"samples": "top", "shape": {"up": {"scale": 0.001}}}}, "0.001 times the nominal"),
+        ({"data__selection": "n"}, "data: the selection .*'n' is not always 0 or 1"),
+        ({"data__selection": "(n > 0) * w"}, "data: the selection .* is not always 0 or 1"),
+        ({"samples__top__selection": "n"}, "'top': the selection .*'n' is not always 0 or 1"),
+        ({"luminosity": 3}, "'luminosity' at the top scales nothing"),
+        ({"channels__SR__generated_weight": 3}, "'generated_weight' of channel 'SR' scales nothing"),
+        ({"samples__top__luminosity": 3}, "'luminosity' of sample 'top' scales nothing"),
+        ({"systematics__x": {"shape": {"up": {"luminosity": 3}}}}, "'luminosity' scales nothing"),
+        ({"channels__SR__may_overlap": "cr"}, "Did you mean 'CR'"),
     ],
 )
 def test_mistakes_are_named(load, changes, message):
@@ -310,14 +324,10 @@ def test_mistakes_are_named(load, changes, message):
             "'x' down: the yield is negative in bins 0",
         ),
         ({"systematics__x": {"shape": {"up": {"replace": {"met_up": "met"}}}}}, "equals the nominal"),
-        ({"systematics__x": {"normalization": {"up": 0.05}}}, "write 1.05"),
-        (
-            {"channels__CR__selection": "n < 3"},
-            f"'top': {((TOP['n'] == 2) & (TOP['met'] < 100)).sum()} of its events are in another",
-        ),
         ({"samples__top__selection": "met > 25", "data__selection": "met > 25"}, "signal but no background in bin 0"),
         ({"samples__rare": {"files": "heavy.root", "selection": "n > 9"}}, "'rare' has no events"),
-        ({"samples__again": BASE["samples"]["top"]}, "'top' and 'again' have the same yields"),
+        ({"samples__again": {"files": "top_*.root", "weight": "1 * w"}}, "'top' and 'again' have the same yields"),
+        ({"samples__top__selection": "(n > 0) * w * w", "samples__top__weight": None}, "weights them as in ROOT"),
         ({"data__weight": "w"}, "not whole numbers"),
     ],
 )
@@ -347,7 +357,7 @@ def test_a_sideband_does_not_give_away_the_blinded_window(write, folder, source)
     for workspace in hs.load(path), hs.load(path, templates=saved):
         assert workspace.observed["low"].tolist() == sideband
         assert not any("of data" in note for note in workspace.notes)
-    low["flow"] = "fold"
+    low["flow"] = "fold_underflow"
     with pytest.raises(hs.InputError, match="have changed"):
         hs.load(write(**settings), templates=saved)
 
@@ -495,6 +505,46 @@ def test_stale_templates_are_refused(write, folder):
         file["hepsearch.templates"] = '{"version": 3}'
     with pytest.raises(hs.InputError, match="format 3"):
         hs.load(write(), templates=saved)
+
+
+def test_a_copy_of_a_file_is_refused(write, folder):
+    saved = folder / "templates.root"
+    hs.fill(write(), saved)
+    shutil.copy(folder / "top_1.root", folder / "top_3.root")
+    with pytest.raises(hs.InputError, match=r"top_3\.root is a copy of .*top_1\.root"):
+        hs.load(write())
+    with pytest.raises(hs.InputError, match=r"top_3\.root is new"):
+        hs.load(write(), templates=saved)
+
+
+def test_templates_are_refused_after_a_file_has_left_the_glob(write, folder):
+    saved = folder / "templates.root"
+    hs.fill(write(), saved)
+    (folder / "top_2.root").unlink()
+    with pytest.raises(hs.InputError, match=r"top_\*\.root matched 2 files .* now matches 1"):
+        hs.load(write(), templates=saved)
+
+
+def test_entries_that_are_lost_or_are_not_events(load, folder):
+    write_trees(folder / "jets.root", events={"n": [2, 2, 0], "pt": [[30.0, 60.0], [40.0], [70.0]], "met": [1.0] * 3})
+    jets = {"files": "jets.root", "variable": "pt"}
+    with pytest.raises(hs.InputError, match=r"several entries.*per_object"):
+        load(samples__top=jets)
+    assert_top(load(samples__top=jets, per_object=True), [0, 2, 1])
+    with pytest.raises(hs.InputError, match=r"lack 'pt\[1\]' of the weight"):
+        load(samples__top={"files": "jets.root", "weight": "pt[1]"})
+
+
+def test_a_side_can_be_a_signed_percentage(load):
+    found = modifier(load(systematics__x={"normalization": {"up": "-90%", "down": "-60%"}}), "SR", "top", "x")
+    assert (found.up, found.down) == pytest.approx((0.1, 0.4))
+
+
+def test_mc_errors_are_kept_where_yields_are_negative_or_cancel(load):
+    fakes = {"yields": [-2, 0, 1], "errors": [3, 4, 5]}
+    workspace = load(samples__fakes=fakes, samples__top={"yields": [9, 0, 9]}, data={"yields": [7, 0, 9]})
+    assert modifier(workspace, "SR", "fakes", "stat_SR").errors.tolist() == [3, 4, 5]
+    assert not any("left out" in warning for warning in workspace.warnings)
 
 
 def test_fill_never_writes_over_an_ntuple(write, folder):

@@ -17,6 +17,9 @@ SAVED = {
     "case and order": "\ufeffB Error, N ,Channel,B\n0.5,7,µµ low,1.25\n0,1.25E+03,007,1200.5",
     "title": "Yields, run 3;;;\n;;;\nName;N;B;B_error\n\nµµ low;7;1,25;0,5\n;;;\n007;1250;1200,5;0\n;;;\n",
     "tabs": "# name\tn\tb\tb_error\n# a comment\nµµ low\t7\t1.25\t0.5\t\n007\t1250\t1200.5\t0\t\n",
+    "sd": "name,n,b,SD\nµµ low,7,1.25,0.5\n007,1250,1200.5,0\n",
+    "plus minus": "name,n,b,+/-\nµµ low,7,1.25,0.5\n007,1250,1200.5,0\n",
+    "ignored": "name,n,sigma_b,b,Z (ignored)\nµµ low,7,0.5,1.25,3\n007,1250,0,1200.5,1\n",
     "row numbers": ",name,n,b,b_error\n0,µµ low,7,1.25,0.5\n1,007,1250,1200.5,0\n",
 }
 
@@ -47,6 +50,8 @@ def test_every_form_gives_the_same_channels(form, tmp_path):
         ("name,n,b\na,7,1\na,2,1\n", "line 2 has the same name"),
         ("name,n,b\na,7,1\nTotal,7,1\n", "count every event twice"),
         ("name,n,b,syst\na,7,1,0.2\n", "'syst', which may hold an uncertainty"),
+        ("name,n,b,spread\na,7,1,10%\n", "unknown column 'spread'"),
+        ("name,n,sd,b\na,7,2,1\n", "unknown column 'sd'"),
         ("name,n,b,B\na,7,1,2\n", "'b' appears 2 times"),
         ("name,n,b,mass\na,7,1,5\nb,7,1,\n", "line 3 has no mass"),
         ("name,seen,expected\na,7,1\n", "is a header with the columns"),
@@ -67,5 +72,8 @@ def test_an_unused_column_is_reported(tmp_path):
 def test_columns_in_memory():
     columns = {"Name": ["µµ low", "007"], "n": np.array([7, 1250]), "b": (1.25, 1200.5), "b_error": [0.5, 0]}
     assert table_from_columns(columns | {"m": [np.nan, None]}).channels == EXPECTED
+    assert table_from_columns({"n": [7], "b": [2], "std": [0.5]}).channels[0].b_error == 0.5
+    with pytest.raises(InputError, match="unknown column 'spread'"):
+        table_from_columns(columns | {"spread": [1.0, 2.0]})
     with pytest.raises(InputError, match="one length"):
         table_from_columns({"n": [1, 2], "b": [1]})

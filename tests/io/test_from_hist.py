@@ -159,3 +159,21 @@ def test_sides_in_small_letters_count_only_as_a_pair():
     assert (scale.down.item(), scale.up.item()) == (1, 4)
     with pytest.raises(hs.InputError, match="'pileup' is not the nominal"):
         hs.from_hist(others | {"top": counts("nominal", "pileup")}, signal="higgs")
+
+
+@pytest.mark.parametrize(("lost", "axis"), [({"process": "top"}, "process"), ({"region": "sr"}, "region")])
+def test_entries_in_the_overflow_of_a_category_axis_are_refused(lost, axis):
+    samples = hist.axis.StrCategory(["data", "higgs", "zz"], name="process")
+    h = hist.Hist(samples, hist.axis.StrCategory(["SR"], name="region"), storage="weight")
+    h.fill(process=["data", "higgs", "zz"], region="SR")
+    assert hs.from_hist(h, signal="higgs").observed["SR"].tolist() == [1]
+    h.fill(**{key: [label] for key, label in ({"process": "zz", "region": "SR"} | lost).items()})
+    with pytest.raises(hs.InputError, match=f"overflow of its axis '{axis}'"):
+        hs.from_hist(h, signal="higgs")
+
+
+def test_mc_errors_are_kept_where_weights_cancel():
+    h = hist.Hist(hist.axis.StrCategory([], growth=True), hist.axis.Regular(2, 0, 2), storage="weight")
+    h.fill(["data", "higgs", "zz", "zz", "zz"], [0, 0, 0, 1, 1], weight=[1, 1, 3, 2, -2])
+    errors = modifier(hs.from_hist(h, signal="higgs"), "channel", "zz", "stat_channel").errors
+    np.testing.assert_allclose(errors**2, [9, 8])

@@ -1,6 +1,7 @@
 """Chunks, tasks, workers and URLs change no number."""
 
 import http.server
+import os
 import re
 import threading
 from collections import Counter
@@ -81,19 +82,39 @@ def test_each_needed_basket_is_read_once(tmp_path, monkeypatch):
 
 
 @pytest.mark.usefixtures("_small_chunks")
-def test_a_dask_cluster_gives_the_same(tmp_path):
+def test_a_dask_cluster_gives_the_same(tmp_path, monkeypatch):
     distributed = pytest.importorskip("distributed")
     write_in_baskets(tmp_path / "a.root", "mktree", size=60)
     write_in_baskets(tmp_path / "b.root", "mkrntuple", size=50)
-    analysis = two_channels(tmp_path / "*.root")
+    (tmp_path / "worker").mkdir()
+    write_in_baskets(tmp_path / "worker" / "a.root", "mktree", size=30)
+    monkeypatch.chdir(tmp_path)
+    analysis = two_channels("*.root")
     options = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": None, "host": "127.0.0.1"}
     with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+        client.run(os.chdir, tmp_path / "worker")
         remote = hs.load(analysis, scheduler=client)
         with pytest.raises(hs.InputError, match="no branch 'MET'"):
             hs.load(analysis.model_copy(update={"variable": ["MET"]}), scheduler=client)
     for theirs, ours in zip(remote.spec.channels, hs.load(analysis, workers=1).spec.channels, strict=True):
         np.testing.assert_array_equal(theirs.samples[1].yields, ours.samples[1].yields)
         np.testing.assert_array_equal(theirs.samples[1].modifiers[0].up, ours.samples[1].modifiers[0].up)
+
+
+def test_a_worker_that_has_another_file_at_the_path_is_noticed(tmp_path):
+    here = write_trees(tmp_path / "here.root", events={"met": [1.0]})
+    there = write_trees(tmp_path / "there.root", events={"met": [1.0, 2.0]})
+
+    class OtherDisk(Executor):
+        def map(self, function, context, tasks, label=""):
+            os.rename(here, tmp_path / "kept.root")
+            os.rename(there, here)
+            outputs = [function(context, task) for task in tasks]
+            os.rename(tmp_path / "kept.root", here)
+            return outputs
+
+    with pytest.raises(hs.InputError, match=r"here\.root .* is another file on a worker"):
+        draw(here, "met", executor=OtherDisk(client="a cluster"))
 
 
 def test_entry_numbers_run_through_a_chain(tmp_path, capsys):

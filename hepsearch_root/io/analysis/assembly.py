@@ -28,11 +28,16 @@ class Assembly:
     plan: Plan
     templates: Mapping[Key, Histogram]
     inputs: tuple[InputFile, ...]
+    warnings: Sequence[str] = ()
     _reference: dict[str, Histogram] = field(default_factory=dict)
 
     def background(self) -> Background:
-        analysis, remarks = self.plan.analysis, Remarks()
-        channels, observed = [], {}
+        analysis = self.plan.analysis
+        remarks = Remarks()
+        for warning in self.warnings:
+            remarks.warn(warning)
+        channels = []
+        observed = {}
         for name in analysis.channels:
             processes = [p for p in self.plan.processes if p.key.channel == name and not p.sample.signal]
             if not processes:
@@ -108,7 +113,7 @@ class Assembly:
             if effect.shape is not None:
                 keys = [named._replace(side=side) for side in SIDES]
                 up, down = (self._histogram(k, remarks).values.ravel() if k in self.templates else None for k in keys)
-                modifiers.append(shape_sys(named, effect.shape, yields, up, down, remarks))
+                modifiers.append(shape_sys(named, effect.shape, nominal, up, down, remarks))
         if process.mc_statistics:
             modifiers += self._stat_error(process, nominal)
         return s.Sample(key.sample, yields, tuple(modifiers))

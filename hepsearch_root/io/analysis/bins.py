@@ -1,13 +1,17 @@
 """The bins that a channel takes from its templates."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hepsearch_root.errors import InputError
 from hepsearch_root.io import binning
-from hepsearch_root.io.histograms import Histogram
+from hepsearch_root.io.histograms import Axis, Histogram
+
+MAX_AXES = 3
 
 
 @dataclass(frozen=True)
@@ -22,8 +26,8 @@ class Bins:
 
     def chosen(self, histogram: Histogram) -> Histogram:
         """The histogram in these bins, with all the rest in its flow bins."""
-        if not 1 <= (axes := len(histogram.axes)) <= 3:
-            raise InputError(f"{histogram.origin} has {axes} axes of bins, but a channel takes 1 to 3")
+        if not 1 <= (axes := len(histogram.axes)) <= MAX_AXES:
+            raise InputError(f"{histogram.origin} has {axes} axes of bins, but a channel takes 1 to {MAX_AXES}")
         for key, values in ("edges", self.edges), ("range", self.range), ("rebin", self.rebin):
             if values and len(values) != axes:
                 raise InputError(f"{histogram.origin} has {axes} axes, but '{key}' is for {len(values)}")
@@ -37,6 +41,41 @@ class Bins:
         for dimension, group in enumerate(self.rebin):
             histogram = binning.rebinned(histogram, dimension, group)
         return binning.with_labels(histogram, self.bins) if self.bins else histogram
+
+    def window(self, dimension: int) -> tuple[float, float]:
+        """The values along an axis that the channel fits, after folding. Where no key bounds them, they are all."""
+        low = -math.inf
+        high = math.inf
+        for limits in self.edges, self.range:
+            if dimension < len(limits):
+                low = max(low, limits[dimension][0])
+                high = min(high, limits[dimension][-1])
+        if self.flow in ("fold", "fold_underflow"):
+            low = -math.inf
+        if self.flow in ("fold", "fold_overflow"):
+            high = math.inf
+        return low, high
+
+    def meets(self, other: "Bins") -> bool:
+        """Whether two channels that read one histogram take some bin of it both."""
+        if self.bins and other.bins and set(self.bins).isdisjoint(other.bins):
+            return False
+        for dimension in range(MAX_AXES):
+            lows, highs = zip(self.window(dimension), other.window(dimension), strict=True)
+            if max(lows) >= min(highs):
+                return False
+        return True
+
+    def fitted(self, edges: Sequence[Sequence[float]]) -> NDArray[np.bool_]:
+        """For each flat bin of a histogram with these edges, flow bins included, whether the channel fits it."""
+        mask = np.ones((), dtype=bool)
+        for dimension, own in enumerate(edges):
+            low, high = self.window(dimension)
+            slack = Axis(np.array(own)).tolerance()
+            ends_above = np.append(own - slack > low, high == math.inf)
+            starts_below = np.insert(own + slack < high, 0, low == -math.inf)
+            mask = np.logical_and.outer(mask, ends_above & starts_below)
+        return mask.ravel()
 
     def only(self, histogram: Histogram) -> Histogram:
         """The bins as they are fitted, and nothing else: what lies outside a sideband may be the blinded region."""

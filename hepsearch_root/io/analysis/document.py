@@ -4,12 +4,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from pydantic import TypeAdapter
-from ruamel.yaml import YAML, tokens
+from ruamel.yaml import YAML, nodes, tokens
+from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from hepsearch_root.errors import InputError
 from hepsearch_root.files import PathLike
-from hepsearch_root.io.analysis.schema import Analysis
+from hepsearch_root.io.analysis.schema import Analysis, Empty
 from hepsearch_root.io.documents import naming, read_bytes, validated
 from hepsearch_root.model.workspace import InputFile
 
@@ -30,6 +31,72 @@ _ADVICE = (
     ". Indent with spaces, and put quotes around text that starts with one of !{[*@ or holds ': '. "
     "Between braces, a comma or a square bracket needs them too."
 )
+_YAML_TAG = "tag:yaml.org,2002:"
+_NEVER_NULL = ("blind", "samples", "channels")
+"""Even a written `null` is refused here: it reads as "none", but would mean "open" or "all"."""
+
+
+class _Whole(int):
+    """A number that keeps its spelling, such as 010, for where it is a name."""
+
+    written: str
+
+
+class _Real(float):
+    """A number that keeps its spelling, such as 0.50 or 1e3, for where it is a name."""
+
+    written: str
+
+
+class _Constructor(SafeConstructor):
+    """YAML's safe types, but keys stay text as written, and an empty value is told from a missing one."""
+
+    def construct_document(self, node: Any) -> Any:
+        waiting = [node]
+        seen = set()
+        while waiting:
+            part = waiting.pop()
+            if id(part) in seen:
+                continue
+            seen.add(id(part))
+            if isinstance(part, nodes.MappingNode):
+                _settle_keys(part)
+                waiting += [value for _, value in part.value]
+            elif isinstance(part, nodes.SequenceNode):
+                waiting += part.value
+        return super().construct_document(node)
+
+    def number(self, node: Any) -> _Whole | _Real:
+        is_whole = node.tag == f"{_YAML_TAG}int"
+        number = _Whole(self.construct_yaml_int(node)) if is_whole else _Real(self.construct_yaml_float(node))
+        number.written = node.value
+        return number
+
+    def null(self, node: Any) -> Empty | None:
+        return None if node.value else Empty.EMPTY
+
+
+_Constructor.add_constructor(f"{_YAML_TAG}int", _Constructor.number)
+_Constructor.add_constructor(f"{_YAML_TAG}float", _Constructor.number)
+_Constructor.add_constructor(f"{_YAML_TAG}null", _Constructor.null)
+_Constructor.add_constructor(f"{_YAML_TAG}timestamp", _Constructor.construct_yaml_str)
+
+
+def _settle_keys(mapping: nodes.MappingNode) -> None:
+    """Make each key text, and refuse one that is given twice. The library's own check is off beside a `<<`."""
+    names = set()
+    for i, (key, value) in enumerate(mapping.value):
+        line = key.start_mark.line + 1
+        if not isinstance(key, nodes.ScalarNode):
+            raise InputError(f"not valid YAML at line {line}: a key is a list or a mapping{_ADVICE}")
+        if key.value in names:
+            raise InputError(f'not valid YAML at line {line}: found duplicate key "{key.value}"')
+        names.add(key.value)
+        if key.value in _NEVER_NULL and value.tag == f"{_YAML_TAG}null":
+            value = nodes.ScalarNode(value.tag, "", value.start_mark, value.end_mark)
+        if key.tag != f"{_YAML_TAG}merge":
+            key = nodes.ScalarNode(f"{_YAML_TAG}str", key.value, key.start_mark, key.end_mark)
+        mapping.value[i] = (key, value)
 
 
 def read_document(path: PathLike) -> tuple[Analysis, InputFile]:
@@ -47,6 +114,7 @@ def read_document(path: PathLike) -> tuple[Analysis, InputFile]:
 def _parse(content: bytes) -> Any:
     try:
         yaml = YAML(typ="safe", pure=True)
+        yaml.Constructor = _Constructor
         _check_tokens(yaml.scan(content))
         return yaml.load(content)
     except InputError:
@@ -54,7 +122,7 @@ def _parse(content: bytes) -> Any:
     except MarkedYAMLError as error:
         line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = " ".join(str(error.problem).partition(" with value")[0].split())
-        advice = "" if "duplicate" in problem else _ADVICE
+        advice = _ADVICE
         if "\N{NO-BREAK SPACE}".encode() in content:
             advice = ". The file has no-break spaces, as text copied from a web page does: make them plain spaces."
         raise InputError(f"not valid YAML{line}: {problem}{advice}") from error

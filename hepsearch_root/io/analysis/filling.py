@@ -16,7 +16,7 @@ from hepsearch_root.io.histograms import Histogram, read_histogram
 from hepsearch_root.io.ntuples.chains import chain, numbered, numbers_entries
 from hepsearch_root.io.ntuples.request import ONE_BIN, Tree
 from hepsearch_root.io.ntuples.streaming import Request, fill_trees, to_histogram
-from hepsearch_root.io.ntuples.tally import Tally
+from hepsearch_root.io.ntuples.tally import BinPairs, Tally
 from hepsearch_root.io.paths import Finder, check_distinct, check_identities, check_no_copies
 from hepsearch_root.io.rootfile import open_root
 from hepsearch_root.model.workspace import InputFile
@@ -26,6 +26,8 @@ from hepsearch_root.model.workspace import InputFile
 class Templates:
     histograms: dict[Key, Histogram]
     inputs: tuple[InputFile, ...]
+    shared: dict[Key, dict[str, BinPairs]]
+    """For a template and another channel, the pairs of bins that have an event in common."""
 
 
 def fill_templates(recipes: Mapping[Key, Recipe], finder: Finder, executor: Executor) -> Templates:
@@ -39,7 +41,20 @@ def fill_templates(recipes: Mapping[Key, Recipe], finder: Finder, executor: Exec
     for key, recipe in from_files.items():
         with naming(str(key)):
             histograms[key] = filling.template(key, recipe)
-    return Templates(histograms, tuple(filling.inputs.values()))
+    shared = {key: _without_blinded(key, pairs, recipes) for key, pairs in filling.shared.items()}
+    return Templates(histograms, tuple(filling.inputs.values()), shared)
+
+
+def _without_blinded(key: Key, shared: dict[str, BinPairs], recipes: Mapping[Key, Recipe]) -> dict[str, BinPairs]:
+    """Of data that keep only their fitted bins, forget the other bins: what they share may be the blinded region."""
+    kept = {}
+    for channel, pairs in shared.items():
+        for column, recipe in enumerate((recipes[key], recipes[key._replace(channel=channel)])):
+            if isinstance(recipe, FromTrees) and recipe.kept:
+                pairs = pairs[recipe.kept.fitted(recipe.fill.edges)[pairs[:, column]]]
+        if len(pairs):
+            kept[channel] = pairs
+    return kept
 
 
 @dataclass
@@ -49,6 +64,7 @@ class _Filling:
     finder: Finder
     executor: Executor
     inputs: dict[str, InputFile] = field(default_factory=dict)
+    shared: dict[Key, dict[str, BinPairs]] = field(default_factory=dict)
     _wanted_objects: defaultdict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
     _objects: dict[tuple[str, str], Histogram] = field(default_factory=dict)
     _requests: dict[Hashable, Request] = field(default_factory=dict)
@@ -87,8 +103,9 @@ class _Filling:
         check_no_copies(self.inputs[path] for path in paths)
         scales = {group: self._scale(group) for group in recipe.groups}
         if isinstance(recipe, FromTrees):
-            tallies = (self._tallies[key, group].scaled(scale) for group, scale in scales.items())
-            total = to_histogram(recipe.fill, reduce(add, tallies), f"the tree '{recipe.tree}' of {paths[0]}")
+            tally = reduce(add, (self._tallies[key, group].scaled(scale) for group, scale in scales.items()))
+            self.shared[key] = tally.shared
+            total = to_histogram(recipe.fill, tally, f"the tree '{recipe.tree}' of {paths[0]}")
         else:
             parts = (self._objects[path, recipe.path].scaled(x) for g, x in scales.items() for path in self._paths(g))
             total = reduce(add, parts)

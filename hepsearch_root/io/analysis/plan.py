@@ -1,14 +1,15 @@
 """Which templates an analysis needs, with every name checked before any file is opened."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hepsearch_root.errors import InputError, suggest
 from hepsearch_root.io.analysis import schema
 from hepsearch_root.io.analysis.bins import Bins
-from hepsearch_root.io.analysis.recipes import Layers, Recipe, innermost
+from hepsearch_root.io.analysis.recipes import FromTrees, Layers, Recipe, innermost
 from hepsearch_root.io.documents import naming
 from hepsearch_root.io.histograms import Histogram
 
@@ -44,9 +45,13 @@ class Process:
 
 @dataclass(frozen=True)
 class Plan:
+    """`unread` says where the data are that must not be read, which shows whether another channel would read them."""
+
     analysis: schema.Analysis
-    processes: list[Process]
-    recipes: dict[Key, Recipe]
+    candidate: str = ""
+    processes: list[Process] = field(default_factory=list)
+    recipes: dict[Key, Recipe] = field(default_factory=dict)
+    unread: dict[Key, Recipe] = field(default_factory=dict)
 
 
 def make_plan(
@@ -54,9 +59,10 @@ def make_plan(
 ) -> Plan:
     """The plan with these `signals`, or all. With a `candidate` (name, selection), it holds no data."""
     _check_names(analysis)
+    _check_luminosities(analysis)
     wanted = None if signals is None else set(signals)
-    plan = Plan(analysis, [], {})
     label, selection = candidate or ("", None)
+    plan = Plan(analysis, label)
     for channel_name, channel in analysis.channels.items():
         for name, sample in _samples(analysis).items():
             if _matches(channel_name, sample.channels) and (wanted is None or not sample.signal or name in wanted):
@@ -64,17 +70,49 @@ def make_plan(
                 extra = (label, None if channel.control else selection)
                 layers = Layers(analysis, channel, sample, sample.overrides.get(channel_name), names, extra)
                 _add_process(plan, Key(channel_name, name, candidate=label), sample, layers)
+        key = Key(channel_name, DATA)
         if candidate is None and not is_blind(analysis, channel):
-            with naming(str(key := Key(channel_name, DATA))):
-                if (data := analysis.data) is None:
-                    raise InputError("there is no 'data' section. Add one, or set 'blind: true' for expected results.")
-                names = {"channel": channel_name, "sample": DATA}
-                recipe = Layers(analysis, channel, data, data.overrides.get(channel_name), names).recipe()
-                if any_blind(analysis):
-                    bins = bins_of(analysis, channel_name)
-                    recipe = bins.only(recipe) if isinstance(recipe, Histogram) else replace(recipe, kept=bins)
-                plan.recipes[key] = recipe
+            with naming(str(key)):
+                plan.recipes[key] = _open_data(analysis, channel_name)
+        else:
+            with suppress(InputError):  # data that are not read need not be described yet
+                plan.unread[key] = _data(analysis, channel_name)
+    _check_twins(plan)
     return plan
+
+
+def _data(analysis: schema.Analysis, channel: str) -> Recipe:
+    if (data := analysis.data) is None:
+        raise InputError("there is no 'data' section. Add one, or set 'blind: true' for expected results.")
+    names = {"channel": channel, "sample": DATA}
+    return Layers(analysis, analysis.channels[channel], data, data.overrides.get(channel), names).recipe()
+
+
+def _open_data(analysis: schema.Analysis, channel: str) -> Recipe:
+    """The data of a channel that is not blinded. If another is, nothing is kept but the bins that are fitted."""
+    recipe = _data(analysis, channel)
+    if not any_blind(analysis):
+        return recipe
+    bins = bins_of(analysis, channel)
+    return bins.only(recipe) if isinstance(recipe, Histogram) else replace(recipe, kept=bins)
+
+
+def _check_twins(plan: Plan) -> None:
+    """Refuse two backgrounds that read the same events in the same way, as after a line was copied and not edited."""
+    first: dict[tuple[str, Recipe], str] = {}
+    for process in plan.processes:
+        key = process.key
+        recipe = plan.recipes.get(key)
+        if recipe is None or isinstance(recipe, Histogram) or process.sample.signal or process.sample.function:
+            continue
+        if isinstance(recipe, FromTrees):
+            recipe = replace(recipe, fill=replace(recipe.fill, region=None))
+        twin = first.setdefault((key.channel, recipe), key.sample)
+        if twin != key.sample:
+            raise InputError(
+                f"channel '{key.channel}': samples '{twin}' and '{key.sample}' have the same files, cuts and weights, "
+                "so their events would count twice"
+            )
 
 
 def is_blind(analysis: schema.Analysis, channel: schema.Channel) -> bool:
@@ -122,7 +160,8 @@ def _in_scope(scope: schema.Scope, key: Key) -> bool:
 
 
 def _add_process(plan: Plan, key: Key, sample: schema.Sample, layers: Layers) -> None:
-    analysis, own = plan.analysis, (sample, layers.override)
+    analysis = plan.analysis
+    own = (sample, layers.override)
     if sample.function is None or any(innermost(k, own) is not None for k in ("files", "tree", "histogram", "yields")):
         with naming(str(key)):
             plan.recipes[key] = layers.recipe()
@@ -153,7 +192,14 @@ def _combined(earlier: schema.Effect | None, effect: schema.Effect) -> schema.Ef
 
 
 def _check_names(analysis: schema.Analysis) -> None:
-    samples, channels = _samples(analysis), list(analysis.channels)
+    samples = _samples(analysis)
+    channels = list(analysis.channels)
+    for name, channel in analysis.channels.items():
+        for other in channel.may_overlap or ():
+            if other not in channels:
+                raise InputError(
+                    f"channel '{name}': there is no channel '{other}' to overlap. {suggest(other, channels)}"
+                )
     for name in analysis.samples.keys() & analysis.signals.keys():
         raise InputError(f"'{name}' is under both 'samples' and 'signals'")
     if DATA in samples:
@@ -179,6 +225,33 @@ def _check_names(analysis: schema.Analysis) -> None:
                 reached = _check_scope(entry, analysis)
                 _check_overrides(entry.overrides, channels, entry.channels)
                 _check_effects(entry, reached, analysis)
+
+
+def _check_luminosities(analysis: schema.Analysis) -> None:
+    """Refuse a `luminosity` or `generated_weight` with no cross-section below it, since it would scale nothing."""
+    sources: dict[str, Any] = {f"sample '{name}'": sample for name, sample in _samples(analysis).items()}
+    if analysis.data is not None:
+        sources[DATA] = analysis.data
+    places: dict[str, schema.Source] = {}
+    scaled = set()
+    for channel_name, channel in analysis.channels.items():
+        for name, source in sources.items():
+            if not _matches(channel_name, getattr(source, "channels", None)):
+                continue
+            override = source.overrides.get(channel_name)
+            levels = {"at the top": analysis, f"of channel '{channel_name}'": channel, f"of {name}": source}
+            if override is not None:
+                levels[f"of {name} in channel '{channel_name}'"] = override
+            places |= levels
+            if Layers(analysis, channel, source, override, {}).has_cross_section():
+                scaled |= levels.keys()
+    for place, level in places.items():
+        for key in "luminosity", "generated_weight":
+            if getattr(level, key) is not None and place not in scaled:
+                raise InputError(
+                    f"the '{key}' {place} scales nothing, since it needs a 'cross_section'. "
+                    "Give one, or multiply the yields with 'scale'."
+                )
 
 
 def _check_known(patterns: Sequence[str] | None, known: Sequence[str], what: str) -> None:

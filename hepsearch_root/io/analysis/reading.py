@@ -12,7 +12,9 @@ from hepsearch_root.execution.executor import Executor
 from hepsearch_root.files import PathLike, check_writable
 from hepsearch_root.io.analysis.assembly import Assembly
 from hepsearch_root.io.analysis.document import read_document
-from hepsearch_root.io.analysis.filling import fill_templates
+from hepsearch_root.io.analysis.faults import check_templates
+from hepsearch_root.io.analysis.filling import Templates, fill_templates
+from hepsearch_root.io.analysis.overlaps import check_declared_overlaps, check_overlaps
 from hepsearch_root.io.analysis.plan import Plan, hypotheses, make_plan, position
 from hepsearch_root.io.analysis.schema import Analysis
 from hepsearch_root.io.analysis.templates import SavedTemplates, check_replaceable, read_templates, write_templates
@@ -41,12 +43,21 @@ class _Opened:
     inputs: tuple[InputFile, ...]
 
     def assemblies(self, plans: Sequence[Plan], executor: Executor, templates: PathLike | None) -> list[Assembly]:
+        for plan in plans:
+            check_declared_overlaps(plan, self.finder)
         recipes = {key: recipe for plan in plans for key, recipe in plan.recipes.items()}
         if templates is None:
             filled = fill_templates(recipes, self.finder, executor)
         else:
             filled = read_templates(templates, recipes, self.finder)
-        return [Assembly(plan, filled.histograms, self.inputs + filled.inputs) for plan in plans]
+        inputs = self.inputs + filled.inputs
+        return [Assembly(plan, filled.histograms, inputs, self.check(plan, filled)) for plan in plans]
+
+    def check(self, plan: Plan, filled: Templates) -> list[str]:
+        """Refuse templates that cannot be fitted together. Return the warnings about the overlaps that stand."""
+        warnings = check_overlaps(plan, self.finder, filled.shared)
+        check_templates(plan, filled.histograms)
+        return warnings
 
 
 @contextmanager
@@ -121,8 +132,11 @@ def save_templates(source: AnalysisSource, out: PathLike, executor: Executor) ->
     check_writable(out)
     check_replaceable(out)
     with _opened(source) as opened:
-        recipes = make_plan(opened.analysis).recipes
-        return write_templates(out, recipes, fill_templates(recipes, opened.finder, executor), opened.finder)
+        plan = make_plan(opened.analysis)
+        check_declared_overlaps(plan, opened.finder)
+        filled = fill_templates(plan.recipes, opened.finder, executor)
+        opened.check(plan, filled)
+        return write_templates(out, plan.recipes, filled, opened.finder)
 
 
 def _signals(analysis: Analysis) -> dict[str, list[str]]:

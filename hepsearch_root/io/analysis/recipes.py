@@ -71,8 +71,17 @@ class Layers:
             shared = [None, None]
         return [*shared, innermost(key, (self.sample, self.override))]
 
+    def has_cross_section(self, variation: schema.Variation | None = None) -> bool:
+        """Whether a cross-section applies to the sample, or to any of its files."""
+        levels = [self.sample, self.override, variation, *(self.get("files", variation) or ())]
+        if not isinstance(self.sample, schema.Data):
+            levels += [self.top, self.channel]
+        return innermost("cross_section", levels) is not None
+
     def recipe(self, variation: schema.Variation | None = None) -> Recipe:
         """How to get the nominal template, or a variation of it."""
+        if variation is not None and variation.luminosity is not None and not self.has_cross_section(variation):
+            raise InputError("its 'luminosity' scales nothing, since it needs a 'cross_section'. Use 'scale'.")
         layers = [x for x in (self.top, self.channel, self.sample, self.override, variation) if x is not None]
         kinds = [
             (i, k) for i, x in enumerate(layers) for k in ("tree", "histogram", "yields") if vars(x)[k] is not None

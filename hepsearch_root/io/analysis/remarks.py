@@ -74,17 +74,14 @@ class Remarks:
         self._changes[key.systematic, key.sample] |= changes
 
     def check_background(self, channel: s.Channel) -> None:
-        """Refuse a variation that makes the total negative, and name the bins whose MC error has no parameter."""
+        """Refuse a variation that makes the total negative, and name samples that look like copies."""
         total = np.sum([sample.yields for sample in channel.samples], axis=0)
         shifts: defaultdict[tuple[str, str], s.Array] = defaultdict(lambda: np.zeros(channel.bins))
-        simulated, variance = np.zeros(channel.bins), np.zeros(channel.bins)
         for sample in channel.samples:
             for modifier in sample.modifiers:
                 if isinstance(modifier, s.HistoSys):
                     for side in SIDES:
                         shifts[modifier.name, side] += getattr(modifier, side) - sample.yields
-                elif isinstance(modifier, s.StatError):
-                    simulated, variance = simulated + sample.yields, variance + modifier.errors**2
         first: dict[bytes, str] = {}
         for sample in channel.samples:
             twin = first.setdefault(sample.yields.tobytes(), sample.name)
@@ -96,8 +93,6 @@ class Remarks:
                     f"channel '{channel.name}', systematic '{name}' {side}: the total background is negative in "
                     f"{bin_list(negative)}. Merge bins or, if the side is mirrored, set 'symmetrize: ratio'."
                 )
-        if (cancelled := (simulated == 0) & (variance > 0)).any():
-            self.warn(f"channel '{channel.name}': weights cancel in {bin_list(cancelled)}, whose MC error is left out.")
 
     def check_signal(self, channel: s.Channel, signal: Sequence[s.Sample]) -> None:
         background, total = (sum((x.yields for x in xs), np.zeros(channel.bins)) for xs in (channel.samples, signal))

@@ -3,8 +3,10 @@
 import itertools
 import math
 from collections.abc import Mapping
+from enum import Enum
 from typing import Annotated, Any, Literal, Self, TypeVar
 
+import numpy as np
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from hepsearch_root.errors import suggest
@@ -17,11 +19,30 @@ from hepsearch_root.model.validation import MAX_BINS
 T = TypeVar("T")
 
 
+MAX_RELATIVE_ERROR = 0.5
+MIN_PERCENTAGE = 2.0
+"""Factors that are all below the first, or all above the second, were more likely meant as 0.1 for 10%, or as 10."""
+
+
+class Empty(Enum):
+    """What the YAML reader gives for a key with nothing after it."""
+
+    EMPTY = "empty"
+
+
 def _text(value: Any) -> Any:
-    """YAML reads `selection: 1` and `2018:` as numbers, and Python users pass paths."""
+    """YAML reads `selection: 1` and `[2018, 0.50]` as numbers, and Python users pass paths."""
     if isinstance(value, bool):
         return str(value).lower()
-    return str(value) if isinstance(value, int | float) or hasattr(value, "__fspath__") else value
+    if isinstance(value, int | float) or hasattr(value, "__fspath__"):
+        return getattr(value, "written", str(value))
+    return value
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool | np.bool_):
+        raise ValueError(f"expected a number, not {str(value).lower()}")
+    return value
 
 
 def _listed(value: Any) -> Any:
@@ -52,20 +73,29 @@ def _rising(edges: list[float]) -> list[float]:
 
 def _named(value: Any) -> Any:
     """A list of names stands for entries with no settings, as does a name with nothing after it."""
-    if isinstance(value, list | tuple) and all(isinstance(name, str | int) for name in value):
-        if len(set(value)) < len(value):
-            raise ValueError("lists a name twice")
-        value = dict.fromkeys(value)
-    return {key: {} if item is None else item for key, item in value.items()} if isinstance(value, Mapping) else value
+    if isinstance(value, list | tuple) and all(isinstance(name, str | int | float) for name in value):
+        entries = [(name, None) for name in value]
+    elif isinstance(value, Mapping):
+        entries = list(value.items())
+    else:
+        return value
+    named = {}
+    for name, item in entries:
+        if _text(name) in named:
+            raise ValueError(f"has the name '{_text(name)}' twice")
+        named[_text(name)] = {} if item is None or item is Empty.EMPTY else item
+    return named
 
 
 Text = Annotated[str, BeforeValidator(_text)]
 Name = Annotated[Text, Field(min_length=1)]
-Number = Annotated[float, Field(allow_inf_nan=False)]
+Real = Annotated[float, BeforeValidator(_not_boolean)]
+Whole = Annotated[int, BeforeValidator(_not_boolean)]
+Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_not_boolean)]
 Positive = Annotated[Number, Field(gt=0)]
 Several = Annotated[list[T], BeforeValidator(_listed), Field(min_length=1)]
 Named = Annotated[dict[Name, T], BeforeValidator(_named)]
-Edges = Annotated[list[float], BeforeValidator(_edges), AfterValidator(_rising)]
+Edges = Annotated[list[Real], BeforeValidator(_edges), AfterValidator(_rising)]
 PerAxis = Annotated[list[T], BeforeValidator(_per_axis), Field(max_length=3)]
 
 
@@ -84,9 +114,11 @@ class Section(BaseModel):
     def _check_keys(cls, value: Any) -> Any:
         value = cls._expand(value)
         if isinstance(value, Mapping):
-            for key in value:
+            for key, item in value.items():
                 if key not in cls.model_fields:
                     raise ValueError(f"unknown key '{key}'. {suggest(str(key), cls.model_fields)}")
+                if item is Empty.EMPTY:
+                    raise ValueError(f"'{key}' has no value. Give it one, or remove the key.")
         return value
 
     @classmethod
@@ -96,7 +128,7 @@ class Section(BaseModel):
 
 
 class _EvenBins(Section):
-    bins: Annotated[int, Field(ge=1, le=MAX_BINS)]
+    bins: Annotated[Whole, Field(ge=1, le=MAX_BINS)]
     low: Number
     high: Number
 
@@ -105,7 +137,7 @@ class GeneratedWeight(Section):
     """Where each file keeps its sum of generated weights: a `bin` of a `histogram`, or a `sum` over a `tree`."""
 
     histogram: Text | None = None
-    bin: int | str | None = None
+    bin: Annotated[int | str | None, BeforeValidator(_not_boolean)] = None
     tree: Text | None = None
     sum: Text | None = None
 
@@ -174,19 +206,24 @@ class Binned(Simulated):
 
     edges: PerAxis[Edges] | None = None
     range: PerAxis[Annotated[Edges, Field(max_length=2)]] | None = None
-    rebin: Several[Annotated[int, Field(ge=1)]] | None = None
+    rebin: Several[Annotated[Whole, Field(ge=1)]] | None = None
     bins: Several[Name] | None = None
     flow: Flow | None = None
     label: Text | None = None
+    per_object: bool | None = None
     blind: bool | None = None
     mc_constraint: ConstraintKind | None = None
     mc_threshold: Annotated[Number, Field(ge=0)] | None = None
 
 
 class Channel(Binned):
-    """A region. A `control` region is not blinded by a `blind` at the top, nor cut by candidate selections."""
+    """A region. A `control` region is not blinded by a `blind` at the top, nor cut by candidate selections.
+
+    `may_overlap` names channels whose events in common with this one are knowingly counted twice.
+    """
 
     control: bool = False
+    may_overlap: Several[Name] | None = None
 
 
 class Data(Source):
@@ -199,7 +236,7 @@ class Function(Section):
     """A smooth background. `degree` counts its shape parameters; `energy` is the dijet form's collision energy."""
 
     form: Form
-    degree: Annotated[int, Field(ge=0, le=MAX_DEGREE)] | None = None
+    degree: Annotated[Whole, Field(ge=0, le=MAX_DEGREE)] | None = None
     energy: Positive | None = None
 
 
@@ -250,7 +287,10 @@ def _factor(value: float) -> float:
 
 
 class Normalization(TwoSided):
-    """The factors on the yield at +1 and -1 standard deviation. In YAML, `10%` stands for 1.1 and 0.9."""
+    """The factors on the yield at +1 and -1 standard deviation. In YAML, `10%` stands for 1.1 and 0.9.
+
+    A side can also be a percentage with its sign, such as `-5%`.
+    """
 
     up: Annotated[Number, AfterValidator(_factor)] | None = None
     down: Annotated[Number, AfterValidator(_factor)] | None = None
@@ -262,7 +302,31 @@ class Normalization(TwoSided):
             return {"up": 1 + share, "down": 1 - share}
         if isinstance(value, int | float | str):
             raise ValueError("give factors, as in {up: 1.1, down: 0.9}, or a percentage, as in 10%")
-        return value
+        if not isinstance(value, Mapping):
+            return value
+        _check_are_factors([value[side] for side in ("up", "down") if value.get(side) is not None])
+        return {key: _from_percentage(item) for key, item in value.items()}
+
+
+def _check_are_factors(sides: list[Any]) -> None:
+    if not sides or not all(isinstance(side, int | float) and side > 0 for side in sides):
+        return
+    two_sided = len(sides) == 2
+    relative = max(sides) < MAX_RELATIVE_ERROR or (two_sided and max(sides) == MAX_RELATIVE_ERROR)
+    percentages = two_sided and min(sides) >= MIN_PERCENTAGE
+    if relative or percentages:
+        raise ValueError(
+            f"'up' and 'down' are factors, so {sides[0]:g} would change the yield by {sides[0] - 1:+.0%}. "
+            f"For +5%, write 1.05. If it is meant, write {sides[0] - 1:+.0%}."
+        )
+
+
+def _from_percentage(side: Any) -> Any:
+    if not (isinstance(side, str) and side.rstrip().endswith("%")):
+        return side
+    if not side.lstrip().startswith(("+", "-")):
+        raise ValueError(f"the percentage of one side needs a sign: +{side} or -{side}")
+    return 1 + float(side.rstrip()[:-1]) / 100
 
 
 class Shape(TwoSided):
@@ -296,7 +360,7 @@ class NormFactor(Scope):
 
     samples: Several[Name]
     value: Number | None = None
-    bounds: tuple[float, float] = (0.0, math.inf)
+    bounds: tuple[Real, Real] = (0.0, math.inf)
     fixed: bool = False
     per_bin: bool = False
 
@@ -319,4 +383,5 @@ class Analysis(Binned):
         if not isinstance(value, Mapping):
             return value
         sections = ("data", "samples", "signals", "systematics", "normfactors")
-        return {key: {} if item is None and key in sections else item for key, item in value.items()}
+        left_open = [key for key in sections if key in value and (value[key] is None or value[key] is Empty.EMPTY)]
+        return {**value, **{key: {} for key in left_open}}

@@ -6,13 +6,17 @@ a string, holds the format's version, and for each template a fingerprint of the
 
 import dataclasses
 import hashlib
+import itertools
 import json
+import math
 import os
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import quote
 
+import numpy as np
 from pydantic import TypeAdapter
 
 from hepsearch_root.errors import InputError
@@ -22,22 +26,29 @@ from hepsearch_root.io.analysis.plan import Key
 from hepsearch_root.io.analysis.recipes import FromHistograms, FromTrees, Recipe
 from hepsearch_root.io.documents import naming, parse_json, validated
 from hepsearch_root.io.histograms import Histogram, read_histogram, to_th1
+from hepsearch_root.io.ntuples.tally import BinPairs
 from hepsearch_root.io.paths import Finder
 from hepsearch_root.io.rootfile import RootFile, create_root, is_url, open_root
 from hepsearch_root.model.workspace import InputFile
 from hepsearch_root.results import Result, Table
 
-VERSION = 1
+VERSION = 2
+READABLE_VERSIONS = (1, 2)
 INDEX = "hepsearch.templates"
 _AGAIN = "Run 'hepsearch fill' again."
+_FORMAT_1_SHARED = "of its events are in another channel too"
+_FORMAT_1_COPY = "and both are counted."
 
 
 @dataclass(frozen=True)
 class _Stored:
+    """`shared` maps another channel to the pairs of bins, its own and that channel's, with an event in common."""
+
     fingerprint: str
     origin: str
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
+    shared: dict[str, list[tuple[int, int]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -82,8 +93,9 @@ def write_templates(path: PathLike, recipes: Mapping[Key, Recipe], filled: Templ
             histogram = filled.histograms[key]
             if not isinstance(recipe, Histogram):
                 file[_place(key)] = to_th1(histogram, str(key))
+                shared = {channel: pairs.tolist() for channel, pairs in filled.shared.get(key, {}).items()}
                 stored[_place(key)] = _Stored(
-                    _fingerprint(recipe), histogram.origin, histogram.warnings, histogram.notes
+                    _fingerprint(recipe), histogram.origin, histogram.warnings, histogram.notes, shared
                 )
             if not key.systematic:
                 yields.setdefault(key.channel, {})[key.sample] = float(histogram.values.sum())
@@ -96,9 +108,11 @@ def read_templates(path: PathLike, recipes: Mapping[Key, Recipe], finder: Finder
     """The saved templates, if they were filled by these recipes from the files that are there now."""
     with open_root(path) as file, naming(path):
         document = parse_json(_index_text(file))
-        if (version := document.get("version") if isinstance(document, dict) else None) != VERSION:
-            raise InputError(f"its templates are of format {version}, but this release reads {VERSION}. {_AGAIN}")
-        index, histograms = validated(TypeAdapter(_Index), document), {}
+        if (version := document.get("version") if isinstance(document, dict) else None) not in READABLE_VERSIONS:
+            raise InputError(f"its templates are of format {version}, but this release reads up to {VERSION}. {_AGAIN}")
+        index = validated(TypeAdapter(_Index), document)
+        histograms = {}
+        shared = {}
         for key, recipe in recipes.items():
             if isinstance(recipe, Histogram):
                 histograms[key] = recipe
@@ -111,9 +125,31 @@ def read_templates(path: PathLike, recipes: Mapping[Key, Recipe], finder: Finder
                 )
             histogram = read_histogram(file, _place(key))
             histograms[key] = replace(histogram, origin=stored.origin, warnings=stored.warnings, notes=stored.notes)
+            shared[key] = {channel: np.array(pairs, dtype=np.intp) for channel, pairs in stored.shared.items()}
+        if version == 1:
+            shared = _shared_in_format_1(histograms, recipes)
         for pattern in {x for recipe in recipes.values() for x in _patterns(recipe)} & index.sources.keys():
             _check_unchanged(pattern, index.sources[pattern], finder)
-        return Templates(histograms, (file.input, *index.inputs))
+        return Templates(histograms, (file.input, *index.inputs), shared)
+
+
+def _shared_in_format_1(
+    histograms: Mapping[Key, Histogram], recipes: Mapping[Key, Recipe]
+) -> dict[Key, dict[str, BinPairs]]:
+    """Format 1 only warned of copied files and of shared events. All bins of channels so marked count as shared."""
+    marked = {}
+    for key, histogram in histograms.items():
+        recipe = recipes[key]
+        for warning in histogram.warnings:
+            if warning.endswith(_FORMAT_1_COPY):
+                raise InputError(f"{key}: {warning} Leave one of them out. {_AGAIN}")
+            if _FORMAT_1_SHARED in warning and isinstance(recipe, FromTrees):
+                marked[key] = math.prod(len(edges) + 1 for edges in recipe.fill.edges)
+    shared: dict[Key, dict[str, BinPairs]] = {key: {} for key in marked}
+    for key, other in itertools.permutations(marked, 2):
+        if key.sample == other.sample:
+            shared[key][other.channel] = np.argwhere(np.ones((marked[key], marked[other])))
+    return shared
 
 
 def _index_text(file: RootFile) -> str:
@@ -128,11 +164,22 @@ def _patterns(recipe: Recipe) -> list[str]:
 
 
 def _check_unchanged(pattern: str, checksums: list[str], finder: Finder) -> None:
-    """Files that are gone are no fault: templates are made to travel without them."""
-    for path in [] if is_url(pattern) else filter(os.path.exists, finder.matches(pattern)):
+    """Refuse a pattern that now matches other files. It may match none: templates are made to travel alone."""
+    paths = [] if is_url(pattern) else [path for path in finder.matches(pattern) if os.path.exists(path)]
+    unseen = Counter(checksums)
+    for path in paths:
         with open_root(path) as file:
-            if file.input.checksum not in checksums:
-                raise InputError(f"{path} is new or has changed since the templates were filled. {_AGAIN}")
+            checksum = file.input.checksum
+        if checksum not in unseen:
+            checksum = checksum.partition("#")[0]  # format 1 had no hash for a file with no UUID
+        if not unseen[checksum]:
+            raise InputError(f"{path} is new or has changed since the templates were filled. {_AGAIN}")
+        unseen[checksum] -= 1
+    if paths and unseen.total():
+        raise InputError(
+            f"{pattern} matched {len(checksums)} files when the templates were filled, and now matches "
+            f"{len(paths)}. {_AGAIN}"
+        )
 
 
 def _place(key: Key) -> str:

@@ -6,11 +6,15 @@ from hepsearch_root.errors import ModelError
 from hepsearch_root.io.analysis import schema
 from hepsearch_root.io.analysis.plan import SIDES, Key
 from hepsearch_root.io.analysis.remarks import Remarks, bin_list
+from hepsearch_root.io.histograms import Histogram
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.spec import Array
 
 SUSPECT_RATIO = 4.0
 """A variation that changes a total by more than this factor has more likely lost a scale or a cut."""
+ABSURD_RATIO = 10.0
+MANY_EVENTS = 100
+"""A change by more than `ABSURD_RATIO` is refused if the sample has this many effective events, and so is no chance."""
 
 
 def norm_sys(key: Key, normalization: schema.Normalization, remarks: Remarks) -> s.NormSys:
@@ -18,25 +22,34 @@ def norm_sys(key: Key, normalization: schema.Normalization, remarks: Remarks) ->
     up, down = (float(side[0]) for side in _both_sides(key, normalization, np.ones(1), given, remarks))
     if min(up, down) <= 0:
         raise ModelError(f"{key}: the mirrored factor is {min(up, down):g}. Give both, or set 'symmetrize: ratio'.")
-    if max(up, down) < 1 / 2 or any(x is not None and x[0] < 1 / SUSPECT_RATIO for x in given[:1]):
-        remarks.warn(f"Systematic '{key.systematic}' has the factors {up:g} and {down:g}. For +5%, write 1.05.")
     return s.NormSys(key.systematic, up, down)
 
 
 def shape_sys(
-    key: Key, shape: schema.Shape, nominal: Array, up: Array | None, down: Array | None, remarks: Remarks
+    key: Key, shape: schema.Shape, template: Histogram, up: Array | None, down: Array | None, remarks: Remarks
 ) -> s.HistoSys:
-    given, total = [up, down], nominal.sum()
+    """The modifier that moves the nominal `template` to `up` and `down`, of which one may be missing."""
+    nominal = template.values.ravel()
+    given = [up, down]
+    total = nominal.sum()
+    variance = 0.0 if template.variances is None else template.variances.sum()
+    is_well_filled = variance > 0 and total**2 / variance >= MANY_EVENTS
     for i, varied in enumerate(given):
         if varied is None or total <= 0:
             continue
-        place, ratio = key._replace(side=SIDES[i]), varied.sum() / total
+        place = key._replace(side=SIDES[i])
+        ratio = varied.sum() / total
+        doubt = f"{place}: the total is {ratio:.3g} times the nominal one. Check its scale and selection"
         if shape.normalize:
             if ratio <= 0:
                 raise ModelError(f"{place}: its total is {varied.sum():g}, so it cannot be scaled to the nominal one")
             given[i] = varied / ratio
+        elif is_well_filled and not 1 / ABSURD_RATIO <= ratio <= ABSURD_RATIO:
+            raise ModelError(
+                f"{doubt}. If it is meant, set 'normalize: true' and give the factor as a 'normalization'."
+            )
         elif not 1 / SUSPECT_RATIO <= ratio <= SUSPECT_RATIO:
-            remarks.warn(f"{place}: the total is {ratio:.3g} times the nominal one. Check its scale and selection.")
+            remarks.warn(f"{doubt}.")
     sides = _both_sides(key, shape, nominal, given, remarks)
     for side, varied in zip(SIDES, sides, strict=True):
         if (negative := (varied < 0) & (nominal >= 0)).any():

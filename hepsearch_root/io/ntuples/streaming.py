@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from hepsearch_root.io.expressions.program import Program
 from hepsearch_root.io.histograms import Axis, Histogram
 from hepsearch_root.io.ntuples.columns import Events, open_events
 from hepsearch_root.io.ntuples.request import ONE_BIN, Fill, Tree
-from hepsearch_root.io.ntuples.tally import Tally, add_fill, count_shared
+from hepsearch_root.io.ntuples.tally import Tally, add_fill, find_shared
 from hepsearch_root.io.paths import check_identities
 from hepsearch_root.model.workspace import InputFile
 
@@ -106,14 +107,15 @@ def _split(events: Events, entries: range, size: int) -> list[range]:
 
 
 def _with_overlaps(fills: tuple[Fill, ...], tallies: list[Tally]) -> list[Tally]:
-    groups = defaultdict(list)
-    for i, fill in enumerate(fills):
+    # Fills that are alike have one tally between them, so each gets a copy to note its overlaps in.
+    tallies = [replace(tally, shared={}) for tally in tallies]
+    partitions: defaultdict[tuple[str, ...], dict[str, Tally]] = defaultdict(dict)
+    for fill, tally in zip(fills, tallies, strict=True):
         if fill.region:
-            groups[fill.region.partition].append(i)
-    for members in groups.values():
-        if len(members) > 1:
-            for i, tally in zip(members, count_shared([tallies[i] for i in members]), strict=True):
-                tallies[i] = tally
+            partitions[fill.region.partition][fill.region.name] = tally
+    for regions in partitions.values():
+        if len(regions) > 1:
+            find_shared(regions)
     return tallies
 
 

@@ -1,20 +1,22 @@
 """The last steps of a program: which entries pass, in which bins, and the sums of their weights."""
 
+import itertools
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import boost_histogram as bh
 import numpy as np
+from numpy.typing import NDArray
 
 from hepsearch_root.errors import suggest
 from hepsearch_root.io.expressions import operators
 from hepsearch_root.io.expressions.program import CHUNK, Program
 from hepsearch_root.io.expressions.syntax import Site
-from hepsearch_root.io.expressions.values import Kind, Mark, Value, flattened, merged, numbers, totals
+from hepsearch_root.io.expressions.values import Kind, Mark, Value, flattened, merged, numbers
 from hepsearch_root.io.ntuples.request import Fill
 from hepsearch_root.model.spec import Array
 
@@ -24,7 +26,17 @@ UNWEIGHTED = "{count:,} selected entries lack {text} of the weight, and are left
 COMPARED_NAN = "{text} compares NaN in {count:,} entries; as in ROOT, only '!=' is true of NaN."
 WEIGHTING = "The selection {text} is neither 0 nor 1 in {count:,} entries, and weights them as in ROOT."
 REPEATED = "{count:,} events fill more than one entry of {text}, but the fit takes all entries as independent."
-SHARED = "{count:,} of its events are in another channel too, but the fit takes the channels as independent."
+
+BinPairs = NDArray[np.intp]
+"""Rows of two flat bin numbers, flow bins included: one in each of two histograms that the same event has filled."""
+
+
+class Entries(NamedTuple):
+    """Where the entries of a chunk of `size` events went: the event and the flat bin of each, in the events' order."""
+
+    events: NDArray[np.intp]
+    bins: NDArray[np.intp]
+    size: int
 
 
 @dataclass
@@ -34,15 +46,20 @@ class Tally:
     sumw: Array
     sumw2: Array | None
     counts: Counter[tuple[str, str]]
-    members: Any = field(default=None, repr=False)
-    """For each event of a chunk, whether it is inside the edges."""
+    shared: dict[str, BinPairs] = field(default_factory=dict)
+    """For each other region, the bins in which it has events in common with this one."""
+    entries: Entries | None = field(default=None, repr=False)
 
     def __add__(self, other: "Tally") -> "Tally":
         sumw2 = None if self.sumw2 is None or other.sumw2 is None else self.sumw2 + other.sumw2
-        return Tally(self.sumw + other.sumw, sumw2, self.counts + other.counts)
+        shared = self.shared | other.shared
+        for region in self.shared.keys() & other.shared.keys():
+            shared[region] = np.unique(np.concatenate([self.shared[region], other.shared[region]]), axis=0)
+        return Tally(self.sumw + other.sumw, sumw2, self.counts + other.counts, shared)
 
     def scaled(self, factor: float) -> "Tally":
-        return Tally(self.sumw * factor, None if self.sumw2 is None else self.sumw2 * factor**2, self.counts)
+        sumw2 = None if self.sumw2 is None else self.sumw2 * factor**2
+        return Tally(self.sumw * factor, sumw2, self.counts, self.shared)
 
     def remarks(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The warnings and the notes."""
@@ -102,10 +119,27 @@ def add_fill(program: Program, fill: Fill) -> int:
     return program.add(partial(_tally, *options), site, located, weight, key=("tally", options))
 
 
-def count_shared(tallies: Sequence[Tally]) -> list[Tally]:
-    """The tallies of one chunk in regions that should not overlap, each with the count of events that do."""
-    shared = sum(tally.members.astype(np.int32) for tally in tallies) > 1
-    return [replace(x, counts=x.counts + Counter({(SHARED, ""): _count(x.members & shared)})) for x in tallies]
+def find_shared(tallies: Mapping[str, Tally]) -> None:
+    """Note in the tally of each region, for one chunk, which events it has in common with the other regions."""
+    entries = {region: tally.entries for region, tally in tallies.items() if tally.entries is not None}
+    inside = {region: np.bincount(own.events, minlength=own.size) > 0 for region, own in entries.items()}
+    if np.max(sum(inside.values()), initial=0) < 2:
+        return
+    for first, second in itertools.combinations(entries, 2):
+        if (inside[first] & inside[second]).any():
+            pairs = _bin_pairs(entries[first], entries[second])
+            tallies[first].shared[second] = pairs
+            tallies[second].shared[first] = pairs[:, ::-1]
+
+
+def _bin_pairs(first: Entries, second: Entries) -> BinPairs:
+    from scipy.sparse import csr_array
+
+    def by_event(entries: Entries) -> Any:
+        filled = np.ones(len(entries.bins), dtype=bool)
+        return csr_array((filled, (entries.events, entries.bins)), shape=(entries.size, entries.bins.max() + 1))
+
+    return np.column_stack((by_event(first).T @ by_event(second)).nonzero()).astype(np.intp)
 
 
 def _site(texts: Sequence[str]) -> Site:
@@ -180,7 +214,8 @@ def _locate(
 def _tally(nominal: bool, in_region: bool, site: Site, located: _Located, weight: Value) -> Tally:
     _check_per_event(site, "weight", flattened(weight), [located.layout])
     layout, weight = numbers(site, located.layout, _settled(weight))
-    counts, data = located.counts.copy(), weight.real if located.factor is None else weight.real * located.factor
+    counts = located.counts.copy()
+    data = weight.real if located.factor is None else weight.real * located.factor
     if layout.marks or weight.marks:
         _count_marked(counts, weight, layout.data, {Kind.MISSING: UNWEIGHTED, Kind.COMPARED_NAN: COMPARED_NAN})
         present = layout.data & ~weight.marked(Kind.MISSING)
@@ -194,14 +229,21 @@ def _tally(nominal: bool, in_region: bool, site: Site, located: _Located, weight
         raise site.error(f"the weight '{site.text}' is NaN or infinite in some selected entries")
     tally = Tally(sumw, sumw2, counts)
     if nominal and in_region:
-        is_inside = np.append(np.pad(np.ones([n - 2 for n in located.shape], dtype=bool), 1), False)
-        tally.members = np.zeros(len(layout.data), dtype=bool)
-        tally.members[located.rows] = is_inside[located.bins] & (picked != 0)
+        tally.entries = _entries(located, layout, picked != 0)
         if layout.levels:
-            entries = totals(tally.members.astype(np.int64), layout.levels[0])
-            tally.members = entries > 0
-            counts[REPEATED, f"'{layout.collection}'"] = _count(entries > 1)
+            is_inside = np.pad(np.ones([n - 2 for n in located.shape], dtype=bool), 1).ravel()
+            events = tally.entries.events[is_inside[tally.entries.bins]]
+            counts[REPEATED, f"'{layout.collection}'"] = _count(np.bincount(events) > 1)
     return tally
+
+
+def _entries(located: _Located, layout: Value, has_weight: Any) -> Entries:
+    size = len(layout.levels[0]) if layout.levels else len(layout.data)
+    events = np.arange(size)
+    if layout.levels:
+        events = np.repeat(events, layout.levels[0])
+    filled = has_weight & (located.bins < math.prod(located.shape))
+    return Entries(events[located.rows][filled], located.bins[filled], size)
 
 
 def _count(mask: Any) -> int:
