@@ -1,16 +1,15 @@
 """The HTTP client under fsspec: it tries again when a server is busy, and gives up on one that stalls."""
 
-import logging
 from http import HTTPStatus
 from typing import Any
+
+from hepsearch_root.execution.progress import message
 
 ATTEMPTS = 4
 FIRST_PAUSE = 0.5
 """The scale, in seconds, of the pause after a failed attempt. Each pause is twice the one before."""
 PATIENCE = 20.0
 """The seconds that a server may stay silent. A transfer that moves may take any time."""
-
-_log = logging.getLogger(__name__)
 
 
 def storage_options(url: str) -> dict[str, Any]:
@@ -48,4 +47,4 @@ async def _announce(session: Any, context: Any, request: Any) -> None:
     attempt = context.trace_request_ctx["current_attempt"]
     if attempt > 1:
         url = request.url.with_user(None).with_query(None)  # either may hold a secret
-        _log.warning("Waiting for %s, whose server is busy or silent: attempt %d of %d.", url, attempt, ATTEMPTS)
+        message(f"Waiting for {url}, whose server is busy or silent: attempt {attempt} of {ATTEMPTS}.")

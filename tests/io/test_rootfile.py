@@ -127,11 +127,12 @@ def serve(monkeypatch):
 
 
 @pytest.mark.parametrize("failure", ["busy", "stall", "broken"])
-def test_a_failed_request_is_tried_again_and_announced(serve, failure, caplog):
+def test_a_failed_request_is_tried_again_and_announced(serve, failure, capsys):
     url = serve(failure)
     assert contents(url + "?token=secret") == [5, 3, 2]
-    assert f"Waiting for {url}, " in caplog.text
-    assert "secret" not in caplog.text
+    said = capsys.readouterr().err
+    assert f"Waiting for {url}, " in said
+    assert "secret" not in said
 
 
 @pytest.mark.parametrize(("failure", "message"), [("busy", "503"), ("stall", "does not answer")])
