@@ -233,7 +233,7 @@ def _check_luminosities(analysis: schema.Analysis) -> None:
     if analysis.data is not None:
         sources[DATA] = analysis.data
     places: dict[str, schema.Source] = {}
-    scaled = set()
+    scaled: set[str] = set()
     for channel_name, channel in analysis.channels.items():
         for name, source in sources.items():
             if not _matches(channel_name, getattr(source, "channels", None)):

@@ -79,7 +79,7 @@ def _named(value: Any) -> Any:
         entries = list(value.items())
     else:
         return value
-    named = {}
+    named: dict[Any, Any] = {}
     for name, item in entries:
         if _text(name) in named:
             raise ValueError(f"has the name '{_text(name)}' twice")
