@@ -8,7 +8,7 @@ from hepsearch_root.errors import InputError
 from hepsearch_root.files import protect_inputs
 from hepsearch_root.options.declaration import Option, given
 from hepsearch_root.options.kinds import Kind
-from hepsearch_root.options.scan import KindOfScan, PeakShape, ScanOptions, WindowShape
+from hepsearch_root.options.scan import KindOfScan, Multiplicity, PeakShape, ScanOptions, ScanPriors, WindowShape
 
 if TYPE_CHECKING:
     from hepsearch_root.execution.executor import Executor
@@ -43,6 +43,7 @@ def scan(source: ScanSource, **options: Unpack[ScanOptions]) -> "ScanResult":
     ['ee', 'mm']
     """
     from hepsearch_root.api.session import toy_settings
+    from hepsearch_root.bayesian.priors import signal_prior, testing_prior
     from hepsearch_root.execution.executor import open_executor
     from hepsearch_root.procedures.scan.run import run_scan
     from hepsearch_root.procedures.scan.settings import ScanSettings
@@ -56,8 +57,12 @@ def scan(source: ScanSource, **options: Unpack[ScanOptions]) -> "ScanResult":
         minimizer=options["minimizer"],
         limits=options["limits"],
         bayes=options["bayes"],
-        no_signal_prior=options["no_signal_prior"],
+        no_signal_prior=_no_signal_prior(options),
         global_toys=options["global_toys"],
+        prior=testing_prior(options["prior"]),
+        interval_prior=None if options["interval_prior"] is None else signal_prior(options["interval_prior"]),
+        background_prior=options["background_prior"],
+        samples=options["samples"],
     )
     with open_executor(options["workers"], options["scheduler"]) as executor:
         plan = _plan(source, options, executor)
@@ -78,6 +83,18 @@ def _check_kind(options: ScanOptions) -> None:
         raise InputError("the masses option needs the resolution option too")
     if len(given(KindOfScan, options)) > 1:
         raise InputError("give only one of masses, window and control: each belongs to another kind of scan")
+
+
+def _no_signal_prior(options: ScanOptions) -> float:
+    """The prior probability of no signal, given as such or as odds."""
+    priors = given(ScanPriors, options)
+    if options["bayes"] == "none" and priors:
+        raise InputError(f"the {next(iter(priors))} option needs Bayes factors, but bayes is none")
+    if "prior_odds" not in priors:
+        return options["no_signal_prior"]
+    if "no_signal_prior" in given(Multiplicity, options):
+        raise InputError("give only one of prior_odds and no_signal_prior: they say the same thing")
+    return options["prior_odds"] / (1 + options["prior_odds"])
 
 
 def _plan(source: Any, options: ScanOptions, executor: "Executor") -> "Plan":

@@ -1,31 +1,84 @@
 """Bayes factors, their lower bounds, and what they mean."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import special
 
 from hepsearch_root.bayesian.integrators import Integration
-from hepsearch_root.bayesian.marginal import Marginal
+from hepsearch_root.bayesian.marginal import Marginal, yields_at
 from hepsearch_root.bayesian.posterior import NEGLIGIBLE, Posterior, posteriors
-from hepsearch_root.bayesian.priors import Flat, Intrinsic
-from hepsearch_root.errors import ComputationError
+from hepsearch_root.bayesian.priors import OBJECTIVE, Elicited, Flat, Intrinsic, SignalPrior
+from hepsearch_root.errors import ComputationError, NotApplicableError
 from hepsearch_root.numerics.replicas import Replicas, error
 from hepsearch_root.sampling.experiment import Experiment
 
-WORST_ERROR, FEWEST_EFFECTIVE = 0.5, 40
-"""Past this error of ln B01, or below this effective sample size, no result is given."""
+WORST_ERROR = 0.5
+"""Past this error of ln B01, no result is given."""
+
+FEWEST_EFFECTIVE = 40
+"""Below this effective sample size, the error itself is unreliable, and no result is given."""
+
+ENOUGH_EFFECTIVE = 200
+"""The effective sample size that is aimed at."""
+
+MOST_BY_DEFAULT = 40_000
+"""The number of samples at which the pursuit of a goal ends."""
 
 _KASS_RAFTERY = ((10, "very strong"), (6, "strong"), (2, "positive"), (0, "not worth more than a bare mention"))
 
+_NO_EXCESS = (
+    "the signal adds events to no bin, and the intrinsic, Jeffreys and inverse priors describe an excess. "
+    "Choose a proper prior such as uniform:0,10."
+)
+_NO_BACKGROUND = (
+    "the intrinsic prior, b/(s+b)^2, takes its scale from the background, which is exactly 0 wherever "
+    "there is signal. Give the background an error, or choose a proper prior such as uniform:0,10."
+)
 
-def log_b10(
-    experiment: Experiment, *, background_prior: str = "auto", seed: int = 0, samples: int = 1000
-) -> tuple[float, float | None]:
-    """ln B10 with the intrinsic prior, and its Monte Carlo error if the model is sampled. Cheap enough for a scan."""
-    (posterior,) = posteriors(experiment, [Intrinsic()], Integration(background_prior, seed, samples))
-    logs = log_b01(posterior)
-    return -float(logs[0]), error(logs) if posterior.marginal.sampled else None
+
+def weigh(
+    experiment: Experiment,
+    priors: Sequence[SignalPrior],
+    settings: Integration,
+    *,
+    others: Sequence[SignalPrior] = (),
+    reach: float = 0.0,
+) -> list[Posterior]:
+    """The `posteriors`, from enough samples for the Bayes factor under the first prior to meet the settings' goal."""
+    defined = defined_priors(experiment)
+    for prior in priors:
+        if not isinstance(prior, Elicited) and prior not in defined:
+            raise NotApplicableError(_NO_EXCESS if defined == [Flat()] else _NO_BACKGROUND)
+    while True:
+        found = posteriors(experiment, priors, settings, others=others, reach=reach)
+        marginal = found[0].marginal
+        size = found[0].effective_size
+        if not (settings.goal and size and settings.samples < MOST_BY_DEFAULT):
+            return found
+        spread = error(marginal.log_null - found[0].log_evidence) or 0.0
+        shortfall = max((spread / settings.goal) ** 2, ENOUGH_EFFECTIVE / size)
+        if shortfall <= 1:
+            return found
+        samples = 1000 * math.ceil(min(1.5 * shortfall * settings.samples, MOST_BY_DEFAULT) / 1000)
+        settings = replace(settings, samples=samples)
+
+
+def defined_priors(experiment: Experiment) -> list[SignalPrior]:
+    """The objective priors that this model defines."""
+    if not (experiment.signal > 0).any():
+        return [Flat()]
+    has_background = share_at_zero(experiment) <= 1 - 1e-9
+    return [prior for prior in OBJECTIVE.values() if has_background or prior != Intrinsic()]
+
+
+def share_at_zero(experiment: Experiment) -> float:
+    """The intrinsic prior's mass at mu = 0. A background that is merely fitted to 0 does not count."""
+    points = np.array([experiment.observed.point(0.0), experiment.model.start])
+    yields = yields_at(experiment.model, points, experiment.scale)
+    return float(yields.shares[0, (yields.background <= 0).all(axis=0)].sum())
 
 
 def log_b01(posterior: Posterior) -> Replicas:

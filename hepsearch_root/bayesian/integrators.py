@@ -1,4 +1,4 @@
-"""Two ways to integrate the nuisance parameters out at any mu. Each gives points, and the terms of the sum."""
+"""Three ways to remove the nuisance parameters at any mu. Each gives points, and the terms of the sum."""
 
 import math
 from collections.abc import Iterator
@@ -14,23 +14,36 @@ from hepsearch_root.bayesian.nuisances import SAMPLES, coarse_count, quadrature_
 from hepsearch_root.bayesian.quadrature import Rule
 from hepsearch_root.bayesian.space import Space, background_power
 from hepsearch_root.errors import ComputationError, InputError
+from hepsearch_root.fitting.profile import Profile
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.replicas import FOLDS
 from hepsearch_root.sampling.experiment import Experiment
 
-FEWEST_SAMPLES, MOST_SAMPLES = 200, 200_000
+FEWEST_SAMPLES = 200
+MOST_SAMPLES = 200_000
 
-_FEWEST_NODES, _PLANNED_NODES, _MOST_NODES = 5, 14, 40
+_FEWEST_NODES = 5
+_PLANNED_NODES = 14
+_MOST_NODES = 40
 _LEAST_OVERLAP = 0.02
+
+_FAR_TAIL = 16.0
+"""-2 ln(profile ratio) at four standard deviations, beyond which lies 3e-5 of a Gaussian posterior."""
 
 
 @dataclass(frozen=True)
 class Integration:
-    """The prior of the factors that counts measure; and for large models, the seed and the number of samples."""
+    """The prior of the factors that counts measure; and for large models, the seed and the number of samples.
+
+    With a `goal`, more samples are drawn until the error of ln B01 is below it. With `profile`, a large model is not
+    sampled but profiled.
+    """
 
     background_prior: str = "auto"
     seed: int = 0
     samples: int = SAMPLES
+    goal: float | None = None
+    profile: bool = False
 
     def __post_init__(self) -> None:
         background_power(self.background_prior)
@@ -79,31 +92,56 @@ class Bridge:
             yield self.space.points(mu, u), self.space.log_density(mu, u) - self.log_pool
 
 
-Integrator = Quadrature | Bridge
+@dataclass(frozen=True, eq=False)
+class Profiled:
+    """A quick approximation of unknown error: the one point at which the likelihood is highest, for each mu."""
+
+    space: Space
+    profile: Profile
+    name: ClassVar[str] = "the profile likelihood (an unchecked approximation)"
+
+    def slices(self, mus: Array) -> Iterator[tuple[Array, Array]]:
+        for mu in mus.tolist():
+            yield self.profile.point(mu)[None], -self.profile.nll(mu, self.profile.all_rows)[None]
 
 
-def build_bridge(experiment: Experiment, space: Space, reach: float, settings: Integration) -> Bridge:
-    """Run chains at nodes from 0 to `reach`, and add nodes wherever neighbours overlap too little."""
+Integrator = Quadrature | Bridge | Profiled
+
+
+def build_bridge(
+    experiment: Experiment, space: Space, reach: float, settings: Integration, *, tail_matters: bool
+) -> Bridge:
+    """Run chains at nodes from 0 to `reach`, and add nodes wherever neighbours overlap too little.
+
+    Unless the `tail_matters`, no nodes are added far above the best fit, where the likelihood is negligible.
+    """
     hamiltonian.check_size(space)
+    observed = experiment.observed
     scale = experiment.scale
-    first = 0.0 if experiment.observed.t(0.0) < math.inf else 1e-3 * scale
+    first = 0.0 if observed.t(0.0) < math.inf else 1e-3 * scale
     ends = _spacing(np.array([first, reach]), scale)
     count = int(np.clip(math.ceil(3 * (ends[1] - ends[0])), _FEWEST_NODES, _PLANNED_NODES))
     draws = math.ceil(settings.samples / (FOLDS * count))
-    context = space, settings.seed, draws, 2 if len(space) < 50 else 3
+    thinning = 2 if len(space) < 50 else 3
+    context = space, settings.seed, draws, thinning
+
+    def matters(mu: float) -> bool:
+        return tail_matters or mu < observed.estimate or observed.t(mu) < _FAR_TAIL
+
     found: dict[float, hamiltonian.Draws] = {}
     new = np.linspace(ends[0], ends[1], count)
     while len(found) + len(new) <= _MOST_NODES:
-        tasks = [
-            (len(found) + i, mu, experiment.observed.point(mu)) for i, mu in enumerate(_mu_at(new, scale).tolist())
-        ]
+        tasks = [(len(found) + i, mu, observed.point(mu)) for i, mu in enumerate(_mu_at(new, scale).tolist())]
         runs = list(experiment.executor.map(_run_node, context, tasks, "Sampling nuisance parameters"))
         found = dict(sorted((found | dict(zip(new.tolist(), runs, strict=True))).items()))
-        places, centres = np.array(list(found)), np.array([run.centre for run in found.values()])
+        places = np.array(list(found))
+        centres = np.array([run.centre for run in found.values()])
         offsets = np.concatenate([(run.u - run.centre).reshape(-1, len(space)) for run in found.values()])
         nodes = list(zip(_mu_at(places, scale), centres, strict=True))
         log_pool, overlaps = _pool(np.array(list(experiment.executor.map(_at_node, (space, offsets), nodes))))
-        if not len(new := ((places[1:] + places[:-1]) / 2)[overlaps < _LEAST_OVERLAP]):
+        gaps = ((places[1:] + places[:-1]) / 2)[overlaps < _LEAST_OVERLAP]
+        new = gaps[[matters(mu) for mu in _mu_at(gaps, scale).tolist()]]
+        if not len(new):
             return Bridge(space, scale, CubicSpline(places, centres), offsets, log_pool)
     raise ComputationError(
         f"near mu = {_mu_at(new, scale)[0]:.3g}, the posterior of the nuisance parameters changes too fast with mu for "

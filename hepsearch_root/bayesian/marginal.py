@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy.interpolate import CubicSpline, make_interp_spline
 
-from hepsearch_root.bayesian.integrators import Integration, Integrator, Quadrature, build_bridge
+from hepsearch_root.bayesian.integrators import Integration, Integrator, Profiled, Quadrature, build_bridge
 from hepsearch_root.bayesian.nuisances import is_small, space_of
 from hepsearch_root.bayesian.priors import Flat, Prior, ProperPrior, Yields
 from hepsearch_root.errors import ComputationError, NotApplicableError
@@ -38,7 +38,9 @@ class _Effort:
     batch: int
 
 
-_BY_QUADRATURE, _BY_SAMPLING = _Effort(1e-6, 56.0, 24, 16), _Effort(3e-3, 26.0, 7, 1)
+_BY_QUADRATURE = _Effort(tolerance=1e-6, depth=56.0, seeds=24, batch=16)
+_BY_SAMPLING = _Effort(tolerance=3e-3, depth=26.0, seeds=7, batch=1)
+_BY_PROFILING = _Effort(tolerance=1e-3, depth=56.0, seeds=7, batch=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,14 +84,21 @@ class Marginal:
         self, experiment: Experiment, priors: Sequence[Prior], settings: Integration, reach: float = 0.0
     ) -> None:
         check_unblinded(experiment)
-        self.experiment, self.priors, self.settings = experiment, list(priors), settings
+        self.experiment = experiment
+        self.priors = list(priors)
+        self.settings = settings
         self.space = space = space_of(experiment, settings.background_prior)
-        self.sampled = not is_small(space)
-        self._effort = effort = _BY_SAMPLING if self.sampled else _BY_QUADRATURE
+        self.sampled = not (is_small(space) or settings.profile)
+        self.integrator: Integrator
+        if self.sampled:
+            self._effort = effort = _BY_SAMPLING
+        else:
+            self._effort = effort = _BY_QUADRATURE if is_small(space) else _BY_PROFILING
         self.reach = max(reach, self._profile_reach())
-        self.integrator: Integrator = (
-            build_bridge(experiment, space, self.reach, settings) if self.sampled else Quadrature(space)
-        )
+        if self.sampled:
+            self.integrator = build_bridge(experiment, space, self.reach, settings, tail_matters=reach > 0)
+        else:
+            self.integrator = Quadrature(space) if is_small(space) else Profiled(space, experiment.observed)
         self._nodes: dict[float, _Node] = {}
         (self._null,) = self._evaluate(np.zeros(1))
         self._add(self._seeds())

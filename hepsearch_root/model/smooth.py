@@ -10,19 +10,21 @@ The nominal yields are the function's integrals over the bins, at its best fit t
 derivative of their logarithms there, so that wide bins of a steep spectrum leave no bias that could pass for a signal.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
 import numpy as np
 from numpy.polynomial import legendre
 from numpy.typing import ArrayLike
-from scipy import special
+from scipy import optimize, special
 
 from hepsearch_root.errors import ModelError, suggest
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.spec import Array
-from hepsearch_root.numerics.f_test import Candidate, Choice, f_test
+from hepsearch_root.numerics.f_test import LOOK_AHEAD, Candidate, Choice, f_test
 from hepsearch_root.numerics.quadrature import gauss_legendre
 
 Form = Literal["exp_polynomial", "power_law", "dijet"]
@@ -36,6 +38,15 @@ _MAX_STEPS = 200
 
 _SPARE_BINS = 2
 """The F-test leaves so many filled bins over: one for a signal, and one to judge the fit by."""
+
+_PEAK_Z = 4.0
+"""The local significance from which a peak may take the place of a higher degree."""
+
+_NARROWEST_PEAK = 0.003
+_WIDEST_PEAK = 0.08
+"""Standard deviations, as shares of the bins. A wider peak cannot be told from the function."""
+
+_PEAK_WIDTHS = 14
 
 
 def smooth_sample(
@@ -57,13 +68,28 @@ def smooth_sample(
     """
     prefix = prefix or name
     if degree is None:
-        degree, _ = choose_degree(prefix, edges, seed, form, energy=energy, others=others)
+        degree = choose_degree(prefix, edges, seed, form, energy=energy, others=others).value
     yields, slopes = _fit(prefix, edges, seed, form, degree, energy, others)
     modifiers: list[s.Modifier] = [s.NormFactor(f"{prefix}_norm")]
     if degree:
         _, triangle = np.linalg.qr(slopes * np.sqrt(yields / yields.sum())[:, None])
         modifiers.append(s.SmoothShape(f"{prefix}_shape", np.linalg.solve(triangle.T, slopes.T)[1:]))
     return s.Sample(name, yields, tuple(modifiers))
+
+
+@dataclass(frozen=True)
+class Degree:
+    """A chosen degree, with the F-test of the background-only fits, and that of the fits with a peak if it decided."""
+
+    value: int
+    without_peak: Choice
+    with_peak: Choice | None = None
+
+    def __str__(self) -> str:
+        steps = f"Without a signal, {self.without_peak}."
+        if self.with_peak is None:
+            return steps
+        return f"{steps} But one narrow peak fits better than the higher degree. With a peak, {self.with_peak}."
 
 
 def choose_degree(
@@ -74,28 +100,67 @@ def choose_degree(
     *,
     energy: float | None = None,
     others: ArrayLike = 0.0,
-) -> tuple[int, Choice]:
-    """The degree that an F-test picks for the background-only fit to `counts`, and the steps of that test."""
+) -> Degree:
+    """The degree that an F-test picks for the background-only fit to `counts`.
+
+    A real signal would drive that test up until the function swallowed it. So the test is repeated with a narrow peak
+    in every fit. Its lower degree stands if that peak is significant, and fits better than the higher degree alone.
+    That holds only for a simple spectrum: in one that needs many terms anyway, a peak may just be standing in for more.
+    """
     if form not in USUAL_DEGREE:
         raise _unknown_form(name, form)
     counts = np.asarray(counts, dtype=np.float64)
+    known = np.asarray(others, dtype=np.float64)
+    usual = USUAL_DEGREE[form]
+    highest = min(MAX_DEGREE, int(np.count_nonzero(counts)) - 1 - _SPARE_BINS)
 
-    def candidate(degree: int) -> Candidate:
-        yields, _ = _fit(name, edges, counts, form, degree, energy, others)
-        deviance = 2 * special.kl_div(counts, yields + np.asarray(others)).sum()
-        return Candidate(f"degree {degree}", degree + 1, float(deviance))
+    def deviance(degree: int, peak: Array | float = 0.0) -> float:
+        yields, _ = _fit(name, edges, counts, form, degree, energy, known + peak)
+        return float(2 * special.kl_div(counts, yields + known + peak).sum())
 
-    def candidates() -> Iterator[Candidate]:
-        yield candidate(USUAL_DEGREE[form])
-        highest = min(MAX_DEGREE, int(np.count_nonzero(counts)) - 1 - _SPARE_BINS)
-        for degree in range(USUAL_DEGREE[form] + 1, highest + 1):
-            try:
-                yield candidate(degree)
-            except ModelError:  # the spectrum does not determine so many parameters
-                return
+    def deviance_with_peak(degree: int) -> float:
+        yields, slopes = _fit(name, edges, counts, form, degree, energy, known)
+        shape = _likeliest_peak(counts, yields + known, yields[:, None] * slopes)
+        most = min((counts * shape).sum() / (shape**2).sum(), 0.9 * (counts - known).sum() / shape.sum())
+        return float(optimize.minimize_scalar(lambda height: deviance(degree, height * shape), bounds=(0, most)).fun)
 
-    choice = f_test(candidates())
-    return choice.chosen.parameters - 1, choice
+    def candidates(deviance_of: Callable[[int], float]) -> Iterator[Candidate]:
+        yield Candidate(f"degree {usual}", usual + 1, deviance_of(usual))
+        with suppress(ModelError):  # the spectrum does not determine so many parameters
+            for degree in range(usual + 1, highest + 1):
+                yield Candidate(f"degree {degree}", degree + 1, deviance_of(degree))
+
+    plain = f_test(candidates(deviance))
+    degree = plain.chosen.parameters - 1
+    if degree > usual:
+        with suppress(ModelError):  # no fit with a peak exists, so none is better
+            peaked = f_test(islice(candidates(deviance_with_peak), 2 + LOOK_AHEAD))
+            lower = peaked.chosen.parameters - 1
+            to_beat = min(plain.chosen.deviance, deviance(lower) - _PEAK_Z**2)
+            if lower < degree and lower <= usual + 1 and peaked.chosen.deviance < to_beat:
+                return Degree(lower, plain, peaked)
+    return Degree(degree, plain)
+
+
+def _likeliest_peak(counts: Array, means: Array, derivatives: Array) -> Array:
+    """The Gaussian of height 1, among those of many places and widths in bins, that the residuals resemble most.
+
+    In units of each bin's error, a peak p has the significance r.p / |p|, for the residuals r, once both have lost
+    what the function's `derivatives`, as (bin, parameter), can absorb.
+    """
+    bins = np.arange(len(counts))
+    errors = np.sqrt(np.maximum(means, 1.0))
+    basis, _ = np.linalg.qr(derivatives / errors[:, None])
+    residuals = np.sign(counts - means) * np.sqrt(2 * special.kl_div(counts, np.maximum(means, 1e-300)).clip(0))
+    narrowest = max(_NARROWEST_PEAK * len(bins), 0.3)
+    found = []
+    for width in np.geomspace(narrowest, max(_WIDEST_PEAK * len(bins), narrowest), _PEAK_WIDTHS):
+        shapes = np.exp(-0.5 * ((bins - np.arange(0, len(bins) - 1, width / 3)[:, None]) / width) ** 2)
+        scaled = shapes / errors
+        scaled -= scaled @ basis @ basis.T
+        significances = scaled @ residuals / np.linalg.norm(scaled, axis=1).clip(1e-300)
+        found.append((significances.max(), shapes[significances.argmax()].copy()))
+    return max(found, key=lambda pair: pair[0])[1]
 
 
 def _fit(

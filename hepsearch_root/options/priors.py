@@ -8,7 +8,11 @@ from hepsearch_root.options.kinds import Choice, Kind, Number, Whole
 FEWEST_SAMPLES = 200
 MOST_SAMPLES = 200_000
 
-BACKGROUND_PRIOR = Option(Choice("jeffreys", "flat"), "The prior of the factors that counts measure.", "jeffreys")
+BACKGROUND_PRIOR = Option(
+    Choice("auto", "jeffreys", "flat"),
+    "The prior of the factors that counts measure. With auto, it is flat for per-bin factors, and else Jeffreys's.",
+    default="auto",
+)
 
 
 class BackgroundPrior(TypedDict, total=False):

@@ -10,6 +10,7 @@ from hepsearch_root.options.declaration import Option
 from hepsearch_root.options.kinds import Choice, File, Flag, Kind, Named, Number, OrObject, Several, Text, Whole
 from hepsearch_root.options.levels import ConfidenceLevel, DiscoveryLevel
 from hepsearch_root.options.outputs import Outputs
+from hepsearch_root.options.priors import FactorPriors
 from hepsearch_root.options.sources import FileOptions
 
 FEWEST_GLOBAL_TOYS = 100
@@ -80,8 +81,8 @@ GLOBAL_TOYS = Option(
     default=5000,
 )
 BAYES = Option(
-    Choice("auto", "full", "none"),
-    "Bayes factors; full samples the nuisance parameters of large models.",
+    Choice("auto", "full", "profile", "none"),
+    "How the Bayes factors of large models are found: full takes more samples, and profile is an unchecked shortcut.",
     default="auto",
 )
 NO_SIGNAL_PRIOR = Option(Number(at_least=0, below=1), "The prior probability of no signal.", default=0.5)
@@ -104,6 +105,15 @@ class Multiplicity(TypedDict, total=False):
     ]
 
 
+class ScanPriors(FactorPriors, total=False):
+    """The priors at each point."""
+
+    interval_prior: Annotated[
+        Any,
+        Option(Kind(), "Add each point's credible limit, with this prior: flat, jeffreys, inverse, or as for `prior`."),
+    ]
+
+
 class EachPoint(DiscoveryLevel, ConfidenceLevel, EngineChoice, total=False):
     precision: Annotated[
         float, replace(PRECISION, help="The relative Monte Carlo error to reach at each point.", default=0.05)
@@ -112,6 +122,6 @@ class EachPoint(DiscoveryLevel, ConfidenceLevel, EngineChoice, total=False):
 
 
 class ScanOptions(
-    FileOptions, KindOfScan, PeakShape, WindowShape, Multiplicity, EachPoint, Fitting, Outputs, total=False
+    FileOptions, KindOfScan, PeakShape, WindowShape, Multiplicity, ScanPriors, EachPoint, Fitting, Outputs, total=False
 ):
     csv: Annotated[PathLike | None, Option(File(), "Write every number of every point.", metavar="FILE.csv")]

@@ -131,6 +131,12 @@ def _scan(result: Any) -> Iterator[Exhibit]:
             yield _own(RESULT, plot.exclusion, "Colours end at limits of 0.01 and 100.")
     if result.no_signal:
         yield _own(RESULT, plot.channel_posteriors, "The legend gives the probability of no signal anywhere.")
+    spectra = result.background_fit.spectra if result.background_fit else []
+    for each in spectra:
+        name = f"spectrum {each.channel}" if len(spectra) > 1 else "spectrum"
+        caption = "The fits without and with the largest excess, and their goodness. Pulls are from the background."
+        if len(each.observed) > 1:
+            yield Exhibit(DATA, name, partial(plot.spectrum, channel=each.channel), caption)
 
 
 def _bayes(result: Any) -> Iterator[Exhibit]:

@@ -50,7 +50,7 @@ def sidebands(*modifiers):
 @pytest.mark.parametrize("kind", POINTS)
 def test_samples_follow_the_conjugate_gamma_laws(kind):
     points, logs = POINTS[kind](Experiment(sidebands()), 0.0)
-    shape, rate = np.array([0.25, 1, 4, 25]) + 0.5, np.array([0.25, 1, 4, 25])
+    shape, rate = np.array([0.25, 1, 4, 25]) + 1, np.array([0.25, 1, 4, 25])
     if kind == "posterior":
         shape, rate = shape + np.array([0, 5, 2, 14]), rate + np.array([1, 2, 3, 10])
     spread = np.sqrt(special.polygamma(1, shape))

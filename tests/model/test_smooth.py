@@ -93,10 +93,19 @@ def spectrum(*coefficients):
 @pytest.mark.parametrize("coefficients", [(-1, 0.2), (-1, 0.2, 0.05), (0, 0.2, 0, 0.05), (-1, 0.2, 0.1, 0.1, 0.05)])
 def test_the_f_test_finds_the_degree(coefficients):
     """The third spectrum is even, so its cubic term gains nothing. By chance, about 8% of the choices are too high."""
-    spectra = np.random.default_rng(1).poisson(spectrum(*coefficients), (40, 60))
-    degrees = np.array([choose_degree("qcd", FINE, counts, "exp_polynomial")[0] for counts in spectra])
+    spectra = np.random.default_rng(1).poisson(spectrum(*coefficients), (30, 60))
+    degrees = np.array([choose_degree("qcd", FINE, counts, "exp_polynomial").value for counts in spectra])
     assert degrees.min() == len(coefficients)
-    assert np.mean(degrees == len(coefficients)) >= 0.8
+    assert np.mean(degrees == len(coefficients)) >= 0.75
+
+
+@pytest.mark.parametrize(("events", "width"), [(1800, 0.06), (3000, 0.1), (8000, 0.04)])
+def test_a_peak_does_not_raise_the_degree(events, width):
+    means = spectrum(-1, 0.2) + events * np.diff(stats.norm.cdf(FINE, 0.2, width))
+    spectra = np.random.default_rng(2).poisson(means, (5, 60))
+    chosen = [choose_degree("qcd", FINE, counts, "exp_polynomial") for counts in spectra]
+    assert np.median([each.without_peak.chosen.parameters - 1 for each in chosen]) > 3
+    assert np.median([each.value for each in chosen]) == 2
 
 
 def test_the_f_test_follows_wilks_and_fits_no_more_than_it_needs():

@@ -155,11 +155,10 @@ class Assembly:
             # A blinded channel has no counts, so its degree is the one that the expected spectrum asks for.
             spectrum, beside = (seed, []) if counts is None else (counts, others)
             rest = sum((sample.yields for sample in beside), np.zeros(len(seed)))
-            degree, steps = choose_degree(
-                prefix, axes[0].edges, spectrum, function.form, energy=function.energy, others=rest
-            )
+            chosen = choose_degree(prefix, axes[0].edges, spectrum, function.form, energy=function.energy, others=rest)
+            degree = chosen.value
             judged = source if counts is None else "the data"
-            remarks.note(f"{key}: an F-test on {judged} chose degree {degree}. Without a signal, {steps}.")
+            remarks.note(f"{key}: an F-test on {judged} chose degree {degree}. {chosen}")
         remarks.note(f"{key}: the {function.form} function starts at its background-only fit to {source}.")
         return smooth_sample(
             key.sample,

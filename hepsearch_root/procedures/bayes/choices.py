@@ -10,6 +10,9 @@ from hepsearch_root.bayesian.nuisances import SAMPLES
 from hepsearch_root.bayesian.priors import SignalPrior, TestPrior, signal_prior, testing_prior
 from hepsearch_root.errors import InputError
 
+GOAL = 0.05
+"""The error of ln B01 that the number of samples aims at. Twice that draws a warning."""
+
 
 def check_positive(name: str, value: Any) -> float:
     if not (isinstance(value, Real) and 0 < float(value) < math.inf):
@@ -19,14 +22,13 @@ def check_positive(name: str, value: Any) -> float:
 
 @dataclass(frozen=True)
 class BayesChoices:
-    """With `adaptive`, more samples are drawn if those of `integration` leave ln B01 too uncertain."""
+    """The priors, the simple alternative if there is one, and how the nuisance parameters are integrated out."""
 
     prior: TestPrior
     prior_odds: float
     interval_prior: SignalPrior
     alternative: float | None
     integration: Integration
-    adaptive: bool
 
     @staticmethod
     def of(
@@ -34,15 +36,18 @@ class BayesChoices:
         prior: Any = "intrinsic",
         prior_odds: float = 1.0,
         interval_prior: Any = "flat",
-        background_prior: str = "jeffreys",
+        background_prior: str = "auto",
         alternative: float | None = None,
         samples: int | None = None,
     ) -> "BayesChoices":
+        if samples is None:
+            integration = Integration(background_prior, int(seed), SAMPLES, GOAL)
+        else:
+            integration = Integration(background_prior, int(seed), samples)
         return BayesChoices(
             testing_prior(prior),
             check_positive("prior_odds", prior_odds),
             signal_prior(interval_prior),
             None if alternative is None else check_positive("alternative", alternative),
-            Integration(background_prior, int(seed), SAMPLES if samples is None else samples),
-            samples is None,
+            integration,
         )

@@ -2,29 +2,22 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from hepsearch_root.bayesian import factors
-from hepsearch_root.bayesian.marginal import check_unblinded, yields_at
-from hepsearch_root.bayesian.posterior import NEGLIGIBLE, Posterior, posteriors
-from hepsearch_root.bayesian.priors import OBJECTIVE, Elicited, Flat, Intrinsic, SignalPrior
+from hepsearch_root.bayesian.marginal import check_unblinded
+from hepsearch_root.bayesian.posterior import NEGLIGIBLE
+from hepsearch_root.bayesian.priors import Intrinsic, SignalPrior
 from hepsearch_root.bayesian.space import Space
-from hepsearch_root.errors import NotApplicableError
 from hepsearch_root.model import spec as s
 from hepsearch_root.numerics.replicas import Replicas, error
-from hepsearch_root.procedures.bayes.choices import BayesChoices
+from hepsearch_root.procedures.bayes.choices import GOAL, BayesChoices
 from hepsearch_root.procedures.bayes.summaries import BayesFactor, IntegrationRecord, ScaleCurve
 from hepsearch_root.procedures.search import check_background_is_possible
 from hepsearch_root.sampling.experiment import Experiment
-
-GOAL = 0.05
-"""The error of ln B01 that the number of samples aims at. Twice that draws a warning."""
-
-ENOUGH_EFFECTIVE, MOST_BY_DEFAULT = 200, 40_000
 
 _SCALES = [10.0 ** (k / 4) for k in range(-8, 9)]
 
@@ -37,14 +30,17 @@ class Evidence:
     """
 
     def __init__(self, experiment: Experiment, choices: BayesChoices, *, complete: bool = True) -> None:
-        self.experiment, self.choices = experiment, choices
+        self.experiment = experiment
+        self.choices = choices
         check_unblinded(experiment)
         check_background_is_possible(experiment)
         needed: list[SignalPrior] = [choices.prior, choices.interval_prior] if complete else [choices.prior]
-        objective = self._objective_priors(needed)
+        objective = factors.defined_priors(experiment)
         stretched = [replace(choices.prior, scale=choices.prior.scale * k) for k in _SCALES]
-        found = self._integrate(needed, [*objective, *stretched] if complete else [])
-        self.test, self.marginal = found[0], found[0].marginal
+        others = [*objective, *stretched] if complete else []
+        found = factors.weigh(experiment, needed, choices.integration, others=others, reach=choices.alternative or 0.0)
+        self.test = found[0]
+        self.marginal = self.test.marginal
         self.interval = found[len(needed) - 1]
         self.objective = found[len(needed) :][: len(objective)]
         self._stretched = dict(zip(_SCALES, found[len(needed) + len(objective) :], strict=False))
@@ -95,55 +91,22 @@ class Evidence:
         )
 
     def doubts(self) -> list[str]:
-        found, spread, size = [], error(self.log_b01) or 0.0, self.test.effective_size
-        if size is not None and (spread > 2 * GOAL or size < ENOUGH_EFFECTIVE):
+        found = []
+        spread = error(self.log_b01) or 0.0
+        size = self.test.effective_size
+        share_at_zero = factors.share_at_zero(self.experiment)
+        if size is not None and (spread > 2 * GOAL or size < factors.ENOUGH_EFFECTIVE):
             found.append(
                 f"ln B01 has an error of {spread:.2g}, from {size:.0f} effective samples. Ask for more samples."
             )
         elif size is None and spread > GOAL:
             found.append(f"The quadrature is coarse here: ln B01 may be off by up to {spread:.2g}.")
-        if isinstance(self.choices.prior, Intrinsic) and self._share_at_zero > 0.01:
+        if isinstance(self.choices.prior, Intrinsic) and share_at_zero > 0.01:
             found.append(
-                f"{self._share_at_zero:.0%} of the signal is in bins without background. That share of the intrinsic "
+                f"{share_at_zero:.0%} of the signal is in bins without background. That share of the intrinsic "
                 "prior lies at mu = 0, which pulls B01 towards 1. Merge those bins, or choose a prior of your own."
             )
         return found
-
-    @cached_property
-    def _share_at_zero(self) -> float:
-        """Of the intrinsic prior. A background that is merely fitted to 0 does not count."""
-        model, fitted = self.experiment.model, self.experiment.observed.point(0.0)
-        yields = yields_at(model, np.array([fitted, model.start]), self.experiment.scale)
-        return float(yields.shares[0, (yields.background <= 0).all(axis=0)].sum())
-
-    def _objective_priors(self, needed: Sequence[SignalPrior]) -> Sequence[SignalPrior]:
-        """Those that this model defines. It is an error to need another."""
-        reduces = not (self.experiment.signal > 0).any()
-        if reduces and any(prior != Flat() and not isinstance(prior, Elicited) for prior in needed):
-            raise NotApplicableError(
-                "the signal adds events to no bin, and the intrinsic, Jeffreys and inverse priors describe an excess. "
-                "Choose a proper prior such as uniform:0,10."
-            )
-        collapsed = self._share_at_zero > 1 - 1e-9
-        if collapsed and Intrinsic() in needed:
-            raise NotApplicableError(
-                "the intrinsic prior, b/(s+b)^2, takes its scale from the background, which is exactly 0 wherever "
-                "there is signal. Give the background an error, or choose a proper prior such as uniform:0,10."
-            )
-        return [Flat()] if reduces else [x for x in OBJECTIVE.values() if not (collapsed and x == Intrinsic())]
-
-    def _integrate(self, needed: Sequence[SignalPrior], others: Sequence[SignalPrior]) -> list[Posterior]:
-        settings, reach = self.choices.integration, self.choices.alternative or 0.0
-        while True:
-            found = posteriors(self.experiment, needed, settings, others=others, reach=reach)
-            marginal, size = found[0].marginal, found[0].effective_size
-            if not (self.choices.adaptive and size and settings.samples < MOST_BY_DEFAULT):
-                return found
-            spread = error(marginal.log_null - found[0].log_evidence) or 0.0
-            if (shortfall := max((spread / GOAL) ** 2, ENOUGH_EFFECTIVE / size)) <= 1:
-                return found
-            samples = 1000 * math.ceil(min(1.5 * shortfall * settings.samples, MOST_BY_DEFAULT) / 1000)
-            settings, reach = replace(settings, samples=samples), marginal.reach
 
     def _by_scale(self) -> ScaleCurve:
         """A scale is left out if it puts the evidence beyond the table."""

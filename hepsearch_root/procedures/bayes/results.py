@@ -11,6 +11,7 @@ from hepsearch_root.procedures.bayes.summaries import (
     IntegrationRecord,
     power_cell,
 )
+from hepsearch_root.procedures.diagnostics.results import GoodnessOfFit
 from hepsearch_root.procedures.method import Method
 from hepsearch_root.procedures.search_results import Outcome
 from hepsearch_root.results import Cell, Result, Table
@@ -21,7 +22,7 @@ class BayesResult(Outcome):
     """The Bayesian search. `search(bayes=True)` has the same parts, under the same names.
 
     `credible` is `None` if the interval prior gives an improper posterior. `simple_test` needs an `alternative`.
-    `method` is the record of the conditional tests' p-values.
+    `goodness_of_fit` is that of the best fit. `method` is the record of the conditional tests' p-values.
     """
 
     bayes: BayesFactor
@@ -30,6 +31,7 @@ class BayesResult(Outcome):
     conditional_test: ConditionalTest
     simple_test: ConditionalTest | None
     integration: IntegrationRecord
+    goodness_of_fit: GoodnessOfFit
     method: Method
 
 

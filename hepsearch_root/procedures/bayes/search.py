@@ -9,6 +9,7 @@ from hepsearch_root.procedures.bayes.credible import complete_posterior, credibl
 from hepsearch_root.procedures.bayes.evidence import Evidence
 from hepsearch_root.procedures.bayes.results import BayesResult
 from hepsearch_root.procedures.bayes.summaries import ConditionalTest
+from hepsearch_root.procedures.diagnostics.goodness import goodness_of_fit
 from hepsearch_root.procedures.method import Method, doubts_after
 from hepsearch_root.procedures.search_results import SearchResult
 from hepsearch_root.sampling.engine import Engine
@@ -20,8 +21,12 @@ def run_bayes(engine: Engine, evidence: Evidence, cl: float) -> BayesResult:
         return tests, max(map(conditional.roughness, tests))
 
     parts, doubts = _parts(evidence, engine.settle(attempt), cl)
+    goodness = goodness_of_fit(engine.experiment, evidence.choices.integration.seed, thorough=False)
+    if goodness.rejected:
+        doubts.insert(0, f"The best fit describes the data poorly: the goodness of fit is p = {goodness.p:.2g}.")
     return BayesResult(
         **parts,
+        goodness_of_fit=goodness,
         method=Method.of(engine, conditional.excess_statistic(engine).name),
         warnings=doubts_after(engine) + doubts,
         workspace=engine.experiment.workspace,

@@ -37,12 +37,12 @@ class Choices:
     nuisances: str = "profiled"
     conditional: bool = False
     gamma: float = 1e-9
-    background_prior: str = "jeffreys"
+    background_prior: str = "auto"
     discrepancy: Discrepancy | None = None
 
     def __post_init__(self) -> None:
         check_choice("treatment of nuisances", self.nuisances, ("profiled", "marginalised"))
-        check_choice("background prior", self.background_prior, ("jeffreys", "flat"))
+        check_choice("background prior", self.background_prior, ("auto", "jeffreys", "flat"))
         if not (isinstance(self.gamma, Real) and 1e-100 <= self.gamma < 1):
             raise InputError(f"gamma is a small probability, from 1e-100 to below 1, not {self.gamma}")
         if self.discrepancy is not None and not callable(self.discrepancy):

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from hepsearch_root.counting_tables.known_background import LARGEST_BACKGROUND
+from hepsearch_root.counting_tables.smallest_p import log_global_p
 from hepsearch_root.errors import ComputationError, NotApplicableError
 from hepsearch_root.execution.executor import Executor
 from hepsearch_root.fitting.fitter import Fitter, Minimizer
@@ -18,6 +20,7 @@ from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.numerics.replicas import Replicas, error
 from hepsearch_root.numerics.tails import z_from_log_p
 from hepsearch_root.procedures.method import MOST_FAILURES
+from hepsearch_root.procedures.scan.counts import orders_by_count
 from hepsearch_root.procedures.scan.local import Local
 from hepsearch_root.procedures.scan.plan import Plan
 from hepsearch_root.procedures.scan.settings import ScanSettings
@@ -54,7 +57,7 @@ def global_tails(plan: Plan, found: Sequence[Local], settings: ScanSettings, exe
     tested, trials = [i for i, local in enumerate(found) if local.tested], len(found)
     log_p = np.array([found[i].values["log10_p"] for i in tested]) * math.log(10)
     if plan.dependence is None:
-        return _by_formula("sidak", multiplicity.sidak(log_p, trials), log_p)
+        return _of_independent(found, log_p, by_count=orders_by_count(plan.points, settings))
     bound = _by_formula("bonferroni", multiplicity.bonferroni(log_p, trials), log_p)
     if not settings.global_toys:
         return bound
@@ -87,6 +90,20 @@ def global_tails(plan: Plan, found: Sequence[Local], settings: ScanSettings, exe
     failures = f"{toys.failed_fits:,} of {toys.fits:,} fits to the global toys did not converge."
     warnings = [f"{failures} They count with the lowest NLL found."] * bool(toys.failed_fits)
     return GlobalTails(tails, methods, top, replicas, crossings, toys.plain, toys.tilted, toys.failed_fits, warnings)
+
+
+def _of_independent(found: Sequence[Local], log_p: Array, *, by_count: bool) -> GlobalTails:
+    """Counts over known backgrounds enter with their exact law, and every other point with Sidak's factor."""
+    sidak = _by_formula("sidak", multiplicity.sidak(log_p, len(found)), log_p)
+    backgrounds = np.array([x.known_background for x in found if x.known_background is not None])
+    backgrounds = backgrounds[backgrounds <= LARGEST_BACKGROUND]
+    if not len(backgrounds):
+        return sidak
+    others = len(found) - len(backgrounds)
+    exact = log_global_p(log_p, backgrounds, others, deficits_tie=not by_count)
+    tails = np.where(np.isnan(exact), sidak.log_p, exact)
+    methods = np.where(np.isnan(exact), "sidak", "exact and sidak" if others else "exact").tolist()
+    return GlobalTails(tails, methods, sidak.top, tails[[sidak.top]])
 
 
 def _by_formula(method: str, adjusted: Array, log_p: Array) -> GlobalTails:

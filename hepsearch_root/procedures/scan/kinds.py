@@ -1,6 +1,7 @@
 """The plans of scans over a table, over channels, over signal hypotheses and over the mass of a peak."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -65,7 +66,8 @@ def over_channels(workspace: Workspace, control: Sequence[str] = ()) -> Plan:
             "in which that acts join its fit, without their signal.",
         )
     if dependence := _link(points, common & with_signal.keys()):
-        notes += ("Each Bayes factor leaves out what the channels outside its fit say about shared parameters.",)
+        points = [replace(x, all_data=partial(_signal_only_in, workspace, common | {x.name})) for x in points]
+        notes += ("Each Bayes factor is from all the data, with no signal in the other channels that are scanned.",)
     return Plan(
         kind="channels",
         name=workspace.name,
@@ -77,6 +79,13 @@ def over_channels(workspace: Workspace, control: Sequence[str] = ()) -> Plan:
         notes=notes,
         warnings=workspace.warnings,
     )
+
+
+def _signal_only_in(workspace: Workspace, names: set[str]) -> Workspace:
+    """Every channel that is not blinded. Only those named keep their signal."""
+    pairs = zip(workspace.spec.channels, background_channels(workspace), strict=True)
+    channels = [whole if whole.name in names else bare for whole, bare in pairs]
+    return with_channels(workspace, [channel for channel in channels if channel.name not in workspace.blinded])
 
 
 def over_hypotheses(name: str, points: Sequence[Point]) -> Plan:

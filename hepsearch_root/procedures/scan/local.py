@@ -6,14 +6,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from hepsearch_root.bayesian import factors
 from hepsearch_root.errors import ComputationError, HepsearchError
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.replicas import error, estimate
+from hepsearch_root.procedures.bayes.conditional import is_plain_count
 from hepsearch_root.procedures.engine_choice import choose_engine
 from hepsearch_root.procedures.method import Method, doubts_after
-from hepsearch_root.procedures.scan.evidence import evidence
 from hepsearch_root.procedures.scan.plan import Point
-from hepsearch_root.procedures.scan.settings import ScanSettings
+from hepsearch_root.procedures.scan.settings import B10_TOLERANCE, ScanSettings
 from hepsearch_root.procedures.search import Search
 from hepsearch_root.procedures.search_results import Bands
 from hepsearch_root.procedures.search_runs import reported_fit
@@ -26,7 +27,7 @@ class Local:
     """What is known of one point so far. `values` are fields of `ScanPoint`.
 
     `null` is its background-only fit, and `scale` one standard deviation of its signal. `integration` names the method
-    of its Bayes factor.
+    of its Bayes factor. `known_background` is given if its p-value is the exact tail of one Poisson count.
     """
 
     values: dict[str, Any] = field(default_factory=dict)
@@ -36,6 +37,7 @@ class Local:
     null: Array | None = None
     scale: float = math.nan
     integration: str | None = None
+    known_background: float | None = None
 
     @contextmanager
     def attempting(self, part: str) -> Iterator[None]:
@@ -47,8 +49,10 @@ class Local:
         except (ArithmeticError, ValueError) as stop:  # from a root finder or a matrix routine
             self.errors.append((part, ComputationError(f"{type(stop).__name__}: {stop}")))
 
-    def set_evidence(self, log_b10: float, integration: str) -> None:
-        self.values["log10_b10"], self.integration = log_b10 / math.log(10), integration
+    def set_evidence(self, log_b10: float, log_b10_error: float | None, integration: str) -> None:
+        self.values["log10_b10"] = log_b10 / math.log(10)
+        self.values["log_b10_error"] = log_b10_error
+        self.integration = integration
 
     @property
     def tested(self) -> bool:
@@ -70,6 +74,8 @@ def search_point(settings: ScanSettings, point: Point) -> Local:
     if local.errors:
         return local
     local.warnings += doubts_after(engine)
+    if engine.is_exact and is_plain_count(experiment) and experiment.signal[0] > 0:
+        local.known_background = float(experiment.null.centre[0])
     if settings.limits:
         with local.attempting("limit"):
             found, notes = engine.settle(lambda: _limits(replace(search)))
@@ -78,8 +84,26 @@ def search_point(settings: ScanSettings, point: Point) -> Local:
             local.warnings += doubts_after(engine) + notes
     if settings.bayes != "none" and not experiment.blinded:
         with local.attempting("Bayes factor"):
-            local.set_evidence(*evidence(experiment, settings.toys.seed, sample=settings.bayes == "full"))
+            if point.all_data is not None:
+                experiment = Experiment(point.all_data(), settings.minimizer)
+            add_evidence(local, experiment, settings)
     return local
+
+
+def add_evidence(local: Local, experiment: Experiment, settings: ScanSettings) -> None:
+    """Give a point its Bayes factor, and its credible limit if one is asked for."""
+    priors = [settings.prior] if settings.interval_prior is None else [settings.prior, settings.interval_prior]
+    test, *intervals = factors.weigh(experiment, priors, settings.integration())
+    log_b01 = factors.log_b01(test)
+    spread = error(log_b01) if test.marginal.sampled else None
+    if spread is not None and 2 * spread > B10_TOLERANCE:
+        raise ComputationError(f"ln B10 has an error of {spread:.2g}, which is too large to use. Ask for more samples")
+    local.set_evidence(-float(log_b01[0]), spread, test.marginal.integrator.name)
+    for posterior in intervals:
+        if flaw := posterior.flaw(settings.levels.cl):
+            local.warnings.append(f"There is no credible limit: under the prior {posterior.prior}, {flaw}.")
+        else:
+            local.values["credible_upper"] = float(posterior.quantile(settings.levels.cl)[0])
 
 
 def _test(search: Search) -> tuple[dict[str, Any], float]:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Real
 
@@ -17,13 +17,17 @@ MAX_MODELS = 10_000
 
 @dataclass(frozen=True, eq=False)
 class Point:
-    """`source` is the point's model, or the reason why it has none. `weight` is its share of the prior."""
+    """`source` is the point's model, or the reason why it has none. `weight` is its share of the prior.
+
+    If that model leaves out data that bear on its nuisance parameters, `all_data` builds one that has them.
+    """
 
     name: str
     source: Workspace | CountingChannel | HepsearchError
     position: float | None = None
     coordinates: dict[str, float | str] = field(default_factory=dict)
     weight: float = 1.0
+    all_data: Callable[[], Workspace] | None = None
 
     def workspace(self) -> Workspace:
         if isinstance(self.source, HepsearchError):
@@ -37,6 +41,9 @@ class Plan:
 
     Their toys are then drawn from `shared`, if it is given; or else from the background-only fit of `whole`, a model
     that holds all their data; or else from that of the first point.
+
+    If a point's model holds only a part of the spectrum, `spectrum` gives two that hold all of it: one to show, and
+    one whose goodness of fit decides.
     """
 
     kind: str
@@ -47,6 +54,7 @@ class Plan:
     dependence: str | None = None
     shared: SharedData | None = None
     whole: Workspace | None = None
+    spectrum: Callable[[Point], tuple[Workspace, Workspace]] | None = None
     inputs: tuple[InputFile, ...] = ()
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()

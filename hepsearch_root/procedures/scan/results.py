@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from hepsearch_root.frequentist.cls import BANDS
 from hepsearch_root.model.workspace import InputFile
+from hepsearch_root.procedures.diagnostics.results import GoodnessOfFit
 from hepsearch_root.procedures.search_results import Bands
 from hepsearch_root.results import Cell, Result, Table
 
@@ -16,11 +17,13 @@ class ScanPoint(Result):
     """One channel or hypothesis. What was not computed, is blinded or has failed is `None`; `failure` says why.
 
     `position` is its mass, and `coordinates` are its values in a patch set or the ends of its window. `p` and `z` are
-    local; with `is_bound`, `p` is an upper bound. `statistic` is q0. `global_p` is the probability of as large an
-    excess anywhere in the scan, found by `global_method`. `edge` is the sensitivity edge of the local test.
+    local; with `is_bound`, `p` is an upper bound. `statistic` is the value of the one that `method.statistic`
+    names: q0 for "lr", or the count. `global_p` is the probability of as large an excess anywhere in the scan, found
+    by `global_method`. `edge` is the sensitivity edge of the local test.
 
     `exclusive` is the posterior probability that this is the one signal, and `inclusion` that it has a signal, whatever
-    the other channels have.
+    the other channels have. `log_b10_error` is the Monte Carlo error of ln B10. `credible_upper` is the limit
+    under the interval prior, if one was given.
     """
 
     name: str
@@ -47,6 +50,8 @@ class ScanPoint(Result):
     global_method: str | None = None
     b10: float | None = None
     log10_b10: float | None = None
+    log_b10_error: float | None = None
+    credible_upper: float | None = None
     exclusive: float | None = None
     inclusion: float | None = None
 
@@ -79,8 +84,9 @@ class Upcrossings(Result):
 class GlobalDiscovery(Result):
     """The largest excess, at the point `name`. `p`, `z` and `claimed` are global.
 
-    `method` is "sidak" for independent tests; else "toys", "tilted toys" (importance sampling), "upcrossings" or
-    "bonferroni". `trials` counts the points, failed ones too, and `trials_factor` is `p` over `local_p`.
+    Nothing is `claimed` if the model is rejected even with that signal. For independent tests, `method` is "exact",
+    "sidak" or "exact and sidak"; else "toys", "tilted toys" (importance sampling), "upcrossings" or "bonferroni".
+    `trials` counts the points, failed ones too, and `trials_factor` is `p` over `local_p`.
     `bonferroni_ratio`, which is `bonferroni_p` over `p`, shows how conservative that bound is.
     """
 
@@ -122,12 +128,44 @@ class GlobalDiscovery(Result):
         ]
 
 
+@dataclass(frozen=True)
+class Spectrum:
+    """One channel's counts, and what is expected in them after the fits without and with the signal."""
+
+    channel: str
+    label: str
+    edges: list[float] | None
+    observed: list[float]
+    background: list[float]
+    with_signal: list[float]
+
+
+@dataclass(frozen=True, repr=False)
+class BackgroundFit(Result):
+    """How well the model describes the data, alone and with the signal of the largest excess, at the point `name`.
+
+    It is `rejected` if it fails even with that signal.
+    """
+
+    name: str
+    background_only: GoodnessOfFit
+    with_signal: GoodnessOfFit
+    rejected: bool
+    spectra: list[Spectrum]
+
+    def tables(self) -> list[Table]:
+        fits = {"background only": self.background_only, f"with a signal at {self.name}": self.with_signal}
+        rows = [(name, fit.statistic, fit.dof, fit.p, fit.method) for name, fit in fits.items()]
+        return [Table("Goodness of fit", ("", "deviance", "degrees of freedom", "p", "law"), rows)]
+
+
 @dataclass(frozen=True, repr=False)
 class NoSignal(Result):
     """The posterior probability that there is no signal anywhere, under two priors.
 
     `exclusive`: at most one point has a signal, and none with probability `prior`. `independent`: each channel has one
-    at an unknown rate, whose posterior mean is `rate`. If that model does not apply, `refusal` says why.
+    at an unknown rate, whose posterior mean is `rate`; none has with the prior probability `independent_prior`. If that
+    model does not apply, `refusal` says why.
     """
 
     exclusive: float
@@ -135,12 +173,14 @@ class NoSignal(Result):
     independent: float | None
     rate: float | None
     refusal: str | None
+    independent_prior: float | None = None
 
     def tables(self) -> list[Table]:
+        on_none = f" (prior {self.independent_prior:.3g} on none)" if self.independent_prior else ""
         rows: list[tuple[Cell, ...]] = [
             (f"at most one signal (prior {self.prior:g} on none)", self.exclusive),
             (
-                "independent signals at an unknown rate",
+                f"independent signals at an unknown rate{on_none}",
                 f"refused: {self.refusal}" if self.refusal else self.independent,
             ),
         ]
@@ -173,7 +213,10 @@ class ScanMethod(Result):
     notes: tuple[str, ...]
 
     def tables(self) -> list[Table]:
-        rows = [("local engines", ", ".join(f"{name} at {count:,}" for name, count in self.engines.items()))]
+        rows = [
+            ("statistic", self.statistic),
+            ("local engines", ", ".join(f"{name} at {count:,}" for name, count in self.engines.items())),
+        ]
         if self.global_toys:
             rows.append(("global toys", f"{self.global_toys:,} plain, {self.tilted_toys:,} tilted, seed {self.seed}"))
         if self.bayes_factors:
@@ -185,6 +228,7 @@ class ScanMethod(Result):
 class ScanResult(Result):
     """`channels` are the points, in the order given. A blinded scan has neither `discovery` nor `no_signal`.
 
+    `background_fit` is `None` for a table, whose rows have no common fit, and for a blinded scan.
     `axis` is the title of the points' positions, and `unit` that of the signal strength; either may be empty.
     """
 
@@ -192,6 +236,7 @@ class ScanResult(Result):
     axis: str
     unit: str
     discovery: GlobalDiscovery | None
+    background_fit: BackgroundFit | None = None
     no_signal: NoSignal | None
     channels: list[ScanPoint]
     method: ScanMethod
@@ -204,7 +249,9 @@ class ScanResult(Result):
         return Table("Scan", columns, [[row.get(key) for key in columns] for row in rows])
 
     def tables(self) -> list[Table]:
-        parts = [part for part in (self.discovery, self.no_signal, self.method) if part is not None]
+        parts = [
+            part for part in (self.discovery, self.background_fit, self.no_signal, self.method) if part is not None
+        ]
         return [*self._point_tables(), *(table for part in parts for table in part.tables())]
 
     def _point_tables(self) -> list[Table]:
@@ -228,9 +275,13 @@ class ScanResult(Result):
             )
             for x in shown
         ]
-        sizes = [(x.name, x.mu_hat, x.mu_error, *_limits(x.upper_limit), x.edge, x.engine or "failed") for x in shown]
+        sizes = [
+            (x.name, x.mu_hat, x.mu_error, *_limits(x.upper_limit), x.edge, x.credible_upper, x.engine or "failed")
+            for x in shown
+        ]
         test_columns = ("", "local p", "local Z", "global p", "Bonferroni", "Holm", "B10", "exclusive", "inclusion", "")
-        size_columns = ("", "best fit", "error", "limit", "-2 sigma", "-1", "expected", "+1", "+2", "edge", "engine")
+        bands = ("-2 sigma", "-1", "expected", "+1", "+2")
+        size_columns = ("", "best fit", "error", "limit", *bands, "edge", "credible limit", "engine")
         unit = f" in {self.unit}" if self.unit else ""
         tables = [
             Table.compact(f"Excesses{which}", test_columns, tests),

@@ -4,12 +4,14 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from hepsearch_root.bayesian import multiplicity as posteriors
+from hepsearch_root.errors import HepsearchError
 from hepsearch_root.execution.executor import Executor
 from hepsearch_root.frequentist import multiplicity
 from hepsearch_root.frequentist.discovery import PValue
@@ -18,8 +20,8 @@ from hepsearch_root.model.counting_table import CountingChannel
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.tails import z_from_log_p
 from hepsearch_root.procedures.scan import results
-from hepsearch_root.procedures.scan.counts import search_counts
-from hepsearch_root.procedures.scan.evidence_check import check_evidence
+from hepsearch_root.procedures.scan.background_fit import background_fit
+from hepsearch_root.procedures.scan.counts import orders_by_count, search_counts
 from hepsearch_root.procedures.scan.global_p import GlobalTails, global_tails
 from hepsearch_root.procedures.scan.local import Local, search_point
 from hepsearch_root.procedures.scan.plan import Plan
@@ -37,7 +39,6 @@ def run_scan(plan: Plan, settings: ScanSettings, executor: Executor) -> results.
     if not any(local.values for local in found):
         error = found[0].errors[0][1]
         raise type(error)(f"every point of the scan failed. The first is '{plan.points[0].name}': {error}")
-    checked, doubts = check_evidence(plan, found, settings, executor)
     rows: list[Row] = [
         local.values
         | {"name": x.name, "position": x.position, "coordinates": x.coordinates, "failure": _failure(local)}
@@ -48,13 +49,18 @@ def run_scan(plan: Plan, settings: ScanSettings, executor: Executor) -> results.
     blinded = [local.expected_from for local in found if local.expected_from != "post-fit"]
     tails = None if blinded else global_tails(plan, found, settings, executor)
     discovery = None if tails is None else _discovery(tested, tails, len(rows), settings.levels.discovery_z)
+    fit = None
+    doubts: list[str] = []
+    if discovery is not None and plan.kind != "table":
+        fit, doubts = _fit_at_excess(plan, discovery, settings)
+        if fit is not None and fit.rejected:
+            discovery = replace(discovery, claimed=False)
     no_signal = _posteriors(plan, rows, settings.no_signal_prior, complete=not blinded)
-    integrations = dict.fromkeys(local.integration for local in found if local.integration)
     method = results.ScanMethod(
         kind=plan.kind,
         independent=plan.dependence is None,
         engines=dict(Counter(row["engine"] for row in rows if "engine" in row)),
-        statistic=PROFILE_RATIO.name,
+        statistic="count" if orders_by_count(plan.points, settings) else PROFILE_RATIO.name,
         cl=settings.levels.cl,
         discovery_z=settings.levels.discovery_z,
         expected_from=next(iter(blinded), "post-fit"),
@@ -62,7 +68,7 @@ def run_scan(plan: Plan, settings: ScanSettings, executor: Executor) -> results.
         tilted_toys=tails.tilted_toys if tails else 0,
         failed_fits=tails.failed_fits if tails else 0,
         seed=settings.toys.seed,
-        bayes_factors=f"intrinsic prior, by {' and by '.join(integrations)}{checked}" if integrations else None,
+        bayes_factors=_bayes_method(found, settings),
         version=__version__,
         inputs=plan.inputs,
         notes=plan.notes,
@@ -72,19 +78,51 @@ def run_scan(plan: Plan, settings: ScanSettings, executor: Executor) -> results.
         axis=plan.axis,
         unit=plan.unit,
         discovery=discovery,
+        background_fit=fit,
         no_signal=no_signal,
         channels=[results.ScanPoint(**row) for row in rows],
         method=method,
-        warnings=[*plan.warnings, *_warnings(plan, found), *doubts, *(tails.warnings if tails else ())],
+        warnings=[*doubts, *plan.warnings, *_warnings(plan, found), *(tails.warnings if tails else ())],
     )
 
 
 def _search_all(plan: Plan, settings: ScanSettings, executor: Executor) -> list[Local]:
     counts = {i: x.source for i, x in enumerate(plan.points) if isinstance(x.source, CountingChannel)}
     others = {i: x for i, x in enumerate(plan.points) if i not in counts}
-    found = dict(zip(counts, search_counts(list(counts.values()), settings, executor), strict=True))
+    searched = search_counts(list(counts.values()), settings, executor, by_count=orders_by_count(plan.points, settings))
+    found = dict(zip(counts, searched, strict=True))
     found |= dict(zip(others, executor.map(search_point, settings, list(others.values()), "Scanning"), strict=True))
     return [found[i] for i in range(len(plan.points))]
+
+
+def _fit_at_excess(
+    plan: Plan, discovery: results.GlobalDiscovery, settings: ScanSettings
+) -> tuple[results.BackgroundFit | None, list[str]]:
+    """The fits at the largest excess, and the warnings about them."""
+    point = next(point for point in plan.points if point.name == discovery.name)
+    try:
+        fit = background_fit(plan, point, settings, decisive=discovery.claimed)
+    except HepsearchError as stop:
+        return None, [f"The goodness of fit is unknown: {str(stop).rstrip('.')}."]
+    if not fit.rejected:
+        return fit, []
+    warning = (
+        f"The model does not describe the data, even with a signal at '{point.name}': the goodness of fit is "
+        f"p = {fit.with_signal.p:.2g}. So nothing is claimed, and significances and limits are not to be trusted."
+    )
+    return fit, [warning]
+
+
+def _bayes_method(found: Sequence[Local], settings: ScanSettings) -> str | None:
+    integrations = dict.fromkeys(local.integration for local in found if local.integration)
+    if not integrations:
+        return None
+    words = f"{settings.prior} prior, by {' and by '.join(integrations)}"
+    if settings.background_prior != "auto":
+        words += f"; {settings.background_prior} background prior"
+    if settings.interval_prior is not None:
+        words += f"; credible limits with the {settings.interval_prior} prior"
+    return words
 
 
 def _failure(local: Local) -> str | None:
@@ -151,7 +189,9 @@ def _posteriors(plan: Plan, rows: Sequence[Row], prior: float, *, complete: bool
         )
     many = posteriors.independent(logs)
     _fill(having, "inclusion", many.inclusion[known])
-    return results.NoSignal(one.no_signal, prior, many.no_signal, many.rate, None)
+    return results.NoSignal(
+        one.no_signal, prior, many.no_signal, many.rate, None, independent_prior=1 / (len(rows) + 1)
+    )
 
 
 def _warnings(plan: Plan, found: Sequence[Local]) -> list[str]:

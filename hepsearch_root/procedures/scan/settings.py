@@ -1,19 +1,29 @@
 """What the user chooses about a scan."""
 
 from dataclasses import dataclass, field
-from numbers import Integral, Real
 
-from hepsearch_root.errors import InputError
+from hepsearch_root.bayesian.integrators import Integration
+from hepsearch_root.bayesian.nuisances import SAMPLES
+from hepsearch_root.bayesian.priors import Intrinsic, SignalPrior, TestPrior
 from hepsearch_root.fitting.fitter import Minimizer
-from hepsearch_root.procedures.settings import Levels, check_choice
+from hepsearch_root.procedures.settings import Levels
 from hepsearch_root.sampling.toys import ToySettings
 
-FEWEST_GLOBAL_TOYS, MOST_GLOBAL_TOYS = 100, 1_000_000
+B10_TOLERANCE = 0.15
+"""In ln B10. A sampled Bayes factor is given only if this is two of its errors, or more."""
+
+_B10_GOAL = B10_TOLERANCE / 4
+"""The error that sampling aims at, so that none of hundreds of points is likely to miss the tolerance."""
+
+_FIRST_SAMPLES = 1000
 
 
 @dataclass(frozen=True)
 class ScanSettings:
-    """`engine`, `toys` and `minimizer` serve each point's own search. The seed of `toys` serves everything random."""
+    """`engine`, `toys` and `minimizer` serve each point's own search. The seed of `toys` serves everything random.
+
+    `prior`, `background_prior` and `samples` serve its Bayes factor, and an `interval_prior` adds a credible limit.
+    """
 
     levels: Levels = field(default_factory=Levels)
     engine: str = "auto"
@@ -23,15 +33,18 @@ class ScanSettings:
     bayes: str = "auto"
     no_signal_prior: float = 0.5
     global_toys: int = 5000
+    prior: TestPrior = field(default_factory=Intrinsic)
+    interval_prior: SignalPrior | None = None
+    background_prior: str = "auto"
+    samples: int | None = None
 
-    def __post_init__(self) -> None:
-        check_choice("bayes", self.bayes, ("auto", "full", "none"))
-        if not (isinstance(self.no_signal_prior, Real) and 0 <= self.no_signal_prior < 1):
-            raise InputError(
-                f"no_signal_prior must be a probability, 0 or more and below 1, not {self.no_signal_prior}"
-            )
-        count = self.global_toys
-        if not (isinstance(count, Integral) and (count == 0 or FEWEST_GLOBAL_TOYS <= count <= MOST_GLOBAL_TOYS)):
-            raise InputError(
-                f"global_toys must be 0, or whole and from {FEWEST_GLOBAL_TOYS} to {MOST_GLOBAL_TOYS:,}, not {count}"
-            )
+    @property
+    def allows_exact_sums(self) -> bool:
+        return self.engine in ("auto", "exact")
+
+    def integration(self) -> Integration:
+        """How each point's nuisance parameters are removed."""
+        if self.samples is not None:
+            return Integration(self.background_prior, self.toys.seed, self.samples, profile=self.bayes == "profile")
+        samples = SAMPLES if self.bayes == "full" else _FIRST_SAMPLES
+        return Integration(self.background_prior, self.toys.seed, samples, _B10_GOAL, self.bayes == "profile")

@@ -1,12 +1,14 @@
 """The plan of a scan with sliding windows: an on/off experiment at each place in a spectrum."""
 
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 
 import numpy as np
 
 from hepsearch_root.errors import HepsearchError, InputError, ModelError, suggest
 from hepsearch_root.frequentist.trials_data import sums_of_bins
+from hepsearch_root.model import spec as s
 from hepsearch_root.model.background import Background
 from hepsearch_root.model.counting_table import CountingChannel, CountingTable
 from hepsearch_root.model.selection import background_channels
@@ -40,6 +42,14 @@ class _Spectrum:
     lows: Array
     highs: Array
     axis: str
+
+    @property
+    def edges(self) -> Array:
+        """The edges of the bins. Those of a table's rows lie halfway between their masses."""
+        inner = (self.highs[:-1] + self.lows[1:]) / 2
+        first = self.lows[0] - (inner[0] - self.highs[0])
+        last = self.highs[-1] + (self.lows[-1] - inner[-1])
+        return np.concatenate([[first], inner, [last]])
 
 
 def over_windows(source: Spectral, windows: Windows, channel: str | None = None) -> Plan:
@@ -79,10 +89,34 @@ def over_windows(source: Spectral, windows: Windows, channel: str | None = None)
         if starts[1:] and windows.step < width + 2 * side
         else None,
         shared=sums_of_bins(shape * counts.sum() / shape.sum(), groups),
+        spectrum=partial(_whole_spectrum, spectrum, side),
         inputs=source.inputs,
         notes=(*getattr(source, "notes", ()), note),
         warnings=source.warnings,
     )
+
+
+def _whole_spectrum(spectrum: _Spectrum, sideband: int, window: Point) -> tuple[Workspace, Workspace]:
+    """Two models of all the bins, in which the shape has a free size, and the window an excess.
+
+    In the second, the window and its sidebands are one bin. It tests the shape whatever the form of the excess.
+    """
+    low, high = (float(window.coordinates[end]) for end in ("low", "high"))
+    inside = (spectrum.lows >= low) & (spectrum.highs <= high)
+    first, last = np.flatnonzero(inside)[[0, -1]]
+    starts = np.r_[: first - sideband + 1, last + sideband + 1 : len(inside)]
+    columns = np.array([spectrum.counts, spectrum.shape, spectrum.shape * inside])
+    merged = np.add.reduceat(columns, starts, axis=1)
+    return _model(columns, spectrum.edges, spectrum.axis), _model(merged, None, spectrum.axis)
+
+
+def _model(columns: Array, edges: Array | None, label: str) -> Workspace:
+    counts, shape, excess = columns
+    scale = counts.sum() / shape.sum() or 1.0
+    signal = s.Sample("excess", excess / excess.sum(), (s.NormFactor("mu"),))
+    background = s.Sample("background", scale * shape, (s.NormFactor("size"),))
+    channel = s.Channel("spectrum", (signal, background), edges, label)
+    return Workspace(s.ModelSpec((channel,), "mu"), {"spectrum": counts})
 
 
 def _sums(spectrum: _Spectrum, bins: list[int]) -> tuple[float, float]:

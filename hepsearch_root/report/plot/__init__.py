@@ -4,7 +4,7 @@ from hepsearch_root.report.plot.bayes import bayes_factor, credible_regions, loo
 from hepsearch_root.report.plot.calibration import belt, coverage, p0_p1, size
 from hepsearch_root.report.plot.comparison import confidence_sets, p_values, selections
 from hepsearch_root.report.plot.parameters import correlations, impacts, profile, pulls, uncertainties
-from hepsearch_root.report.plot.scan import channel_posteriors, exclusion, limits, local_p
+from hepsearch_root.report.plot.scan import channel_posteriors, exclusion, limits, local_p, spectrum
 from hepsearch_root.report.plot.search import cls, discovery_statistic, intervals, limit_statistic, power
 from hepsearch_root.report.plot.yields import post_fit, pre_fit
 
@@ -35,5 +35,6 @@ __all__ = [
     "pulls",
     "selections",
     "size",
+    "spectrum",
     "uncertainties",
 ]

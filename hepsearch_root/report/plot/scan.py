@@ -1,4 +1,4 @@
-"""Figures of a scan: p-values, limits and posterior probabilities along its points."""
+"""Figures of a scan: its spectrum, and p-values, limits and posterior probabilities along its points."""
 
 import math
 from dataclasses import dataclass
@@ -11,12 +11,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from scipy import special
 
-from hepsearch_root.errors import InputError
+from hepsearch_root.errors import InputError, suggest
 from hepsearch_root.model.spec import Array
-from hepsearch_root.procedures.scan.results import ScanPoint, ScanResult
+from hepsearch_root.procedures.diagnostics.results import GoodnessOfFit
+from hepsearch_root.procedures.scan.results import BackgroundFit, ScanPoint, ScanResult
 from hepsearch_root.report.plot import style
 from hepsearch_root.report.plot.search import bands
-from hepsearch_root.report.words.phrases import percent, share, sigmas
+from hepsearch_root.report.plot.yields import poisson_errors
+from hepsearch_root.report.words.phrases import p_of_fit, percent, share, sigmas
 
 CROWDED = 100
 
@@ -109,6 +111,69 @@ def limits(result: ScanResult, ax: Axes | None = None) -> Figure:
     style.legend(ax, entries, ncols=3, loc="upper center")
     y = r"Upper limit on $\mu$" + f" [{style.text(result.unit)}]" * bool(result.unit)
     return style.label(ax, track.title, y, f"{percent(result.method.cl)} CLs upper limits")
+
+
+def spectrum(result: ScanResult, ax: Axes | None = None, *, channel: str | None = None) -> Figure:
+    """The data of a `channel` (by default the first), the background fit with its goodness, and each bin's pull."""
+    fit: BackgroundFit = style.part(result, "background_fit", "it is blinded, or a table of separate counts")
+    spectra = {each.channel: each for each in fit.spectra}
+    if channel is not None and channel not in spectra:
+        raise InputError(f"there is no channel '{channel}' in the fit. {suggest(str(channel), spectra)}")
+    shown = fit.spectra[0] if channel is None else spectra[channel]
+    counts = np.array(shown.observed)
+    background = np.array(shown.background)
+    with_signal = np.array(shown.with_signal)
+    has_edges = shown.edges is not None and bool(np.isfinite(shown.edges).all())
+    edges = np.array(shown.edges) if has_edges else np.arange(len(counts) + 1) - 0.5
+    centres = (edges[1:] + edges[:-1]) / 2
+
+    ax = style.axes(ax, 5.4)
+    panel = style.lower_panel(ax)
+    bars = poisson_errors(counts)
+    size = 3.0 if len(counts) <= CROWDED else 1.5
+    data = ax.errorbar(centres, counts, bars, fmt="o", color="black", markersize=size, linewidth=size / 4)
+    best = ax.stairs(with_signal, edges, baseline=None, color=style.RED, linestyle="--", linewidth=1.2)
+    null = ax.stairs(background, edges, baseline=None, color=style.BLUE, linewidth=1.5)
+    entries = [
+        (data, "data"),
+        (null, f"background only{_goodness(fit.background_only)}"),
+        (best, f"with a signal at {style.name_text(fit.name, 20)}{_goodness(fit.with_signal)}"),
+    ]
+    style.legend(ax, entries)
+    _leave_room(ax, np.maximum(counts + bars[1], background).max(), background)
+
+    panel.stairs(_pulls(counts, background), edges, fill=True, color=style.BLUE)
+    panel.stairs(_pulls(with_signal, background), edges, baseline=None, color=style.RED, linestyle="--")
+    panel.axhline(0, color="black", linewidth=0.7)
+    reach = 1.1 * max(3.0, *np.abs(panel.get_ylim()))
+    panel.set_ylim(-reach, reach)
+    panel.set_xlim(edges[0], edges[-1])
+    if not has_edges:
+        style.name_columns(panel, None)
+    style.label(panel, style.text(shown.label) or ("Observable" if has_edges else "Bin"))
+    panel.set_ylabel(r"Pull [$\sigma$]", loc="center")
+    verdict = "the model is rejected" if fit.rejected else "background fit"
+    return style.label(ax, y="Events / bin", title=f"{style.name_text(shown.channel)}: {verdict}")
+
+
+def _goodness(fit: GoodnessOfFit) -> str:
+    return "" if fit.p is None else rf": $\chi^2$/ndf = {fit.statistic:.1f}/{fit.dof}, {p_of_fit(fit)}"
+
+
+def _pulls(counts: Array, means: Array) -> Array:
+    """The signed root of each bin's Poisson deviance."""
+    return style.numbers(np.sign(counts - means) * np.sqrt(2 * special.kl_div(counts, means).clip(0)))
+
+
+def _leave_room(ax: Axes, top: float, background: Array) -> None:
+    """Keep the top of the axes free for the legend. The scale is logarithmic for a steep spectrum."""
+    lowest = background[background > 0].min(initial=top)
+    if top > 100 and top > 30 * lowest:
+        bottom = max(lowest, 0.5) / 3
+        ax.set_yscale("log")
+        ax.set_ylim(bottom, bottom * (top / bottom) ** 1.3)
+    else:
+        ax.set_ylim(0, 1.35 * top)
 
 
 def plane_axes(result: ScanResult) -> list[str]:

@@ -71,7 +71,7 @@ def _draw(result: Any, ax: Axes | None, name: str | None, stage: str, title: str
         entries.append((ax.stairs(ends[0], edges, baseline=ends[1], fill=True, **HATCH), "uncertainty"))
         relative = _over(spectrum.errors, spectrum.total, 0.0)
         panel.stairs(1 + relative, edges, baseline=1 - relative, fill=True, **HATCH)
-    counts, centres, bars = spectrum.observed, (edges[1:] + edges[:-1]) / 2, _poisson_errors(spectrum.observed)
+    counts, centres, bars = spectrum.observed, (edges[1:] + edges[:-1]) / 2, poisson_errors(spectrum.observed)
     marker: dict[str, Any] = {"fmt": "o", "color": "black", "markersize": 4 if len(counts) < 60 else 1.5}
     marker["linewidth"] = 1.0 if len(counts) < 60 else 0.4
     if np.isfinite(counts).any():
@@ -140,7 +140,7 @@ def _layers(channels: list[ChannelYields], spectrum: _Spectrum) -> list[tuple[st
     return [(*group[:2], np.asarray(values)) for group, values in zip(groups, summed, strict=True) if np.any(values)]
 
 
-def _poisson_errors(counts: Array) -> Array:
+def poisson_errors(counts: Array) -> Array:
     """The distances down and up to the ends of Garwood's central 68% interval."""
     tail = special.ndtr(-1.0)
     lower = np.where(counts == 0, 0.0, special.gammaincinv(counts, tail))

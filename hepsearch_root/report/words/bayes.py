@@ -6,6 +6,7 @@ from typing import Any
 from hepsearch_root.procedures.bayes import results as r
 from hepsearch_root.procedures.bayes.summaries import BayesFactor, ConditionalTest, Credible, IntegrationRecord
 from hepsearch_root.report.words import phrases as say
+from hepsearch_root.report.words.search import rejection
 from hepsearch_root.report.words.search_methods import likelihood
 
 _PRIORS = {
@@ -24,8 +25,10 @@ _CASES = {
 
 def results(result: Any) -> list[str | None]:
     """For a `BayesResult`, or a search with the same parts."""
-    found, unit = result.posterior, say.unit(result.workspace.unit)
+    found = result.posterior
+    unit = say.unit(result.workspace.unit)
     return [
+        rejection(result.goodness_of_fit) if isinstance(result, r.BayesResult) else None,
         *_factor(result.bayes),
         f"Given a signal, the median of mu is {say.number(found.median)}{unit}, and its {say.percent(found.cl)} "
         f"central credible interval is {say.interval(found.central)}.",

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from hepsearch_root.frequentist.inversion import Interval
+from hepsearch_root.procedures.diagnostics.results import GoodnessOfFit
 from hepsearch_root.report.rounding import pdg
 
 ENGINES = {"exact": "exact sums over all outcomes", "asymptotic": "asymptotic formulae", "toys": "pseudo-experiments"}
@@ -42,6 +43,13 @@ def probability(p: float, log10_p: float | None = None) -> str:
     return f"10^{log10_p:.1f}" if p == 0 and log10_p is not None and log10_p > -math.inf else number(p, 2)
 
 
+def p_of_fit(goodness: GoodnessOfFit) -> str:
+    """The p-value of a fit, or its bound if no toy fitted as badly or it is too small for a float."""
+    if goodness.toys and goodness.p == 1 / (goodness.toys + 1):
+        return f"p < {1 / goodness.toys:g}"
+    return f"p = {probability(goodness.p)}" if goodness.p else "p < 1e-300"
+
+
 def share(p: float) -> str:
     """A probability that rounding never turns into a certainty."""
     if p < 1e-300:
@@ -66,7 +74,7 @@ def unit(name: str) -> str:
 def unit_of_axis(title: str) -> str:
     """The unit that an axis title such as "m [GeV]" ends in, after a space; or nothing."""
     found = re.search(r"\s[\[(]([^\[\]()]+)[\])]\s*$", title)
-    return unit(found[1] if found else "")
+    return unit(found[1].removeprefix("in ") if found else "")
 
 
 def counted(count: int, noun: str) -> str:

@@ -2,6 +2,7 @@
 
 import math
 
+from hepsearch_root.procedures.diagnostics.results import POOR_FIT
 from hepsearch_root.procedures.scan.results import GlobalDiscovery, ScanResult
 from hepsearch_root.report.words import phrases as say
 from hepsearch_root.report.words.search_methods import expected_from, statistic
@@ -14,6 +15,8 @@ _POINTS = {
     "windows": "window",
 }
 _GLOBAL = {
+    "exact": "the exact law of the smallest p-value of independent counts",
+    "exact and sidak": "the exact law of each count over a known background, and Sidak's formula for the other tests",
     "sidak": "Sidak's formula, since the tests are independent",
     "toys": "background-only pseudo-experiments that are shared by all points",
     "tilted toys": "background-only pseudo-experiments that are shared by all points, with importance sampling",
@@ -24,9 +27,9 @@ _GLOBAL = {
 
 def results(result: ScanResult) -> list[str | None]:
     failed = [f"'{point.name}'" for point in result.channels if point.failure]
-    sentences: list[str | None] = [f"The scan has {_size(result)}."]
+    sentences: list[str | None] = [_rejection(result), f"The scan has {_size(result)}."]
     if result.discovery:
-        sentences += _excess(result.discovery, result)
+        sentences += [*_excess(result.discovery, result), _goodness(result)]
     elif len(failed) < len(result.channels):
         sentences.append("The data are blinded, so all results are expected ones.")
     sentences += [*_limits(result), *_posterior(result)]
@@ -46,8 +49,13 @@ def methods(result: ScanResult) -> list[str | None]:
         toys = method.global_toys + method.tilted_toys
         sentences.append(
             f"The global p-value of the largest excess is from {_GLOBAL[found.method]}"
-            + f" ({toys:,} in all)" * bool(toys and found.method not in ("sidak", "bonferroni"))
+            + f" ({toys:,} in all)" * bool(toys and found.method != "bonferroni")
             + f". A discovery requires {method.discovery_z:g} standard deviations, global and one-sided."
+        )
+    if result.background_fit:
+        sentences.append(
+            "It also requires that the fit with that signal is not rejected: its likelihood ratio to the saturated "
+            f"model must have p >= {POOR_FIT:g}."
         )
     if limits:
         sentences.append(f"Signals are excluded at {say.percent(method.cl)} CL by the CLs criterion (Read 2002).")
@@ -66,6 +74,26 @@ def methods(result: ScanResult) -> list[str | None]:
 
 def _size(result: ScanResult) -> str:
     return say.counted(len(result.channels), _POINTS[result.method.kind])
+
+
+def _rejection(result: ScanResult) -> str | None:
+    fit = result.background_fit
+    if fit is None or not fit.rejected:
+        return None
+    return (
+        "The model does not describe the data: even with the signal that fits best, it is rejected (goodness of fit "
+        f"{say.p_of_fit(fit.with_signal)}), so nothing is claimed, and the numbers that follow are not to be trusted."
+    )
+
+
+def _goodness(result: ScanResult) -> str | None:
+    fit = result.background_fit
+    if fit is None or fit.background_only.p is None:
+        return None
+    alone = f"The goodness of the background-only fit is {say.p_of_fit(fit.background_only)}"
+    if fit.rejected or fit.with_signal.p is None:
+        return f"{alone}."
+    return f"{alone}, and that of the fit with a signal at the largest excess is {say.p_of_fit(fit.with_signal)}."
 
 
 def _excess(found: GlobalDiscovery, result: ScanResult) -> list[str]:
@@ -115,5 +143,13 @@ def _limits(result: ScanResult) -> list[str]:
 def _posterior(result: ScanResult) -> list[str]:
     if (found := result.no_signal) is None:
         return []
-    other = "" if found.independent is None else f", and {say.share(found.independent)} if signals are independent"
-    return [f"The posterior probability of no signal is {say.share(found.exclusive)} if there is at most one{other}."]
+    sentences = [
+        f"If there is at most one signal, and none with a prior probability of {found.prior:g}, the posterior "
+        f"probability of no signal is {say.share(found.exclusive)}."
+    ]
+    if found.independent is not None:
+        sentences.append(
+            f"If signals are independent, its prior probability is 1/{len(result.channels) + 1:,}, and its posterior "
+            f"probability is {say.share(found.independent)}."
+        )
+    return sentences

@@ -23,7 +23,8 @@ def chain(workspace, steps):
     model, best = workspace.model, Experiment(workspace).observed.point()
     free = np.flatnonzero(~model.fixed)
     infos = [model.parameters[i] for i in free]
-    counted = [i for i, p in zip(free[1:], infos[1:], strict=True) if not isinstance(p.constraint, s.Gaussian)]
+    spanning = [(i, p) for i, p in zip(free[1:], infos[1:], strict=True) if not p.name.endswith("]")]
+    counted = [i for i, p in spanning if not isinstance(p.constraint, s.Gaussian)]
 
     def full(x):
         points = np.tile(best, (len(x), 1))

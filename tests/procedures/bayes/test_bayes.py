@@ -9,10 +9,9 @@ from support import reference
 
 import hepsearch_root as hs
 from hepsearch_root.bayesian import factors
-from hepsearch_root.bayesian.tables import counting_log_b10
 from hepsearch_root.cli import main
+from hepsearch_root.counting_tables.bayes_factors import counting_log_b10
 from hepsearch_root.model import spec as s
-from hepsearch_root.procedures.bayes import evidence
 from hepsearch_root.procedures.bayes.choices import BayesChoices
 from hepsearch_root.procedures.bayes.evidence import Evidence
 from hepsearch_root.sampling.experiment import Experiment
@@ -178,7 +177,7 @@ def test_sampling_agrees_with_sums_over_each_bins_background():
     signal, background, seen = np.array([3.0, 1, 2]), np.array([20.0, 30, 5]), np.array([25, 30, 9])
     auxiliary, mu = (background / [3, 4, 2.0]) ** 2, np.linspace(0, 20, 2001)
     levels = (np.arange(2000) + 0.5) / 2000
-    b = stats.gamma.ppf(levels[:, None], auxiliary + 0.5) * background / auxiliary
+    b = stats.gamma.ppf(levels[:, None], auxiliary + 1) * background / auxiliary
     each = np.array([stats.poisson.pmf(seen, b + x * signal).mean(axis=0) for x in mu[::10]])
     flat = np.exp(np.interp(mu, mu[::10], np.log(each).sum(axis=1)))
     result = bayes(sampled(), prior="uniform:0,20", engine="asymptotic")
@@ -218,7 +217,7 @@ def test_thinning_the_prior_of_many_bins_keeps_the_bayes_factor():
 
 
 def test_more_samples_are_drawn_unless_their_number_is_given(monkeypatch):
-    monkeypatch.setattr(evidence, "ENOUGH_EFFECTIVE", 5000)
+    monkeypatch.setattr(factors, "ENOUGH_EFFECTIVE", 5000)
     free, fixed = (bayes(sampled(), engine="asymptotic", samples=samples) for samples in (None, 4000))
     assert free.integration.effective_size >= 5000 > fixed.integration.effective_size
     assert not any("more samples" in warning for warning in free.warnings)

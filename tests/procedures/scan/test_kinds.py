@@ -9,7 +9,7 @@ from itertools import islice, pairwise
 import numpy as np
 import pytest
 import yaml
-from scans import EDGES, QUICK, bump, column, spectrum
+from scans import EDGES, QUICK, bump, spectrum
 from scipy import integrate, stats
 from support import SHARED
 
@@ -17,7 +17,7 @@ import hepsearch_root as hs
 from hepsearch_root.cli.app import main
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.peaks import Peak
-from hepsearch_root.procedures.scan import evidence, evidence_check, local
+from hepsearch_root.procedures.scan import local
 
 FEW = QUICK | {"global_toys": 100}
 FLAT = np.full(30, 50.0)
@@ -110,12 +110,14 @@ def test_a_signal_without_events_fails_alone(analysis):
 
 
 def test_a_numerical_error_costs_one_part_of_one_point(monkeypatch):
-    def singular(experiment, seed, *, sample):
+    add_evidence = local.add_evidence
+
+    def singular(point, experiment, settings):
         if experiment.model.spec.channels[0].name == "a":
             raise np.linalg.LinAlgError("Singular matrix")
-        return evidence.evidence(experiment, seed, sample=sample)
+        add_evidence(point, experiment, settings)
 
-    monkeypatch.setattr(local, "evidence", singular)
+    monkeypatch.setattr(local, "add_evidence", singular)
     result = hs.scan(workspace(channel("a", [10, 2], [100, 50]), channel("b", [3, 8], [70, 80])), engine="asymptotic")
     failed, good = result.channels
     assert (failed.failure, failed.b10, good.failure) == ("Bayes factor: LinAlgError: Singular matrix", None, None)
@@ -233,30 +235,3 @@ def test_channels_share_a_peak_as_they_share_the_signal():
 def test_bad_peaks_are_named(options, cause):
     with pytest.raises(hs.InputError, match=cause):
         hs.scan(spectrum(FLAT, FLAT), **{"masses": [12], "resolution": 1} | options)
-
-
-@pytest.fixture
-def large_models():
-    slope = np.linspace(-0.1, 0.1, 30)
-    shapes = [s.HistoSys(f"shape{k}", FLAT * (1 + slope**k), FLAT * (1 - slope**k)) for k in (1, 2)]
-    counts = np.round(FLAT + 60 * bump(12))
-    return {mass: spectrum(counts, FLAT, bump(mass), [s.NormFactor("norm"), *shapes]) for mass in (12, 20)}
-
-
-def test_profiled_bayes_factors_are_close_to_sampled_ones(large_models):
-    quick, full = (hs.scan(large_models, **FEW | {"bayes": name}) for name in ("auto", "full"))
-    assert column(quick, "b10") == pytest.approx(column(full, "b10"), rel=0.05)
-    assert "approximation" in quick.method.bayes_factors
-    assert "confirmed" in quick.method.bayes_factors
-    assert full.method.bayes_factors == "intrinsic prior, by sampling"
-
-
-def test_an_approximation_that_fails_its_check_is_replaced(large_models, monkeypatch):
-    monkeypatch.setattr(evidence_check, "TOLERANCE", 0.0)
-    assert hs.scan(large_models, **FEW | {"bayes": "auto"}).method.bayes_factors == "intrinsic prior, by sampling"
-
-
-@pytest.mark.parametrize(("n", "b"), [(7, 1.2), (0, 30.0), (2, 1e-3), (400, 100.0), (1_005_000, 1e6)])
-def test_without_nuisance_parameters_profiling_is_exact(n, b):
-    experiment = evidence.Experiment(hs.counting(n, b))
-    assert evidence.profiled_log_b10(experiment) == pytest.approx(evidence.log_b10(experiment)[0], abs=0.01)

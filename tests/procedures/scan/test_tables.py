@@ -4,7 +4,6 @@ import csv
 import itertools
 import json
 import math
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,9 +13,7 @@ from support import DATA, reference
 
 import hepsearch_root as hs
 from hepsearch_root.bayesian import multiplicity
-from hepsearch_root.bayesian.factors import log_b10
 from hepsearch_root.cli.app import main
-from hepsearch_root.sampling.experiment import Experiment
 
 TABLE = DATA / "small" / "multiplicity_0.csv"
 
@@ -32,32 +29,6 @@ def test_reference_values(given, expected):
     certain = hs.scan(given, no_signal_prior=0)
     assert column(certain, "exclusive") == pytest.approx(expected["exclusive_signal_certain"], rel=1e-6)
     assert certain.no_signal.exclusive == 0
-
-
-@pytest.mark.parametrize("levels", [{}, {"cl": 0.9, "discovery_z": 3}])
-def test_a_table_gives_the_numbers_of_a_search_in_each_channel(levels):
-    rng = np.random.default_rng(len(levels))
-    drawn = [(int(rng.poisson(1.2 * b)), b) for b in (10 ** rng.uniform(-2, 2.5, 4)).tolist()]
-    chosen = [(0, 3.0), (60, 4.0), (3, 3.0), (2, 0.0)] if levels else [(7, 1.2), (2, 30.0), (1, 1e-6), (10_200, 1e4)]
-    rows = [{"n": n, "b": b} for n, b in chosen + drawn]
-    rows.append({"n": 6, "m": 3, "tau": 2.0} if levels else {"n": 130, "b": 100.0, "b_error": 8.0})
-    table = {
-        key: [row.get(key, 0.0 if key == "b_error" and "b" in row else None) for row in rows]
-        for key in ["n", "b", "b_error", "m", "tau"]
-    }
-    for row, point in zip(rows, hs.scan(table, workers=1, toys=1000, **levels).channels, strict=True):
-        alone = hs.search(hs.counting(**row), workers=1, toys=1000, **levels)
-        found = point.p, point.z, point.statistic, point.mu_hat, point.edge, point.upper_limit.observed
-        test, limit = alone.discovery, alone.upper_limit
-        if point.statistic == 0 and len(row) == 2:  # q0 ties all deficits, and the count tells them apart
-            test = replace(hs.significance(hs.counting(**row), statistic="count").discovery, statistic=test.statistic)
-        expected = test.p, test.z, test.statistic, alone.fit.mu_hat, alone.sensitivity.edge, limit.observed
-        assert found == pytest.approx(expected, rel=1e-5, abs=1e-6 * point.p), row
-        assert point.upper_limit.expected == pytest.approx(limit.expected, rel=1e-5), row
-        assert point.mu_error == pytest.approx(alone.fit.mu_error, rel=1e-2), row
-        assert point.engine == test.engine
-        if row.get("b") != 0:
-            assert math.log(point.b10) == pytest.approx(log_b10(Experiment(hs.counting(**row)))[0], abs=1e-3), row
 
 
 def test_the_engine_asked_for_is_used():
@@ -95,11 +66,22 @@ def test_the_decision_is_global():
     n, b = np.full(1000, 3), np.full(1000, 3.0)
     n[17] = 17
     found = hs.scan({"n": n, "b": b}).discovery
-    assert (found.name, found.method, found.claimed) == ("channel_17", "sidak", False)
+    assert (found.name, found.method, found.claimed) == ("channel_17", "exact", False)
     assert found.local_z > 5
     assert found.p == pytest.approx(1 - stats.poisson.cdf(16, 3) ** 1000)
     n[17] = 22
     assert hs.scan({"n": n, "b": b}).discovery.claimed
+
+
+def test_a_table_has_one_statistic_and_names_it():
+    known = hs.scan({"n": [7, 2, 9_999_000], "b": [1.2, 3.0, 1e7]}, limits=False, bayes="none")
+    assert known.method.statistic == "count"
+    assert column(known, "statistic").tolist() == [7, 2, 9_999_000]
+    assert column(known, "p") == pytest.approx(stats.poisson.sf([6, 1, 9_998_999], [1.2, 3.0, 1e7]), rel=1e-4)
+    mixed = hs.scan({"n": [7, 2, 2], "b": [1.2, 3.0, 3.0], "b_error": [0, 0, 0.01]}, limits=False, bayes="none")
+    assert (mixed.method.statistic, mixed.discovery.method) == ("lr", "exact and sidak")
+    assert mixed.channels[1].p == 1
+    assert mixed.channels[1].statistic == mixed.channels[2].statistic == 0
 
 
 def test_a_tail_too_far_for_a_float_keeps_its_significance():

@@ -22,7 +22,7 @@ SMALLEST_TAIL = 1e-280
 
 def within_reach(n: Array, b: Array) -> NDArray[np.bool_]:
     """The channels for which `Counts` is accurate."""
-    tails = np.minimum(_at_least(n, b), special.pdtr(n, b))
+    tails = np.minimum(poisson_tail(n, b), special.pdtr(n, b))
     return (n % 1 == 0) & (b > 0) & (b <= LARGEST_BACKGROUND) & (tails > SMALLEST_TAIL)
 
 
@@ -33,15 +33,18 @@ class Counts:
     n: Array
     b: Array
 
-    def log_p(self) -> Array:
-        return np.log(_at_least(self.n, self.b))
+    def log_p(self, *, deficits_tie: bool) -> Array:
+        """ln P(N >= n). With `deficits_tie`, as for q0, a count that is not above its background has p = 1."""
+        log_tail = np.log(poisson_tail(self.n, self.b))
+        return np.where(self.n > self.b, log_tail, 0.0) if deficits_tie else log_tail
 
     def q0(self) -> Array:
         return np.where(self.n > self.b, 2 * special.kl_div(self.n, self.b), 0.0)
 
     def best_fit(self) -> tuple[Array, Array]:
         """The signal and its error: from the curvature or, at the bound, where the NLL has risen by 1/2."""
-        n, b = self.n, self.b
+        n = self.n
+        b = self.b
         rise = _bisect(lambda s: s - n * np.log1p(s / b) >= 0.5, 2 + 2 * np.sqrt(b))
         return np.maximum(n - b, 0.0), np.where(n > b, np.sqrt(n), rise)
 
@@ -53,7 +56,7 @@ class Counts:
 
     def edges(self, z: float, power: float) -> Array:
         """The smallest signal that passes a test at `z` standard deviations with this probability."""
-        critical = self._first_count(lambda k: _at_least(k, self.b) <= special.ndtr(-z), z)
+        critical = self._first_count(lambda k: poisson_tail(k, self.b) <= special.ndtr(-z), z)
         return np.maximum(special.gammaincinv(critical, power) - self.b, 0.0)
 
     def _first_count(self, reached: Callable[[Array], NDArray[np.bool_]], z: float = max(BANDS)) -> Array:
@@ -61,7 +64,8 @@ class Counts:
         return np.floor(_bisect(lambda x: reached(np.floor(x)), self.b + z * np.sqrt(self.b) + z * z + 2))
 
 
-def _at_least(n: Array, b: Array) -> Array:
+def poisson_tail(n: Array, b: Array) -> Array:
+    """P(N >= n) for the mean b."""
     return np.where(n > 0, special.gammainc(np.maximum(n, 1), b), 1.0)
 
 
