@@ -95,6 +95,21 @@ def test_with_no_simulation_open_data_decide(analysis):
         hs.load(analysis(WINDOW | {"selection": "n < 3"}, WINDOW | {"selection": "n > 1"}, samples=TYPED))
 
 
+def test_channels_with_different_friends_are_judged_by_their_cuts(analysis):
+    befriended = WINDOW | {"friends": {"tree": "events", "alias": "other"}}
+    with pytest.raises(hs.InputError, match="same friends"):
+        hs.load(analysis(WINDOW | {"selection": "n < 3"}, befriended | {"selection": "n >= 2"}))
+    assert hs.load(analysis(WINDOW | {"selection": "n < 2"}, befriended | {"selection": "n >= 2"})).warnings == ()
+
+
+def test_no_note_counts_the_events_that_a_blinded_channel_holds(analysis, tmp_path):
+    path = write_trees(tmp_path / "jets.root", events={"met": [60.0] * 4, "pt": [[50.0], [], [], []]})
+    jets = WINDOW | {"selection": "pt[0] > 30"}
+    no_jets = WINDOW | {"selection": "Length$(pt) == 0"}
+    assert any("data: 3 entries lack" in note for note in hs.load(analysis(jets, no_jets, files=path)).notes)
+    assert not any("data: 3" in note for note in hs.load(analysis(jets, no_jets | BLIND, files=path)).notes)
+
+
 def test_one_simulation_may_serve_two_sets_of_data(analysis):
     workspace = hs.load(analysis(WINDOW, WINDOW | BLIND, data={"overrides": {"B": {"files": "data_2018.root"}}}))
     assert "MC errors are not correlated" in workspace.warnings[0]

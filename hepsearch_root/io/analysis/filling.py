@@ -105,7 +105,9 @@ class _Filling:
         if isinstance(recipe, FromTrees):
             tally = reduce(add, (self._tallies[key, group].scaled(scale) for group, scale in scales.items()))
             self.shared[key] = tally.shared
-            total = to_histogram(recipe.fill, tally, f"the tree '{recipe.tree}' of {paths[0]}")
+            # The events that a cut cannot be applied to may be just those of a blinded channel.
+            origin = f"the tree '{recipe.tree}' of {paths[0]}"
+            total = to_histogram(recipe.fill, tally, origin, with_counts=recipe.kept is None)
         else:
             parts = (self._objects[path, recipe.path].scaled(x) for g, x in scales.items() for path in self._paths(g))
             total = reduce(add, parts)

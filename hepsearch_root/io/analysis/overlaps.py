@@ -8,7 +8,7 @@ import itertools
 import math
 import os
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 from hepsearch_root.errors import InputError
@@ -149,14 +149,16 @@ class _Pair:
 
     def _overlap_of_cuts(self, sample: str, one: FromTrees, other: FromTrees) -> str | None:
         alike = _cut_alike(one, other) and one.fill.variables == other.fill.variables
-        could_leak = sample == DATA and self.first.blind != self.second.blind and not self._is_simulated()
-        if not (alike or could_leak) or are_exclusive([*self.first.cuts(one), *self.second.cuts(other)]):
+        open_data_tell = not (self.first.blind or self.second.blind) and _read_together(one, other)
+        nothing_is_seen = self.first.blind and self.second.blind
+        no_event_tells = sample == DATA and not (open_data_tell or nothing_is_seen or self._is_simulated())
+        if not (alike or no_event_tells) or are_exclusive([*self.first.cuts(one), *self.second.cuts(other)]):
             return None
         if alike:
             return "they have the same selection, and their bins cover some of the same range"
         return (
-            "an event could pass the cuts of both, as far as their text shows, and no simulated background can tell "
-            "more. '&& !(CUTS OF THE OTHER)' in one selection settles it"
+            "an event could pass the cuts of both, as far as their text shows, and no simulated background fills both "
+            "from one tree with the same friends. '&& !(CUTS OF THE OTHER)' in one selection settles it"
         )
 
     def _is_simulated(self) -> bool:
@@ -195,7 +197,8 @@ class _Pair:
             return False
         if self._has_one_source(DATA):
             return self._data_are_exclusive()  # as by a cut on the run number
-        return _cut_alike(self.first.recipes[sample], self.second.recipes[sample])
+        meet_unfolded = replace(self.first.bins, flow="drop").meets(replace(self.second.bins, flow="drop"))
+        return meet_unfolded and _cut_alike(self.first.recipes[sample], self.second.recipes[sample])
 
     def _data_are_exclusive(self) -> bool:
         one = self.first.recipes[DATA]

@@ -119,9 +119,10 @@ def _with_overlaps(fills: tuple[Fill, ...], tallies: list[Tally]) -> list[Tally]
     return tallies
 
 
-def to_histogram(fill: Fill, tally: Tally, origin: str) -> Histogram:
+def to_histogram(fill: Fill, tally: Tally, origin: str, *, with_counts: bool = True) -> Histogram:
+    """The tally in the fill's bins. `with_counts` says whether its remarks may tell how many entries they concern."""
     titles = ("",) if fill.variables == ONE_BIN.variables else fill.variables
     axes = tuple(Axis(np.array(edges), title) for edges, title in zip(fill.edges, titles, strict=True))
     shape = [axis.bins + 2 for axis in axes]
     sumw2 = None if tally.sumw2 is None else tally.sumw2.reshape(shape)
-    return Histogram(axes, tally.sumw.reshape(shape), sumw2, origin, *tally.remarks())
+    return Histogram(axes, tally.sumw.reshape(shape), sumw2, origin, *tally.remarks(with_counts))

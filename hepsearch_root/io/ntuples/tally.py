@@ -21,11 +21,11 @@ from hepsearch_root.io.ntuples.request import Fill
 from hepsearch_root.model.spec import Array
 
 # What is counted on the way, as the message that reports the count.
-LACKING = "{count:,} entries lack {text}, and are left out as in ROOT."
-UNWEIGHTED = "{count:,} selected entries lack {text} of the weight, and are left out as in ROOT."
-COMPARED_NAN = "{text} compares NaN in {count:,} entries; as in ROOT, only '!=' is true of NaN."
-WEIGHTING = "The selection {text} is neither 0 nor 1 in {count:,} entries, and weights them as in ROOT."
-REPEATED = "{count:,} events fill more than one entry of {text}, but the fit takes all entries as independent."
+LACKING = "{count} entries lack {text}, and are left out as in ROOT."
+UNWEIGHTED = "{count} selected entries lack {text} of the weight, and are left out as in ROOT."
+COMPARED_NAN = "{text} compares NaN in {count} entries; as in ROOT, only '!=' is true of NaN."
+WEIGHTING = "The selection {text} is neither 0 nor 1 in {count} entries, and weights them as in ROOT."
+REPEATED = "{count} events fill more than one entry of {text}, but the fit takes all entries as independent."
 
 BinPairs = NDArray[np.intp]
 """Rows of two flat bin numbers, flow bins included: one in each of two histograms that the same event has filled."""
@@ -61,10 +61,17 @@ class Tally:
         sumw2 = None if self.sumw2 is None else self.sumw2 * factor**2
         return Tally(self.sumw * factor, sumw2, self.counts, self.shared)
 
-    def remarks(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """The warnings and the notes."""
-        texts = [(form, form.format(text=text, count=count)) for (form, text), count in (+self.counts).items()]
-        return tuple(x for form, x in texts if form != LACKING), tuple(x for form, x in texts if form == LACKING)
+    def remarks(self, with_counts: bool) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The warnings and the notes. Without counts there are no notes, which are nothing else."""
+        warnings = []
+        notes = []
+        for (form, text), count in (+self.counts).items():
+            remark = form.format(text=text, count=f"{count:,}" if with_counts else "some")
+            if form != LACKING:
+                warnings.append(remark)
+            elif with_counts:
+                notes.append(remark)
+        return tuple(warnings), tuple(notes)
 
 
 @dataclass(frozen=True)
