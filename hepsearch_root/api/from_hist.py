@@ -32,8 +32,11 @@ def from_hist(
     `settings` are top-level keys of an analysis file, such as `systematics`, `normfactors`, `rebin` or `flow`.
     """
     if isinstance(blind, bool):
-        settings, blind = settings | ({"blind": True} if blind else {}), ()
-    signals, observed, blinded = _names(signal), _names(data or ()), _names(blind)
+        settings = settings | ({"blind": True} if blind else {})
+        blind = ()
+    signals = _names(signal)
+    observed = _names(data or ())
+    blinded = _names(blind)
     others = None if backgrounds is None else _names(backgrounds)
     if not signals or not set(observed).isdisjoint(signals):
         raise InputError("'signal' must name at least one sample, other than the data")

@@ -49,7 +49,8 @@ def with_labels(histogram: Histogram, labels: Sequence[str]) -> Histogram:
 def folded(histogram: Histogram, flow: Flow) -> Histogram:
     """Add the flow bins that the policy names to the first and last bin of every axis."""
     for dimension, axis in enumerate(histogram.axes):
-        lowest, highest = flow in ("fold", "fold_underflow"), axis.bins + (flow in ("drop", "fold_underflow"))
+        lowest = 1 if flow in ("fold", "fold_underflow") else 0
+        highest = axis.bins if flow in ("fold", "fold_overflow") else axis.bins + 1
         histogram = _moved(histogram, dimension, np.arange(axis.bins + 2).clip(lowest, highest), axis)
     return histogram
 
@@ -65,7 +66,8 @@ def _position(histogram: Histogram, dimension: int, edge: float) -> int:
 
 
 def _merged(histogram: Histogram, dimension: int, kept: NDArray[np.intp]) -> Histogram:
-    axis, labels = histogram.axes[dimension], None
+    axis = histogram.axes[dimension]
+    labels = None
     if len(kept) < 2 or (np.diff(kept) <= 0).any():
         raise InputError(f"{histogram.origin}: the edges asked for must be distinct edges of it, in rising order")
     if axis.labels:

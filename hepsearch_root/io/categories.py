@@ -91,9 +91,11 @@ def to_analysis(source: Any, categories: Categories, blind: Sequence[str], setti
                 f"no category axis or dict has the sample '{categories.signal[0]}'. "
                 f"{suggest(categories.signal[0], roles.values())}"
             )
-        label, channel = roles.get("systematic", categories.nominal), roles.get("channel", ONLY_CHANNEL)
+        label = roles.get("systematic", categories.nominal)
+        channel = roles.get("channel", ONLY_CHANNEL)
         found[roles["sample"]][label][channel] = histogram
-    simulated, nominal = categories.simulated(list(found)), {}
+    simulated = categories.simulated(list(found))
+    nominal = {}
     for name in (name for name in found if name in (*categories.data, *simulated)):
         if categories.nominal not in found[name]:
             raise InputError(

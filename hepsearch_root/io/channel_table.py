@@ -105,14 +105,15 @@ def _split(text: str) -> tuple[str, list[str], list[Row]]:
         raise InputError(f"none of its first {MAX_TITLE_ROWS} rows is a header with the columns {_LAYOUT}")
     rows: list[Row] = []
     for cells in reader:
-        place, cells = f"line {reader.line_num}", [cell.strip() for cell in cells]
+        place = f"line {reader.line_num}"
+        cells = [cell.strip() for cell in cells]
         comment = bool(cells) and cells[0].startswith("#") and not any(map(_is_numeric, cells[1:]))
         if comment or not any(cells) or (_column(cells[0]) == header[0] and _header(cells) == header):
             continue
         if any(cells[len(header) :]) or any(
             cell for name, cell in zip(header[1:], cells[1:], strict=False) if not name
         ):
-            hint = " If commas mark decimals, separate the columns with semicolons." * (separator == ",")
+            hint = " If commas mark decimals, separate the columns with semicolons." if separator == "," else ""
             raise InputError(f"{place} has a cell under no heading.{hint}")
         if len(cells) < len(header) and {"name", *_NUMBERS} & set(header[len(cells) :]) and len(cells) == 1:
             raise InputError(f"{place} holds only '{cells[0][:40]}'. Remove it, or start it with # as a comment.")
@@ -149,7 +150,8 @@ def _is_numeric(cell: str) -> bool:
 def _value(text: str, mark: str) -> float | None:
     """The number, if it is well formed with this decimal mark. The other mark or a space may group thousands."""
     grouping = "[" + ".,".replace(mark, "") + r"\s'’]"  # noqa: RUF001
-    whole, text = rf"(\d+|[1-9]\d{{0,2}}({grouping}\d{{3}})+)", text.replace("\N{MINUS SIGN}", "-")
+    whole = rf"(\d+|[1-9]\d{{0,2}}({grouping}\d{{3}})+)"
+    text = text.replace("\N{MINUS SIGN}", "-")
     if not re.fullmatch(rf"[-+]?({whole}(\{mark}\d*)?|\{mark}\d+)([eE][-+]?\d+)?", text):
         return None
     return float(re.sub(grouping, "", text).replace(mark, "."))
@@ -161,7 +163,8 @@ def _decimal_mark(rows: Sequence[Row], separator: str) -> str:
     doubt = None
     for place, cells in rows:
         for text in (cells[key] for key in _NUMBERS if key in cells and not cells[key].isdigit()):
-            point, comma = _value(text, "."), _value(text, ",")
+            point = _value(text, ".")
+            comma = _value(text, ",")
             if (point is None) != (comma is None):
                 proof.setdefault("," if point is None else ".", f"{place} has '{text}'")
             elif point != comma and (separator != "," or "," in text):
@@ -179,10 +182,24 @@ def _number(place: str, key: str, text: str, mark: str) -> float:
     return value
 
 
+def _check_complete(cells: Mapping[str, Any], has_errors: bool) -> None:
+    """Refuse a row that lacks a number. If any row `has_errors` on b, an empty error is no zero."""
+    has_sideband = "m" in cells or "tau" in cells
+    needed = ["n"]
+    if "b" not in cells:
+        needed += ["m", "tau"] if has_sideband else ["b"]
+    for key in needed:
+        if key not in cells:
+            raise InputError(f"{key} is missing")
+    if has_errors and not has_sideband and "b_error" not in cells:
+        raise InputError("b_error is missing. Write 0 if b is known exactly.")
+
+
 def _channels(rows: Sequence[Row]) -> list[CountingChannel]:
     if not 0 < len(rows) <= MAX_CHANNELS:
         raise InputError(f"the table has {len(rows):,} channels; it needs from 1 to {MAX_CHANNELS:,}")
-    channels, places = [], dict[str, str]()
+    channels = []
+    places = dict[str, str]()
     has_errors = any("b_error" in cells for _, cells in rows)
     for index, (place, cells) in enumerate(rows):
         name = str(cells.get("name", f"channel_{index}"))
@@ -191,9 +208,7 @@ def _channels(rows: Sequence[Row]) -> list[CountingChannel]:
                 raise InputError(f"{places[name]} has the same name")
             if _TOTAL.fullmatch(name):
                 raise InputError("a total would count every event twice. Remove the row, or rename it if it is none.")
-            for key in "n", *(("m", "tau") if {"m", "tau"} & cells.keys() else ("b", "b_error")[: 1 + has_errors]):
-                if key not in cells and not ("b" in cells and key in ("m", "tau")):
-                    raise InputError(f"{key} is missing" + ". Write 0 if b is known exactly." * (key == "b_error"))
+            _check_complete(cells, has_errors)
             channels.append(CountingChannel(name, **{key: cells[key] for key in _NUMBERS if key in cells}))
     for key in "weight", "mass":
         if 0 < len(lacking := [x for x in channels if getattr(x, key) is None]) < len(channels):

@@ -58,7 +58,12 @@ class Histogram:
 
     def __post_init__(self) -> None:
         for what, sums in ("content", self.sumw), ("variance", self.sumw2):
-            if sums is not None and (bad := ~np.isfinite(sums) | ((sums < 0) & (what == "variance"))).any():
+            if sums is None:
+                continue
+            bad = ~np.isfinite(sums)
+            if what == "variance":
+                bad |= sums < 0
+            if bad.any():
                 place = ", ".join(map(str, np.argwhere(bad)[0]))
                 raise InputError(f"{self.origin}: the {what} of bin {place} (0 is the underflow) is {sums[bad][0]:g}")
 
@@ -94,8 +99,9 @@ class Histogram:
 def check_same_binning(first: Histogram, second: Histogram) -> None:
     """Refuse two histograms whose bins do not mean the same."""
     start = f"{second.origin} and {first.origin} are binned differently"
-    if (shapes := (second.values.shape, first.values.shape))[0] != shapes[1]:
-        raise InputError(f"{start}: {' bins against '.join(' x '.join(map(str, shape)) for shape in shapes)}")
+    if second.values.shape != first.values.shape:
+        sizes = [" x ".join(map(str, histogram.values.shape)) for histogram in (second, first)]
+        raise InputError(f"{start}: {sizes[0]} bins against {sizes[1]}")
     for ours, theirs in zip(first.axes, second.axes, strict=True):
         if (moved := ~np.isclose(theirs.edges, ours.edges, rtol=0, atol=ours.tolerance())).any():
             raise InputError(f"{start}: an edge at {theirs.edges[moved][0]:.9g} against {ours.edges[moved][0]:.9g}")
@@ -186,10 +192,13 @@ def from_plottable(source: Any, origin: str) -> Histogram:
         raise InputError(f"{origin} is a profile: it holds means, not yields")
     axes = tuple(map(_from_plottable_axis, source.axes))
     if all(hasattr(axis.traits, "overflow") for axis in source.axes):
-        sumw, sumw2 = source.values(flow=True), source.variances(flow=True)
+        sumw = source.values(flow=True)
+        sumw2 = source.variances(flow=True)
         lacking = [(int(not axis.traits.underflow), int(not axis.traits.overflow)) for axis in source.axes]
     else:
-        sumw, sumw2, lacking = source.values(), source.variances(), [(1, 1)] * len(axes)
+        sumw = source.values()
+        sumw2 = source.variances()
+        lacking = [(1, 1)] * len(axes)
     sumw = np.pad(np.array(sumw, dtype=np.float64), lacking)
     sumw2 = None if sumw2 is None else np.pad(np.array(sumw2, dtype=np.float64), lacking)
     # A storage with no variances of its own repeats the contents, even where they were set and are not counts.
@@ -200,7 +209,8 @@ def from_plottable(source: Any, origin: str) -> Histogram:
 
 
 def _from_plottable_axis(axis: Any) -> Axis:
-    title, bins = str(getattr(axis, "label", "") or ""), [axis[i] for i in range(len(axis))]
+    title = str(getattr(axis, "label", "") or "")
+    bins = [axis[i] for i in range(len(axis))]
     if not axis.traits.discrete:
         return Axis(np.array([*(low for low, _ in bins), bins[-1][1]], dtype=np.float64), title)
     if getattr(axis.traits, "ordered", False):

@@ -35,14 +35,17 @@ class HistogramView(Result):
 
     @classmethod
     def of(cls, histogram: Histogram) -> "HistogramView":
-        sumw, sumw2, warnings = histogram.sumw, histogram.sumw2, histogram.warnings
+        sumw = histogram.sumw
+        sumw2 = histogram.sumw2
+        warnings = histogram.warnings
         if sumw2 is None:
             sumw2 = np.abs(sumw)
             warnings += (
                 f"{histogram.origin} has scaled or weighted contents but no Sumw2, so its variances are unknown. "
                 "sumw2 shows what ROOT assumes, |sumw|; a fit takes it only with 'mc_statistics: false'.",
             )
-        edges, labels = [axis.edges for axis in histogram.axes], [axis.labels for axis in histogram.axes]
+        edges = [axis.edges for axis in histogram.axes]
+        labels = [axis.labels for axis in histogram.axes]
         sums = (sumw[histogram.inside], sumw2[histogram.inside], sumw, sumw2)
         return cls(*sums, edges, labels, histogram.sumw2 is not None, histogram.notes, warnings)
 

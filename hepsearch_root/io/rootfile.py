@@ -26,6 +26,7 @@ HASHED_BYTES = 1 << 20
 _SMALL_KEY = struct.Struct(">ihiIhhi")
 _LARGE_KEY = struct.Struct(">ihiIhhq")
 _LARGE_KEY_VERSION = 1000
+_KEY_VERSIONS = (*range(1, 10), *range(1001, 1010))
 
 
 def uproot_module() -> ModuleType:
@@ -105,31 +106,43 @@ class RootFile:
                 raise InputError(f"cannot read {where}: nothing can be read from inside a {entry.classname}")
             place = (names[:depth], first_listed)
             if place not in self._parents:
-                self._parents[place] = entry.read()
+                parent = entry.read()
+                self._parents[place] = _Directory(parent) if entry.classname in DIRECTORIES else parent
             if entry.classname in DIRECTORIES:
-                entry = _in_directory(self._parents[place], name, where, first_listed)
+                entry = self._parents[place].entry(name, where, first_listed)
             else:
                 entry = _in_container(self._parents[place], name, where)
         return entry
 
 
-def _in_directory(directory: Any, name: str, where: str, first_listed: bool) -> Entry:
-    try:
-        key = directory.key(name)
-    except KeyError:
-        known = directory.keys(recursive=False, cycle=";" in name)
-        raise InputError(f"there is no {where}: '{name}' is not found. {suggest(name, known)}") from None
-    if name == key.fName and key.fCycle > 1:
-        listed = directory.iterkeys(recursive=False, cycle=True)
-        first = directory.key(next(other for other in listed if other.rpartition(";")[0] == name))
-        if first_listed:
-            key = first
-        elif first.fCycle != key.fCycle and _stored(first, where) != _stored(key, where):
-            raise InputError(
-                f"{where} has cycles that differ: ROOT would read '{name};{first.fCycle}', which is listed first, but "
-                f"'{name};{key.fCycle}' is newer. Add the cycle that you mean to the name."
-            )
-    return Entry(where, key.fClassName, key)
+@dataclass
+class _Directory:
+    """uproot's directory, which by itself takes the highest cycle of a name."""
+
+    directory: Any
+
+    @cached_property
+    def _first_listed(self) -> dict[str, str]:
+        """For each name, that name with the cycle that is listed first."""
+        listed = self.directory.keys(recursive=False, cycle=True)
+        return {cycled.rpartition(";")[0]: cycled for cycled in reversed(listed)}
+
+    def entry(self, name: str, where: str, first_listed: bool) -> Entry:
+        try:
+            key = self.directory.key(name)
+        except KeyError:
+            known = self.directory.keys(recursive=False, cycle=";" in name)
+            raise InputError(f"there is no {where}: '{name}' is not found. {suggest(name, known)}") from None
+        if name == key.fName and key.fCycle > 1:
+            first = self.directory.key(self._first_listed[name])
+            if first_listed:
+                key = first
+            elif first.fCycle != key.fCycle and _stored(first, where) != _stored(key, where):
+                raise InputError(
+                    f"{where} has cycles that differ: ROOT would read '{name};{first.fCycle}', which is listed first, "
+                    f"but '{name};{key.fCycle}' is newer. Add the cycle that you mean to the name."
+                )
+        return Entry(where, key.fClassName, key)
 
 
 def _stored(key: Any, where: str) -> bytes:
@@ -154,7 +167,8 @@ def _in_container(container: Any, name: str, where: str) -> Entry:
 @contextmanager
 def open_root(path: PathLike) -> Iterator[RootFile]:
     """Open a local file or a URL. A file that is missing, foreign, truncated or was never closed is refused."""
-    uproot, name = uproot_module(), os.fspath(path)
+    uproot = uproot_module()
+    name = os.fspath(path)
     options: dict[str, Any] = {"object_cache": None, "array_cache": None, "minimal_ttree_metadata": False}
     if not is_url(name):
         _check_local(Path(name))
@@ -209,10 +223,13 @@ def _check_whole(name: str, file: Any) -> None:
 
 
 def _was_written_after_closing(file: Any) -> bool:
-    """Whether a job that updated the file died: it leaves a new record where the header puts the end."""
+    """Whether a job that updated the file died: it leaves a new record where the header puts the end.
+
+    A deleted record can lie there too, but is no newer than the closing.
+    """
     closed = _record_time(file, file.fSeekFree)
     appended = _record_time(file, file.fEND)
-    return closed is None or (appended is not None and appended >= closed)
+    return closed is None or (appended is not None and appended > closed)
 
 
 def _record_time(file: Any, position: int) -> int | None:
@@ -223,7 +240,8 @@ def _record_time(file: Any, position: int) -> int | None:
     version = _SMALL_KEY.unpack_from(start)[1]
     layout = _LARGE_KEY if version > _LARGE_KEY_VERSION else _SMALL_KEY
     length, _, _, time, _, _, own_position = layout.unpack_from(start)
-    return time if length > 0 and own_position == position else None
+    is_record = length > 0 and own_position == position and version in _KEY_VERSIONS
+    return time if is_record else None
 
 
 def _bytes(file: Any, start: int, stop: int) -> bytes:

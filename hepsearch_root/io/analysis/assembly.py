@@ -57,7 +57,8 @@ class Assembly:
                 samples[process.key.channel].append(self._sample(process, remarks))
         for channel in background.channels:
             remarks.check_signal(channel, samples[channel.name])
-        warnings, notes = background.warnings + remarks.warnings(), background.notes + remarks.notes()
+        warnings = background.warnings + remarks.warnings()
+        notes = background.notes + remarks.notes()
         return replace(background, warnings=_once(warnings), notes=_once(notes)).with_signal(samples)
 
     def _setting(self, channel: str, key: str) -> Any:
@@ -65,7 +66,8 @@ class Assembly:
 
     def _histogram(self, key: Key, remarks: Remarks) -> Histogram:
         """The template in the channel's bins."""
-        bins, histogram = bins_of(self.plan.analysis, key.channel), self.templates[key]
+        bins = bins_of(self.plan.analysis, key.channel)
+        histogram = self.templates[key]
         with naming(str(key)):
             if key.sample == DATA and any_blind(self.plan.analysis):  # cut to these bins when it was read
                 remarks.note("While a channel is blinded, the data outside the edges of the others are not counted.")
@@ -105,7 +107,8 @@ class Assembly:
     def _sample(self, process: Process, remarks: Remarks) -> s.Sample:
         key = process.key
         nominal = self._histogram(key, remarks)
-        yields, modifiers = nominal.values.ravel(), _free_factors(process)
+        yields = nominal.values.ravel()
+        modifiers = _free_factors(process)
         for name, effect in process.effects.items():
             named = key._replace(systematic=name)
             if effect.normalization is not None:
@@ -133,14 +136,19 @@ class Assembly:
         return [s.StatError(name, np.sqrt(nominal.variances.ravel()), constraint, threshold)]
 
     def _smooth(self, process: Process, counts: s.Array | None, others: list[s.Sample], remarks: Remarks) -> s.Sample:
-        key, function = process.key, process.sample.function
+        key = process.key
+        function = process.sample.function
         assert function is not None
         if process.normfactors:
             raise ModelError(f"{key}: a smooth function has a free normalisation already, and takes no normfactor")
         if key in self.templates:
-            seed, known, source = self._histogram(key, remarks).values.ravel(), [], "its own template"
+            seed = self._histogram(key, remarks).values.ravel()
+            known = []
+            source = "its own template"
         elif counts is not None:
-            seed, known, source = counts, others, "the data"
+            seed = counts
+            known = others
+            source = "the data"
         else:
             raise ModelError(
                 f"{key}: the data are not read, so the smooth function has nothing to start from. "

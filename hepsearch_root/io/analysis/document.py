@@ -142,7 +142,8 @@ def _check_tokens(found: Iterable[tokens.Token]) -> None:
 
 
 def _check_size(tree: Any) -> None:
-    level, seen = [tree], 0
+    level = [tree]
+    seen = 0
     for _ in range(MAX_DEPTH):
         groups = [item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list)]
         if (seen := seen + sum(map(len, groups))) > MAX_VALUES:

@@ -283,7 +283,8 @@ def _check_effects(entry: schema.Systematic, reached: Sequence[Key], analysis: s
     if all(effect.normalization is None and effect.shape is None for effect in (entry, *entry.overrides.values())):
         raise InputError("it needs a 'normalization' or a 'shape'")
     plain = [key for key in reached if getattr(entry.overrides.get(key.channel), "shape", None) is None]
-    channels, samples = [analysis.channels[key.channel] for key in plain], _samples(analysis)
+    channels = [analysis.channels[key.channel] for key in plain]
+    samples = _samples(analysis)
     nominal: dict[str, tuple[str, list[object]]] = {
         "selection": ("channels", [channel.selection for channel in channels]),
         "variable": ("channels", [channel.variable or analysis.variable for channel in channels]),

@@ -91,7 +91,8 @@ def read_hypotheses(
         groups = _signals(opened.analysis)
         positions = {name: position(opened.analysis, name, samples) for name, samples in groups.items()}
         (assembly,) = opened.assemblies([make_plan(opened.analysis)], executor, templates)
-        background, found = assembly.background(), []
+        background = assembly.background()
+        found = []
         for name, samples in groups.items():
             try:
                 with naming(f"signal '{name}'"):
@@ -115,7 +116,8 @@ def read_candidates(
     A candidate's selection is added to that of every channel but the control regions.
     """
     with _opened(source) as opened:
-        samples, found = _picked(opened.analysis, signal), []
+        samples = _picked(opened.analysis, signal)
+        found = []
         plans = [make_plan(opened.analysis, samples, candidate) for candidate in selections.items()]
         for (name, selection), assembly in zip(
             selections.items(), opened.assemblies(plans, executor, None), strict=True

@@ -112,7 +112,8 @@ class Layers:
                     raise InputError(f"'{key}' acts on the events of a tree, and cannot change a ready '{kind}'")
 
     def _from_yields(self, source: schema.Source, origin: str) -> Histogram:
-        values, edges = np.array(source.yields), self.get("edges")
+        values = np.array(source.yields)
+        edges = self.get("edges")
         axes = tuple(Axis(np.array(axis)) for axis in edges or [np.arange(values.size + 1.0)])
         shape = tuple(axis.bins for axis in axes)
         if values.size != math.prod(shape):
@@ -121,12 +122,15 @@ class Layers:
         return from_values(axes, values.reshape(shape), errors**2, origin)
 
     def _from_trees(self, variation: schema.Variation | None) -> FromTrees:
-        variables, edges = self.get("variable", variation), self.get("edges")
+        variables = self.get("variable", variation)
+        edges = self.get("edges")
         if variables is None and edges is None:
-            variables, edges = ONE_BIN.variables, ONE_BIN.edges
+            variables = ONE_BIN.variables
+            edges = ONE_BIN.edges
         if len(variables or ()) != len(edges or ()):
             raise InputError("a tree needs a 'variable' and its 'edges', or one list of edges for each variable")
-        selections, weights = self.factors("selection"), self.factors("weight")
+        selections = self.factors("selection")
+        weights = self.factors("weight")
         if variation is not None:
             _stand_in(selections, variation.selection, order=(1, 0, 2))
             _stand_in(weights, variation.weight, order=(2, 1, 0))
@@ -150,7 +154,8 @@ class Layers:
         entries: list[schema.Files] | None = self.get("files", variation)
         if entries is None:
             raise InputError("it needs 'files'")
-        if variation and variation.files and _are_scaled(self.get("files") or ()) > _are_scaled([variation, *entries]):
+        nominal_is_scaled = _are_scaled(self.get("files") or ())
+        if variation and variation.files and nominal_is_scaled and not _are_scaled([variation, *entries]):
             raise InputError("the nominal files have scales of their own, but these have none. Give them, if only 1.")
         # Files with no cross-section of their own are one process, and so share one sum of generated weights.
         together = [entry for entry in entries if entry.cross_section is None and entry.generated_weight is None]

@@ -19,7 +19,8 @@ MAX_WARNINGS = 40
 def bin_list(mask: NDArray[np.bool_]) -> str:
     bins = np.flatnonzero(mask)
     more = f" and {len(bins) - 6} more" if len(bins) > 6 else ""
-    return f"bin{'s' * (len(bins) > 1)} {', '.join(map(str, bins[:6]))}{more}"
+    noun = "bins" if len(bins) > 1 else "bin"
+    return f"{noun} {', '.join(map(str, bins[:6]))}{more}"
 
 
 @dataclass
@@ -65,7 +66,8 @@ class Remarks:
         self._filled[key.sample] |= bool(after.values.any())
         outside = np.ones(before.sumw.shape, dtype=bool)
         outside[before.inside] = False
-        left_out, moved = after.sumw[outside].sum(), (before.sumw - after.sumw)[outside].sum()
+        left_out = after.sumw[outside].sum()
+        moved = (before.sumw - after.sumw)[outside].sum()
         for fate, amount in ("left out", left_out), ("folded into the outer bins", moved):
             if amount:
                 self._outside[key.channel, fate].append(f"{amount:.6g} of {key.sample}")

@@ -28,7 +28,8 @@ def _positions(counts: Counts) -> Counts:
 
 def element(site: Site, collection: Value, index: Value) -> Value:
     """`collection[index]`. An index that is itself a collection gives one element for each of its objects."""
-    counts, (index,) = _counts(site, collection), numbers(site, index)
+    counts = _counts(site, collection)
+    (index,) = numbers(site, index)
     if index.is_boolean and index.levels:
         raise site.error("ROOT reads a condition in [] as the index 0 or 1. Put it in the selection, or in Sum$.")
     is_literal = np.ndim(index.data) == 0
@@ -38,7 +39,8 @@ def element(site: Site, collection: Value, index: Value) -> Value:
     if index.levels:
         if len(collection.levels) > 1:
             raise site.error("a nested collection takes one index for each event")
-        starts, counts = np.repeat(starts, index.levels[0]), np.repeat(counts, index.levels[0])
+        starts = np.repeat(starts, index.levels[0])
+        counts = np.repeat(counts, index.levels[0])
     present = (index.real >= 0) & (index.real < counts)
     taken = (starts + np.where(present, index.real, 0).astype(np.int64))[present]
     if len(collection.levels) > 1:

@@ -71,7 +71,9 @@ class Program:
 
     def branch_factors(self, step: int) -> dict[int, Site]:
         """The factors of a product that are branches."""
-        factors, waiting, seen = {}, [step], set()
+        factors = {}
+        waiting = [step]
+        seen = set()
         while waiting:
             operation, site, inputs = self._steps[(number := waiting.pop()) - 1]
             if operation is operators.multiply and number not in seen:
@@ -119,7 +121,8 @@ class _Compiler:
         return self._done[id(tree)]
 
     def _step(self, node: Any, is_mask: bool) -> int:
-        site, add = Site.of(self.expression, node), self.program.add
+        site = Site.of(self.expression, node)
+        add = self.program.add
         word = next((str(child) for child in node.children if isinstance(child, str)), "")
         inputs = [self._done[id(child)] for child in node.children if not isinstance(child, str)]
         match node.data:
@@ -189,7 +192,8 @@ class _Compiler:
         beside = list(self.drawn)
         for part in scope.iter_subtrees_topdown():
             if _is_reduction(part) and part.meta.start_pos <= site.start < part.meta.end_pos:
-                scope, beside = part, []
+                scope = part
+                beside = []
         waiting = list(scope.children) if scope is not node else []
         while waiting:
             part = waiting.pop()

@@ -87,13 +87,16 @@ def _syntax_error(expression: str, error: UnexpectedInput) -> InputError:
 def _join_member(expression: str, node: Any) -> None:
     """Make one name of a branch and its member or method, so that `jets[0].Pt()` is `jets.Pt()[0]`."""
     if node.data == "call" and len(node.children) == 1 and "." in node.children[0]:
-        node.data, node.children = "name", [node.children[0] + "()"]
+        node.data = "name"
+        node.children = [node.children[0] + "()"]
     elif node.data in ("member", "method"):
-        (indexed, member), call = node.children, "()" * (node.data == "method")
+        (indexed, member) = node.children
+        call = "()" if node.data == "method" else ""
         if indexed.data not in ("index", "whole") or (branch := indexed.children[0]).data != "name":
             raise Site.of(expression, node).error("only branches have members and methods")
         branch.children = [branch.children[0].strip("`") + member + call]
-        node.data, node.children = indexed.data, indexed.children
+        node.data = indexed.data
+        node.children = indexed.children
 
 
 def _ambiguity(node: Any) -> str | None:

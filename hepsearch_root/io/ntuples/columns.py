@@ -54,7 +54,8 @@ class Column:
             held = ak.concatenate([held, fresh]) if len(held) else fresh
         if len(held) < len(entries):
             raise InputError(f"the branch '{self.name}' of {self.path} has fewer entries than its tree")
-        self._start, self._ahead = entries.stop, ()
+        self._start = entries.stop
+        self._ahead = ()
         if len(held) == len(entries):
             return held
         self._ahead = held[len(entries) :]

@@ -82,9 +82,11 @@ def _run(_: None, task: _Task) -> _Outcome:
     with open_events(task.tree) as events, naming(f"tree '{task.tree.name}' in {task.tree.path}"):
         program = Program(events)
         outputs = [add_fill(program, fill) for fill in task.fills]
-        entries, remaining = range(events.entries) if task.entries is None else task.entries, []
+        entries = range(events.entries) if task.entries is None else task.entries
+        remaining = []
         if task.entries is None and events.entries > TASK_ENTRIES:
-            entries, remaining = range(0), _split(events, entries, TASK_ENTRIES)
+            remaining = _split(events, entries, TASK_ENTRIES)
+            entries = range(0)
         widest = max((column.bytes_per_entry for column in events.columns.values()), default=0)
         size = max(1, min(CHUNK_ENTRIES, int(CHUNK_BYTES / max(widest, 1))))
         total: list[Tally] = []
@@ -98,7 +100,8 @@ def _split(events: Events, entries: range, size: int) -> list[range]:
     """Ranges of at most `size` entries, which end where the widest branch's baskets do if that costs under half."""
     widest = max(events.columns.values(), key=lambda column: column.bytes_per_entry, default=None)
     boundaries = np.array(widest.boundaries if widest else [0])
-    parts, start = [], entries.start
+    parts = []
+    start = entries.start
     while start + size < entries.stop:
         boundary = int(boundaries[boundaries.searchsorted(start + size, "right") - 1])
         parts.append(range(start, boundary if boundary > start + size // 2 else start + size))

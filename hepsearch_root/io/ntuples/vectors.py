@@ -32,7 +32,8 @@ def method_expression(vector: str, classname: str, method: str) -> str | None:
     """What `vector.method()` stands for, if the class is a Lorentz vector or a collection of them, and has it."""
     if (kind := next((kind for kind in _STORED if kind in classname), None)) is None:
         return None
-    members, inside = _STORED[kind], "" if kind == "TLorentzVector" else ".fCoordinates"
+    members = _STORED[kind]
+    inside = "" if kind == "TLorentzVector" else ".fCoordinates"
     formulae = (_POLAR if "Pt" in members else _CARTESIAN) | (_WITH_MASS if "M" in members else _WITH_ENERGY) | _COMMON
     calls = {name: f"{vector}.{name}()" for name in (*members, *formulae)}
     name = {name.lower(): name for name in calls}.get(_SYNONYMS.get(method.lower(), method.lower()))
