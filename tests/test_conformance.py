@@ -19,6 +19,7 @@ FILES = [
     "rooworkspace",
     "scan",
     "search",
+    "slips",
     "toys",
 ]
 """The case files that must pass."""
