@@ -1,5 +1,7 @@
 """The `hepsearch` program, and its exit statuses."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -13,6 +15,10 @@ from hepsearch_root.results import cell_text
 
 COMMANDS = {name.replace("_", "-"): name for name in hs._COMMANDS}
 """The function of each command."""
+
+
+COLLECTION_THRESHOLD = 100_000
+"""New objects between two garbage collections. With Python's 700, these take a fifth of the time of the imports."""
 
 
 class Commands(click.Group):
@@ -40,6 +46,9 @@ def program() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status: 2 for bad input, 1 for a failed computation."""
+    if arguments is None:  # the process is the command's own
+        gc.set_threshold(COLLECTION_THRESHOLD)
+        atexit.register(gc.freeze)  # spares a last collection
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show must not cost the result
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -6,9 +6,10 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
-from rich import progress as bars
-from rich.console import Console
+if TYPE_CHECKING:
+    from rich.console import Console
 
 QUIET_SECONDS = 1.0
 """Work that ends sooner shows no bar."""
@@ -40,6 +41,8 @@ def progress(label: str, total: float) -> Iterator[Callable[[float], None]]:
         yield _wake_outermost
         return
     try:
+        from rich.console import Console
+
         console = Console(stderr=True)
         is_live = console.is_terminal or console.is_jupyter
         with _bar(label, total, console) if is_live else _log.lines(label, total) as advance:
@@ -86,7 +89,9 @@ _log = _Log()
 
 
 @contextmanager
-def _bar(label: str, total: float, console: Console) -> Iterator[Callable[[float], None]]:
+def _bar(label: str, total: float, console: "Console") -> Iterator[Callable[[float], None]]:
+    from rich import progress as bars
+
     bar = bars.Progress(
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),

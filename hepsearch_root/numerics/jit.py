@@ -30,6 +30,8 @@ def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, and cache its machine code on disk."""
     dispatcher: Any = numba.njit(**_OPTIONS)(function)
     dispatcher._cache = KernelCache(function)
+    # This hook imports the numba extension of every installed package, such as awkward. Kernels take only arrays.
+    dispatcher._compilation_chain_init_hook = lambda: None
     return dispatcher
 
 

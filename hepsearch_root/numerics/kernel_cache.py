@@ -19,6 +19,7 @@ from typing import Any
 import numba
 import platformdirs
 from numba.core import caching, compiler, serialize
+from numba.core.runtime import rtsys
 
 from hepsearch_root.version import __version__
 
@@ -33,7 +34,8 @@ class KernelCache(caching.NullCache):
         self._function = function
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        target_context.refresh()
+        """Only numba's runtime is set up. Its registries are slow to import, and only compiling needs them."""
+        rtsys.initialize(target_context)
         name = self._file_name(sig, target_context.codegen())
         for folder in _folders():
             if (payload := _intact_payload(folder / name)) is not None:

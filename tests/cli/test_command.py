@@ -92,3 +92,14 @@ def test_kernels_compile_once_with_a_message_and_write_nothing_to_the_install_fo
     assert (first.stderr.count("Compiling"), second.stderr) == (1, "")
     assert first.stdout == second.stdout == "[3.5]\n"
     assert sorted(install.rglob("*")) == before
+
+
+def test_one_count_imports_only_what_it_needs():
+    hs.search(n=7, b=1.2)  # so that the kernels are in the cache
+    code = """
+import sys
+from hepsearch_root.cli import main
+assert main(["search", "--n", "7", "--b", "1.2"]) == 0
+print(sorted({"awkward", "matplotlib", "pydantic", "scipy.stats", "uproot"} & set(sys.modules)))
+"""
+    assert python(code).stdout.splitlines()[-1] == "[]"
