@@ -19,7 +19,10 @@ CHUNK = 250
 """Each chunk of toys has a random stream of its own, so the first n toys are the same however many follow."""
 
 MAX_VALUES = 600_000_000
-"""The limit on toys x columns held in memory: 4.8 GB."""
+"""The limit on the numbers that toys hold in memory at once: 4.8 GB."""
+
+VALUES_BESIDE_DATA = 100
+"""What each toy needs beside its data, as measured: its fits, and copies of its weight in each jackknife replica."""
 
 
 def digest_of(experiment: Experiment) -> str:
@@ -46,11 +49,20 @@ class ToyPool:
 
     `stored` toys of this seed alone are a run to resume, and are used as that run would have used them. If other seeds
     are among them, they are the work of batch jobs, and all are used.
+
+    `planned` is the number of toys that each ensemble will have in the end, if that is known. What would not fit in
+    memory then is refused before the first toy is thrown.
     """
 
     def __init__(
-        self, experiment: Experiment, seed: int, stored: ToySet | None, on_fitted: Callable[[int], None]
+        self,
+        experiment: Experiment,
+        seed: int,
+        stored: ToySet | None,
+        on_fitted: Callable[[int], None],
+        planned: int = 0,
     ) -> None:
+        self._planned = planned
         self.experiment, self.seed, self._on_fitted = experiment, seed, on_fitted
         self._batches: dict[str, dict[int, Fits]] = {}
         self._means: dict[str, Array] = {}
@@ -111,18 +123,27 @@ class ToyPool:
         batches, key = self._batches[ensemble.label], (ensemble.label, self.seed)
         have = len(batches[self.seed].data) if self.seed in batches else 0
         if count > have:
-            held = sum(fits.data.values.size for each in self._batches.values() for fits in each.values())
-            if held + (count - have) * ensemble.means.shape[1] > MAX_VALUES:
-                raise InputError(
-                    f"{count:,} toys for each hypothesis would hold over {MAX_VALUES:,} numbers in memory, which is "
-                    "the limit: ask for fewer"
-                )
+            self._check_memory(ensemble, max(count, self._planned))
             data = throw(self.experiment, ensemble, self.seed, range(have // CHUNK, -(-count // CHUNK)))
             if have:
                 batches[self.seed].extend(data)
             else:
                 batches[self.seed] = self._fits(data)
         self._sizes[key] = max(self._sizes.get(key, 0), count)
+
+    def _check_memory(self, ensemble: Ensemble, count: int) -> None:
+        """Refuse `count` toys of an ensemble beside those of the others. A batch is copied once while it is weighed."""
+        columns = ensemble.means.shape[1]
+        toys = count
+        for label, batches in self._batches.items():
+            toys += sum(len(fits.data) for seed, fits in batches.items() if seed != self.seed)
+            if label != ensemble.label and self.seed in batches:
+                toys += max(len(batches[self.seed].data), self._planned)
+        if toys * (columns + VALUES_BESIDE_DATA) + count * columns > MAX_VALUES:
+            raise InputError(
+                f"{count:,} toys for each hypothesis would hold over {MAX_VALUES:,} numbers in memory, which is "
+                "the limit: ask for fewer"
+            )
 
     def _restore(self, record: ToyRecord) -> None:
         fits = self._fits(Data(record.values, self.experiment.model.bins))

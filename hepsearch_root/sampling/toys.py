@@ -68,7 +68,7 @@ class ToyEngine(Engine):
     def __init__(self, experiment: Experiment, settings: ToySettings) -> None:
         super().__init__(experiment)
         self.settings, self.count = settings, settings.count or FIRST_ROUND
-        self.pool = ToyPool(experiment, settings.seed, settings.stored, self._on_fitted)
+        self.pool = ToyPool(experiment, settings.seed, settings.stored, self._on_fitted, settings.count or 0)
         self._tilts = Tilts(experiment)
         self._advance: Callable[[float], None] = lambda amount: None
         self._roughness = 0.0
