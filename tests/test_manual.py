@@ -1,20 +1,29 @@
-"""The code in the manual and the examples runs, and the manual's links lead somewhere."""
+"""The code in the manual and the examples runs and gives the numbers quoted; its YAML is valid, and its links work."""
 
+import json
 import os
 import re
 import subprocess
 import sys
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
 from ruamel.yaml import YAML
 from support import PROJECT
 
+from hepsearch_root.io.analysis.document import read_document
+from hepsearch_root.io.analysis.plan import make_plan
+
 PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
 ENVIRONMENT = os.environ | {
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     "MPLBACKEND": "agg",
 }
+
+NUMBER = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?")
+QUOTING = re.compile(r"^(print\(.*\))  # (.*\d.*)$", re.MULTILINE)
+"""A line that prints, with a comment that quotes the numbers."""
 
 
 def blocks(page, language):
@@ -33,13 +42,54 @@ def run(command, folder):
 def test_the_code_of_a_page_runs(page, tmp_path):
     run(["hepsearch", "example", "h4l", "h4l"], tmp_path)
     run(["bash", "-euc", "\n".join(blocks(page, "sh"))], tmp_path)
-    (tmp_path / "page.py").write_text("\n".join(blocks(page, "python")), encoding="utf-8")
-    run([sys.executable, "page.py"], tmp_path)
+    code = "\n".join(blocks(page, "python"))
+    (tmp_path / "page.py").write_text(QUOTING.sub(r'print("<quoted>"); \1; print("</quoted>")', code), encoding="utf-8")
+    printed = re.findall("<quoted>(.*?)</quoted>", run([sys.executable, "page.py"], tmp_path), re.DOTALL)
+    for (statement, comment), output in zip(QUOTING.findall(code), printed, strict=True):
+        assert agrees(comment, output), f"{statement} prints {output.strip()}, but the manual says {comment}"
 
 
-def test_yaml_blocks_are_mappings():
-    found = [YAML(typ="safe").load(block) for page in PAGES for block in blocks(page, "yaml")]
-    assert {type(document) for document in found} == {dict}
+def agrees(comment, output):
+    """Whether the printed numbers round to the quoted ones, at their last digits."""
+    quoted = [Decimal(number) for number in NUMBER.findall(comment)]
+    printed = [Decimal(number) for number in NUMBER.findall(output)]
+    return len(quoted) == len(printed) and all(
+        got.quantize(said) == said for said, got in zip(quoted, printed, strict=True)
+    )
+
+
+def test_a_quoted_number_must_be_right_to_its_last_digit():
+    assert QUOTING.findall("print(a, b)  # 17.7 and 2.5e-4\nprint(c)  # a table") == [
+        ("print(a, b)", "17.7 and 2.5e-4")
+    ]
+    assert agrees("17.7 and 2.5e-4", "17.68 0.000251")
+    assert not agrees("17.7 and 2.5e-4", "17.68 0.000256")
+    assert not agrees("17.7", "17.68 60.6")
+
+
+SMALLEST_ANALYSIS = {
+    "files": "events.root",
+    "tree": "Events",
+    "variable": "met",
+    "edges": [0, 100],
+    "channels": {"SR": {}},
+    "data": {},
+    "samples": {"background": {}},
+}
+
+
+@pytest.mark.parametrize(
+    "block",
+    [pytest.param(block, id=f"{page.name}-{i}") for page in PAGES for i, block in enumerate(blocks(page, "yaml"))],
+)
+def test_a_yaml_block_is_a_valid_analysis_file(block, tmp_path):
+    """A block without channels is an excerpt, and is set in a small analysis."""
+    keys = YAML(typ="safe").load(block).keys()
+    if "channels" not in keys:
+        block += "".join(f"{key}: {json.dumps(value)}\n" for key, value in SMALLEST_ANALYSIS.items() if key not in keys)
+    (tmp_path / "analysis.yml").write_text(block, encoding="utf-8")
+    analysis, _ = read_document(tmp_path / "analysis.yml")
+    assert make_plan(analysis).recipes
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
