@@ -26,6 +26,7 @@ class WriteError(InputError):
     def __init__(self, message: str, result: object = None) -> None:
         super().__init__(message)
         self.result = result
+        self.add_note("The result is not lost: it is this error's attribute `result`.")
 
 
 class ComputationError(HepsearchError, RuntimeError):

@@ -1,9 +1,9 @@
-"""Writing files so that a failure leaves nothing half written."""
+"""Writing files so that a failure leaves nothing half written, and no file of the user's is lost."""
 
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,6 +17,8 @@ def check_writable(path: PathLike) -> None:
     target = Path(path)
     if target.is_dir():
         raise InputError(f"cannot write {target}: it is a folder")
+    if target.exists() and not target.is_file():
+        raise InputError(f"cannot write {target}: it is not an ordinary file")
     if not target.parent.is_dir():
         raise InputError(f"cannot write {target}: the folder {target.parent} does not exist")
     if not os.access(target.parent, os.W_OK):
@@ -32,6 +34,25 @@ def check_folder_writable(path: PathLike) -> None:
         raise InputError(f"cannot write in {folder}: it is a file, not a folder")
     elif not os.access(folder, os.W_OK):
         raise InputError(f"cannot write in {folder}: no permission")
+
+
+def check_replaceable(
+    path: PathLike, overwrite: bool, is_earlier_output: Callable[[Path], bool] = lambda path: False
+) -> None:
+    """The one rule for every output: a file that may be the user's data is replaced only if they ask.
+
+    Nothing is lost with an empty file, nor with an earlier output of the same kind, which `is_earlier_output` knows.
+    """
+    check_writable(path)
+    target = Path(path)
+    if overwrite or not target.exists():
+        return
+    try:
+        if target.stat().st_size == 0 or is_earlier_output(target):
+            return
+    except (InputError, OSError):
+        pass  # what cannot be read is not known to be an earlier output
+    raise InputError(f"cannot write over {path}: it may hold your data. Choose another name, or add --overwrite.")
 
 
 def protect_inputs(outputs: Iterable[PathLike], inputs: Iterable[PathLike]) -> None:

@@ -151,7 +151,7 @@ Count = Annotated[int, Option(Number(at_least=0), "The events seen.", metavar="N
 UncertainBackground = Annotated[
     Any,
     Option(
-        OrObject(Number(), lambda b: hasattr(b, "cdf")),
+        OrObject(Number(above=0), lambda b: hasattr(b, "cdf")),
         "The mean of the background's gamma prior. In Python also a scipy distribution.",
         flag="--b",
     ),

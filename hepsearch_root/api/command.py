@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar, cast, get_args
 
 from hepsearch_root.api.outputs import check_outputs, write_outputs
+from hepsearch_root.errors import WriteError
 from hepsearch_root.options.declaration import Option, completed, option_of, options_of
 
 PublicFunction = TypeVar("PublicFunction", bound=Callable[..., Any])
@@ -30,13 +31,23 @@ class Command:
     def options(self) -> dict[str, Option]:
         return options_of(self.group)
 
-    def prepare(self, keywords: Mapping[str, Any]) -> dict[str, Any]:
-        """Every argument and option, checked. What could not be written is refused here, before any computation."""
+    def run(self, keywords: Mapping[str, Any], deliver: Callable[[Any, Mapping[str, Any]], None]) -> Any:
+        """Check the arguments and options, compute the result, and hand it with them to `deliver`.
+
+        What could not be written is refused before the computation. A result whose toys could not be saved is still
+        delivered.
+        """
         values = completed(self.group, {name: keywords[name] for name in keywords if name not in self.arguments})
         for name, argument in self.arguments.items():
             values[name] = argument.check(name, keywords.get(name))
         check_outputs(values)
-        return values
+        try:
+            result = self.body(**values)
+        except WriteError as error:
+            deliver(error.result, values)
+            raise
+        deliver(result, values)
+        return result
 
 
 def command(body: PublicFunction) -> PublicFunction:
@@ -54,10 +65,7 @@ def command(body: PublicFunction) -> PublicFunction:
     def function(*positional: Any, **keywords: Any) -> Any:
         named = signature.bind(*positional, **keywords).arguments
         options = named.pop(spare.name, {})
-        values = declared.prepare(named | options)
-        result = body(**values)
-        write_outputs(result, values)
-        return result
+        return declared.run(named | options, write_outputs)
 
     parameters = [argument.replace(annotation=get_args(argument.annotation)[0]) for argument in arguments]
     for name, option in declared.options.items():

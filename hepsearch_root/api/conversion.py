@@ -2,10 +2,12 @@
 
 import json
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+from hepsearch_root.api.earlier_outputs import holds_exactly
 from hepsearch_root.errors import ComputationError, InputError, ModelError, NotApplicableError
-from hepsearch_root.files import PathLike, atomic_path, check_writable, protect_inputs, write_text
+from hepsearch_root.files import PathLike, atomic_path, check_replaceable, check_writable, protect_inputs, write_text
 from hepsearch_root.io.histfactory.json_writer import histfactory_document, restrict_to_json
 from hepsearch_root.io.histfactory.xml_writer import restrict_to_xml, write_histfactory_xml
 from hepsearch_root.io.hs3.writer import hs3_document, restrict_to_hs3
@@ -40,7 +42,9 @@ class Conversion(Result):
     warnings: tuple[str, ...]
 
 
-def write_model(workspace: Workspace, out: PathLike, format: str | None, approximate: bool) -> Conversion:
+def write_model(
+    workspace: Workspace, out: PathLike, format: str | None, approximate: bool, overwrite: bool
+) -> Conversion:
     """Write the workspace, or refuse if the format would change it and that is not accepted."""
     path = Path(out)
     format = _format(path, format)
@@ -48,6 +52,8 @@ def write_model(workspace: Workspace, out: PathLike, format: str | None, approxi
     inputs = [file.path for file in workspace.inputs]
     check_writable(path)
     protect_inputs([path], inputs)
+    if format in ("xml", "root"):
+        check_replaceable(path, overwrite)
     restricted = restrict(flatten(workspace))
     if format != "root" and workspace.spec.clip_samples == (format == "json"):
         _judge_clipping(workspace, restricted)
@@ -61,13 +67,15 @@ def write_model(workspace: Workspace, out: PathLike, format: str | None, approxi
         )
     files = [path]
     if format == "xml":
-        files = write_histfactory_xml(restricted.model, path, inputs)
+        files = write_histfactory_xml(restricted.model, path, inputs, overwrite)
     elif format == "root":
         with atomic_path(path) as scratch:
             write_rooworkspace(restricted.model, scratch)
     else:
         document = (hs3_document if format == "hs3" else histfactory_document)(restricted.model)
-        write_text(path, json.dumps(document, indent=1, allow_nan=False) + "\n")
+        text = json.dumps(document, indent=1, allow_nan=False) + "\n"
+        check_replaceable(path, overwrite, partial(holds_exactly, text=text))
+        write_text(path, text)
     warnings = (*workspace.warnings, *restricted.warnings, *(f"In {path}, {change}." for change in changes))
     return Conversion(format, tuple(map(str, files)), not changes, tuple(changes), warnings)
 

@@ -8,6 +8,7 @@ from hepsearch_root.files import PathLike
 from hepsearch_root.options.computing import Parallel
 from hepsearch_root.options.declaration import Option
 from hepsearch_root.options.kinds import Choice, File, Flag
+from hepsearch_root.options.outputs import Overwriting
 from hepsearch_root.options.sources import Source, SourceOptions
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ ModelFile = Annotated[
 ]
 
 
-class ConvertOptions(SourceOptions, Parallel, total=False):
+class ConvertOptions(SourceOptions, Parallel, Overwriting, total=False):
     format: Annotated[
         str | None, Option(Choice("json", "hs3", "xml", "root"), "The format, if the file's name does not tell it.")
     ]
@@ -52,4 +53,4 @@ def convert(source: Source, out: ModelFile, **options: Unpack[ConvertOptions]) -
         raise InputError("give a SOURCE, and then the file to write")
     with open_executor(options["workers"], options["scheduler"]) as executor:
         workspace = source_or_count(source, options, executor)
-    return write_model(workspace, out, options["format"], options["approximate"])
+    return write_model(workspace, out, options["format"], options["approximate"], options["overwrite"])

@@ -7,6 +7,7 @@ from hepsearch_root.files import PathLike
 from hepsearch_root.options.computing import Parallel
 from hepsearch_root.options.declaration import Option
 from hepsearch_root.options.kinds import File
+from hepsearch_root.options.outputs import Overwriting
 from hepsearch_root.options.sources import AnalysisFile
 
 if TYPE_CHECKING:
@@ -15,8 +16,12 @@ if TYPE_CHECKING:
 TemplateFile = Annotated[PathLike, Option(File(), "The ROOT file to write.", metavar="OUT", required=True)]
 
 
+class FillOptions(Parallel, Overwriting, total=False):
+    pass
+
+
 @command
-def fill(source: AnalysisFile, out: TemplateFile, **options: Unpack[Parallel]) -> "SavedTemplates":
+def fill(source: AnalysisFile, out: TemplateFile, **options: Unpack[FillOptions]) -> "SavedTemplates":
     """Fill an analysis's templates and save them, so that later fits need not read the events.
 
     Examples
@@ -28,4 +33,4 @@ def fill(source: AnalysisFile, out: TemplateFile, **options: Unpack[Parallel]) -
     from hepsearch_root.io.analysis import save_templates
 
     with open_executor(options["workers"], options["scheduler"]) as executor:
-        return save_templates(source, out, executor)
+        return save_templates(source, out, executor, options["overwrite"])

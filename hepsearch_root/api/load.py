@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from hepsearch_root.api.command import command
 from hepsearch_root.api.edits import edited
+from hepsearch_root.api.outputs import output_paths
 from hepsearch_root.errors import InputError
 from hepsearch_root.execution.executor import Executor, open_executor
-from hepsearch_root.files import PathLike
+from hepsearch_root.files import PathLike, protect_inputs
 from hepsearch_root.model.counting import counting
 from hepsearch_root.model.workspace import InputFile, Workspace
 from hepsearch_root.options.computing import Parallel
@@ -71,8 +72,11 @@ def open_workspace(source: Any, options: FileOptions, executor: Executor) -> Wor
     reading = given_of(Reading, options)
     if isinstance(source, Workspace):
         applicable(reading, "a model that is already loaded")
-        return edited(source, options)
-    return edited(_read(source, reading, executor), options)
+        workspace = source
+    else:
+        workspace = _read(source, reading, executor)
+    protect_inputs(output_paths(options), (file.path for file in workspace.inputs))
+    return edited(workspace, options)
 
 
 def _read(source: Any, given: dict[str, Any], executor: Executor) -> Workspace:

@@ -1,13 +1,23 @@
 """A result as words, a page, figures and tables."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hepsearch_root.api.export import check_exports, write_hepdata, write_root
+from hepsearch_root.api import earlier_outputs as earlier
+from hepsearch_root.api.export import check_hepdata, check_root, write_hepdata, write_root
 from hepsearch_root.errors import InputError, WriteError
-from hepsearch_root.files import PathLike, check_folder_writable, check_writable, new_folder, write_text
+from hepsearch_root.files import (
+    PathLike,
+    check_folder_writable,
+    check_replaceable,
+    new_folder,
+    protect_inputs,
+    write_text,
+)
 from hepsearch_root.report.names import file_stems
 from hepsearch_root.report.tables import to_csv, to_exact_csv, to_latex
 from hepsearch_root.results import Result
@@ -29,64 +39,108 @@ def methods(result: Result) -> str:
     return methods_paragraph(result)
 
 
-def write_report(result: Result, path: PathLike) -> None:
-    """Write one self-contained HTML page: the result, its figures and tables, and a methods paragraph."""
+def write_report(result: Result, path: PathLike, *, overwrite: bool = False) -> None:
+    """Write one self-contained HTML page: the result, its figures and tables, and a methods paragraph.
+
+    Only an earlier report is replaced, unless `overwrite` is given.
+    """
     from hepsearch_root.report.page import page
 
-    _check_page(path)
+    _check_page(path, overwrite)
     write_text(path, page(result))
 
 
-def write_plots(result: Result, folder: PathLike) -> list[Path]:
-    """Write each figure of a result as PDF and PNG, and return the paths."""
-    from hepsearch_root.report.gallery import save_figures
+def write_plots(result: Result, folder: PathLike, *, overwrite: bool = False) -> list[Path]:
+    """Write each figure of a result as PDF and PNG, and return the paths.
+
+    Only earlier figures are replaced, unless `overwrite` is given.
+    """
+    from hepsearch_root.report.gallery import figure_files, save_figures
 
     with new_folder(folder):
-        return save_figures(result, Path(folder))
+        for path in figure_files(result, Path(folder)):
+            check_replaceable(path, overwrite, earlier.is_figure)
+        return save_figures(result, Path(folder), earlier.FIGURE_MAKER)
 
 
-def write_tables(result: Result, folder: PathLike) -> list[Path]:
-    """Write each table of a result as LaTeX and CSV, and return the paths."""
+def write_tables(result: Result, folder: PathLike, *, overwrite: bool = False) -> list[Path]:
+    """Write each table of a result as LaTeX and CSV, and return the paths.
+
+    Only earlier tables are replaced, unless `overwrite` is given. A CSV file is known by the LaTeX file beside it.
+    """
     from hepsearch_root.report.listings import full_tables
 
-    tables, written = full_tables(result), []
+    tables = full_tables(result)
+    texts = {}
     with new_folder(folder):
         for stem, table in zip(file_stems(table.title for table in tables), tables, strict=True):
-            for suffix, render in (".tex", to_latex), (".csv", to_csv):
-                written.append(Path(folder, stem + suffix))
-                write_text(written[-1], render(table))
-    return written
+            latex = to_latex(table)
+            is_earlier = partial(earlier.is_table, new_latex=latex)
+            for path, text in (Path(folder, f"{stem}.tex"), latex), (Path(folder, f"{stem}.csv"), to_csv(table)):
+                check_replaceable(path, overwrite, is_earlier)
+                texts[path] = text
+        for path, text in texts.items():
+            write_text(path, text)
+    return list(texts)
 
 
-def _check_page(path: PathLike) -> None:
+def _check_page(path: PathLike, overwrite: bool) -> None:
     """The suffix keeps `--report analysis.yml`, typed without the page's name, from destroying the analysis."""
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"cannot write the report to {path}: it is an HTML page, so its name must end in .html")
-    check_writable(path)
+    check_replaceable(path, overwrite, earlier.is_report)
+
+
+def _check_csv(path: PathLike, overwrite: bool) -> None:
+    check_replaceable(path, overwrite, earlier.is_scan_table)
+
+
+def _write_csv(result: Any, path: PathLike, options: Options) -> None:
+    _check_csv(path, options["overwrite"])
+    write_text(path, to_exact_csv(result.full_table()))
+
+
+def _check_folder(path: PathLike, overwrite: bool) -> None:
+    """The names of its files are not known until there is a result."""
+    check_folder_writable(path)
 
 
 @dataclass(frozen=True)
 class Output:
     """What an option that names a file does. `draws` says that it needs the curves which figures show."""
 
-    check: Callable[[PathLike], None]
+    check: Callable[[PathLike, bool], None]
+    """Takes the path and `overwrite`, before the computation."""
     write: Callable[[Any, PathLike, Options], object]
     draws: bool = False
 
 
 OUTPUTS = {
-    "csv": Output(check_writable, lambda result, path, _: write_text(path, to_exact_csv(result.full_table()))),
-    "tables": Output(check_folder_writable, lambda result, path, _: write_tables(result, path)),
+    "csv": Output(_check_csv, _write_csv),
+    "tables": Output(
+        _check_folder,
+        lambda result, path, options: write_tables(result, path, overwrite=options["overwrite"]),
+    ),
     "root": Output(
-        lambda path: check_exports(path, None, None),
-        lambda result, path, options: write_root(result, path, mh=options["mh"]),
+        check_root,
+        lambda result, path, options: write_root(result, path, mh=options["mh"], overwrite=options["overwrite"]),
         draws=True,
     ),
     "hepdata": Output(
-        lambda path: check_exports(None, path, None), lambda result, path, _: write_hepdata(result, path), draws=True
+        check_hepdata,
+        lambda result, path, options: write_hepdata(result, path, overwrite=options["overwrite"]),
+        draws=True,
     ),
-    "report": Output(_check_page, lambda result, path, _: write_report(result, path), draws=True),
-    "plots": Output(check_folder_writable, lambda result, path, _: write_plots(result, path), draws=True),
+    "report": Output(
+        _check_page,
+        lambda result, path, options: write_report(result, path, overwrite=options["overwrite"]),
+        draws=True,
+    ),
+    "plots": Output(
+        _check_folder,
+        lambda result, path, options: write_plots(result, path, overwrite=options["overwrite"]),
+        draws=True,
+    ),
 }
 """By the name of the option, in the order of writing: the quick ones first."""
 
@@ -95,12 +149,22 @@ def _asked(options: Options) -> list[tuple[Output, PathLike]]:
     return [(output, options[name]) for name, output in OUTPUTS.items() if options.get(name) is not None]
 
 
+def output_paths(options: Options) -> list[PathLike]:
+    """The files and folders that the options name for the result."""
+    return [path for _, path in _asked(options)]
+
+
 def check_outputs(options: Options) -> None:
     """Refuse what could not be written, before a long computation is spent on it."""
-    if options.get("root") is None:
-        check_exports(None, None, options.get("mh"))
+    if options.get("mh") is not None and options.get("root") is None:
+        raise InputError("the mh option needs the root option: it is a branch of that file's tree of limits")
+    if isinstance(source := options.get("source"), str | os.PathLike):
+        protect_inputs(output_paths(options), [source])
+    toy_files = {os.path.realpath(path) for path in (options.get("save_toys"), *options.get("load_toys", ())) if path}
     for output, path in _asked(options):
-        output.check(path)
+        if os.path.realpath(path) in toy_files:
+            raise InputError(f"cannot write {path}: it is also named as a file of toys. Choose another name.")
+        output.check(path, options["overwrite"])
 
 
 def needs_curves(options: Options) -> bool:
@@ -120,6 +184,4 @@ def write_outputs(result: Result, options: Options, announce: Callable[[PathLike
         if announce is not None:
             announce(path)
     if failures:
-        failure = WriteError("\n".join(map(str, failures)), result)
-        failure.add_note("The result is not lost: it is this error's attribute `result`.")
-        raise failure from failures[0]
+        raise WriteError("\n".join(map(str, failures)), result) from failures[0]

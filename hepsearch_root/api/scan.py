@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from hepsearch_root.api.command import command
+from hepsearch_root.api.outputs import output_paths
 from hepsearch_root.errors import InputError
 from hepsearch_root.files import protect_inputs
 from hepsearch_root.options.declaration import Option, given
@@ -66,8 +67,7 @@ def scan(source: ScanSource, **options: Unpack[ScanOptions]) -> "ScanResult":
     )
     with open_executor(options["workers"], options["scheduler"]) as executor:
         plan = _plan(source, options, executor)
-        if options["csv"] is not None:
-            protect_inputs([options["csv"]], (file.path for file in plan.inputs))
+        protect_inputs(output_paths(options), (file.path for file in plan.inputs))
         if options["weights"] is not None:
             plan = plan.weighted(options["weights"])
         return run_scan(plan, settings, executor)

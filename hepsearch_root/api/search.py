@@ -18,6 +18,7 @@ from hepsearch_root.options.sources import Source, SourceOptions
 if TYPE_CHECKING:
     from hepsearch_root.procedures.diagnostics.diagnose import Checks
     from hepsearch_root.procedures.search_results import FitResult, LimitResult, SearchResult, SignificanceResult
+    from hepsearch_root.sampling.engine import Engine
 
 
 class SearchOptions(
@@ -47,16 +48,17 @@ def search(source: Source = None, **options: Unpack[SearchOptions]) -> "SearchRe
     >>> round(result.discovery.z, 2)
     3.48
     """
-    from hepsearch_root.api.session import bayes_choices, open_engine
+    from hepsearch_root.api.session import bayes_choices, run_engine
     from hepsearch_root.procedures.search import Search
     from hepsearch_root.procedures.search_runs import run_search
-    from hepsearch_root.procedures.settings import Levels
+    from hepsearch_root.procedures.settings import Levels, Statistics
 
     if given(Priors, options) and not options["bayes"]:
         raise InputError("priors, samples and an alternative belong to the Bayesian search: add --bayes, or bayes=True")
     levels = Levels(options["discovery_z"], options["interval_cl"], options["cl"])
     choices = bayes_choices(options) if options["bayes"] else None
-    with open_engine(source, options) as (engine, statistics):
+
+    def compute(engine: "Engine", statistics: Statistics) -> "SearchResult":
         if choices is None:
             return run_search(Search(engine, statistics, levels), _checks(options))
         from hepsearch_root.procedures.bayes.search import evidence_for_search, with_bayes
@@ -64,6 +66,8 @@ def search(source: Source = None, **options: Unpack[SearchOptions]) -> "SearchRe
         evidence = evidence_for_search(engine, choices)
         result = run_search(Search(engine, statistics, levels), _checks(options))
         return with_bayes(result, engine, evidence)
+
+    return run_engine(source, options, compute)
 
 
 class SignificanceOptions(SourceOptions, DiscoveryLevel, Computing, ToyFiles, OutputsWithCurves, total=False):
@@ -79,14 +83,17 @@ def significance(source: Source = None, **options: Unpack[SignificanceOptions]) 
     >>> hs.significance(n=7, b=1.2, discovery_z=3).discovery.claimed
     True
     """
-    from hepsearch_root.api.session import open_engine
+    from hepsearch_root.api.session import run_engine
     from hepsearch_root.procedures.search import Search
     from hepsearch_root.procedures.search_runs import run_significance
-    from hepsearch_root.procedures.settings import Levels
+    from hepsearch_root.procedures.settings import Levels, Statistics
 
     levels = Levels(discovery_z=options["discovery_z"])
-    with open_engine(source, options) as (engine, statistics):
+
+    def compute(engine: "Engine", statistics: Statistics) -> "SignificanceResult":
         return run_significance(Search(engine, statistics, levels), needs_curves(options))
+
+    return run_engine(source, options, compute)
 
 
 class LimitOptions(SourceOptions, ConfidenceLevel, Computing, ToyFiles, OutputsWithCurves, total=False):
@@ -102,14 +109,17 @@ def limit(source: Source = None, **options: Unpack[LimitOptions]) -> "LimitResul
     >>> round(hs.limit(n=0, b=3, cl=0.9).upper_limit.observed, 2)
     2.3
     """
-    from hepsearch_root.api.session import open_engine
+    from hepsearch_root.api.session import run_engine
     from hepsearch_root.procedures.search import Search
     from hepsearch_root.procedures.search_runs import run_limit
-    from hepsearch_root.procedures.settings import Levels
+    from hepsearch_root.procedures.settings import Levels, Statistics
 
     levels = Levels(cl=options["cl"])
-    with open_engine(source, options) as (engine, statistics):
+
+    def compute(engine: "Engine", statistics: Statistics) -> "LimitResult":
         return run_limit(Search(engine, statistics, levels), options["mu"], needs_curves(options))
+
+    return run_engine(source, options, compute)
 
 
 class FitOptions(SourceOptions, Diagnostics, Fitting, OutputsWithCurves, total=False):

@@ -7,9 +7,10 @@ from typing import Annotated, Unpack
 
 from hepsearch_root.api.command import command
 from hepsearch_root.errors import InputError
-from hepsearch_root.files import PathLike
-from hepsearch_root.options.declaration import NoOptions, Option
+from hepsearch_root.files import PathLike, check_replaceable
+from hepsearch_root.options.declaration import Option
 from hepsearch_root.options.kinds import File, Several
+from hepsearch_root.options.outputs import Overwriting
 from hepsearch_root.results import Result
 
 MergedFile = Annotated[
@@ -30,7 +31,7 @@ class MergedToys(Result):
 
 
 @command
-def merge_toys(out: MergedFile, files: ToyFileList, **options: Unpack[NoOptions]) -> MergedToys:
+def merge_toys(out: MergedFile, files: ToyFileList, **options: Unpack[Overwriting]) -> MergedToys:
     """Join the toy files of batch jobs.
 
     Examples
@@ -44,8 +45,8 @@ def merge_toys(out: MergedFile, files: ToyFileList, **options: Unpack[NoOptions]
 
     if not files:
         raise InputError("name the toy files to merge")
-    if Path(out).exists() and Path(out).resolve() not in [Path(file).resolve() for file in files]:
-        raise InputError(f"{out} exists, and would be lost. List it among the files to merge, or choose another name.")
+    merged = [Path(file).resolve() for file in files]
+    check_replaceable(out, options["overwrite"], lambda path: path.resolve() in merged)
     toys = read_merged(files)
     write_toys(toys, out)
     return MergedToys(str(out), sorted(toys.seeds), sum(len(record.best_nll) for record in toys.records))

@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import click
@@ -34,8 +35,7 @@ def command_of(name: str, command: Command) -> click.Command:
 
     def run(as_json: bool, **words: Any) -> None:
         keywords = {key: _parsed(key, declared[key], words[key]) for key in words if words[key] not in (None, ())}
-        values = command.prepare(keywords)
-        deliver(name, command.body(**values), values, as_json)
+        command.run(keywords, partial(deliver, command=name, as_json=as_json))
 
     parameters: list[click.Parameter] = [_argument(key, option) for key, option in positional.items()]
     parameters += [_option(key, option, flags) for key, option in flags.items()]

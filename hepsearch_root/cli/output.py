@@ -14,7 +14,7 @@ from hepsearch_root.results import Result, cell_text
 WIDEST = 100
 
 
-def deliver(command: str, result: Result, values: Mapping[str, Any], as_json: bool) -> None:
+def deliver(result: Result, values: Mapping[str, Any], *, command: str, as_json: bool) -> None:
     """Print the result and write its files. Neither is lost if the other fails."""
     try:
         if as_json:

@@ -12,12 +12,12 @@ from typing import Any, TypeVar
 
 from hepsearch_root.errors import ComputationError, InputError
 from hepsearch_root.execution.progress import message, progress
+from hepsearch_root.options.computing import WORKERS
 
 Context = TypeVar("Context")
 Task = TypeVar("Task")
 Output = TypeVar("Output")
 
-MAX_WORKERS = 1024
 
 POLL_SECONDS = 3.0
 """A cluster that gives no result for this long is asked whether it has workers."""
@@ -56,8 +56,7 @@ class Executor:
 @contextmanager
 def open_executor(workers: int | None = None, scheduler: Any = None) -> Iterator[Executor]:
     """The executor that the options ask for: all cores by default, or Dask, given an address or a client."""
-    if workers is not None and not (isinstance(workers, int) and 1 <= workers <= MAX_WORKERS):
-        raise InputError(f"workers must be a whole number from 1 to {MAX_WORKERS}, not {workers}")
+    workers = WORKERS.check("workers", workers)
     if scheduler is None:
         yield Executor(workers or _cores())
     elif isinstance(scheduler, str):

@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 
 from hepsearch_root.errors import InputError
-from hepsearch_root.files import PathLike, check_writable
-from hepsearch_root.io.documents import naming
+from hepsearch_root.files import PathLike, check_replaceable
 from hepsearch_root.io.histograms import Histogram, to_th1
 from hepsearch_root.io.rootfile import create_root, open_root, uproot_module
 
@@ -48,16 +47,17 @@ RootObject = Histogram | Graph | Branches
 """A histogram's `origin` becomes its title."""
 
 
-def check_result_path(path: PathLike) -> None:
-    """Refuse to write over any file but an earlier result: a slip of the hand must not cost an ntuple."""
+def check_result_path(path: PathLike, overwrite: bool) -> None:
+    """Refuse a name that is not a ROOT file's, and a file that may be the user's data."""
     if Path(path).suffix.lower() != ".root":
         raise InputError(f"cannot write ROOT objects to {path}: its name must end in .root")
-    check_writable(path)
-    if Path(path).is_file() and Path(path).stat().st_size:
-        with naming(f"cannot write over {path}"), open_root(path) as file:
-            is_text = file.classnames().get(INDEX) == "TObjString"
-            if not (is_text and str(file.find(INDEX).read()).startswith(f'{{"format": "{FORMAT}"')):
-                raise InputError("it is not an earlier result. Choose another name, or remove it.")
+    check_replaceable(path, overwrite, _is_result_file)
+
+
+def _is_result_file(path: Path) -> bool:
+    with open_root(path) as file:
+        is_text = file.classnames().get(INDEX) == "TObjString"
+        return is_text and str(file.find(INDEX).read()).startswith(f'{{"format": "{FORMAT}"')
 
 
 def write_result_file(path: PathLike, objects: Mapping[str, RootObject], document: Mapping[str, Any]) -> None:

@@ -11,12 +11,13 @@ FEWEST_TOYS = 100
 MOST_TOYS = 10_000_000
 MOST_WORKERS = 1024
 
+WORKERS = Option(Whole(1, MOST_WORKERS), "Threads to use. By default, all cores.")
 ENGINE = Option(Choice("auto", "exact", "asymptotic", "toys"), "How probabilities are computed.", default="auto")
 PRECISION = Option(Number(above=0, below=1), "The relative Monte Carlo error to reach.", default=0.02)
 
 
 class Parallel(TypedDict, total=False):
-    workers: Annotated[int | None, Option(Whole(1, MOST_WORKERS), "Threads to use. By default, all cores.")]
+    workers: Annotated[int | None, WORKERS]
     scheduler: Annotated[
         Any,
         Option(Kind(), "Run on this Dask cluster: its address, or in Python a distributed.Client.", metavar="ADDRESS"),

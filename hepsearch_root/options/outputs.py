@@ -7,7 +7,13 @@ from hepsearch_root.options.declaration import Option
 from hepsearch_root.options.kinds import File, Flag, Number
 
 
-class Outputs(TypedDict, total=False):
+class Overwriting(TypedDict, total=False):
+    overwrite: Annotated[
+        bool, Option(Flag(), "Replace a file even if it may hold your data, unless it is an input.", default=False)
+    ]
+
+
+class Outputs(Overwriting, total=False):
     report: Annotated[PathLike | None, Option(File(), "Write a self-contained report.", metavar="FILE.html")]
     plots: Annotated[PathLike | None, Option(File(), "Write each figure as PDF and PNG.", metavar="DIR")]
     tables: Annotated[PathLike | None, Option(File(), "Write each table as LaTeX and CSV.", metavar="DIR")]

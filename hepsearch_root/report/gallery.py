@@ -57,14 +57,23 @@ def drawn(exhibit: Exhibit, result: Any) -> Iterator[Figure]:
         yield figure
 
 
-def save_figures(result: Any, folder: Path) -> list[Path]:
-    found, written = exhibits(result), []
+def figure_files(result: Any, folder: Path) -> list[Path]:
+    """The files that `save_figures` would write."""
+    stems = file_stems(each.name for each in exhibits(result))
+    return [folder / (stem + suffix) for stem in stems for suffix in (".pdf", ".png")]
+
+
+def save_figures(result: Any, folder: Path, maker: str) -> list[Path]:
+    """Write each figure as PDF and PNG, with `maker` in its metadata."""
+    metadata: dict[str, Any] = {".pdf": {"CreationDate": None, "Creator": maker}, ".png": {"Software": maker}}
+    found = exhibits(result)
+    written = []
     for exhibit, stem in zip(found, file_stems(each.name for each in found), strict=True):
         with drawn(exhibit, result) as figure:
-            for suffix, metadata in (".pdf", {"CreationDate": None}), (".png", None):
+            for suffix in metadata:
                 written.append(folder / (stem + suffix))
                 with atomic_path(written[-1]) as scratch:
-                    figure.savefig(scratch, dpi=150, metadata=metadata)
+                    figure.savefig(scratch, dpi=150, metadata=metadata[suffix])
     return written
 
 

@@ -61,7 +61,7 @@ def test_exact_means_the_same_likelihood_and_approximate_means_another(tmp_path,
     verdicts = set()
     for seed in range(30):
         model = random_model(np.random.default_rng(seed))
-        verdicts.add(exact := hs.convert(model, tmp_path / name, approximate=True).exact)
+        verdicts.add(exact := hs.convert(model, tmp_path / name, approximate=True, overwrite=True).exact)
         copy, renamed = hs.load(tmp_path / name), {"lumi": "Lumi"} if name == "m.xml" else {}
         if exact:
             assert_same_likelihood(model, copy, renamed)

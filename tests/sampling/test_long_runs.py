@@ -11,7 +11,7 @@ from models import everything
 from support import DATA
 
 import hepsearch_root as hs
-from hepsearch_root.api import session
+from hepsearch_root.api import toy_saving
 from hepsearch_root.cli import main
 from hepsearch_root.fitting import fits
 from hepsearch_root.io.toy_files import read_toys
@@ -45,7 +45,7 @@ def test_an_interrupted_run_resumes_to_the_same_result(tmp_path, monkeypatch):
 
 def test_checkpoints_are_written_during_a_run(tmp_path, monkeypatch):
     path, seen = tmp_path / "toys.root", []
-    monkeypatch.setattr(session, "CHECKPOINT_SECONDS", 0.0)
+    monkeypatch.setattr(toy_saving, "CHECKPOINT_SECONDS", 0.0)
     real = fits._fit_block
     monkeypatch.setattr(fits, "_fit_block", lambda *task: (seen.append(path.exists()), real(*task))[1])
     hs.significance(everything(0), toys=300, save_toys=path, workers=1)
@@ -79,7 +79,7 @@ def test_foreign_toys_are_refused_and_nothing_is_overwritten(tmp_path):
             hs.significance(workspace, save_toys=first)
     with pytest.raises(hs.InputError, match="not a ROOT file"):
         hs.significance(hs.counting(7, 2.0), save_toys=other)
-    with pytest.raises(hs.InputError, match="would be lost"):
+    with pytest.raises(hs.InputError, match="may hold your data"):
         hs.merge_toys(other, [first])
     assert (first.read_bytes(), other.read_text()) == (saved, "precious")
     assert not (tmp_path / "all.root").exists()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from hepsearch_root.errors import InputError, ModelError, suggest
 from hepsearch_root.execution.executor import Executor
-from hepsearch_root.files import PathLike, check_writable
+from hepsearch_root.files import PathLike, check_replaceable, protect_inputs
 from hepsearch_root.io.analysis.assembly import Assembly
 from hepsearch_root.io.analysis.document import read_document
 from hepsearch_root.io.analysis.faults import check_templates
@@ -17,7 +17,7 @@ from hepsearch_root.io.analysis.filling import Templates, fill_templates
 from hepsearch_root.io.analysis.overlaps import check_declared_overlaps, check_overlaps
 from hepsearch_root.io.analysis.plan import Plan, hypotheses, make_plan, position
 from hepsearch_root.io.analysis.schema import Analysis
-from hepsearch_root.io.analysis.templates import SavedTemplates, check_replaceable, read_templates, write_templates
+from hepsearch_root.io.analysis.templates import SavedTemplates, is_template_file, read_templates, write_templates
 from hepsearch_root.io.documents import naming
 from hepsearch_root.io.paths import Finder
 from hepsearch_root.model.background import Background, Hypothesis
@@ -129,15 +129,17 @@ def read_candidates(
         return found
 
 
-def save_templates(source: AnalysisSource, out: PathLike, executor: Executor) -> SavedTemplates:
+def save_templates(
+    source: AnalysisSource, out: PathLike, executor: Executor, overwrite: bool = False
+) -> SavedTemplates:
     """Fill the templates of all signals, and save them whether or not they make a valid model yet."""
-    check_writable(out)
-    check_replaceable(out)
+    check_replaceable(out, overwrite, is_template_file)
     with _opened(source) as opened:
         plan = make_plan(opened.analysis)
         check_declared_overlaps(plan, opened.finder)
         filled = fill_templates(plan.recipes, opened.finder, executor)
         opened.check(plan, filled)
+        protect_inputs([out], (file.path for file in opened.inputs + filled.inputs))
         return write_templates(out, plan.recipes, filled, opened.finder)
 
 

@@ -75,11 +75,9 @@ class SavedTemplates(Result):
         return [Table(f"{self.templates} templates in {self.path}", ("channel", "sample", "yield"), rows)]
 
 
-def check_replaceable(path: PathLike) -> None:
-    """Refuse to write over any file but earlier templates: a slip of the hand must not cost an ntuple."""
-    if Path(path).is_file() and Path(path).stat().st_size:
-        with naming(f"cannot write over {path}"), open_root(path) as file:
-            _index_text(file)
+def is_template_file(path: Path) -> bool:
+    with open_root(path) as file:
+        return bool(_index_text(file))
 
 
 def write_templates(path: PathLike, recipes: Mapping[Key, Recipe], filled: Templates, finder: Finder) -> SavedTemplates:

@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element, SubElement
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hepsearch_root.files import atomic_path, new_folder, protect_inputs
+from hepsearch_root.files import atomic_path, check_replaceable, new_folder, protect_inputs
 from hepsearch_root.io.histfactory.xml_files import GRAMMAR
 from hepsearch_root.io.histfactory.xml_reader import ALPHA_RANGE, LUMI, SHAPEFACTOR_RANGE
 from hepsearch_root.io.histograms import Axis, Histogram, from_values, to_th1
@@ -76,7 +76,7 @@ def _range_matters(variable: f.Variable, lower: float, upper: float, limit: floa
     return not np.allclose(np.clip([variable.lower, variable.upper], *near), np.clip([lower, upper], *near))
 
 
-def write_histfactory_xml(model: f.FlatModel, top: Path, protected: Sequence[str]) -> list[Path]:
+def write_histfactory_xml(model: f.FlatModel, top: Path, protected: Sequence[str], overwrite: bool) -> list[Path]:
     """Write a model that `restrict_to_xml` has passed, and return the files. None of them may be `protected`.
 
     The channels and histograms go in a folder beside `top`. The paths are relative to the folder that holds `top`.
@@ -93,6 +93,8 @@ def write_histfactory_xml(model: f.FlatModel, top: Path, protected: Sequence[str
     files = [*documents, folder / HISTOGRAMS]
     protect_inputs(files, protected)
     with new_folder(folder), ExitStack() as stack:  # no file takes its place until all are written
+        for path in files:
+            check_replaceable(path, overwrite)
         for path, element in documents.items():
             stack.enter_context(atomic_path(path)).write_text(_text(element), encoding="utf-8")
         with create_root(folder / HISTOGRAMS) as directory:

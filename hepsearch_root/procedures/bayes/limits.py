@@ -13,10 +13,8 @@ from hepsearch_root.bayesian.priors import label_of
 from hepsearch_root.bayesian.space import background_power
 from hepsearch_root.bayesian.uncertain_background import MOST_COUNT, POWERS, BackgroundPrior, upper_limits
 from hepsearch_root.errors import InputError
-from hepsearch_root.procedures.bayes.choices import check_positive
 from hepsearch_root.procedures.bayes.coverage import Sideband, coverage_curves
 from hepsearch_root.procedures.bayes.results import BayesLimitResult
-from hepsearch_root.procedures.settings import check_choice, check_level
 from hepsearch_root.version import __version__
 
 GOALS = {"sideband": "pointwise", "mechanism": "averaged", "belief": "either"}
@@ -36,12 +34,10 @@ class Knowledge:
     @staticmethod
     def of(b: Any, b_error: Any, m: Any, tau: Any, case: str | None, background_prior: str) -> "Knowledge":
         power = background_power(background_prior)
-        if case is not None:
-            check_choice("case", case, tuple(GOALS))
         if b is None and b_error is None and m is not None and tau is not None:
             if case not in (None, "sideband"):
                 raise InputError(f"m and tau describe a sideband. For the case '{case}', give b and b_error")
-            sideband = Sideband(check_positive("tau", tau), power)
+            sideband = Sideband(tau, power)
             law = sideband.law(check_count("m", m))
             name = "jeffreys" if background_prior == "auto" else background_prior
             return Knowledge("sideband", law, f"{m:g} in a sideband, tau = {tau:g}, {name} prior", sideband)
@@ -53,7 +49,8 @@ class Knowledge:
         if case == "sideband":
             raise InputError("the case 'sideband' needs m and tau, in place of b")
         if isinstance(b, Real):
-            mean, sd = check_positive("b", b), check_positive("b_error", b_error)
+            mean = float(b)
+            sd = b_error
             law, words = stats.gamma((mean / sd) ** 2, scale=sd**2 / mean), f"gamma, {mean:g} +- {sd:g}"
         else:
             law, words = _checked(b), label_of(b)
@@ -75,13 +72,14 @@ def run_bayes_limit(
     n: int, knowledge: Knowledge, prior: str, cl: float, true_b: Sequence[float] | None, s_max: float | None
 ) -> BayesLimitResult:
     """An empty `true_b` asks for no coverage."""
-    check_choice("prior", prior, tuple(POWERS))
-    cl, law, warnings = check_level("cl", cl), knowledge.law, []
+    law = knowledge.law
+    warnings = []
     background = BackgroundPrior.of(law)
     truths = knowledge.typical() if true_b is None else list(true_b)
-    if len(truths) > MOST_TRUE_BACKGROUNDS or not all(isinstance(b, Real) and 0 <= b <= MOST_COUNT for b in truths):
+    if len(truths) > MOST_TRUE_BACKGROUNDS or not all(0 <= b <= MOST_COUNT for b in truths):
         raise InputError(f"true_b takes up to {MOST_TRUE_BACKGROUNDS} backgrounds, each from 0 to {MOST_COUNT:,}")
-    s_max = max(25.0, 6 * math.sqrt(law.mean() + law.var())) if s_max is None else check_positive("s_max", s_max)
+    if s_max is None:
+        s_max = max(25.0, 6 * math.sqrt(law.mean() + law.var()))
     limits = {name: float(upper_limits(np.array([n]), background, name, cl)[0]) for name in POWERS}
     if math.isnan(limits[prior]):
         raise InputError(f"with the {prior} prior, the posterior diverges at a signal of 0: choose another prior")

@@ -162,7 +162,7 @@ def test_only_an_earlier_result_is_written_over(tmp_path, capsys):
     before = path.read_bytes()
     assert main([*command, str(path)]) == 2
     output = capsys.readouterr()
-    assert "is not an earlier result" in output.err
+    assert "may hold your data" in output.err
     assert (output.out, path.read_bytes()) == ("", before)
     assert main([*command, str(tmp_path / "z.root")]) == main([*command, str(tmp_path / "z.root")]) == 0
     assert uproot.open(tmp_path / "z.root")["summary/p"].array()[0] == pytest.approx(stats.poisson.sf(6, 1.2))

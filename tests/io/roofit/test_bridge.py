@@ -40,7 +40,7 @@ def test_a_failure_in_root_leaves_the_old_file(tmp_path, monkeypatch, script, me
     out.write_text("old")
     monkeypatch.setenv(bridge.VARIABLE, str(python))
     with pytest.raises(hs.InputError, match=message):
-        hs.convert(standard_model(), out)
+        hs.convert(standard_model(), out, overwrite=True)
     assert out.read_text() == "old"
     assert sorted(tmp_path.iterdir()) == [out, python]
 

@@ -1,0 +1,78 @@
+"""Recognising the files that an earlier run wrote, which the next run may replace without being asked."""
+
+import mmap
+import tarfile
+import zipfile
+from pathlib import Path
+
+SIGNATURE = b"The results were computed by hepsearch_root "
+"""The last sentence of every methods paragraph."""
+
+FIGURE_MAKER = "hepsearch_root figure"
+"""What the metadata of a figure file give as the program that made it."""
+
+SCAN_COLUMNS = (b'"is_bound"', b'"failure"')
+"""Columns of a scan's CSV file that no table of inputs has."""
+
+HEAD_BYTES = 65_536
+
+
+def holds_exactly(path: Path, text: str) -> bool:
+    """A model is the user's data, whoever wrote it. It is replaced unasked only by the same text."""
+    content = text.encode()
+    return path.stat().st_size == len(content) and path.read_bytes() == content
+
+
+def is_report(path: Path) -> bool:
+    """The page's own policy tells it from a page of the user's that quotes the methods paragraph."""
+    return _holds(path, b"content=\"default-src 'none'; img-src data:;") and _holds(path, SIGNATURE)
+
+
+def is_figure(path: Path) -> bool:
+    return _holds(path, FIGURE_MAKER.encode())
+
+
+def is_scan_table(path: Path) -> bool:
+    with path.open("rb") as stream:
+        header = stream.readline(HEAD_BYTES)
+    return all(column in header for column in SCAN_COLUMNS)
+
+
+def is_table(path: Path, new_latex: str) -> bool:
+    """Whether the LaTeX file of this name begins as the new table does, up to the end of its caption."""
+    head = new_latex.partition("\\begin{tabular}")[0].encode()
+    with path.with_suffix(".tex").open("rb") as stream:
+        return stream.read(len(head)) == head
+
+
+def is_submission(path: Path) -> bool:
+    """Whether an archive holds only YAML files, of which the first document has the methods paragraph."""
+    try:
+        comment = _submission_file(path)
+    except (tarfile.TarError, zipfile.BadZipFile, EOFError):
+        return False
+    return SIGNATURE in b" ".join(comment.replace(b"\\", b" ").split())  # YAML folds long lines
+
+
+def _submission_file(path: Path) -> bytes:
+    """The beginning of an archive's submission.yaml; or nothing, as soon as a file of another kind is met."""
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            names = archive.namelist()
+            if "submission.yaml" not in names or not all(name.endswith((".yaml", "/")) for name in names):
+                return b""
+            with archive.open("submission.yaml") as stream:
+                return stream.read(HEAD_BYTES)
+    head = b""
+    with tarfile.open(path) as tar:
+        for member in tar:
+            if member.isfile() and not member.name.endswith(".yaml"):
+                return b""
+            if Path(member.name).name == "submission.yaml" and (content := tar.extractfile(member)):
+                head = content.read(HEAD_BYTES)
+    return head
+
+
+def _holds(path: Path, text: bytes) -> bool:
+    with path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content.find(text) >= 0
