@@ -94,7 +94,7 @@ def looks(sources: LookSources = None, **options: Unpack[LooksOptions]) -> "Look
     from hepsearch_root.execution.executor import open_executor
     from hepsearch_root.numerics.tails import log_p_from_z
     from hepsearch_root.procedures.bayes.choices import BayesChoices
-    from hepsearch_root.procedures.bayes.looks import Plan, run_looks
+    from hepsearch_root.procedures.bayes.looks import LookPlan, run_looks
     from hepsearch_root.sampling.experiment import Experiment
 
     totals = given(RunningTotals, options)
@@ -102,7 +102,7 @@ def looks(sources: LookSources = None, **options: Unpack[LooksOptions]) -> "Look
         raise InputError("give either a SOURCE for each look, or running totals such as --n 1,4,7 --b 0.4,0.8,1.2")
     named = _named(_counting_looks(totals) if totals else sources)
     alpha = options["alpha"] or math.exp(log_p_from_z(options["discovery_z"]))
-    plan = Plan(alpha, options["information"], options["planned"])
+    plan = LookPlan(alpha, options["information"], options["planned"])
     plan.check(len(named))
     choices = BayesChoices.of(
         options["seed"],
@@ -191,10 +191,10 @@ def bayes_limit(n: Count, b: UncertainBackground = None, **options: Unpack[Bayes
     >>> round(result.upper, 2)
     3.0
     """
-    from hepsearch_root.procedures.bayes.limits import Knowledge, check_count, run_bayes_limit
+    from hepsearch_root.procedures.bayes.limits import background_prior_of, check_count, run_bayes_limit
 
-    knowledge = Knowledge.of(
+    background = background_prior_of(
         b, options["b_error"], options["m"], options["tau"], options["case"], options["background_prior"]
     )
     truths = options["true_b"] if options["coverage"] else ()
-    return run_bayes_limit(check_count("n", n), knowledge, options["prior"], options["cl"], truths, options["s_max"])
+    return run_bayes_limit(check_count("n", n), background, options["prior"], options["cl"], truths, options["s_max"])

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import special
+from scipy import special, stats
 from scipy.interpolate import CubicSpline
 
 from hepsearch_root.errors import InputError, NotApplicableError
@@ -27,19 +27,45 @@ def log_poisson(counts: Array | float, means: Array) -> Array:
     return special.xlogy(counts, means) - means - special.gammaln(counts + 1)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
+class Sideband:
+    """A count with the mean `tau` x b, which updates the prior b^`power`."""
+
+    tau: float
+    power: float
+
+    def law(self, m: float) -> Any:
+        return stats.gamma(m + 1 + self.power, scale=1 / self.tau)
+
+
+@dataclass(frozen=True)
 class BackgroundPrior:
+    """The prior of the background, as a scipy distribution `law`. `case` and `words` say where it came from."""
+
+    case: str
+    law: Any
+    words: str
+    sideband: Sideband | None = None
+
+    def typical(self) -> list[float]:
+        """The mean, and the values two standard deviations out. Without a sideband, nothing rules out 0 either."""
+        values = [*self.law.ppf(special.ndtr([-2, 2])).tolist(), float(self.law.mean())]
+        return sorted(values if self.sideband else [0.0, *values])
+
+
+@dataclass(frozen=True, eq=False)
+class BackgroundNodes:
     """The prior of b, as `nodes` that are less than a Poisson deviation apart, with normalised `log_weights`."""
 
     nodes: Array
     log_weights: Array
 
     @staticmethod
-    def known(b: float) -> "BackgroundPrior":
-        return BackgroundPrior(np.array([b]), np.zeros(1))
+    def known(b: float) -> "BackgroundNodes":
+        return BackgroundNodes(np.array([b]), np.zeros(1))
 
     @staticmethod
-    def of(law: Any, depth: float = 36.0) -> "BackgroundPrior":
+    def of(law: Any, depth: float = 36.0) -> "BackgroundNodes":
         """From a scipy distribution, by the trapezoid rule in its normal scores, from -`depth` to 7."""
         step = 0.25
         while True:
@@ -48,7 +74,7 @@ class BackgroundPrior:
             if not (nodes[z <= 5] <= MOST_COUNT).all():
                 raise InputError(f"the background's prior must lie between 0 and {MOST_COUNT:,} events")
             if (gap := 2 * np.diff(np.sqrt(nodes[z <= 5])).max()) <= 1:
-                return BackgroundPrior(nodes, -(z**2) / 2 - log_sum(-(z**2) / 2))
+                return BackgroundNodes(nodes, -(z**2) / 2 - log_sum(-(z**2) / 2))
             step /= 1.2 * gap
             _check_size(100 * depth / step)
 
@@ -57,11 +83,11 @@ class BackgroundPrior:
         return np.exp(self.log_weights)
 
     @cached_property
-    def bulk(self) -> "BackgroundPrior":
+    def bulk(self) -> "BackgroundNodes":
         """Without the 1e-7 at each end."""
         below = np.cumsum(self.weights)
         kept = (below > 1e-7) & (below - self.weights < 1 - 1e-7)
-        return BackgroundPrior(self.nodes[kept], self.log_weights[kept])
+        return BackgroundNodes(self.nodes[kept], self.log_weights[kept])
 
     def counts(self, factor: float = 1.0, signal: float = 0.0, reach: float = 6.0) -> Array:
         """The counts that can occur if their mean is `factor` x b, plus up to this much signal."""
@@ -80,7 +106,7 @@ class BackgroundPrior:
         return np.array(found)
 
 
-def upper_limits(counts: Array, background: BackgroundPrior, prior: str, cl: float) -> Array:
+def upper_limits(counts: Array, background: BackgroundNodes, prior: str, cl: float) -> Array:
     """The limit for each count. It is NaN if the posterior piles up at 0, as an improper one does."""
     grid = _grid(float(counts.max()), background)
     root = np.logaddexp(0, grid)
@@ -98,12 +124,12 @@ def upper_limits(counts: Array, background: BackgroundPrior, prior: str, cl: flo
     return np.where(density[0] > 1e-4, np.nan, limits)
 
 
-def work(counts: Array, background: BackgroundPrior) -> int:
+def work(counts: Array, background: BackgroundNodes) -> int:
     """The number of terms that `upper_limits` sums."""
     return len(counts) * len(_grid(float(counts.max()), background)) * len(background.nodes)
 
 
-def _grid(count: float, background: BackgroundPrior) -> Array:
+def _grid(count: float, background: BackgroundNodes) -> Array:
     """In t, where 2 sqrt(s) = ln(1 + e^t): a Poisson deviation is 1 or more, and a pole at s = 0 is resolved."""
     highest = max(count - background.bulk.nodes[0], 0) + 10 * math.sqrt(count) + 40
     return np.append(_NEAR_ZERO, np.arange(-4, 2 * math.sqrt(highest), _STEP))

@@ -80,6 +80,32 @@ class SimpleRatio(Statistic):
 
 
 @dataclass(frozen=True)
+class SimpleLikelihoodRatio(SimpleRatio):
+    """The same ratio for a test that needs its lower tail too. Its law places the observation by its signed root."""
+
+    seeks_deficit = True
+
+    def law(self, experiment: Experiment, ensemble: Ensemble) -> tuple[GaussianLaw, float]:
+        separation = math.sqrt(experiment.asimov.t(self.mu))
+        observed = experiment.observed
+        centre = separation if ensemble.mu else 0.0
+
+        def position(value: float) -> float:
+            return (value + separation**2) / (2 * separation)
+
+        # The signed root stays Gaussian however far apart the hypotheses are, but says nothing of a deficit.
+        law = GaussianLaw(
+            position=centre + observed.signed_root(ensemble.mu)
+            if observed.estimate
+            else position(-observed.t(self.mu)),
+            value=lambda x: separation * (2 * x - separation),
+            tails=lambda t: (-math.inf, position(t)),
+            slope=1,
+        )
+        return law, centre
+
+
+@dataclass(frozen=True)
 class Estimate(Statistic):
     """The best-fit signal strength."""
 

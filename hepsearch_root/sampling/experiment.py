@@ -49,6 +49,11 @@ class Experiment:
             return "post-fit"
         return "pre-fit" if len(self.workspace.blinded) == len(self.model.spec.channels) else "control regions"
 
+    @property
+    def is_plain_count(self) -> bool:
+        """Whether there is one bin, over a known background."""
+        return self.model.bins == 1 and not self.model.has_nuisances
+
     @cached_property
     def null(self) -> Ensemble:
         return self.profiled.at(0.0)

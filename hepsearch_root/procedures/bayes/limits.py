@@ -2,18 +2,24 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy import special, stats
+from scipy import stats
 
+from hepsearch_root.bayesian.coverage import coverage_curves
 from hepsearch_root.bayesian.priors import label_of
 from hepsearch_root.bayesian.space import background_power
-from hepsearch_root.bayesian.uncertain_background import MOST_COUNT, POWERS, BackgroundPrior, upper_limits
+from hepsearch_root.bayesian.uncertain_background import (
+    MOST_COUNT,
+    POWERS,
+    BackgroundNodes,
+    BackgroundPrior,
+    Sideband,
+    upper_limits,
+)
 from hepsearch_root.errors import InputError
-from hepsearch_root.procedures.bayes.coverage import Sideband, coverage_curves
 from hepsearch_root.procedures.bayes.results import BayesLimitResult
 from hepsearch_root.version import __version__
 
@@ -22,44 +28,27 @@ GOALS = {"sideband": "pointwise", "mechanism": "averaged", "belief": "either"}
 MOST_TRUE_BACKGROUNDS = 50
 
 
-@dataclass(frozen=True)
-class Knowledge:
-    """What is known of the background: its prior `law`, a scipy distribution, and where that came from."""
-
-    case: str
-    law: Any
-    words: str
-    sideband: Sideband | None = None
-
-    @staticmethod
-    def of(b: Any, b_error: Any, m: Any, tau: Any, case: str | None, background_prior: str) -> "Knowledge":
-        power = background_power(background_prior)
-        if b is None and b_error is None and m is not None and tau is not None:
-            if case not in (None, "sideband"):
-                raise InputError(f"m and tau describe a sideband. For the case '{case}', give b and b_error")
-            sideband = Sideband(tau, power)
-            law = sideband.law(check_count("m", m))
-            name = "jeffreys" if background_prior == "auto" else background_prior
-            return Knowledge("sideband", law, f"{m:g} in a sideband, tau = {tau:g}, {name} prior", sideband)
-        if m is not None or tau is not None or b is None or (isinstance(b, Real) == (b_error is None)):
-            raise InputError(
-                "give the background in one way: m and tau; b and b_error; or in Python, b as a scipy distribution. "
-                "For a background that is known exactly, use bayes"
-            )
-        if case == "sideband":
-            raise InputError("the case 'sideband' needs m and tau, in place of b")
-        if isinstance(b, Real):
-            mean = float(b)
-            sd = b_error
-            law, words = stats.gamma((mean / sd) ** 2, scale=sd**2 / mean), f"gamma, {mean:g} +- {sd:g}"
-        else:
-            law, words = _checked(b), label_of(b)
-        return Knowledge(case or "belief", law, words)
-
-    def typical(self) -> list[float]:
-        """The mean, and the values two standard deviations out. Without a sideband, nothing rules out 0 either."""
-        values = [*self.law.ppf(special.ndtr([-2, 2])).tolist(), float(self.law.mean())]
-        return sorted(values if self.sideband else [0.0, *values])
+def background_prior_of(b: Any, b_error: Any, m: Any, tau: Any, case: str | None, name: str) -> BackgroundPrior:
+    """From a sideband count that updates the prior of this `name`; from a mean and its error; or from a scipy law."""
+    if b is None and b_error is None and m is not None and tau is not None:
+        if case not in (None, "sideband"):
+            raise InputError(f"m and tau describe a sideband. For the case '{case}', give b and b_error")
+        sideband = Sideband(tau, background_power(name))
+        law = sideband.law(check_count("m", m))
+        words = f"{m:g} in a sideband, tau = {tau:g}, {'jeffreys' if name == 'auto' else name} prior"
+        return BackgroundPrior("sideband", law, words, sideband)
+    if m is not None or tau is not None or b is None or (isinstance(b, Real) == (b_error is None)):
+        raise InputError(
+            "give the background in one way: m and tau; b and b_error; or in Python, b as a scipy distribution. "
+            "For a background that is known exactly, use bayes"
+        )
+    if case == "sideband":
+        raise InputError("the case 'sideband' needs m and tau, in place of b")
+    if not isinstance(b, Real):
+        return BackgroundPrior(case or "belief", _checked(b), label_of(b))
+    mean = float(b)
+    law = stats.gamma((mean / b_error) ** 2, scale=b_error**2 / mean)
+    return BackgroundPrior(case or "belief", law, f"gamma, {mean:g} +- {b_error:g}")
 
 
 def check_count(name: str, value: Any) -> int:
@@ -69,13 +58,18 @@ def check_count(name: str, value: Any) -> int:
 
 
 def run_bayes_limit(
-    n: int, knowledge: Knowledge, prior: str, cl: float, true_b: Sequence[float] | None, s_max: float | None
+    n: int,
+    background_prior: BackgroundPrior,
+    prior: str,
+    cl: float,
+    true_b: Sequence[float] | None,
+    s_max: float | None,
 ) -> BayesLimitResult:
     """An empty `true_b` asks for no coverage."""
-    law = knowledge.law
+    law = background_prior.law
     warnings = []
-    background = BackgroundPrior.of(law)
-    truths = knowledge.typical() if true_b is None else list(true_b)
+    background = BackgroundNodes.of(law)
+    truths = background_prior.typical() if true_b is None else list(true_b)
     if len(truths) > MOST_TRUE_BACKGROUNDS or not all(0 <= b <= MOST_COUNT for b in truths):
         raise InputError(f"true_b takes up to {MOST_TRUE_BACKGROUNDS} backgrounds, each from 0 to {MOST_COUNT:,}")
     if s_max is None:
@@ -83,11 +77,11 @@ def run_bayes_limit(
     limits = {name: float(upper_limits(np.array([n]), background, name, cl)[0]) for name in POWERS}
     if math.isnan(limits[prior]):
         raise InputError(f"with the {prior} prior, the posterior diverges at a signal of 0: choose another prior")
-    curves = coverage_curves(law, knowledge.sideband, prior, cl, truths, s_max) if truths else []
+    curves = coverage_curves(background_prior, prior, cl, truths, s_max) if truths else []
     if curves is None:
         warnings.append("The coverage is left out, because there are too many possible counts to sum over.")
     elif curves:
-        judged = curves[1:] if knowledge.case == "sideband" else curves[:1]
+        judged = curves[1:] if background_prior.case == "sideband" else curves[:1]
         if (worst := min(judged, key=lambda curve: curve.minimum)).minimum < cl:
             where = "averaged over the background" if worst.b is None else f"for a true background of {worst.b:.3g}"
             warnings.append(
@@ -96,13 +90,13 @@ def run_bayes_limit(
             )
     return BayesLimitResult(
         n=n,
-        case=knowledge.case,
-        background=knowledge.words,
+        case=background_prior.case,
+        background=background_prior.words,
         prior=prior,
         cl=cl,
         upper=limits[prior],
         upper_by_prior={name: None if math.isnan(limit) else limit for name, limit in limits.items()},
-        goal=GOALS[knowledge.case],
+        goal=GOALS[background_prior.case],
         s_max=s_max if curves else None,
         averaged=curves[0] if curves else None,
         pointwise=curves[1:] if curves else [],

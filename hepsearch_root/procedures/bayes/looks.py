@@ -11,12 +11,12 @@ from hepsearch_root.bayesian.marginal import check_unblinded
 from hepsearch_root.bayesian.priors import Elicited
 from hepsearch_root.errors import InputError
 from hepsearch_root.frequentist.discovery import PValue, p_value
+from hepsearch_root.frequentist.information import fisher_information, nominal_background
 from hepsearch_root.frequentist.sequential import TIE, GaussianLooks, Looks, PoissonLooks
-from hepsearch_root.model.model import POI
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.tails import z_from_log_p
 from hepsearch_root.procedures.bayes.choices import BayesChoices, check_positive
-from hepsearch_root.procedures.bayes.conditional import excess_statistic, is_plain_count
+from hepsearch_root.procedures.bayes.conditional import excess_statistic
 from hepsearch_root.procedures.bayes.evidence import Evidence
 from hepsearch_root.procedures.bayes.results import Look, LooksResult
 from hepsearch_root.procedures.method import Method, doubts_after
@@ -32,7 +32,7 @@ LEAST_GROWTH = 1.001
 
 
 @dataclass(frozen=True)
-class Plan:
+class LookPlan:
     """`information` replaces that of the models. `planned` are later looks, as multiples of the last one's."""
 
     alpha: float
@@ -66,13 +66,14 @@ class Plan:
         return np.append(values, values[-1] * np.array(self.planned))
 
 
-def run_looks(names: Sequence[str], engines: Sequence[Engine], plan: Plan, choices: BayesChoices) -> LooksResult:
+def run_looks(names: Sequence[str], engines: Sequence[Engine], plan: LookPlan, choices: BayesChoices) -> LooksResult:
     experiments = [engine.experiment for engine in engines]
     _check_cumulative(experiments)
-    information = plan.extended(list(map(_information, experiments) if plan.information is None else plan.information))
+    taken = map(fisher_information, experiments) if plan.information is None else plan.information
+    information = plan.extended(list(taken))
     law: Looks = GaussianLooks(information)
-    if all(engine.is_exact and is_plain_count(engine.experiment) for engine in engines):
-        law = PoissonLooks(plan.extended(list(map(_background, experiments))))
+    if all(engine.is_exact and engine.experiment.is_plain_count for engine in engines):
+        law = PoissonLooks(plan.extended(list(map(nominal_background, experiments))))
     log_alpha = math.log(plan.alpha)
     threshold, shares = law.log_threshold(log_alpha), (information / information[-1]).tolist()
     looks, logs, warnings = [], [], []
@@ -137,34 +138,10 @@ def _check_cumulative(experiments: Sequence[Experiment]) -> None:
             )
 
 
-def _nominal(experiment: Experiment) -> Array:
-    point = experiment.model.start.copy()
-    point[POI] = 0.0
-    return point
-
-
-def _background(experiment: Experiment) -> float:
-    if not (total := float(experiment.model.expected(_nominal(experiment)).sum())) > 0:
-        raise InputError("every look needs a background above 0")
-    return total
-
-
-def _counts_events(experiment: Experiment) -> bool:
-    return experiment.workspace.unit == "events"
-
-
-def _information(experiment: Experiment) -> float:
-    """Fisher's, about mu at 0, before any fit. A signal that is counted in events grows with the background."""
-    point, step = _nominal(experiment), 0.01 * experiment.scale
-    information = experiment.profile_of(experiment.model.means(point), point).t(step) / step**2
-    if is_plain_count(experiment):
-        information = float(experiment.signal[0]) ** 2 / _background(experiment)
-    return information * _background(experiment) ** 2 if _counts_events(experiment) else information
-
-
-def _exposures(experiments: Sequence[Experiment], plan: Plan) -> list[float]:
+def _exposures(experiments: Sequence[Experiment], plan: LookPlan) -> list[float]:
     """What keeps a user's prior the same at every look. In events, it describes the signal at the final look."""
-    if not _counts_events(experiments[0]):
+    if experiments[0].workspace.unit != "events":
         return [1.0] * len(experiments)
-    exposures = plan.extended(list(map(_background, experiments) if plan.information is None else plan.information))
+    taken = map(nominal_background, experiments) if plan.information is None else plan.information
+    exposures = plan.extended(list(taken))
     return (exposures / exposures[-1]).tolist()

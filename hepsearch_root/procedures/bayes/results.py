@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from hepsearch_root.bayesian.coverage import LimitCoverage
 from hepsearch_root.model.workspace import InputFile
 from hepsearch_root.procedures.bayes.summaries import (
     BayesFactor,
@@ -110,21 +111,6 @@ class LooksResult(Result):
         ]
 
 
-@dataclass(frozen=True)
-class CoverageCurve:
-    """The probability that the limit is at least the true signal `s`, at the background `b`.
-
-    If `b` is `None`, it is averaged over the background's prior. The coverage drops at every possible limit, and `s`
-    has a point on each side of each drop. It is lowest, `minimum`, just above the signal `minimum_at`.
-    """
-
-    b: float | None
-    s: list[float]
-    coverage: list[float]
-    minimum: float
-    minimum_at: float
-
-
 @dataclass(frozen=True, repr=False, kw_only=True)
 class BayesLimitResult(Result):
     """An upper limit on the signal in `n` events, over an uncertain background, as in Berger's section 4.
@@ -143,8 +129,8 @@ class BayesLimitResult(Result):
     upper_by_prior: dict[str, float | None]
     goal: str
     s_max: float | None
-    averaged: CoverageCurve | None
-    pointwise: list[CoverageCurve]
+    averaged: LimitCoverage | None
+    pointwise: list[LimitCoverage]
     version: str
     warnings: list[str]
 

@@ -10,7 +10,6 @@ from hepsearch_root.bayesian import factors
 from hepsearch_root.errors import ComputationError, HepsearchError
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.replicas import error, estimate
-from hepsearch_root.procedures.bayes.conditional import is_plain_count
 from hepsearch_root.procedures.engine_choice import choose_engine
 from hepsearch_root.procedures.method import Method, doubts_after
 from hepsearch_root.procedures.scan.plan import Point
@@ -74,7 +73,7 @@ def search_point(settings: ScanSettings, point: Point) -> Local:
     if local.errors:
         return local
     local.warnings += doubts_after(engine)
-    if engine.is_exact and is_plain_count(experiment) and experiment.signal[0] > 0:
+    if engine.is_exact and experiment.is_plain_count and experiment.signal[0] > 0:
         local.known_background = float(experiment.null.centre[0])
     if settings.limits:
         with local.attempting("limit"):

@@ -15,6 +15,7 @@ from hepsearch_root.errors import HepsearchError
 from hepsearch_root.execution.executor import Executor
 from hepsearch_root.frequentist import multiplicity
 from hepsearch_root.frequentist.discovery import PValue
+from hepsearch_root.frequentist.look_elsewhere import GlobalTails
 from hepsearch_root.frequentist.trials import CROSSING_LEVEL
 from hepsearch_root.model.counting_table import CountingChannel
 from hepsearch_root.model.spec import Array
@@ -22,7 +23,7 @@ from hepsearch_root.numerics.tails import z_from_log_p
 from hepsearch_root.procedures.scan import results
 from hepsearch_root.procedures.scan.background_fit import background_fit
 from hepsearch_root.procedures.scan.counts import orders_by_count, search_counts
-from hepsearch_root.procedures.scan.global_p import GlobalTails, global_tails
+from hepsearch_root.procedures.scan.global_p import global_tails
 from hepsearch_root.procedures.scan.local import Local, search_point
 from hepsearch_root.procedures.scan.plan import Plan
 from hepsearch_root.procedures.scan.settings import ScanSettings

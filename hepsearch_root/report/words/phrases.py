@@ -10,6 +10,9 @@ from hepsearch_root.report.rounding import pdg
 
 ENGINES = {"exact": "exact sums over all outcomes", "asymptotic": "asymptotic formulae", "toys": "pseudo-experiments"}
 
+SMALLEST_P = 1e-100
+"""A goodness of fit below this is given as a bound, since it may have underflowed."""
+
 
 def number(value: float, digits: int = 3) -> str:
     if not math.isfinite(value):
@@ -44,10 +47,10 @@ def probability(p: float, log10_p: float | None = None) -> str:
 
 
 def p_of_fit(goodness: GoodnessOfFit) -> str:
-    """The p-value of a fit, or its bound if no toy fitted as badly or it is too small for a float."""
+    """The p-value of a fit, or its bound if no toy fitted as badly or it is tiny."""
     if goodness.toys and goodness.p == 1 / (goodness.toys + 1):
         return f"p < {1 / goodness.toys:g}"
-    return f"p = {probability(goodness.p)}" if goodness.p else "p < 1e-300"
+    return f"p = {probability(goodness.p)}" if goodness.p and goodness.p > SMALLEST_P else f"p < {SMALLEST_P:g}"
 
 
 def share(p: float) -> str:

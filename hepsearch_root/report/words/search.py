@@ -12,9 +12,6 @@ from hepsearch_root.report.words import phrases as say
 SLIGHT = 2.0
 """An excess of fewer standard deviations is not called one."""
 
-SMALLEST_P = 1e-100
-"""A goodness of fit below this is given as a bound, since it may have underflowed."""
-
 
 def search(result: r.SearchResult) -> list[str | None]:
     workspace = result.workspace
@@ -71,7 +68,7 @@ def rejection(goodness: GoodnessOfFit | None) -> str | None:
     """The first sentence of a summary whose model does not describe the data."""
     if goodness is None or goodness.p is None or not goodness.rejected:
         return None
-    p = f"p = {say.probability(goodness.p)}" if goodness.p > SMALLEST_P else f"p < {say.probability(SMALLEST_P)}"
+    p = say.p_of_fit(goodness)
     return (
         f"The model does not describe the data, even with a signal (goodness of fit: {p}), so the results that follow "
         "are not to be trusted."

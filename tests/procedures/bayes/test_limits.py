@@ -6,7 +6,7 @@ from scipy import integrate, optimize, stats
 from support import reference
 
 import hepsearch_root as hs
-from hepsearch_root.bayesian.uncertain_background import BackgroundPrior, upper_limits
+from hepsearch_root.bayesian.uncertain_background import BackgroundNodes, upper_limits
 from hepsearch_root.cli import main
 
 approx = pytest.approx
@@ -23,7 +23,7 @@ def test_marginal_jeffreys(given, expected):
     mean, sd = given["b_mean"], given["b_sd"]
     found = hs.bayes_limit(given["n"], mean, b_error=sd, cl=given["cl"], coverage=False)
     assert found.upper == approx(expected["upper"], rel=2e-5)
-    information = BackgroundPrior.of(stats.gamma((mean / sd) ** 2, scale=sd**2 / mean)).information(np.ones(1))
+    information = BackgroundNodes.of(stats.gamma((mean / sd) ** 2, scale=sd**2 / mean)).information(np.ones(1))
     assert information[0] == approx(expected["information_at_s_1"], rel=1e-5)
 
 
@@ -41,7 +41,7 @@ def test_coverage(given, expected):
 
 def test_coverage_with_a_sideband_against_simulation():
     found, rng = hs.bayes_limit(3, m=4, tau=2, true_b=1.5, s_max=8), np.random.default_rng(0)
-    priors = (BackgroundPrior.of(stats.gamma(m + 0.5, scale=0.5)) for m in range(45))
+    priors = (BackgroundNodes.of(stats.gamma(m + 0.5, scale=0.5)) for m in range(45))
     limits = np.array([upper_limits(np.arange(50.0), prior, "marginal_jeffreys", 0.95) for prior in priors])
     for curve, b in (found.pointwise[0], np.full(200_000, 1.5)), (found.averaged, rng.gamma(4.5, 0.5, 200_000)):
         signal = curve.minimum_at * (1 + 1e-5)

@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from scipy import stats
 
-from hepsearch_root.bayesian.uncertain_background import MOST_COUNT, BackgroundPrior, log_poisson, upper_limits, work
+from hepsearch_root.bayesian.uncertain_background import (
+    MOST_COUNT,
+    BackgroundNodes,
+    BackgroundPrior,
+    log_poisson,
+    upper_limits,
+    work,
+)
 from hepsearch_root.model.spec import Array
-from hepsearch_root.procedures.bayes.results import CoverageCurve
 
 MOST_WORK = 2e9
 """In terms summed: some tens of seconds."""
@@ -20,30 +24,36 @@ _MOST_DROPS = 250
 
 
 @dataclass(frozen=True)
-class Sideband:
-    """A count with the mean `tau` x b, which updates the prior b^`power`."""
+class LimitCoverage:
+    """The probability that the limit is at least the true signal `s`, at the background `b`.
 
-    tau: float
-    power: float
+    If `b` is `None`, it is averaged over the background's prior. The coverage drops at every possible limit, and `s`
+    has a point on each side of each drop. It is lowest, `minimum`, just above the signal `minimum_at`.
+    """
 
-    def law(self, m: float) -> Any:
-        return stats.gamma(m + 1 + self.power, scale=1 / self.tau)
+    b: float | None
+    s: list[float]
+    coverage: list[float]
+    minimum: float
+    minimum_at: float
 
 
 def coverage_curves(
-    law: Any, sideband: Sideband | None, prior: str, cl: float, true_b: Sequence[float], s_max: float
-) -> list[CoverageCurve] | None:
-    """Averaged over `law`, then at each true background; or `None` if the sums are too long.
+    background_prior: BackgroundPrior, prior: str, cl: float, true_b: Sequence[float], s_max: float
+) -> list[LimitCoverage] | None:
+    """The coverage averaged over the background's prior, then at each true one; or `None` if that takes too long.
 
     With a sideband, its count fluctuates too, and each of its values gives other limits.
     """
     if s_max > MOST_COUNT:
         return None
-    spread = BackgroundPrior.of(law, _DEPTH)
-    truths = [spread.bulk, *map(BackgroundPrior.known, true_b)]
+    law = background_prior.law
+    sideband = background_prior.sideband
+    spread = BackgroundNodes.of(law, _DEPTH)
+    truths = [spread.bulk, *map(BackgroundNodes.known, true_b)]
     counts = np.unique(np.concatenate([truth.counts(signal=s_max, reach=_REACH) for truth in truths]))
     if sideband is None:
-        background = BackgroundPrior.of(law)
+        background = BackgroundNodes.of(law)
         if work(counts, background) > MOST_WORK:
             return None
         limits, chances = upper_limits(counts, background, prior, cl)[None], [np.ones((1, 1))] * len(truths)
@@ -53,7 +63,7 @@ def coverage_curves(
         seen = np.unique(np.concatenate([truth.counts(sideband.tau, reach=_REACH) for truth in truths]))
         if len(seen) * (work(counts, spread) + 2e6) > MOST_WORK:
             return None
-        limits = np.array([upper_limits(counts, BackgroundPrior.of(sideband.law(m), _DEPTH), prior, cl) for m in seen])
+        limits = np.array([upper_limits(counts, BackgroundNodes.of(sideband.law(m), _DEPTH), prior, cl) for m in seen])
         chances = [np.exp(log_poisson(seen[:, None], sideband.tau * truth.nodes)) for truth in truths]
     # A posterior that diverges at 0 has all its mass there.
     limits = np.nan_to_num(limits)
@@ -64,8 +74,8 @@ def coverage_curves(
 
 
 def _curve(
-    b: float | None, truth: BackgroundPrior, chances: Array, counts: Array, limits: Array, s_max: float
-) -> CoverageCurve:
+    b: float | None, truth: BackgroundNodes, chances: Array, counts: Array, limits: Array, s_max: float
+) -> LimitCoverage:
     """`limits` is (sideband count, count), and `chances` the probability of each (sideband count, true background).
 
     As the signal passes the limit of an outcome, the coverage drops by its probability. Between drops it rises.
@@ -88,6 +98,6 @@ def _curve(
     lowest = int(after.argmin())
     kept = np.union1d(np.argsort(-drops)[:_MOST_DROPS], [0, lowest, len(drops) - 1])
     both = np.column_stack([after + drops, after])[kept].ravel().clip(0, 1)
-    return CoverageCurve(
+    return LimitCoverage(
         b, signals[kept].repeat(2).tolist(), both.tolist(), max(after[lowest].item(), 0.0), signals[lowest].item()
     )
