@@ -68,6 +68,8 @@ def jsonable(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {str(key): jsonable(item) for key, item in value.items()}
     if hasattr(value, "tolist"):
+        if getattr(value, "ndim", 0) == 1 and value.dtype.kind == "f" and math.isfinite(value.sum()):
+            return value.tolist()
         return jsonable(value.tolist())
     if isinstance(value, list | tuple):
         return [jsonable(item) for item in value]

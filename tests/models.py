@@ -1,12 +1,17 @@
 """Small models for tests, and an independent likelihood in plain numpy to check the kernels against."""
 
+import math
+from typing import get_args
+
 import numpy as np
 from scipy import stats
 from scipy.interpolate import KroghInterpolator
 from support import DATA
 
 import hepsearch_root as hs
+from hepsearch_root.model import description as d
 from hepsearch_root.model import spec as s
+from hepsearch_root.model.formulas import Operation, evaluate
 
 MU = s.NormFactor("mu")
 
@@ -49,45 +54,105 @@ def everything(seed, norm="polynomial", shape="polynomial", constraint="gaussian
     return hs.Workspace(s.ModelSpec(channels, parameters=settings, clip_samples=clip), observed)
 
 
-def _norm_factor(modifier, x):
-    up, down = modifier.up, modifier.down
-    if modifier.interpolation == "linear":
+def with_every_stage(seed):
+    """An explicit description with floors, normalised shapes, bin errors, logarithmic shifts and formulas."""
+    rng = np.random.default_rng(seed)
+    signal, top, fakes, other = rng.uniform(0.5, 1.5, (4, 4)) * [[8], [40], [3], [10]]
+
+    def shift(name, yields, size, width):
+        up, down = yields * (1 + size * rng.uniform(-1, 1, (2, len(yields))))
+        return d.Shift(name, up, down, width=width)
+
+    shared = ("e0", "e1", None, None)
+    ratio = Operation("divide", (Operation("multiply", ("k", Operation("exp", ("jes",)))), Operation("add", (1, "mu"))))
+    samples = (
+        d.Sample("sig", signal, (d.Scale("mu"), d.Scale("k"), d.BinError(shared, 0.1 * signal))),
+        d.Sample(
+            "top",
+            top,
+            (d.Overall("xs", 1.3, 0.9, "blended"), shift("jes", top, 0.2, 0.5), d.BinError(shared, 0.1 * top)),
+            floor=1e-9,
+        ),
+        d.Sample(
+            "fakes",
+            fakes,
+            (d.Scale(ratio), shift("iso", fakes, 2, 1), shift("jes", fakes, 1, 2), d.PerBin((None, None, "g", None))),
+            floor=0.01,
+            normalised=True,
+        ),
+        d.Sample(
+            "other",
+            other,
+            (
+                d.LogShift("iso", *rng.normal(0, 0.2, (2, 4)), width=0.7),
+                d.Overall("jes", 1.1, 1 / 1.1, "exponential"),
+                d.BinError((None, None, None, "e3"), 0.2 * other),
+            ),
+            normalised=True,
+        ),
+    )
+    parameters = [
+        d.Parameter("mu", 1, (0, np.inf), nominal=1),
+        d.Parameter("k", 1, (0, np.inf), constraint=d.Gaussian(0.2, 0.1), nominal=1),
+        d.Parameter("g", 1, (0, np.inf), constraint=d.Poisson(4), nominal=1),
+        *(d.Parameter(name, 0, constraint=d.Gaussian(1)) for name in ("xs", "jes", "iso", "e0", "e1", "e3")),
+    ]
+    observed = {"sr": rng.poisson(signal + top + fakes + other)}
+    return hs.Workspace(d.Description([d.Channel("sr", samples)], parameters), observed, pois=["mu"])
+
+
+def _smooth_step(u):
+    return np.sign(u) if abs(u) >= 1 else (15 * u - 10 * u**3 + 3 * u**5) / 8
+
+
+def _norm_factor(effect, x):
+    up, down = effect.up, effect.down
+    if effect.interpolation == "linear":
         return max(1 + x * (up - 1 if x > 0 else 1 - down), 0)
-    if modifier.interpolation == "exponential" or abs(x) >= 1:
+    if effect.interpolation == "blended":
+        return np.exp(x * (np.log(up / down) + np.log(up * down) * _smooth_step(2 * x)) / 2)
+    if effect.interpolation == "exponential" or abs(x) >= 1:
         return up**x if x > 0 else down**-x
     a, b = np.log(up), -np.log(down)
     return KroghInterpolator([-1, -1, -1, 0, 1, 1, 1], [down, down * b, down * b * b, 1, up, up * a, up * a * a])(x)
 
 
-def _shift(modifier, nominal, x):
-    rise, fall = modifier.up - nominal, nominal - modifier.down
-    if modifier.interpolation == "quadratic":
+def _shift(effect, nominal, x):
+    rise, fall = effect.up - nominal, nominal - effect.down
+    interpolation = getattr(effect, "interpolation", "polynomial")
+    if interpolation == "quadratic":
         a, b = (rise - fall) / 2, (rise + fall) / 2
         edge = np.clip(x, -1, 1)
         return a * edge**2 + b * edge + (2 * a * edge + b) * (x - edge)
-    if modifier.interpolation == "linear" or abs(x) >= 1:
+    if interpolation == "linear":
         return x * (rise if x > 0 else fall)
-    return x * ((rise + fall) / 2 + (15 * x - 10 * x**3 + 3 * x**5) / 8 * (rise - fall) / 2)
+    return x * ((rise + fall) / 2 + _smooth_step(x / effect.width) * (rise - fall) / 2)
 
 
 def plain_expected(workspace, values):
     totals = []
     for channel in workspace.spec.channels:
-        totals.append(np.zeros(channel.bins))
+        total = np.zeros(channel.bins)
+        variances = {}
         for sample in channel.samples:
-            shape, factor = sample.yields.copy(), np.ones(channel.bins)
-            for m in sample.modifiers:
-                if isinstance(m, s.HistoSys):
-                    shape += _shift(m, sample.yields, values[m.name])
-                elif isinstance(m, s.NormSys):
-                    factor *= _norm_factor(m, values[m.name])
-                elif isinstance(m, s.SmoothShape):
-                    factor *= np.exp(values[f"{m.name}[0]"] * m.basis[0])
-                elif isinstance(m, s.NormFactor | s.Lumi):
-                    factor *= values[m.name]
-                else:
-                    factor *= [values[f"{m.name}[{i}]"] for i in range(channel.bins)]
-            totals[-1] += (shape.clip(0) if workspace.spec.clip_samples else shape) * factor
+            of = {kind: [m for m in sample.modifiers if isinstance(m, kind)] for kind in get_args(d.Effect)}
+            shape = sample.yields + sum(_shift(m, sample.yields, values[m.parameter]) for m in of[d.Shift])
+            if sample.floor is not None:
+                shape = shape.clip(sample.floor)
+            shape = shape * np.exp(sum(_shift(m, 0, values[m.parameter]) for m in of[d.LogShift]))
+            if sample.normalised:
+                shape *= sample.yields.sum() / shape.sum()
+            for m in of[d.PerBin]:
+                shape *= [1 if name is None else values[name] for name in m.factors]
+            factor = math.prod(_norm_factor(m, values[m.parameter]) for m in of[d.Overall])
+            factor *= math.prod(evaluate(m.value, values) for m in of[d.Scale])
+            total += factor * shape
+            for m in of[d.BinError]:
+                for i, name in enumerate(m.terms):
+                    variances[name, i] = variances.get((name, i), 0) + (factor * m.errors[i]) ** 2
+        for (name, i), variance in variances.items():
+            total[i] += 0 if name is None else values[name] * np.sqrt(variance)
+        totals.append(total)
     return np.concatenate(totals)
 
 
@@ -97,7 +162,8 @@ def plain_nll(workspace, theta):
     total = -stats.poisson.logpmf(workspace.data.counts[0], plain_expected(workspace, values)).sum()
     for p in workspace.parameters:
         if isinstance(p.constraint, s.Gaussian):
-            total += 0.5 * ((values[p.name] - workspace.measurement(p)) / p.constraint.sigma) ** 2
+            offset = values[p.name] - workspace.measurement(p)
+            total += 0.5 * (offset / ((offset < 0 and p.constraint.sigma_below) or p.constraint.sigma)) ** 2
         elif isinstance(p.constraint, s.Poisson):
             total -= stats.gamma.logpdf(p.constraint.scale * values[p.name], workspace.measurement(p) + 1)
     return total

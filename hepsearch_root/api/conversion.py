@@ -11,7 +11,8 @@ from hepsearch_root.files import PathLike, atomic_path, check_replaceable, check
 from hepsearch_root.io.histfactory.json_writer import histfactory_document, restrict_to_json
 from hepsearch_root.io.histfactory.xml_writer import restrict_to_xml, write_histfactory_xml
 from hepsearch_root.io.hs3.writer import hs3_document, restrict_to_hs3
-from hepsearch_root.io.roofit.flatten import flatten
+from hepsearch_root.io.model_files import write_model_file
+from hepsearch_root.io.roofit.flatten import clips_samples, flatten
 from hepsearch_root.io.roofit.restrict import Restricted
 from hepsearch_root.io.roofit.workspace import restrict_to_rooworkspace, write_rooworkspace
 from hepsearch_root.model.workspace import Workspace
@@ -48,14 +49,17 @@ def write_model(
     """Write the workspace, or refuse if the format would change it and that is not accepted."""
     path = Path(out)
     format = _format(path, format)
-    title, restrict = FORMATS[format]
     inputs = [file.path for file in workspace.inputs]
     check_writable(path)
     protect_inputs([path], inputs)
     if format in ("xml", "root"):
         check_replaceable(path, overwrite)
+    if format == "model":
+        write_model_file(workspace, path)
+        return Conversion(format, (str(path),), True, (), workspace.warnings)
+    title, restrict = FORMATS[format]
     restricted = restrict(flatten(workspace))
-    if format != "root" and workspace.spec.clip_samples == (format == "json"):
+    if format != "root" and clips_samples(workspace.spec) == (format == "json"):
         _judge_clipping(workspace, restricted)
     changes = list(dict.fromkeys(restricted.changes))
     if changes and not approximate:
@@ -85,7 +89,7 @@ def _judge_clipping(workspace: Workspace, restricted: Restricted) -> None:
     if not (names := samples_that_go_negative(workspace.spec)):
         return
     shown = ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
-    verb = "are not" if workspace.spec.clip_samples else "are"
+    verb = "are not" if clips_samples(workspace.spec) else "are"
     difference = f"samples {verb} set to 0 where a histosys makes them negative ({shown})"
     try:
         shift = clipping_effect(workspace)
@@ -102,9 +106,11 @@ def _judge_clipping(workspace: Workspace, restricted: Restricted) -> None:
 
 def _format(path: Path, named: str | None) -> str:
     endings = [suffix.lower()[1:] for suffix in path.suffixes[-2:]]
-    implied = "hs3" if endings == ["hs3", "json"] else next((x for x in endings[-1:] if x in FORMATS), None)
-    if named is not None and implied not in (None, named) and {implied, named} != {"json", "hs3"}:
+    implied = next((x for x in endings[-1:] if x in FORMATS), None)
+    if endings in (["hs3", "json"], ["model", "json"]):
+        implied = endings[0]
+    if named is not None and implied not in (None, named) and not {implied, named} <= {"json", "hs3", "model"}:
         raise InputError(f"the name of {path} does not fit the format '{named}'")
     if not (chosen := named or implied):
-        raise InputError(f"the name of {path} does not tell a format: end it in .json, .hs3.json, .xml or .root")
+        raise InputError(f"the name of {path} tells no format: end it in .model.json, .json, .hs3.json, .xml or .root")
     return chosen

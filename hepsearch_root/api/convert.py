@@ -18,7 +18,8 @@ ModelFile = Annotated[
     PathLike,
     Option(
         File(),
-        "The file to write: .json (HistFactory), .hs3.json, .xml (HistFactory) or .root (a RooWorkspace).",
+        "The file to write: .model.json (this product's own, which loses nothing), .json (HistFactory), .hs3.json, "
+        ".xml (HistFactory) or .root (a RooWorkspace).",
         metavar="OUT",
         required=True,
     ),
@@ -27,7 +28,8 @@ ModelFile = Annotated[
 
 class ConvertOptions(SourceOptions, Parallel, Overwriting, total=False):
     format: Annotated[
-        str | None, Option(Choice("json", "hs3", "xml", "root"), "The format, if the file's name does not tell it.")
+        str | None,
+        Option(Choice("model", "json", "hs3", "xml", "root"), "The format, if the file's name does not tell it."),
     ]
     approximate: Annotated[
         bool, Option(Flag(), "Write the nearest model if the format cannot hold this one.", default=False)

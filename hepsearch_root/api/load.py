@@ -14,6 +14,7 @@ from hepsearch_root.errors import InputError
 from hepsearch_root.execution.executor import Executor, open_executor
 from hepsearch_root.files import PathLike, protect_inputs
 from hepsearch_root.model.counting import counting
+from hepsearch_root.model.edits import with_tested
 from hepsearch_root.model.workspace import InputFile, Workspace
 from hepsearch_root.options.computing import Parallel
 from hepsearch_root.options.declaration import given as given_of
@@ -159,8 +160,14 @@ def _from_analysis(source: Any, given: dict[str, Any], executor: Executor) -> Wo
 
 def _from_json(source: Any, given: dict[str, Any]) -> Workspace:
     from hepsearch_root.io.histfactory.patches import read_patches, select
+    from hepsearch_root.io.model_files import from_model_file, is_model_file
 
     document, inputs = _document(source)
+    if is_model_file(document):
+        workspace = from_model_file(document, inputs)
+        if tested := applicable(given, "a model file", "poi").get("poi"):
+            return with_tested(workspace, tested)
+        return workspace
     if isinstance(document, dict) and "distributions" in document:
         from hepsearch_root.io.hs3.reader import from_hs3
 

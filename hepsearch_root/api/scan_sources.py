@@ -18,8 +18,8 @@ from hepsearch_root.io import channel_table
 from hepsearch_root.io.documents import read_json
 from hepsearch_root.model.background import Background
 from hepsearch_root.model.counting_table import CountingTable
+from hepsearch_root.model.edits import signal_yields
 from hepsearch_root.model.peaks import Peak, Width
-from hepsearch_root.model.selection import signal_yields
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.options.declaration import given
 from hepsearch_root.options.edits import ModelEdits
@@ -82,6 +82,7 @@ class Reader:
         ]
         return kinds.over_hypotheses(name, points)
 
+    @cached_property
     def model(self) -> Workspace:
         if self._loaded is not None:
             raise InputError("peaks and windows are scanned over one model, not over several")
@@ -90,16 +91,17 @@ class Reader:
     def background(self) -> Workspace | Background:
         """The model, of which the signal is not needed."""
         if self._analysis is None or "signal" in self.reading or given(ModelEdits, self.options):
-            return self.model()
+            return self.model
         from hepsearch_root.io.analysis import read_background
 
         applicable(self.reading, "an analysis file", "templates")
         return read_background(self.source, self.executor, **self.reading)
 
     def regions(self, *, control: bool) -> list[str]:
-        """The control regions of an analysis, or its other channels."""
-        channels = self._analysis.channels if self._analysis else {}
-        return [name for name, channel in channels.items() if channel.control == control]
+        """The source's control regions, or its other channels."""
+        if self._analysis is None or given(ModelEdits, self.options):
+            return [channel.name for channel in self.model.spec.channels if (channel.role == "control") == control]
+        return [name for name, channel in self._analysis.channels.items() if channel.control == control]
 
     @cached_property
     def signals(self) -> int:
@@ -166,7 +168,7 @@ def plan_of_source(reader: Reader, control: Sequence[str]) -> Plan:
     if plan is None:
         if not reader.signals:
             raise InputError("the analysis has no signal: give masses and a resolution, or a window")
-        return kinds.over_channels(reader.model(), [*control, *reader.regions(control=True)])
+        return kinds.over_channels(reader.model, [*control, *reader.regions(control=True)])
     if control:
         raise InputError("control regions apply only to a scan over the channels of one model")
     return plan
@@ -192,9 +194,9 @@ def plan_of_peaks(
     if several and reader.signals != 1 and "signal" not in reader.reading:
         names = ", ".join(reader.regions(control=False))
         raise InputError(f"give the shares of the peak among the channels {names}")
-    model = reader.model() if several else reader.background()
+    model = reader.model if several else reader.background()
     if shares is None and isinstance(model, Workspace):
-        signal, control = signal_yields(model.spec), reader.regions(control=True)
+        signal, control = signal_yields(model), reader.regions(control=True)
         shares = {name: float(yields.sum()) for name, yields in signal.items() if name not in control}
     elif shares is None:
         shares = dict.fromkeys(reader.regions(control=False), 1.0)

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from hepsearch_root.errors import InputError, WriteError
@@ -14,7 +15,7 @@ from hepsearch_root.model.toy_record import ToySet
 from hepsearch_root.options.computing import ToyFiles
 from hepsearch_root.options.declaration import options_of
 from hepsearch_root.sampling.experiment import Experiment
-from hepsearch_root.sampling.toy_pool import digest_of
+from hepsearch_root.sampling.toy_pool import belongs_to
 
 CHECKPOINT_SECONDS = 20.0
 
@@ -31,7 +32,7 @@ def stored_toys(experiment: Experiment, options: ToyFiles) -> ToySet | None:
         return None
     from hepsearch_root.io.toy_files import read_merged
 
-    return read_merged(paths, digest_of(experiment))
+    return read_merged(paths, partial(belongs_to, experiment))
 
 
 class ToySaver:

@@ -61,7 +61,7 @@ def space_of(experiment: Experiment, background_prior: str) -> Space:
 
 def is_small(space: Space) -> bool:
     """Whether quadrature serves: one nuisance parameter, or two in a model with few bins."""
-    return len(space) < 2 or (len(space) == 2 and len(space.model.layout.cell_bin) <= _MOST_CELLS)
+    return len(space) < 2 or (len(space) == 2 and space.model.cells <= _MOST_CELLS)
 
 
 def quadrature_nodes(space: Space, mus: Array, rule: Rule) -> tuple[Array, Array]:

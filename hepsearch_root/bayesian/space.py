@@ -9,8 +9,8 @@ from scipy import special
 from hepsearch_root.errors import InputError, suggest
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.data import Data
+from hepsearch_root.model.description import Parameter
 from hepsearch_root.model.model import POI, Model
-from hepsearch_root.model.parameters import ParameterInfo
 from hepsearch_root.model.spec import Array
 
 BACKGROUND_POWERS = {"auto": -0.5, "jeffreys": -0.5, "flat": 0.0}
@@ -27,19 +27,19 @@ def background_power(name: str) -> float:
     return BACKGROUND_POWERS[name]
 
 
-def _prior_powers(parameters: Sequence[ParameterInfo], background_prior: str) -> Array:
+def _prior_powers(parameters: Sequence[Parameter], background_prior: str) -> Array:
     """The power of each parameter in its prior.
 
     Under a prior x^a, the score of a signal has a bias in every bin that has a factor of its own, unless a = 0. Over
     hundreds of bins those biases add up to a signal, so "auto" gives such factors the flat prior.
     """
     power = background_power(background_prior)
-    sizes = Counter(parameter.modifier for parameter in parameters)
+    sizes = Counter(parameter.family for parameter in parameters)
     powers = np.zeros(len(parameters))
     for i, parameter in enumerate(parameters):
         is_factor = parameter.nominal == 1 and parameter.bounds[0] >= 0
         is_counted = is_factor and not isinstance(parameter.constraint, s.Gaussian)
-        is_per_bin = parameter.kind in ("staterror", "shapesys") or sizes[parameter.modifier] > 1
+        is_per_bin = parameter.kind in ("staterror", "shapesys") or sizes[parameter.family] > 1
         if is_counted and not (is_per_bin and background_prior == "auto"):
             powers[i] = power
     return powers
@@ -107,7 +107,7 @@ class Space:
         directions = np.zeros((len(self), len(self.anchor)))
         directions[np.arange(len(self)), self.moving] = slopes
         changes, rates = self.model.rate_derivatives(points, directions), self.model.expected(points)[0].clip(0)
-        weights = self.model.layout.bin_used * np.maximum(self.data.counts[0], rates) / (rates + 0.5) ** 2
+        weights = self.model.bin_used * np.maximum(self.data.counts[0], rates) / (rates + 0.5) ** 2
         return (changes * weights) @ changes.T
 
     def _map(self, mu: float | Array, u: Array) -> tuple[Array, Array, Array]:

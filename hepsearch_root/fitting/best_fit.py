@@ -17,6 +17,10 @@ from hepsearch_root.results import PRIVATE, Cell, Result, Table
 
 _TABLE_ROWS = 10
 
+NOTABLE_RISE = 9.0
+NOTABLE_SHIFT = 0.1
+"""A second minimum gets a warning if it is within 3 standard deviations and moves mu by this share of its error."""
+
 
 @dataclass(frozen=True)
 class FittedParameter:
@@ -29,13 +33,24 @@ class FittedParameter:
     minos: tuple[float, float] | None = None
 
 
+@dataclass(frozen=True)
+class OtherMinimum:
+    """A local minimum that lies `rise` above the best fit in -2 ln L. `parameter` is the one that differs most."""
+
+    mu: float
+    rise: float
+    parameter: str
+    value: float
+
+
 @dataclass(frozen=True, repr=False)
 class Fit(Result):
     """The best fit, with mu in [0, inf).
 
     `mu_interval` is where the profile NLL rises by 1/2 (MINOS). `mu_error` is HESSE's, or for mu = 0, the upper end of
     that interval. `point` has all parameters in the model's order. `covariance` is among the positions `covered`: the
-    free parameters that are not at a bound, less the per-bin ones if there are over 400.
+    free parameters that are not at a bound, less the per-bin ones if there are over 400. `other_minima` are the higher
+    local minima that were met on the way.
 
     In a blinded analysis, `mu_hat` and `mu_interval` are `None`, and `mu_error` is the expected one.
     """
@@ -51,6 +66,7 @@ class Fit(Result):
     point: Array = field(metadata=PRIVATE, compare=False)
     covered: Positions = field(metadata=PRIVATE, compare=False)
     covariance: Array = field(metadata=PRIVATE, compare=False)
+    other_minima: tuple[OtherMinimum, ...] = ()
 
     def tables(self) -> list[Table]:
         return [self.table([name for name in self.parameters if not name.endswith("]")])]
@@ -77,6 +93,15 @@ class Fit(Result):
         if names := [name for name, p in list(self.parameters.items())[1:] if p.at_bound]:
             shown = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
             found.append(f"In the best fit, these parameters are at a bound, and have no error: {shown}.")
+        if self.mu_hat is not None and self.mu_error:
+            for other in self.other_minima:
+                if other.rise < NOTABLE_RISE and abs(other.mu - self.mu_hat) > NOTABLE_SHIFT * self.mu_error:
+                    found.append(
+                        f"The likelihood has a second minimum, {other.rise:.2g} higher in -2 ln L, with "
+                        f"{next(iter(self.parameters))} = {other.mu:.3g} and {other.parameter} = {other.value:.3g}. "
+                        "The results use the lower one. Another fitter may stop in the higher."
+                    )
+                    break
         return found
 
 
@@ -107,7 +132,16 @@ def best_fit(profile: Profile, minos_for: Sequence[str] = ()) -> Fit:
         status = f"MINOS finds no interval for {', '.join(failed)}"
     error = interval[1] if at_bound[POI] and interval else parameters[model.names[POI]].error
     summary = (profile.estimate, error, interval, status == "converged", status, fit.nll, fit.edm)
-    return Fit(*summary, parameters, point, fit.covered, fit.covariance)
+    return Fit(*summary, parameters, point, fit.covered, fit.covariance, _other_minima(profile, fit.errors))
+
+
+def _other_minima(profile: Profile, errors: Array) -> tuple[OtherMinimum, ...]:
+    found = []
+    for rise, point in profile.other_minima():
+        moves = np.abs(point - profile.point()) / np.where(errors > 0, errors, 1.0)
+        furthest = int(moves.argmax())
+        found.append(OtherMinimum(float(point[POI]), rise, profile.model.names[furthest], float(point[furthest])))
+    return tuple(found)
 
 
 def profile_scan(profile: Profile, mus: Sequence[float]) -> Array:

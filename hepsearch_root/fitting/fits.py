@@ -21,8 +21,8 @@ Start = Callable[[float | None], Array]
 
 BEST_NLL, BEST_MU = "best_nll", "best_mu"
 
-_WORK_PER_TASK = 400_000
-"""In entries of the model times datasets: some tens of milliseconds."""
+_WORK_PER_TASK = 4_000_000
+"""The size of the model times the number of datasets: some tens of milliseconds."""
 
 
 class Fits:
@@ -99,9 +99,7 @@ class Fits:
         column, estimates = self._column(BEST_NLL if mu is None else mu), self._column(BEST_MU)
         if not len(missing := rows[np.isnan(column[rows])]):
             return
-        layout = self.model.layout
-        entries = 50 + len(layout.norm_group) + len(layout.shape_cell) + 5 * len(layout.cell_bin)
-        size = max(1, _WORK_PER_TASK // entries // (1 if self.fitter.minimizer == "newton" else 300))
+        size = max(1, _WORK_PER_TASK // self.model.size // (1 if self.fitter.minimizer == "newton" else 1000))
         workers = self._executor.workers if len(missing) > size / 4 else 1  # equal shares, so that none waits
         blocks = np.array_split(missing, min(workers * math.ceil(len(missing) / size / workers), len(missing)))
         tasks = _Tasks(self.data, blocks, self._start(mu), mu)
@@ -117,11 +115,11 @@ class Fits:
 
     def _refit_from(self, mu: float, rows: Rows) -> None:
         """The fit at `mu` found a lower minimum than the free one did, so the free fit starts again from there."""
-        for row in rows:
-            conditional = self.fitter.fit(self.data[row], self._start(mu), mu)
-            free = self.fitter.fit(self.data[row], conditional.points[0])
-            if free.nll[0] < self.columns[BEST_NLL][row]:
-                self.columns[BEST_NLL][row], self.columns[BEST_MU][row] = free.nll[0], free.points[0, POI]
+        conditional = self.fitter.fit(self.data[rows], self._start(mu), mu, in_lanes=True)
+        free = self.fitter.fit(self.data[rows], conditional.points, in_lanes=True)
+        lower = free.nll < self.columns[BEST_NLL][rows]
+        self.columns[BEST_NLL][rows[lower]] = free.nll[lower]
+        self.columns[BEST_MU][rows[lower]] = free.points[lower, POI]
 
 
 class _Tasks:
@@ -138,5 +136,5 @@ class _Tasks:
 
 
 def _fit_block(fitter: Fitter, task: tuple[Data, Array, float | None]) -> tuple[Array, Array, Any]:
-    found = fitter.fit(*task)
+    found = fitter.fit(*task, in_lanes=True)
     return found.nll, found.points[:, POI].copy(), found.status

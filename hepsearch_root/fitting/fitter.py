@@ -1,18 +1,23 @@
 """The choice of minimiser, and the hand-over from Newton to MIGRAD."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hepsearch_root.fitting.minuit import migrad
-from hepsearch_root.fitting.newton import Minima, Status, newton
+from hepsearch_root.fitting.newton import EDM_GOAL, Minima, Status, newton
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.model import POI, Model
 from hepsearch_root.model.spec import Array
 
 Minimizer = Literal["newton", "migrad"]
+
+RUNAWAY = 1e7
+"""How much further mu is taken where the NLL falls for ever. It approaches its limit as 1 / mu."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,54 +26,70 @@ class Fitter:
 
     model: Model
     minimizer: Minimizer = "newton"
+    goal: float = EDM_GOAL
 
     @property
     def noise(self) -> float:
         """A bound on the error of twice the difference of two fitted NLLs."""
-        return 1e-6 if self.minimizer == "newton" else 1e-4
+        return max(10 * self.goal, 0.0 if self.minimizer == "newton" else 1e-4)
 
-    def fit(self, data: Data, start: Array, mu: float | None = None) -> Minima:
-        """Fit each dataset, with the signal strength free or at `mu`."""
-        return self.fit_holding(data, start, {} if mu is None else {POI: mu})
+    def fit(self, data: Data, start: Array, mu: float | Array | None = None, in_lanes: bool | None = None) -> Minima:
+        """Fit each dataset, with the signal strength free or at `mu`. See `fit_holding`."""
+        return self.fit_holding(data, start, {} if mu is None else {POI: mu}, in_lanes)
 
-    def fit_holding(self, data: Data, start: Array, held: dict[int, float]) -> Minima:
-        """Fit each dataset with some parameters, given by position, held at these values."""
-        fixed, starts = self.model.fixed.copy(), self._starts(start)
+    def fit_holding(
+        self, data: Data, start: Array, held: Mapping[int, float | Array], in_lanes: bool | None = None
+    ) -> Minima:
+        """Fit each dataset with some parameters, given by position, held at these values.
+
+        The data, the start and each held value are one for all fits, or one for each. Several fits are made `in_lanes`
+        by default. A caller whose batches vary in size says which, so that rounding does not depend on the size.
+        """
+        sizes = (len(data), len(np.atleast_2d(start)), *(np.size(value) for value in held.values()))
+        (rows,) = np.broadcast_shapes(*sizes)
+        starts = np.array(np.broadcast_to(start, (rows, len(self.model.names))))
+        fixed = self.model.fixed.copy()
         for parameter, value in held.items():
-            fixed[parameter], starts[:, parameter] = True, value
+            fixed[parameter] = True
+            starts[:, parameter] = value
+        if len(data) != rows:
+            data = Data(np.repeat(data.values, rows, axis=0), data.bins)
         if self.minimizer == "migrad":
-            size = len(data)
-            found = Minima(
-                np.tile(starts[0], (size, 1)), np.full(size, np.inf), np.full(size, Status.FAILED, np.uint32)
-            )
+            found = Minima(starts.copy(), np.full(rows, np.inf), np.full(rows, Status.FAILED, np.int32))
             success = Status.CONVERGED
         else:
-            found, success = newton(self.model, data, starts, fixed), Status.RESCUED
-            if not fixed[POI] and len(rows := np.flatnonzero(found.status == Status.FAILED)):
-                self._follow_runaways(data, starts, fixed, found, rows)
+            found = self._newton(data, starts, fixed, rows > 1 if in_lanes is None else in_lanes)
+            success = Status.RESCUED
         for row in np.flatnonzero(found.status == Status.FAILED).tolist():
-            self._with_migrad(data[row], np.vstack([found.points[row], starts]), fixed, found, row, success)
+            candidates = np.vstack([found.points[row], starts[row], np.where(fixed, starts[row], self._other_starts)])
+            self._with_migrad(data[row], candidates, fixed, found, row, success)
         return found
 
-    def _starts(self, start: Array) -> Array:
-        """The given point, then others for data that are impossible there: the nominal one, and shifts to each side."""
+    @cached_property
+    def _other_starts(self) -> Array:
+        """For data that are impossible at the start given: the nominal point, and shifts to each side of it."""
         model = self.model
-        shift = np.zeros(len(start))
-        shift[model.layout.shape_parameter] = 0.5
-        others = (model.start + np.outer([0, 1, -1] if shift.any() else [0], shift)).clip(model.lower, model.upper)
-        return np.vstack([start, np.where(model.fixed, start, others)])
+        shift = np.zeros(len(model.start))
+        shift[model.shifting] = 0.5
+        sides = [0, 1, -1] if shift.any() else [0]
+        return (model.start + np.outer(sides, shift)).clip(model.lower, model.upper)
 
-    def _follow_runaways(
-        self, data: Data, starts: Array, fixed: NDArray[np.bool_], found: Minima, rows: NDArray[np.intp]
-    ) -> None:
-        """If a signal's efficiency is measured below 0, the NLL falls for ever as mu grows. Take it at a huge mu."""
-        fixed, starts = fixed.copy(), starts.copy()
-        fixed[POI] = True
-        for row in rows.tolist():
-            starts[:, POI] = 1e5 * found.points[row, POI]
-            far = newton(self.model, data[row], starts, fixed)
-            if far.status[0] == Status.CONVERGED and far.nll[0] < found.nll[row] and starts[0, POI] > 0:
-                found.points[row], found.nll[row], found.status[row] = far.points[0], far.nll[0], Status.CONVERGED
+    def _newton(self, data: Data, starts: Array, fixed: NDArray[np.bool_], in_lanes: bool) -> Minima:
+        solve = partial(newton, self.model, other_starts=self._other_starts, in_lanes=in_lanes, goal=self.goal)
+        found = solve(data, starts, fixed)
+        failed = np.flatnonzero(found.status == Status.FAILED)
+        if not len(failed) or not self.model.pois or fixed[POI] or self.model.upper[POI] < np.inf:
+            return found
+        # If a signal's efficiency is measured below 0, the NLL falls for ever as mu grows. Take it at a huge mu.
+        failed = failed[found.points[failed, POI] > 0]
+        far_starts = starts[failed]
+        far_starts[:, POI] = RUNAWAY * found.points[failed, POI]
+        far = solve(data[failed], far_starts, fixed | (np.arange(len(fixed)) == POI))
+        lower = (far.status == Status.CONVERGED) & (far.nll < found.nll[failed])
+        found.points[failed[lower]] = far.points[lower]
+        found.nll[failed[lower]] = far.nll[lower]
+        found.status[failed[lower]] = Status.CONVERGED
+        return found
 
     def _with_migrad(
         self, data: Data, starts: Array, fixed: NDArray[np.bool_], found: Minima, row: int, success: Status

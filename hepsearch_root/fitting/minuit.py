@@ -54,10 +54,7 @@ class _Problem:
         directions[np.arange(len(self.outer)), self.outer] = 1
         slopes, rates = self.model.rate_derivatives(self.start, directions), self.model.expected(self.start)
         information = (slopes**2 / np.maximum(rates, 1.0)).sum(axis=1)
-        layout, from_constraints = self.model.layout, np.zeros(len(self.start))
-        from_constraints[layout.gaussian_parameter] = layout.gaussian_precision
-        from_constraints[layout.poisson_parameter] = layout.poisson_scale
-        information += from_constraints[self.outer]
+        information += self.model.constraint_information[self.outer]
         return np.where(information > 0, information, 1.0) ** -0.5
 
     def evaluate(self, x: Array) -> tuple[Array, float, Array]:

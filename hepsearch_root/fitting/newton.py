@@ -2,15 +2,27 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hepsearch_root.fitting.kernels import minimise
-from hepsearch_root.fitting.kernels.scratch import new_scratch
+from hepsearch_root.fitting.kernels.scratch import Job, Pattern, new_scratch
+from hepsearch_root.fitting.pattern import find_pattern
 from hepsearch_root.model.data import Data
+from hepsearch_root.model.kernels.arrays import new_state
 from hepsearch_root.model.model import Model
 from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.kernels.lanes import LANES
+
+EDM_GOAL = 1e-7
+"""By default, a fit ends when its next step promises to lower the NLL by less than this."""
+
+MOST_IN_LANES = 2_000_000
+"""A model that needs more numbers than this for one fit is fitted one dataset at a time: lanes would take 128 MB."""
+
+_PATTERNS: WeakKeyDictionary[Model, Pattern] = WeakKeyDictionary()
 
 
 class Status(IntEnum):
@@ -29,15 +41,49 @@ class Minima:
 
     points: Array
     nll: Array
-    status: NDArray[np.uint32]
+    status: NDArray[np.int32]
 
 
-def newton(model: Model, data: Data, starts: Array, fixed: NDArray[np.bool_]) -> Minima:
-    """Fit each dataset, trying the rows of `starts` in turn. They also hold the values of the `fixed` parameters."""
-    starts = np.array(starts, dtype=np.float64, ndmin=2)
-    model.check_shapes(starts[:1], data)
-    found = Minima(np.empty((len(data), len(fixed))), np.empty(len(data)), np.empty(len(data), dtype=np.uint32))
-    bounds = np.array([model.lower, model.upper])
-    work = model.new_state(), new_scratch(model.own_bin, model.bins)
-    minimise.minimise_rows(model.layout, *work, data.values, bounds, fixed, starts, *vars(found).values())
+def newton(
+    model: Model,
+    data: Data,
+    starts: Array,
+    fixed: NDArray[np.bool_],
+    other_starts: Array | None = None,
+    *,
+    in_lanes: bool = False,
+    goal: float = EDM_GOAL,
+) -> Minima:
+    """Fit each dataset from its row of `starts`, which also holds the values of the `fixed` parameters.
+
+    A single start, or a single dataset, serves all. A fit that does not converge tries the rows of `other_starts` in
+    turn. `in_lanes` fits several datasets side by side, which is quicker for a batch and differs only by rounding.
+    """
+    starts = np.atleast_2d(starts)
+    rows = model.check_shapes(starts, data)
+    found = Minima(np.empty((rows, len(fixed))), np.empty(rows), np.empty(rows, dtype=np.int32))
+    found.points[:] = starts
+    if not rows:
+        return found
+    job = Job(
+        data=np.broadcast_to(data.values, (rows, data.values.shape[1])),
+        points=found.points,
+        nll=found.nll,
+        status=found.status,
+        other_starts=[] if other_starts is None else other_starts,
+        lower=model.lower,
+        upper=model.upper,
+        fixed=fixed,
+        goal=[goal],
+    )
+    if model not in _PATTERNS:
+        _PATTERNS[model] = find_pattern(model)
+    pattern = _PATTERNS[model]
+    if in_lanes and pattern.size + model.layout.size <= MOST_IN_LANES:
+        state = new_state(model.layout, LANES)
+        work = new_scratch(pattern, model.bins, LANES)
+    else:
+        state = model.state
+        work = model.for_this_thread("scratch", lambda: new_scratch(pattern, model.bins, 1))
+    minimise.minimise_rows(model.layout, state, pattern, work, job)
     return found

@@ -14,6 +14,9 @@ from hepsearch_root.model.spec import Array
 
 SCATTERED_STARTS = 6
 
+DISTINCT_NLL = 1e-3
+"""Two fits that end closer than this are taken to have found the same minimum."""
+
 _ROW = np.zeros(1, dtype=np.intp)
 
 
@@ -28,6 +31,7 @@ class Profile(Fits):
         super().__init__(fitter, data, self.point)
         self._given = start
         self._points: dict[float | None, Array] = {}
+        self._minima: list[tuple[float, Array]] = []
 
     @property
     def estimate(self) -> float:
@@ -46,6 +50,17 @@ class Profile(Fits):
     def signed_root(self, mu: float) -> float:
         """Positive if the data prefer more signal than `mu`."""
         return math.copysign(math.sqrt(self.t(mu)), self.estimate - mu)
+
+    def other_minima(self) -> list[tuple[float, Array]]:
+        """The higher local minima that the free fits have ended in, lowest first: 2 delta NLL, and the point."""
+        last = float(self.best_nll(_ROW)[0])
+        best = last
+        found = []
+        for nll, point in sorted(self._minima, key=lambda minimum: minimum[0]):
+            if nll > last + DISTINCT_NLL:
+                found.append((2 * (nll - best), point))
+                last = nll
+        return found
 
     def improve(self, point: Array) -> None:
         """Fit again from a point that is better than the best fit so far."""
@@ -68,27 +83,31 @@ class Profile(Fits):
         elif mu == 0:
             self.point()
         else:
-            self._keep(mu, [self.point(), self.point(0.0)] if self._has_wells else [self.point()])
+            self._keep(mu, [self.point(), self.point(0.0)] if self._may_have_several_minima else [self.point()])
 
     def _refit_from(self, mu: float, rows: Rows) -> None:
         self.improve(self._points[mu])
 
     @property
-    def _has_wells(self) -> bool:
-        return len(self.model.layout.norm_parameter) + len(self.model.layout.shape_parameter) > 0
+    def _may_have_several_minima(self) -> bool:
+        return len(self.model.interpolated) > 0
 
     def _scattered(self, centre: Array) -> list[Array]:
         model = self.model
-        if not self._has_wells or self.fitter.minimizer != "newton":
+        if not self._may_have_several_minima or self.fitter.minimizer != "newton":
             return [centre]
-        moves = np.array([p.kind == "systematic" and not p.fixed for p in model.parameters])
+        moves = np.isin(np.arange(len(centre)), model.interpolated) & ~model.fixed
         noise = 0.7 * np.random.default_rng(0).standard_normal((SCATTERED_STARTS, len(centre)))
         return [centre, *np.where(moves, (centre + noise).clip(model.lower, model.upper), centre)]
 
     def _keep(self, mu: float | None, starts: list[Array]) -> None:
-        found = [self.fitter.fit(self.data, start, mu) for start in starts]
-        best = min(found, key=lambda fit: fit.nll[0] + 1e-3 * (fit.status[0] == Status.FAILED))
-        status, point = Status(best.status[0]), best.points[0]
+        found = self.fitter.fit(self.data, np.array(starts), mu, in_lanes=False)
+        best = int(np.argmin(found.nll + 1e-3 * (found.status == Status.FAILED)))
+        status = Status(found.status[best])
+        point = found.points[best]
+        if mu is None:
+            converged = np.isin(found.status, (Status.CONVERGED, Status.RESCUED))
+            self._minima += zip(found.nll[converged].tolist(), found.points[converged], strict=True)
         self.tally[status] += 1
         if status == Status.FAILED or (status == Status.IMPOSSIBLE and mu is None):
             which = "with mu free" if mu is None else f"at mu = {mu:.6g}"
@@ -96,7 +115,7 @@ class Profile(Fits):
         if status == Status.IMPOSSIBLE and mu == 0:  # the nuisance parameters are those of the limit mu -> 0
             point = self.fitter.fit(self.data, starts[0], 1e-9 * starts[0][POI]).points[0]
             point[POI] = 0.0
-        self._store(mu, point, best.nll[0])
+        self._store(mu, point, found.nll[best])
 
     def _store(self, mu: float | None, point: Array, nll: float) -> None:
         self._points[mu] = point

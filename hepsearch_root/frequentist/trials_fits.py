@@ -12,8 +12,8 @@ from hepsearch_root.fitting.newton import Minima, Status
 from hepsearch_root.frequentist.trials_data import View
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.data import Data
+from hepsearch_root.model.description import Parameter
 from hepsearch_root.model.model import POI, Model
-from hepsearch_root.model.parameters import ParameterInfo
 from hepsearch_root.model.spec import Array
 
 _SAME_GRADIENT = 1e-6
@@ -68,7 +68,7 @@ class ToyFitter:
         return values, len(statuses), int((statuses == Status.FAILED).sum())
 
 
-def _identity(parameter: ParameterInfo) -> Hashable:
+def _identity(parameter: Parameter) -> Hashable:
     """Poisson constraints of different sizes are different measurements, such as two signals' simulated events."""
     constraint = parameter.constraint
     return parameter.name, parameter.bounds, constraint if isinstance(constraint, s.Poisson) else None

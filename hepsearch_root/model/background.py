@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from hepsearch_root.errors import ModelError, suggest
 from hepsearch_root.model import spec as s
+from hepsearch_root.model.description import Effect
 from hepsearch_root.model.workspace import InputFile, Workspace
 
 
@@ -42,6 +43,11 @@ class Background:
         for channel in self.channels:
             added = [replace(x, modifiers=(s.NormFactor(self.poi), *x.modifiers)) for x in signal.get(channel.name, ())]
             channels.append(replace(channel, samples=(*added, *channel.samples)))
-        used = {m.name for channel in channels for sample in channel.samples for m in sample.modifiers}
+        used = {name for channel in channels for x in channel.samples for m in x.modifiers for name in _names(m)}
         spec = s.ModelSpec(tuple(channels), self.poi, tuple(p for p in self.parameters if p.name in used))
         return Workspace(spec, self.observed, {}, self.name, self.inputs, self.warnings, self.notes, unit)
+
+
+def _names(modifier: s.Modifier) -> tuple[str, ...]:
+    """The names by which a setting can refer to a modifier's parameters."""
+    return modifier.parameters if isinstance(modifier, Effect) else (modifier.name,)

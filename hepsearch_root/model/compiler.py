@@ -1,21 +1,29 @@
 """From a description to the kernels' flat arrays. Entries that change nothing are left out."""
 
 from collections import defaultdict
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hepsearch_root.model import spec as s
+from hepsearch_root.model import description as d
+from hepsearch_root.model.description import Array
+from hepsearch_root.model.formulas import Operation, Value, evaluate
 from hepsearch_root.model.kernels import arrays
-from hepsearch_root.model.kernels.arrays import Floats, Indices, Layout
-from hepsearch_root.model.parameters import ParameterTable
+from hepsearch_root.model.kernels.arrays import Layout
+from hepsearch_root.model.tracing import Inputs, Tape
+from hepsearch_root.model.yields import log_shift_factors
 
 _CODES = {
     "polynomial": arrays.POLYNOMIAL,
     "exponential": arrays.EXPONENTIAL,
     "linear": arrays.LINEAR,
     "quadratic": arrays.QUADRATIC,
+    "blended": arrays.BLENDED,
 }
+
+BLEND_WIDTH = 0.5
 
 # From the value, slope and curvature at +1 and at -1 to the coefficients of x, x^2, ..., x^6.
 _POWERS = np.arange(1, 7)
@@ -28,127 +36,196 @@ _MATCH = np.linalg.inv(
 )
 
 
-def compile_layout(spec: s.ModelSpec, table: ParameterTable) -> Layout:
-    builder = _Builder(table)
-    for channel in spec.channels:
-        for sample in channel.samples:
-            builder.add(channel, sample)
-        builder.bins += channel.bins
-    nominal = np.concatenate([sample.yields for channel in spec.channels for sample in channel.samples])
+class _Term(NamedTuple):
+    parameter: int
+    code: int
+    width: float
+
+
+def compile_layout(channels: Sequence[d.Channel[d.Effect]], parameters: Sequence[d.Parameter]) -> tuple[Layout, Inputs]:
+    """The arrays of a model whose parameters are in this order, and what each of its slots depends on."""
+    builder = _Builder(parameters)
+    for channel in channels:
+        builder.add_channel(channel)
+    nominal = np.concatenate([sample.yields for channel in channels for sample in channel.samples])
     shapes = _shape_arrays(builder.shapes, nominal)
-    clip_scale = np.zeros(len(nominal))
-    if spec.clip_samples:
-        clip_scale = np.concatenate([np.abs(x.yields) * spec.clips(x) for c in spec.channels for x in c.samples])
-        np.maximum.at(clip_scale, shapes["shape_cell"], np.abs(shapes["shape_odd"]) + np.abs(shapes["shape_even"]))
-    return Layout(
-        bin_used=np.ones(builder.bins, dtype=np.bool_),
-        cell_bin=_indices(builder.cell_bins),
+    floor_scale = np.abs(nominal) if builder.floors else np.empty(0)
+    if builder.floors:
+        np.maximum.at(floor_scale, shapes["shape_cell"], np.abs(shapes["shape_odd"]) + np.abs(shapes["shape_even"]))
+    layout = Layout(
+        parameters=len(parameters),
+        bin_used=np.ones(builder.bins),
+        cell_bin=builder.cell_bins,
         cell_nominal=nominal,
-        cell_clip_scale=clip_scale,
-        group_start=_offsets(builder.group_sizes),
-        multiplier_start=_offsets(builder.multiplier_counts),
-        multiplier_parameter=_indices(builder.multipliers),
+        group_start=_offsets([channel.bins for channel in channels for _ in channel.samples]),
+        group_scale=builder.scales,
+        multiplier_start=_offsets(np.concatenate(builder.multiplier_counts)),
+        multiplier_slot=np.concatenate(builder.multipliers),
+        floor_scale=floor_scale,
+        **_columns(builder.floors, "floor_group", "floor_level", "floor_total"),
+        **builder.tape.arrays(),
         **_norm_arrays(builder.norms),
         **shapes,
-        **_constraint_arrays(table, builder.bins),
+        **_error_arrays(builder.errors, builder.cell_bins),
+        **_constraint_arrays(parameters, builder.bins),
     )
+    return layout, builder.tape.inputs()
 
 
 class _Builder:
     """Collects the cells of one sample after another."""
 
-    def __init__(self, table: ParameterTable) -> None:
-        self.table, self.bins = table, 0
+    def __init__(self, parameters: Sequence[d.Parameter]) -> None:
+        self.position = {parameter.name: i for i, parameter in enumerate(parameters)}
+        self.tape = Tape(len(parameters))
+        self.traced = {name: self.tape.parameter(i) for name, i in self.position.items()}
+        self.known: dict[Value, Any] = {}
+        self.bins = 0
         self.cell_bins: list[int] = []
-        self.group_sizes: list[int] = []
-        self.multiplier_counts: list[int] = []
-        self.multipliers: list[int] = []
-        self.norms: list[tuple[int, int, int, float, float]] = []  # parameter, code, group, up, down
-        self.shapes: list[tuple[int, int, int, Floats, Floats]] = []  # parameter, code, first cell, up, down
+        self.scales: list[int] = []
+        self.multiplier_counts: list[Any] = []
+        self.multipliers: list[Any] = []
+        self.floors: list[tuple[int, float, float]] = []
+        self.norms: dict[_Term, list[tuple[int, float, float]]] = defaultdict(list)  # group, up, down
+        self.shapes: dict[_Term, list[tuple[int, Array, Array]]] = defaultdict(list)  # first cell, up, down
+        self.errors: dict[int, list[tuple[int, int, float]]] = defaultdict(list)  # group, cell, size
 
-    def add(self, channel: s.Channel, sample: s.Sample) -> None:
-        size, first_cell, first_group = channel.bins, len(self.cell_bins), len(self.group_sizes)
-        smooth = any(isinstance(modifier, s.SmoothShape) for modifier in sample.modifiers)
-        self.group_sizes += [1] * size if smooth else [size]
-        self.cell_bins += range(self.bins, self.bins + size)
-        groups, columns = range(first_group, len(self.group_sizes)), []
-        for modifier in sample.modifiers:
-            members = self.table.of(channel, modifier)
-            if isinstance(modifier, s.HistoSys):
-                self.shapes.append((members[0], _CODES[modifier.interpolation], first_cell, modifier.up, modifier.down))
-            elif isinstance(modifier, s.NormSys):
-                for group in groups:
-                    self.norms.append((members[0], _CODES[modifier.interpolation], group, modifier.up, modifier.down))
-            elif isinstance(modifier, s.SmoothShape):
-                for parameter, row in zip(members, np.exp(modifier.basis), strict=True):
-                    entries = zip(groups, row, strict=True)
-                    self.norms += [(parameter, arrays.EXPONENTIAL, group, up, 1 / up) for group, up in entries]
-            else:
-                columns.append(members * size if len(members) == 1 else members)
-        self.multiplier_counts += [len(columns)] * size
-        self.multipliers += [parameter for cell in zip(*columns, strict=True) for parameter in cell]
+    def add_channel(self, channel: d.Channel[d.Effect]) -> None:
+        for sample in channel.samples:
+            self._add_sample(sample, channel)
+        self.bins += channel.bins
+
+    def _add_sample(self, sample: d.Sample[d.Effect], channel: d.Channel[d.Effect]) -> None:
+        group = len(self.scales)
+        first_cell = len(self.cell_bins)
+        scales: list[Value] = []
+        columns: list[Any] = []  # of slots, one for each bin; -1 is none
+        for effect in sample.modifiers:
+            match effect:
+                case d.Shift():
+                    term = _Term(self.position[effect.parameter], _CODES[effect.interpolation], effect.width)
+                    self.shapes[term].append((first_cell, effect.up, effect.down))
+                case d.Overall():
+                    self._add_norm(effect, group)
+                case d.Scale():
+                    scales.append(effect.value)
+                case d.PerBin():
+                    columns.append([-1 if name is None else self.position[name] for name in effect.factors])
+                case d.BinError():
+                    for i, (name, size) in enumerate(zip(effect.terms, effect.errors.tolist(), strict=True)):
+                        if name is not None and size > 0:
+                            self.errors[self.position[name]].append((group, first_cell + i, size))
+        kinds = {type(effect) for effect in sample.modifiers}
+        if d.LogShift in kinds:
+            columns.append(self.tape.slots(log_shift_factors(sample, self.traced)))
+        if channel.bins == 1 and d.BinError not in kinds:  # as a multiplier, a parameter can be eliminated in its bin
+            columns += [[self.position[value]] for value in scales if isinstance(value, str)]
+            scales = [value for value in scales if not isinstance(value, str)]
+        if sample.floor is not None:
+            self.floors.append((group, sample.floor, sample.yields.sum() if sample.normalised else 0.0))
+
+        scale = evaluate(Operation("multiply", tuple(scales or [1.0])), self.traced, known=self.known)
+        self.scales.append(int(self.tape.slots(scale)))
+        self.cell_bins += range(self.bins, self.bins + channel.bins)
+        by_cell = np.array(columns, dtype=np.int64).reshape(-1, channel.bins).T
+        self.multiplier_counts.append((by_cell >= 0).sum(axis=1))
+        self.multipliers.append(by_cell[by_cell >= 0])
+
+    def _add_norm(self, effect: d.Overall, group: int) -> None:
+        if effect.up == effect.down == 1:
+            return
+        code = _CODES[effect.interpolation]
+        if code == arrays.EXPONENTIAL and abs(effect.up * effect.down - 1) < 1e-14:
+            code = arrays.BLENDED  # the same function, and the solver need not look for a corner
+        width = BLEND_WIDTH if code == arrays.BLENDED else 1.0
+        self.norms[_Term(self.position[effect.parameter], code, width)].append((group, effect.up, effect.down))
 
 
-def _indices(values: Any) -> Indices:
-    return np.array(values, dtype=np.uint32)
+def _offsets(sizes: Any) -> Any:
+    return np.append(0, np.cumsum(sizes))
 
 
-def _offsets(sizes: Any) -> Indices:
-    return _indices(np.concatenate([[0], np.cumsum(sizes)]))
+def _columns(rows: Sequence[Sequence[float]], *names: str) -> dict[str, Any]:
+    """The columns of a table, by name."""
+    return dict(zip(names, np.array(rows, dtype=np.float64).reshape(-1, len(names)).T, strict=True))
 
 
-def _terms(prefix: str, parameter: Any, code: Any, active: Any) -> tuple[Any, dict[str, Any]]:
-    """The order that sorts the active entries into terms, and the terms' arrays."""
-    keys = np.asarray(parameter, dtype=np.int64) * len(_CODES) + np.asarray(code, dtype=np.int64)
-    order = np.flatnonzero(active)[np.argsort(keys[active], kind="stable")]
-    terms, sizes = np.unique(keys[order], return_counts=True)
-    parameters, codes = map(_indices, np.divmod(terms, len(_CODES)))
-    return order, {f"{prefix}_parameter": parameters, f"{prefix}_code": codes, f"{prefix}_start": _offsets(sizes)}
-
-
-def _norm_arrays(entries: list[tuple[int, int, int, float, float]]) -> dict[str, Any]:
-    parameter, code, group, up, down = np.array(entries, dtype=np.float64).reshape(-1, 5).T
-    order, terms = _terms("norm", parameter, code, (up != 1) | (down != 1))
-    up, down, linear = up[order], down[order], code[order] == arrays.LINEAR
-    rise, fall = np.log(up, out=up - 1, where=~linear), np.log(down, out=down - 1, where=~linear)
+def _norm_arrays(terms: dict[_Term, list[tuple[int, float, float]]]) -> dict[str, Any]:
+    sizes = np.array([len(entries) for entries in terms.values()], dtype=np.int64)
+    group, up, down = np.array([entry for entries in terms.values() for entry in entries]).reshape(-1, 3).T
+    linear = np.repeat([term.code == arrays.LINEAR for term in terms], sizes).astype(bool)
+    rise = np.log(up, out=up - 1, where=~linear)
+    fall = np.log(down, out=down - 1, where=~linear)
     ends = np.array([up - 1, up * rise, up * rise**2, down - 1, -down * fall, down * fall**2])
     coefficients = np.vstack([(rise - fall) / 2, (rise + fall) / 2, _MATCH @ ends])
-    return {**terms, "norm_group": _indices(group[order]), "norm_coefficients": np.ascontiguousarray(coefficients)}
+    return {
+        **_columns(list(terms), "norm_parameter", "norm_code", "norm_width"),
+        "norm_start": _offsets(sizes),
+        "norm_group": group,
+        "norm_coefficients": coefficients.T,
+    }
 
 
-def _shape_arrays(entries: list[tuple[int, int, int, Floats, Floats]], nominal: Floats) -> dict[str, Any]:
-    sizes = np.array([len(entry[3]) for entry in entries], dtype=np.int64)
-    heads = np.array([entry[:3] for entry in entries], dtype=np.int64).reshape(-1, 3)
-    parameter, code, cell = np.repeat(heads, sizes, axis=0).T
-    cell = cell + np.arange(len(cell)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    rise, fall = (np.concatenate([[], *(entry[side] for entry in entries)]) - nominal[cell] for side in (3, 4))
-    order, terms = _terms("shape", parameter, code, (rise != 0) | (fall != 0))
-    odd, even = (rise - fall)[order] / 2, (rise + fall)[order] / 2
-    return {**terms, "shape_cell": _indices(cell[order]), "shape_odd": odd, "shape_even": even}
+def _shape_arrays(terms: dict[_Term, list[tuple[int, Array, Array]]], nominal: Array) -> dict[str, Any]:
+    runs = [run for each in terms.values() for run in each]
+    sizes = np.array([len(up) for _, up, _ in runs], dtype=np.int64)
+    first_cells = np.array([first for first, _, _ in runs], dtype=np.int64)
+    cell = np.repeat(first_cells - _offsets(sizes)[:-1], sizes) + np.arange(sizes.sum())
+    rise = np.concatenate([[], *(up for _, up, _ in runs)]) - nominal[cell]
+    fall = np.concatenate([[], *(down for _, _, down in runs)]) - nominal[cell]
+    active = (rise != 0) | (fall != 0)
+    term_start = _offsets(sizes)[_offsets([len(each) for each in terms.values()]).astype(np.int64)]
+    term_sizes = np.diff(_offsets(active)[term_start])
+    kept = [term for term, size in zip(terms, term_sizes, strict=True) if size]
+    return {
+        **_columns(kept, "shape_parameter", "shape_code", "shape_width"),
+        "shape_start": _offsets(term_sizes[term_sizes > 0]),
+        "shape_cell": cell[active],
+        "shape_odd": (rise - fall)[active] / 2,
+        "shape_even": (rise + fall)[active] / 2,
+    }
 
 
-def _constraint_arrays(table: ParameterTable, bins: int) -> dict[str, Any]:
-    lists, column = defaultdict(list), bins
-    for parameter, entry in enumerate(table.entries):
-        if isinstance(entry.constraint, s.Gaussian):
-            lists["gaussian"].append((parameter, column, entry.constraint.sigma**-2))
-        elif isinstance(entry.constraint, s.Poisson):
-            lists["poisson"].append((parameter, column, entry.constraint.scale))
-        column += not isinstance(entry.constraint, s.Unconstrained)
-    found: dict[str, Any] = {}
-    for kind, size in ("gaussian", "precision"), ("poisson", "scale"):
-        parameters, columns, sizes = np.array(lists[kind], dtype=np.float64).reshape(-1, 3).T
-        found |= {f"{kind}_parameter": _indices(parameters), f"{kind}_column": _indices(columns)}
-        found[f"{kind}_{size}"] = sizes.copy()
-    return found
+def _error_arrays(terms: dict[int, list[tuple[int, int, float]]], cell_bins: list[int]) -> dict[str, Any]:
+    entries = [entry for each in terms.values() for entry in each]
+    return {
+        "error_parameter": list(terms),
+        "error_bin": [cell_bins[each[0][1]] for each in terms.values()],
+        "error_start": _offsets([len(each) for each in terms.values()]),
+        **_columns(entries, "error_group", "error_cell", "error_size"),
+    }
 
 
-def own_bins(layout: Layout, parameters: int) -> Any:
-    """For each parameter, the one bin that it multiplies, or -1 if it acts in several bins or in another way."""
-    bins = np.repeat(layout.cell_bin, np.diff(layout.multiplier_start)).astype(np.int64)
-    first, last = np.full(parameters, len(layout.bin_used)), np.full(parameters, -1)
-    np.minimum.at(first, layout.multiplier_parameter, bins)
-    np.maximum.at(last, layout.multiplier_parameter, bins)
+def _constraint_arrays(parameters: Sequence[d.Parameter], bins: int) -> dict[str, Any]:
+    gaussian = []
+    poisson = []
+    constrained = [(i, parameter.constraint) for i, parameter in enumerate(parameters) if parameter.is_constrained]
+    for column, (i, constraint) in enumerate(constrained, start=bins):
+        if isinstance(constraint, d.Gaussian):
+            gaussian.append((i, column, constraint.sigma**-2, (constraint.sigma_below or constraint.sigma) ** -2))
+        elif isinstance(constraint, d.Poisson):
+            poisson.append((i, column, constraint.scale))
+    return {
+        **_columns(gaussian, "gaussian_parameter", "gaussian_column", "gaussian_precision", "gaussian_precision_below"),
+        **_columns(poisson, "poisson_parameter", "poisson_column", "poisson_scale"),
+    }
+
+
+def own_bins(layout: Layout) -> NDArray[np.int64]:
+    """For each parameter, the one bin that it multiplies or adds to, or -1 if it acts in several or in another way."""
+    slots = np.append(layout.multiplier_slot, layout.error_parameter)
+    bins = np.append(np.repeat(layout.cell_bin, np.diff(layout.multiplier_start)), layout.error_bin)
+    first = np.full(len(layout.slot_start), len(layout.bin_used))
+    last = np.full(len(layout.slot_start), -1)
+    np.minimum.at(first, slots, bins)
+    np.maximum.at(last, slots, bins)
     own = np.where(first == last, first, -1)
-    own[0] = own[layout.norm_parameter] = own[layout.shape_parameter] = -1
-    return own
+    for others in (
+        layout.norm_parameter,
+        layout.shape_parameter,
+        layout.group_scale,
+        layout.tape_left,
+        layout.tape_right,
+    ):
+        own[others] = -1
+    return own[: layout.parameters]

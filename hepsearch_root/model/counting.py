@@ -32,6 +32,7 @@ def counting(
         constraint, measured, start = s.Poisson(tau), m, max(m, 0.5) / tau
 
     signal = s.Sample("signal", [1.0], (s.NormFactor("mu"),))
+    background: s.Sample[s.Modifier]
     if constraint is None:
         background, settings, auxiliary = s.Sample("background", [start]), [], {}
     else:

@@ -1,8 +1,10 @@
 """The compiled likelihood."""
 
 import copy
-import hashlib
-from functools import cached_property
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,14 +13,18 @@ from hepsearch_root.errors import ComputationError, InputError, ModelError, sugg
 from hepsearch_root.model.compiler import compile_layout, own_bins
 from hepsearch_root.model.curvature import Curvature
 from hepsearch_root.model.data import Data
+from hepsearch_root.model.description import Array, Description, Parameter
 from hepsearch_root.model.kernels import batches
 from hepsearch_root.model.kernels.arrays import State, new_state
 from hepsearch_root.model.observables import Observables
-from hepsearch_root.model.parameters import ParameterTable
-from hepsearch_root.model.spec import Array, ModelSpec
+
+Kept = TypeVar("Kept")
 
 POI = 0
-"""The position of the signal strength among the parameters."""
+"""The position of the tested parameter, the signal strength mu, among those of a compiled model."""
+
+MAX_SHARED = 5_000
+"""The limit on the parameters that act in more than one bin, whose covariance matrix is dense."""
 
 MAX_JACOBIAN = 100_000_000
 """The limit on bins x parameters that act in more than one bin."""
@@ -40,30 +46,89 @@ class Model:
     datasets, they are rows, and a single row stands for all.
     """
 
-    def __init__(self, spec: ModelSpec, table: ParameterTable) -> None:
-        self.spec, self.parameters = spec, tuple(table.entries)
-        self.layout = layout = compile_layout(spec, table)
-        self.names = tuple(parameter.name for parameter in self.parameters)
-        self.start = np.array([parameter.value for parameter in self.parameters], dtype=np.float64)
-        self.lower, self.upper = np.array([parameter.bounds for parameter in self.parameters], dtype=float).T.copy()
-        self.fixed = np.array([parameter.fixed for parameter in self.parameters], dtype=np.bool_)
-        self.bins = len(layout.bin_used)
-        self.own_bin = own_bins(layout, len(self.names))
-        """For each parameter, the one bin that it acts in, or -1."""
-        if (shared := int((self.own_bin < 0).sum())) * self.bins > MAX_JACOBIAN:
-            raise ModelError(
-                f"the model has {self.bins:,} bins and {shared:,} parameters that span bins; "
-                f"the limit on their product is {MAX_JACOBIAN:,}"
-            )
-        self.constrained = np.sort(np.concatenate([layout.gaussian_parameter, layout.poisson_parameter])).astype(int)
+    def __init__(self, spec: Description, parameters: Sequence[Parameter], pois: int) -> None:
+        """`parameters` are those of `spec` as they are to be fitted, and the first `pois` of them are of interest."""
+        self.spec = spec
+        self.parameters = tuple(parameters)
+        self.layout, self.inputs = compile_layout(spec.channels, parameters)
+        self.names = tuple(parameter.name for parameter in parameters)
+        self.pois = self.names[:pois]
+        self.start = np.array([parameter.value for parameter in parameters], dtype=np.float64)
+        self.lower = np.array([parameter.bounds[0] for parameter in parameters], dtype=np.float64)
+        self.upper = np.array([parameter.bounds[1] for parameter in parameters], dtype=np.float64)
+        self.fixed = np.array([parameter.fixed for parameter in parameters], dtype=np.bool_)
+        self.bins = len(self.layout.bin_used)
+        self.own_bin = own_bins(self.layout)
+        """For each nuisance parameter, the one bin that it acts in; otherwise -1."""
+        self.own_bin[:pois] = -1
+        _check_size(self.bins, int((self.own_bin < 0).sum()))
+        self.constrained = np.flatnonzero([parameter.is_constrained for parameter in parameters])
         """The parameter that each auxiliary column measures."""
-        sigma = np.zeros(self.bins + len(self.constrained))
-        sigma[layout.gaussian_column] = layout.gaussian_precision**-0.5
-        self.observables = Observables(self.bins, sigma)
+        self.observables = self._observables()
         self._auxiliary_scale = np.ones(len(self.constrained))
-        self._auxiliary_scale[layout.poisson_column.astype(int) - self.bins] = layout.poisson_scale
+        self._auxiliary_scale[self.layout.poisson_column - self.bins] = self.layout.poisson_scale
         edges = np.cumsum([0, *(channel.bins for channel in spec.channels)]).tolist()
         self.channel_bins = {c.name: slice(*edges[i : i + 2]) for i, c in enumerate(spec.channels)}
+        self._blank = np.zeros((1, len(self.observables.sigma)))
+        self._of_thread = threading.local()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_of_thread"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _of_thread=threading.local())
+
+    def _observables(self) -> Observables:
+        layout = self.layout
+        sigma = np.zeros(self.bins + len(self.constrained))
+        sigma[layout.gaussian_column] = layout.gaussian_precision**-0.5
+        # A measurement above its mean has the parameter below it.
+        sigma_above = sigma.copy()
+        sigma_above[layout.gaussian_column] = layout.gaussian_precision_below**-0.5
+        return Observables(self.bins, sigma, sigma_above)
+
+    def for_this_thread(self, name: str, make: Callable[[], Kept]) -> Kept:
+        """Working arrays, which are made once for each thread."""
+        if not hasattr(self._of_thread, name):
+            setattr(self._of_thread, name, make())
+        return getattr(self._of_thread, name)
+
+    @property
+    def state(self) -> State:
+        return self.for_this_thread("state", lambda: new_state(self.layout, 1))
+
+    @property
+    def size(self) -> int:
+        """A measure of what one evaluation costs."""
+        return self.layout.size
+
+    @property
+    def cells(self) -> int:
+        """The number of yields: one for each sample in each bin."""
+        return len(self.layout.cell_bin)
+
+    @property
+    def bin_used(self) -> NDArray[np.bool_]:
+        """Which bins count in the likelihood."""
+        return self.layout.bin_used != 0
+
+    @property
+    def shifting(self) -> NDArray[np.int32]:
+        """The parameters that add to yields, and so can fill a bin that is nominally empty."""
+        return np.append(self.layout.shape_parameter, self.layout.error_parameter)
+
+    @property
+    def interpolated(self) -> NDArray[np.int32]:
+        """The parameters that are interpolated between two variations, which can give the likelihood several minima."""
+        return np.union1d(self.layout.norm_parameter, self.layout.shape_parameter)
+
+    @property
+    def constraint_information(self) -> Array:
+        """The inverse variance that each parameter has from its constraint; for a count, at a value of 1."""
+        information = np.zeros(len(self.names))
+        information[self.layout.gaussian_parameter] = self.layout.gaussian_precision
+        information[self.layout.poisson_parameter] = self.layout.poisson_scale
+        return information
 
     @property
     def has_nuisances(self) -> bool:
@@ -82,34 +147,22 @@ class Model:
     def without_bins(self, left_out: NDArray[np.bool_]) -> "Model":
         """The same model, with a likelihood that ignores these bins."""
         model = copy.copy(self)
-        model.layout = self.layout._replace(bin_used=self.layout.bin_used & ~left_out)
-        vars(model).pop("digest", None)
+        model.layout = replace(self.layout, bin_used=self.bin_used & ~left_out)
         return model
-
-    @cached_property
-    def digest(self) -> str:
-        """A checksum of all that defines the likelihood, in single precision."""
-        checksum = hashlib.sha256()
-        for array in *self.layout, self.lower, self.upper, self.fixed, self.start[self.fixed]:
-            checksum.update(repr(array.shape).encode() + (array.astype("<f4") + 0.0).tobytes())
-        return checksum.hexdigest()
-
-    def new_state(self) -> State:
-        return new_state(self.layout, len(self.names))
 
     def expected(self, theta: ArrayLike) -> Array:
         """The expected count of each bin, for one point or for rows of points."""
         points = self._points(theta)
         rates = np.empty((len(points), self.bins))
-        batches.values(self.layout, self.new_state(), points, self._blank, np.empty(len(points)), rates, _NO_ROWS)
+        batches.values(self.layout, self.state, points, self._blank, np.empty(len(points)), rates, _NO_ROWS)
         return rates if np.ndim(theta) == 2 else rates[0]
 
     def sample_yields(self, theta: ArrayLike) -> dict[str, Array]:
         """For each channel, the yields at one point as an array of (sample, bin)."""
-        state = self.new_state()
-        batches.values(self.layout, state, self._points(theta)[:1], self._blank, np.empty(1), _NO_ROWS, _NO_ROWS)
+        self.expected(self._points(theta)[:1])
+        factors = np.repeat(self.state.group_factor[:, 0], np.diff(self.layout.group_start))
         ends = np.cumsum([channel.bins * len(channel.samples) for channel in self.spec.channels])
-        pieces = zip(self.spec.channels, np.split(state.cell_yield, ends[:-1]), strict=True)
+        pieces = zip(self.spec.channels, np.split(factors * self.state.cell_base[:, 0], ends[:-1]), strict=True)
         return {channel.name: cells.reshape(-1, channel.bins) for channel, cells in pieces}
 
     def means(self, theta: ArrayLike) -> Array:
@@ -135,7 +188,7 @@ class Model:
         """-ln L in deviance form (0 for a perfect fit), one value for each row. Impossible data give infinity."""
         points = self._points(theta)
         nll = np.empty(self.check_shapes(points, data))
-        batches.values(self.layout, self.new_state(), points, data.values, nll, _NO_ROWS, _NO_ROWS)
+        batches.values(self.layout, self.state, points, data.values, nll, _NO_ROWS, _NO_ROWS)
         return nll
 
     def nll_and_gradient(self, theta: ArrayLike, data: Data) -> tuple[Array, Array]:
@@ -143,23 +196,23 @@ class Model:
         points = self._points(theta)
         nll = np.empty(self.check_shapes(points, data))
         gradients = np.empty((len(nll), len(self.names)))
-        batches.values(self.layout, self.new_state(), points, data.values, nll, _NO_ROWS, gradients)
+        batches.values(self.layout, self.state, points, data.values, nll, _NO_ROWS, gradients)
         return nll, gradients
 
     def rate_derivatives(self, theta: ArrayLike, directions: ArrayLike) -> Array:
         """The derivative of the expected counts at one point, along each row of `directions`."""
-        vectors, point = self._points(directions), self._points(theta)[0]
+        vectors = self._points(directions)
         changes = np.empty((len(vectors), self.bins))
-        batches.products(self.layout, self.new_state(), point, self._blank[0], vectors, _NO_ROWS, changes)
+        self.nll_and_gradient(self._points(theta)[:1], Data(self._blank, self.bins))
+        batches.products(self.layout, self.state, vectors, _NO_ROWS, changes)
         return changes
 
     def hessian_times(self, theta: ArrayLike, data: Data, directions: ArrayLike) -> Array:
         """The Hessian at one point, for one dataset, times each row of `directions`."""
-        vectors, point = self._points(directions), self._points(theta)[0]
-        self.check_shapes(vectors[:1], data)
+        vectors = self._points(directions)
         products = np.empty_like(vectors)
-        if len(vectors):
-            batches.products(self.layout, self.new_state(), point, data.values[0], vectors, products, _NO_ROWS)
+        self.nll_and_gradient(self._points(theta)[:1], data[:1])
+        batches.products(self.layout, self.state, vectors, products, _NO_ROWS)
         return products
 
     def hessian(self, theta: ArrayLike, data: Data) -> Array:
@@ -185,10 +238,6 @@ class Model:
         blocks = columns[table, len(shared) :] + (table < 0)[:, :, None] * np.eye(table.shape[1])
         return Curvature(shared, table, columns[shared, : len(shared)], columns[table, : len(shared)], blocks)
 
-    @property
-    def _blank(self) -> Array:
-        return np.zeros((1, len(self.observables.sigma)))
-
     def _points(self, theta: ArrayLike) -> Array:
         points = np.require(np.atleast_2d(theta), np.float64, ["C", "W"])
         if points.ndim != 2 or points.shape[1] != len(self.names):
@@ -201,6 +250,16 @@ class Model:
             raise InputError(f"this model's data have {columns} columns, not {data.values.shape[1]}")
         if 1 not in (len(self._points(points)), len(data)) and len(points) != len(data):
             raise InputError(f"{len(points)} points do not match {len(data)} datasets")
-        if np.isnan(data.counts[:1, self.layout.bin_used]).any():
+        if np.isnan(data.counts[:1, self.bin_used]).any():
             raise InputError("the likelihood cannot be evaluated on blinded data")
         return len(data) if len(points) == 1 else len(points)
+
+
+def _check_size(bins: int, shared: int) -> None:
+    if shared > MAX_SHARED:
+        raise ModelError(f"the model has {shared:,} parameters that are not per-bin; the limit is {MAX_SHARED:,}")
+    if shared * bins > MAX_JACOBIAN:
+        raise ModelError(
+            f"the model has {bins:,} bins and {shared:,} parameters that span bins; "
+            f"the limit on their product is {MAX_JACOBIAN:,}"
+        )

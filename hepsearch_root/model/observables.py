@@ -13,10 +13,23 @@ from hepsearch_root.model.spec import Array
 
 @dataclass(frozen=True, eq=False)
 class Observables:
-    """The columns of `Data`. `sigma` is the width of a Gaussian column, and 0 for a Poisson one."""
+    """The columns of `Data`. `sigma` is the width of a Gaussian column, and 0 for a Poisson one.
+
+    A *split* Gaussian column has another width, `sigma_above`, above its most probable value, which counts as its mean.
+    """
 
     bins: int
     sigma: Array
+    sigma_above: Array | None = None
+
+    @cached_property
+    def split(self) -> NDArray[np.intp]:
+        """The split columns. The logarithm of their density is not linear in the data, so they cannot be tilted."""
+        return np.flatnonzero(self._above != self.sigma)
+
+    @property
+    def _above(self) -> Array:
+        return self.sigma if self.sigma_above is None else self.sigma_above
 
     @cached_property
     def poisson(self) -> NDArray[np.bool_]:
@@ -28,13 +41,18 @@ class Observables:
         values[:, poisson] = rng.poisson(means[..., poisson], (size, int(poisson.sum())))
         noise = rng.standard_normal((size, int((~poisson).sum())))
         values[:, ~poisson] = means[..., ~poisson] + self.sigma[~poisson] * noise
+        for column in self.split:
+            below, above = self.sigma[column], self._above[column]
+            sides = np.where(rng.random(size) < above / (below + above), above, -below)
+            values[:, column] = means[..., column] + sides * np.abs(rng.standard_normal(size))
         return Data(values, self.bins)
 
     def log_density(self, values: Array, means: Array) -> Array:
         """The log probability (or density) of each value, column by column. The arguments broadcast."""
         with np.errstate(divide="ignore", invalid="ignore"):
             counts = special.xlogy(values, means) - means - special.gammaln(values + 1)
-            measured = -0.5 * ((values - means) / self.sigma) ** 2 - np.log(np.sqrt(2 * np.pi) * self.sigma)
+            widths = np.where(values > means, self._above, self.sigma)
+            measured = -0.5 * ((values - means) / widths) ** 2 - np.log(np.sqrt(np.pi / 2) * (self.sigma + self._above))
         return np.where(self.poisson, counts, measured)
 
     def log_ratio(self, data: Data, means: Array, reference: Array) -> Array:
@@ -47,8 +65,13 @@ class Observables:
         slope = np.zeros(len(means))
         slope[usable] = np.log(means[usable] / reference[usable])
         slope[~poisson] = shift[~poisson] / self.sigma[~poisson] ** 2
+        slope[self.split] = 0.0
         offset = shift[poisson].sum() + slope[~poisson] @ (means + reference)[~poisson] / 2
         ratio = np.einsum("ij,j->i", data.values, slope) - offset
+        if len(split := self.split):
+            law = Observables(0, self.sigma[split], self._above[split])
+            values = data.values[:, split]
+            ratio += (law.log_density(values, means[split]) - law.log_density(values, reference[split])).sum(axis=1)
         if (vanishing := poisson & (means == 0) & (reference > 0)).any():
             ratio[data.values[:, vanishing].any(axis=1)] = -np.inf
         return ratio

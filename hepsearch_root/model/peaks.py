@@ -12,7 +12,8 @@ from scipy import stats
 from hepsearch_root.errors import InputError, ModelError, suggest
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.background import Background
-from hepsearch_root.model.selection import background_channels, with_channels
+from hepsearch_root.model.description import Scale
+from hepsearch_root.model.edits import background_channels, with_channels
 from hepsearch_root.model.workspace import Workspace
 
 SHAPES = ("gaussian", "crystal_ball")
@@ -65,7 +66,9 @@ class Peak:
 
     def at(self, mass: float, model: Workspace | Background) -> Workspace:
         """The model with this peak as its one signal. The signal strength is then in events."""
-        channels, total, signal = background_channels(model), sum(self.shares.values()), {}
+        channels = background_channels(model)
+        total = sum(self.shares.values())
+        signal: dict[str, list[s.Sample]] = {}
         for channel in channels:
             if (share := self.shares.get(channel.name)) and channel.edges is not None:
                 yields = share / total * self.fractions((channel.edges - mass) / self._sigma(channel.name, mass))
@@ -74,7 +77,7 @@ class Peak:
             raise ModelError(f"a peak at {mass:g} lies outside the bins")
         if isinstance(model, Background):
             return model.with_signal(signal, "events")
-        factor, swapped = (s.NormFactor(model.spec.poi),), []
+        factor, swapped = (Scale(model.poi),), []
         for channel in channels:
             added = [replace(sample, modifiers=factor) for sample in signal.get(channel.name, ())]
             swapped.append(replace(channel, samples=(*added, *channel.samples)))

@@ -1,38 +1,51 @@
-"""The description of a binned likelihood: channels, samples, modifiers and parameters.
+"""HistFactory's way to write a model: channels, samples, and modifiers that imply their parameters.
 
 The expected count of a bin is the sum over its samples of (nominal + shifts) x factors. Modifiers of one name share
 their parameter. A per-bin modifier `name` has the parameters `name[0]`, `name[1]`, ...
 
-Every convention in which ROOT and pyhf differ is a field here. Readers set them; nothing below `io` knows a format.
+A `Workspace` expands a `ModelSpec` once, into the explicit `Description` that everything else works on.
 """
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-import numpy as np
-from numpy.typing import NDArray
+from hepsearch_root.model.description import (
+    Array,
+    Channel,
+    Constraint,
+    Effect,
+    Gaussian,
+    NormInterpolation,
+    Poisson,
+    Sample,
+    ShapeInterpolation,
+    Unconstrained,
+    Values,
+    freeze_arrays,
+)
 
-from hepsearch_root.errors import ModelError
-
-Array = NDArray[np.float64]
-Values = Any
-"""A per-bin field: it takes any list of numbers, and holds a read-only `Array`."""
+__all__ = [
+    "Array",
+    "Channel",
+    "Constraint",
+    "Gaussian",
+    "HistoSys",
+    "Lumi",
+    "ModelSpec",
+    "Modifier",
+    "NormFactor",
+    "NormSys",
+    "Parameter",
+    "Poisson",
+    "Sample",
+    "ShapeFactor",
+    "ShapeSys",
+    "SmoothShape",
+    "StatError",
+    "Unconstrained",
+]
 
 ConstraintKind = Literal["gaussian", "poisson"]
-NormInterpolation = Literal["polynomial", "exponential", "linear"]
-ShapeInterpolation = Literal["polynomial", "linear", "quadratic"]
-
-
-def freeze_arrays(owner: Any, *names: str) -> None:
-    """Turn these fields of a frozen dataclass into read-only float arrays of its own."""
-    for name in names:
-        if (value := getattr(owner, name)) is not None:
-            try:
-                array = np.array(value, dtype=np.float64, ndmin=1)
-            except (TypeError, ValueError) as error:
-                raise ModelError(f"'{getattr(owner, 'name', '')}': {name} must be a list of numbers") from error
-            array.flags.writeable = False
-            object.__setattr__(owner, name, array)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +103,7 @@ class StatError:
 
     `errors` are absolute. The relative width is their quadrature sum over the sum of those samples' yields. A bin whose
     width is zero, or below `threshold`, has a fixed factor. If several channels use the name, each has parameters of
-    its own, numbered on.
+    its own, numbered on. Where the yields cancel, a factor would do nothing, so the error is added instead.
     """
 
     name: str
@@ -135,29 +148,8 @@ class SmoothShape:
         freeze_arrays(self, "basis")
 
 
-Modifier = NormFactor | Lumi | NormSys | HistoSys | StatError | ShapeSys | ShapeFactor | SmoothShape
-
-
-@dataclass(frozen=True)
-class Gaussian:
-    """An auxiliary measurement: Normal(parameter, sigma)."""
-
-    sigma: float
-
-
-@dataclass(frozen=True)
-class Poisson:
-    """An auxiliary count: Poisson(scale x parameter)."""
-
-    scale: float
-
-
-@dataclass(frozen=True)
-class Unconstrained:
-    """No auxiliary measurement."""
-
-
-Constraint = Gaussian | Poisson | Unconstrained
+Modifier = NormFactor | Lumi | NormSys | HistoSys | StatError | ShapeSys | ShapeFactor | SmoothShape | Effect
+"""An explicit effect may stand among them. A `Parameter` declares what it uses, unless another modifier implies it."""
 
 
 @dataclass(frozen=True)
@@ -165,8 +157,8 @@ class Parameter:
     """Settings for a parameter; `None` keeps what its modifier implies.
 
     `name` is one parameter, such as `stat[3]`, or a per-bin modifier, for all its bins. By default factors start at 1
-    and lie in [0, inf), and other parameters start at 0 and have no bounds. The parameter of interest always floats in
-    [0, inf): its declared range is kept only for export.
+    and lie in [0, inf), and other parameters start at 0 and have no bounds. For the range of a parameter of
+    interest, see `Workspace.parameters`.
     """
 
     name: str
@@ -177,44 +169,14 @@ class Parameter:
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
-    name: str
-    yields: Values
-    modifiers: tuple[Modifier, ...] = ()
-
-    def __post_init__(self) -> None:
-        freeze_arrays(self, "yields")
-        object.__setattr__(self, "modifiers", tuple(self.modifiers))
-
-
-@dataclass(frozen=True, eq=False)
-class Channel:
-    """Samples over one list of bins. `edges`, `label` (the axis title) and `bin_labels` serve plots and exports."""
-
-    name: str
-    samples: tuple[Sample, ...]
-    edges: Values | None = None
-    label: str = ""
-    bin_labels: tuple[str, ...] | None = None
-
-    def __post_init__(self) -> None:
-        freeze_arrays(self, "edges")
-        object.__setattr__(self, "samples", tuple(self.samples))
-
-    @property
-    def bins(self) -> int:
-        return len(self.samples[0].yields)
-
-
-@dataclass(frozen=True, eq=False)
 class ModelSpec:
-    """A whole model. `poi` names the `NormFactor` of the signal.
+    """A whole model. `poi` names the parameter of interest, or several, or with `()` none.
 
     With `clip_samples`, a sample's yield is set to 0 where its shifts would make it negative, as ROOT does.
     """
 
-    channels: tuple[Channel, ...]
-    poi: str = "mu"
+    channels: tuple[Channel[Modifier], ...]
+    poi: str | tuple[str, ...] = "mu"
     parameters: tuple[Parameter, ...] = ()
     clip_samples: bool = False
 
@@ -222,9 +184,6 @@ class ModelSpec:
         object.__setattr__(self, "channels", tuple(self.channels))
         object.__setattr__(self, "parameters", tuple(self.parameters))
 
-    def clips(self, sample: Sample) -> bool:
-        """Whether the sample is kept from going negative. One that has no shifts keeps its negative yields."""
-        return self.clip_samples and any(isinstance(modifier, HistoSys) for modifier in sample.modifiers)
-
-    def is_signal(self, sample: Sample) -> bool:
-        return any(isinstance(modifier, NormFactor) and modifier.name == self.poi for modifier in sample.modifiers)
+    @property
+    def pois(self) -> tuple[str, ...]:
+        return (self.poi,) if isinstance(self.poi, str) else tuple(self.poi)

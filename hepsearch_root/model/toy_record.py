@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from hepsearch_root.model.spec import Array
 
+OF_ARRAYS = "arrays:"
+"""Marks a digest of toy format 1. It cannot be computed again, so such toys are recognised by their fits."""
+
 
 @dataclass(frozen=True, eq=False)
 class ToyRecord:

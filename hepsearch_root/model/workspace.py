@@ -1,8 +1,8 @@
 """A model together with what was observed: what every reader returns and every procedure takes."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -10,13 +10,19 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hepsearch_root.errors import ModelError, suggest
-from hepsearch_root.model import spec as s
+from hepsearch_root.model import description as d
 from hepsearch_root.model.data import Data
-from hepsearch_root.model.parameters import ParameterInfo, ParameterTable
-from hepsearch_root.model.validation import check_spec, check_values
+from hepsearch_root.model.description import Array, Description
+from hepsearch_root.model.formulas import degree
+from hepsearch_root.model.histfactory import expand
+from hepsearch_root.model.spec import ModelSpec
+from hepsearch_root.model.validation import check_description, check_values
+from hepsearch_root.model.yields import nominal_yields
 
 if TYPE_CHECKING:
     from hepsearch_root.model.model import Model
+
+Range = tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -27,57 +33,140 @@ class InputFile:
     checksum: str
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, init=False)
 class Workspace:
-    """A validated model and its data.
+    """A validated model, its data, and the parameters of interest.
 
-    `observed` maps each channel to its counts, or to `None` if it is blinded. `auxiliary` maps a constrained parameter
-    to its auxiliary measurement; one that is left out is what the parameter's nominal value predicts. `warnings` are
-    doubts about the input, and `notes` are facts about how it was read; both are passed on to every result. `unit` is
-    the unit of the signal strength, if it has one.
+    Parameters
+    ----------
+    spec
+        The model: a `ModelSpec` of HistFactory modifiers, or an explicit `Description`. The attribute is the latter.
+    observed
+        The counts of each channel, or `None` for one that is blinded.
+    auxiliary
+        The auxiliary measurements of constrained parameters. One that is left out is that of the nominal value.
+    name
+        A title for reports.
+    inputs
+        The files that it was read from.
+    warnings, notes
+        Doubts about the input, and facts about how it was read. Both are passed on to every result.
+    unit
+        The unit of the signal strength, if it has one.
+    pois
+        The parameters of interest, of which the first is tested. By default, those of a `ModelSpec`.
+    poi_ranges
+        Ranges for parameters of interest, in place of the default that `parameters` describes.
+
+    Examples
+    --------
+    >>> from hepsearch_root.model.spec import Channel, ModelSpec, NormFactor, Sample
+    >>> samples = [Sample("signal", [6, 9], [NormFactor("mu")]), Sample("background", [50, 52])]
+    >>> Workspace(ModelSpec([Channel("SR", samples)]), observed={"SR": [51, 48]}, name="example")
+    Workspace('example': 1 channels, 2 bins, 1 parameters)
     """
 
-    spec: s.ModelSpec
+    spec: Description
     observed: Mapping[str, ArrayLike | None]
-    auxiliary: Mapping[str, float] = field(default_factory=dict)
-    name: str = ""
-    inputs: tuple[InputFile, ...] = ()
-    warnings: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-    unit: str = ""
+    auxiliary: Mapping[str, float]
+    name: str
+    inputs: tuple[InputFile, ...]
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+    unit: str
+    pois: tuple[str, ...]
+    poi_ranges: Mapping[str, Range]
 
-    def __post_init__(self) -> None:
-        check_spec(self.spec)
-        names = [channel.name for channel in self.spec.channels]
-        for name in self.observed.keys() - set(names):
-            raise ModelError(f"there are data for '{name}', which is not a channel. {suggest(name, names)}")
-        for channel in self.spec.channels:
-            self._check_channel(channel)
-        self._check_auxiliary()
-        signal = (sample for c in self.spec.channels for sample in c.samples if self.spec.is_signal(sample))
-        if not any(sample.yields.any() for sample in signal):
-            raise ModelError(f"the signal is 0 in every bin, so the data say nothing about '{self.spec.poi}'")
+    def __init__(
+        self,
+        spec: ModelSpec | Description,
+        observed: Mapping[str, ArrayLike | None],
+        auxiliary: Mapping[str, float] | None = None,
+        name: str = "",
+        inputs: tuple[InputFile, ...] = (),
+        warnings: tuple[str, ...] = (),
+        notes: tuple[str, ...] = (),
+        unit: str = "",
+        pois: Sequence[str] | None = None,
+        poi_ranges: Mapping[str, Range] | None = None,
+    ) -> None:
+        if isinstance(spec, ModelSpec):
+            pois = spec.pois if pois is None else pois
+            spec = expand(spec)
+        vars(self).update(
+            spec=spec,
+            observed=observed,
+            auxiliary=auxiliary or {},
+            name=name,
+            inputs=inputs,
+            warnings=warnings,
+            notes=notes,
+            unit=unit,
+            pois=tuple(pois or ()),
+            poi_ranges=poi_ranges or {},
+        )
+        self._check()
 
     def __repr__(self) -> str:
         channels = self.spec.channels
         size = f"{len(channels)} channels, {sum(c.bins for c in channels)} bins, {len(self.parameters)} parameters"
         return f"Workspace({self.name!r}: {size})"
 
+    @property
+    def poi(self) -> str:
+        """The parameter that is tested."""
+        if not self.pois:
+            raise ModelError(
+                "the model has no parameter of interest, and so no signal. A background-only workspace needs a signal "
+                "patch. Otherwise, name a normfactor with the poi option."
+            )
+        return self.pois[0]
+
     @cached_property
-    def _table(self) -> ParameterTable:
-        return ParameterTable(self.spec)
+    def parameters(self) -> list[d.Parameter]:
+        """Every parameter as it is fitted, in the compiled model's order: those of interest come first.
+
+        Unless `poi_ranges` says otherwise, a parameter of interest floats and has no upper bound. Its lower bound is 0,
+        or a declared negative one if the yields are not linear in it.
+        """
+        others = [parameter for parameter in self.spec.parameters if parameter.name not in self.pois]
+        return [*(self._as_fitted(self.spec.by_name[name]) for name in self.pois), *others]
 
     @property
-    def parameters(self) -> list[ParameterInfo]:
-        """Every parameter, in the model's order: the parameter of interest comes first."""
-        return self._table.entries
+    def notes_for_results(self) -> tuple[str, ...]:
+        """The `notes`, and one for each parameter of interest that is not fitted as it was declared."""
+        found = list(self.notes)
+        for fitted in self.parameters[: len(self.pois)]:
+            declared = self.spec.by_name[fitted.name]
+            if fitted.name in self.poi_ranges or (declared.bounds == fitted.bounds and not declared.fixed):
+                continue
+            setting = f"fixed at {declared.value:g}" if declared.fixed else f"in {_range_text(declared.bounds)}"
+            found.append(
+                f"The input has '{fitted.name}' {setting}. As a parameter of interest, it floats in "
+                f"{_range_text(fitted.bounds)}."
+            )
+        return tuple(found)
+
+    def is_signal(self, sample: d.Sample[d.Effect]) -> bool:
+        """Whether a parameter of interest acts on the sample."""
+        return any(name in effect.parameters for effect in sample.modifiers for name in self.pois)
+
+    def is_linear_in(self, name: str) -> bool:
+        """Whether every sample's yields are a straight line in this parameter."""
+        for channel in self.spec.channels:
+            for sample in channel.samples:
+                acting = [effect for effect in sample.modifiers if name in effect.parameters]
+                degrees = [degree(effect.value, name) if isinstance(effect, d.Scale) else math.inf for effect in acting]
+                if sum(degrees) > 1:
+                    return False
+        return True
 
     @cached_property
     def model(self) -> "Model":
         """The compiled likelihood."""
         from hepsearch_root.model.model import Model  # loads numba, which reading and converting do not need
 
-        return Model(self.spec, self._table)
+        return Model(self.spec, self.parameters, len(self.pois))
 
     @property
     def blinded(self) -> tuple[str, ...]:
@@ -87,55 +176,119 @@ class Workspace:
     def data(self) -> Data:
         """The observation as one row. The counts of blinded channels are NaN."""
         counts = np.concatenate([self._counts(channel) for channel in self.spec.channels])
-        measured = [self.measurement(p) for p in self.parameters if not isinstance(p.constraint, s.Unconstrained)]
+        measured = [self.measurement(parameter) for parameter in self.parameters if parameter.is_constrained]
         return Data(np.concatenate([counts, measured]), len(counts))
 
-    def measurement(self, parameter: ParameterInfo) -> float:
+    @cached_property
+    def digest(self) -> str:
+        """A checksum of the likelihood as it is described, and of the data."""
+        return d.checksum_of(self.spec.channels, self.parameters, self.data.values)
+
+    def measurement(self, parameter: d.Parameter) -> float:
         """The auxiliary measurement of a constrained parameter."""
-        scale = parameter.constraint.scale if isinstance(parameter.constraint, s.Poisson) else 1.0
+        scale = parameter.constraint.scale if isinstance(parameter.constraint, d.Poisson) else 1.0
         return self.auxiliary.get(parameter.name, scale * parameter.nominal)
 
-    def _counts(self, channel: s.Channel) -> s.Array:
+    def nominal_values(self, strength: float) -> dict[str, float]:
+        """Values for `nominal_yields`: the parameters of interest at `strength`, and all others where they start."""
+        return {parameter.name: parameter.value for parameter in self.parameters} | dict.fromkeys(self.pois, strength)
+
+    def _as_fitted(self, declared: d.Parameter) -> d.Parameter:
+        is_signed = declared.bounds[0] < 0 and not self.is_linear_in(declared.name)
+        lower, upper = self.poi_ranges.get(declared.name, (declared.bounds[0] if is_signed else 0.0, math.inf))
+        start = 1.0 if declared.value <= 0 <= lower else declared.value  # at 0, a bin of pure signal is impossible
+        return replace(declared, value=min(max(start, lower), upper), bounds=(lower, upper), fixed=lower == upper)
+
+    def _counts(self, channel: d.Channel) -> Array:
         counts = self.observed[channel.name]
         return np.full(channel.bins, np.nan) if counts is None else np.array(counts, dtype=np.float64, ndmin=1)
 
-    def _check_channel(self, channel: s.Channel) -> None:
+    def _check(self) -> None:
+        check_description(self.spec)
+        self._check_pois()
+        names = [channel.name for channel in self.spec.channels]
+        for name in self.observed.keys() - set(names):
+            raise ModelError(f"there are data for '{name}', which is not a channel. {suggest(name, names)}")
+        without_signal = self.nominal_values(0.0)
+        with_signal = self.nominal_values(1.0)
+        for parameter in self.parameters[len(self.pois) :]:  # a free factor can leave 0, wherever it starts
+            if parameter.value == 0 and parameter.nominal == 1 and not parameter.fixed:
+                without_signal[parameter.name] = with_signal[parameter.name] = 1.0
+        for channel in self.spec.channels:
+            self._check_channel(channel, without_signal, with_signal)
+        self._check_auxiliary()
+
+    def _check_pois(self) -> None:
+        declared = self.spec.by_name
+        for name in self.pois:
+            if name not in declared:
+                factors = [name for name, parameter in declared.items() if parameter.kind in ("factor", "other")]
+                raise ModelError(
+                    f"no sample has the parameter of interest '{name}' as a normfactor, so the model has no signal. "
+                    f"A background-only workspace needs a signal patch. Otherwise, name another normfactor. "
+                    f"{suggest(name, factors)}"
+                )
+            if declared[name].is_constrained:
+                raise ModelError(f"the parameter of interest '{name}' cannot have a constraint")
+            if self.pois.count(name) > 1:
+                raise ModelError(f"'{name}' is listed twice as a parameter of interest")
+            if not any(sample.yields.any() for _, sample, effect in self.spec.effects() if name in effect.parameters):
+                raise ModelError(f"the signal is 0 in every bin, so the data say nothing about '{name}'")
+        for name, (lower, upper) in self.poi_ranges.items():
+            if name not in self.pois:
+                raise ModelError(f"'{name}' is given a range, but is no parameter of interest")
+            if not lower <= upper:
+                raise ModelError(f"the range {_range_text((lower, upper))} of '{name}' is not in rising order")
+
+    def _check_channel(
+        self, channel: d.Channel[d.Effect], without_signal: Mapping[str, float], with_signal: Mapping[str, float]
+    ) -> None:
         where = f"channel '{channel.name}'"
         if channel.name not in self.observed:
             raise ModelError(f"{where} has no observed data")
-        nominal = [
-            (self.spec.is_signal(sample), sample.yields.clip(0) if self.spec.clips(sample) else sample.yields)
-            for sample in channel.samples
-        ]
-        background = sum((yields for is_signal, yields in nominal if not is_signal), np.zeros(channel.bins))
-        signal = sum((yields for is_signal, yields in nominal if is_signal), np.zeros(channel.bins))
+        background = np.zeros(channel.bins)
+        total = np.zeros(channel.bins)
+        for sample in channel.samples:
+            yields = nominal_yields(sample, with_signal)
+            total += yields
+            yields = nominal_yields(sample, without_signal) if self.is_signal(sample) else yields
+            if not np.isfinite(yields).all():
+                raise ModelError(
+                    f"{where}, sample '{sample.name}': its yields are undefined without signal, at the starting "
+                    "values of the other parameters"
+                )
+            background += yields
         if (index := _first(background < 0)) is not None:
-            negative = ", ".join(f"'{sample.name}'" for sample in channel.samples if sample.yields[index] < 0)
+            negative = [x.name for x in channel.samples if nominal_yields(x, without_signal)[index] < 0]
             raise ModelError(
-                f"{where}, bin {index}: the total background is {background[index]:g} (negative in {negative}), "
-                "which is not a Poisson mean. Merge the bin with a neighbour."
+                f"{where}, bin {index}: the total background is {background[index]:g} (negative in "
+                f"{', '.join(map(repr, negative))}), which is not a Poisson mean. Merge the bin with a neighbour."
             )
-        if (index := _first((background == 0) & (signal < 0))) is not None:
+        if (index := _first((background == 0) & (total < 0))) is not None:
             raise ModelError(
-                f"{where}, bin {index}: the signal is {signal[index]:g} and there is no background, so the "
+                f"{where}, bin {index}: the signal is {total[index]:g} and there is no background, so the "
                 "prediction is negative for any signal strength. Merge the bin with a neighbour."
             )
         if self.observed[channel.name] is not None:
             counts = self._counts(channel)
             check_values(counts, channel.bins, where, "the observed count", signed=False)
-            if (index := _first((counts > 0) & (background == 0) & (signal == 0))) is not None:
+            if (index := _first((counts > 0) & (background == 0) & (total == 0))) is not None:
                 raise ModelError(
                     f"{where}, bin {index}: the observed count is {counts[index]:g} where the samples predict 0, "
                     "so the likelihood is 0 whatever the parameters. Merge the bin with a neighbour."
                 )
 
     def _check_auxiliary(self) -> None:
-        constrained = {p.name: p for p in self.parameters if not isinstance(p.constraint, s.Unconstrained)}
+        constrained = {parameter.name: parameter for parameter in self.parameters if parameter.is_constrained}
         for name, value in self.auxiliary.items():
             if name not in constrained:
                 raise ModelError(f"'{name}' has an auxiliary value but no constraint. {suggest(name, constrained)}")
-            if not math.isfinite(value) or (value < 0 and isinstance(constrained[name].constraint, s.Poisson)):
+            if not math.isfinite(value) or (value < 0 and isinstance(constrained[name].constraint, d.Poisson)):
                 raise ModelError(f"parameter '{name}': {value:g} cannot be its auxiliary measurement")
+
+
+def _range_text(bounds: Range) -> str:
+    return f"[{bounds[0]:g}, {bounds[1]:g}]"
 
 
 def _first(mask: NDArray[np.bool_]) -> int | None:

@@ -6,7 +6,8 @@ import numpy as np
 
 from hepsearch_root.fitting.fitter import Fitter
 from hepsearch_root.fitting.profile import Profile
-from hepsearch_root.model import spec as s
+from hepsearch_root.model import description as d
+from hepsearch_root.model.edits import with_samples
 from hepsearch_root.model.model import POI
 from hepsearch_root.model.workspace import Workspace
 
@@ -14,12 +15,12 @@ REACH = 5.0
 """In standard deviations: how far the systematics are followed."""
 
 
-def samples_that_go_negative(spec: s.ModelSpec) -> list[str]:
+def samples_that_go_negative(spec: d.Description) -> list[str]:
     """The samples that their shifts, taken together, can push below 0."""
     found = []
     for channel in spec.channels:
         for sample in channel.samples:
-            templates = np.array([(m.up, m.down) for m in sample.modifiers if isinstance(m, s.HistoSys)])
+            templates = np.array([(m.up, m.down) for m in sample.modifiers if isinstance(m, d.Shift)])
             if len(templates):
                 sizes = np.abs(templates - sample.yields).max(axis=1)
                 if (sample.yields < REACH * np.linalg.norm(sizes, axis=0)).any():
@@ -33,7 +34,8 @@ def clipping_effect(workspace: Workspace) -> float:
     That is the shift of the significance, best fit and limit, in standard deviations. A blinded model is tried on its
     nominal background.
     """
-    clipped, plain = (replace(workspace, spec=replace(workspace.spec, clip_samples=x)).model for x in (True, False))
+    clipped = _with_floor(workspace, 0.0).model
+    plain = _with_floor(workspace, None).model
     background = clipped.start.copy()
     background[POI] = 0.0
     data = clipped.asimov(background) if workspace.blinded else workspace.data
@@ -45,3 +47,11 @@ def clipping_effect(workspace: Workspace) -> float:
         if roots[0] < -2:
             break
     return shift
+
+
+def _with_floor(workspace: Workspace, floor: float | None) -> Workspace:
+    def edited(sample: d.Sample[d.Effect]) -> d.Sample[d.Effect]:
+        is_shifted = any(isinstance(effect, d.Shift) for effect in sample.modifiers)
+        return replace(sample, floor=floor) if is_shifted else sample
+
+    return with_samples(workspace, edited)

@@ -66,7 +66,7 @@ class Method(Result):
             failed_fits=tally[Status.FAILED],
             version=__version__,
             inputs=experiment.workspace.inputs,
-            notes=experiment.workspace.notes + engine.notes,
+            notes=experiment.workspace.notes_for_results + engine.notes,
         )
 
     def tables(self) -> list[Table]:

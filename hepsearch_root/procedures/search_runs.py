@@ -37,7 +37,7 @@ def run_fit(experiment: Experiment, minos: Sequence[str], checks: Checks) -> res
         fit=found,
         diagnostics=diagnostics,
         minimizer=experiment.fitter.minimizer,
-        notes=workspace.notes,
+        notes=workspace.notes_for_results,
         warnings=doubts_about(experiment) + found.doubts() + doubts(diagnostics),
         workspace=workspace,
     )

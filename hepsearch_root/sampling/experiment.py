@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hepsearch_root.errors import ComputationError, InputError
+from hepsearch_root.errors import ComputationError, InputError, NotApplicableError
 from hepsearch_root.execution.executor import Executor
 from hepsearch_root.fitting.fitter import Fitter, Minimizer
 from hepsearch_root.fitting.profile import Profile
@@ -21,6 +21,16 @@ class OutOfReachError(ComputationError):
     """The engine cannot resolve a probability this far from the bulk of the ensemble."""
 
 
+def check_answerable(workspace: Workspace) -> None:
+    """Refuse a model whose tested parameter the methods cannot follow: they need yields that are linear in it."""
+    tested = workspace.poi
+    if not workspace.is_linear_in(tested) or workspace.parameters[POI].bounds != (0, math.inf):
+        raise NotApplicableError(
+            f"the signal is not linear in '{tested}', or its range is not [0, inf), so that the best fit, the limits "
+            "and the intervals could be wrong. Take the factor on the signal as the parameter of interest."
+        )
+
+
 class Experiment:
     """Holds the fits that all methods share. It is a cache: use one from a single thread.
 
@@ -34,6 +44,7 @@ class Experiment:
     """
 
     def __init__(self, workspace: Workspace, minimizer: Minimizer = "newton", executor: Executor | None = None) -> None:
+        check_answerable(workspace)
         self.workspace, self.model, self.executor = workspace, workspace.model, executor or Executor()
         self.fitter = Fitter(self.model, minimizer)
         self.blinded = bool(workspace.blinded)

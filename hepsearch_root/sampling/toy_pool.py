@@ -11,7 +11,7 @@ from hepsearch_root.fitting.fits import BEST_MU, BEST_NLL, Fits, Rows
 from hepsearch_root.fitting.newton import Status
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.spec import Array
-from hepsearch_root.model.toy_record import ToyRecord, ToySet
+from hepsearch_root.model.toy_record import OF_ARRAYS, ToyRecord, ToySet
 from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.experiment import Experiment
 
@@ -24,10 +24,29 @@ MAX_VALUES = 600_000_000
 VALUES_BESIDE_DATA = 100
 """What each toy needs beside its data, as measured: its fits, and copies of its weight in each jackknife replica."""
 
+REFITTED = 16
+SAME_NLL = 1e-4
+"""How many toys of format 1 are fitted again for each ensemble, and how closely they must agree."""
 
-def digest_of(experiment: Experiment) -> str:
-    observed = experiment.workspace.data.values.astype("<f4").tobytes()
-    return hashlib.sha256(experiment.model.digest.encode() + observed).hexdigest()
+
+def belongs_to(experiment: Experiment, toys: ToySet) -> bool:
+    """Whether stored toys were thrown and fitted for this model and these data.
+
+    Toys of format 1 are if this model gives their stored fits again. `ToyPool.take` then checks where they were thrown.
+    """
+    if not toys.digest.startswith(OF_ARRAYS):
+        return toys.digest == experiment.workspace.digest
+    differences = []
+    for record in toys.records:
+        if len(record.means) != len(experiment.model.observables.sigma):
+            return False
+        for mu, stored in (None, record.best_nll), *list(record.nll.items())[-2:]:
+            rows = np.flatnonzero(np.isfinite(stored))[:REFITTED]
+            data = Data(record.values[rows], experiment.model.bins)
+            if len(rows):
+                differences += list(experiment.fitter.fit(data, experiment.observed.point(mu), mu).nll - stored[rows])
+    # A few fits may end in another local minimum.
+    return bool((np.abs(differences) < SAME_NLL).sum() >= 0.9 * len(differences))
 
 
 def throw(experiment: Experiment, ensemble: Ensemble, seed: int, chunks: range) -> Data:
@@ -113,7 +132,7 @@ class ToyPool:
                 nll = {mu: column for mu, column in columns.items() if isinstance(mu, float)}
                 statuses = tuple(fits.tally[status] for status in Status)
                 records.append(ToyRecord(label, seed, self._means[label], fits.data.values, *best, nll, statuses))
-        return ToySet(digest_of(self.experiment), tuple(records))
+        return ToySet(self.experiment.workspace.digest, tuple(records))
 
     def _fits(self, data: Data) -> Fits:
         experiment = self.experiment

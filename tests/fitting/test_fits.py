@@ -200,8 +200,8 @@ def test_profile_scan():
 def break_newton(monkeypatch, every):
     real = fitter_module.newton
 
-    def broken(model, data, starts, fixed):
-        found = real(model, data, starts, fixed)
+    def broken(model, data, starts, fixed, **options):
+        found = real(model, data, starts, fixed, **options)
         rows = slice(every - 1, None, every)
         found.status[rows], found.points[rows] = Status.FAILED, starts[0]
         found.nll[rows] = model.nll(starts[0], data)[rows]

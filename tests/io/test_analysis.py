@@ -441,7 +441,7 @@ def test_alternative_signals_share_one_pass_and_one_background(write, opened):
 def test_a_background_with_no_signal(write):
     background = read_background(write(samples__signal=None), Executor())
     workspace = background.with_signal({"SR": [spec.Sample("peak", [0, 1, 0])]})
-    assert workspace.spec.is_signal(sample(workspace, "SR", "peak"))
+    assert workspace.is_signal(sample(workspace, "SR", "peak"))
     assert_top(workspace, expected(TOP, IN_SR, W))
 
 

@@ -1,24 +1,31 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from models import MU, everything, one_channel, pitfall, plain_nll, random_point
+from models import MU, everything, one_channel, pitfall, plain_nll, random_point, with_every_stage
 
 import hepsearch_root as hs
 from hepsearch_root.model import spec as s
+from hepsearch_root.model.edits import with_samples
 
 VARIANTS = [
     {},
     {"norm": "exponential", "shape": "linear", "constraint": "poisson"},
     {"norm": "linear", "shape": "quadratic"},
     {"clip": True, "size": 0.8},
+    None,
 ]
+
+
+def variant(seed, options):
+    return with_every_stage(seed) if options is None else everything(seed, **options)
 
 
 @pytest.mark.parametrize("options", VARIANTS)
 @pytest.mark.parametrize("seed", range(3))
 def test_nll_differences_match_a_plain_implementation(options, seed):
-    workspace, rng = everything(seed, **options), np.random.default_rng(seed)
+    workspace, rng = variant(seed, options), np.random.default_rng(seed)
     points = [random_point(workspace.model, rng) for _ in range(6)]
     ours, plain = workspace.model.nll(points, workspace.data), np.array([plain_nll(workspace, x) for x in points])
     assert np.isfinite(ours).all()
@@ -28,11 +35,11 @@ def test_nll_differences_match_a_plain_implementation(options, seed):
 @pytest.mark.parametrize("options", VARIANTS)
 @pytest.mark.parametrize("zero_factors", [False, True])
 def test_derivatives_match_finite_differences(options, zero_factors):
-    workspace = everything(1, **options)
+    workspace = variant(1, options)
     model, data = workspace.model, workspace.data
     point = random_point(model, np.random.default_rng(5))
     if zero_factors:
-        point[[0, model.index("free[1]")]] = 0
+        point[[0, model.index("free[1]" if options is not None else "k")]] = 0
     steps = 1e-6 * np.eye(len(point))
     (up, up_gradient), (down, down_gradient) = (model.nll_and_gradient(point + x, data) for x in (steps, -steps))
     np.testing.assert_allclose(model.nll_and_gradient(point, data)[1][0], (up - down) / 2e-6, rtol=1e-5, atol=1e-5)
@@ -95,7 +102,6 @@ def test_toys_fluctuate_main_and_auxiliary_data():
 def test_a_model_survives_pickling():
     workspace = everything(0)
     copy = pickle.loads(pickle.dumps(workspace.model))  # noqa: S301
-    assert copy.digest == workspace.model.digest != everything(1).model.digest
     assert copy.nll(copy.start, workspace.data) == workspace.model.nll(copy.start, workspace.data)
 
 
@@ -124,3 +130,47 @@ def test_what_cannot_be_a_likelihood_is_refused_by_name(build, words):
     with pytest.raises(hs.InputError) as refusal:
         build()
     assert [word for word in words if word not in str(refusal.value)] == []
+
+
+def test_the_digest_follows_the_likelihood_and_not_its_labels():
+    workspace = everything(0)
+    labelled = with_samples(workspace, lambda sample: replace(sample, label="a label"))
+    floored = with_samples(workspace, lambda sample: replace(sample, floor=0.0))
+    assert workspace.digest == everything(0).digest == labelled.digest
+    assert (
+        len({each.digest for each in (workspace, floored, everything(1), replace(workspace, auxiliary={"k": 3}))}) == 4
+    )
+
+
+@pytest.mark.parametrize("constraint", ["gaussian", "poisson"])
+def test_weights_that_cancel_keep_their_error(constraint):
+    samples = [
+        s.Sample("sig", [5], [MU]),
+        s.Sample("bkg", [40]),
+        s.Sample("nlo", [0], [s.StatError("st", [4], constraint)]),
+    ]
+    fit = hs.fit(hs.Workspace(s.ModelSpec([s.Channel("sr", samples)]), {"sr": [48]})).fit
+    assert (fit.mu_hat, fit.mu_error) == pytest.approx((8 / 5, np.sqrt(48 + 16) / 5), rel=1e-4)
+
+
+def test_a_split_gaussian_is_drawn_and_reweighted_by_its_own_law():
+    model = with_every_stage(0).model
+    column = model.bins + list(model.constrained).index(model.index("k"))
+    toys = model.sample(model.start, np.random.default_rng(0), 40_000)
+    assert (toys.values[:, column] > 1).mean() == pytest.approx(0.1 / 0.3, abs=0.01)
+    other = model.start + 0.05 * (np.array(model.names) == "k")
+    ratio = model.observables.log_ratio(toys[:50], model.means(other), model.means(model.start))
+    np.testing.assert_allclose(ratio, model.nll(model.start, toys[:50]) - model.nll(other, toys[:50]), atol=1e-9)
+
+
+def test_a_setting_for_mu_that_is_not_followed_is_said():
+    workspace = one_channel([1], [5], [30], parameters=[s.Parameter("mu", bounds=(-2, 10))])
+    result = hs.fit(workspace)
+    assert result.fit.mu_hat == pytest.approx(25)
+    assert "'mu' in [-2, 10]" in result.notes[0]
+
+
+def test_too_many_systematics_are_refused_before_any_dense_matrix():
+    workspace = one_channel([1], [5], [3], *(s.NormSys(f"x{i}", 1.001, 0.999) for i in range(5001)))
+    with pytest.raises(hs.InputError, match="the limit is 5,000"):
+        hs.fit(workspace)

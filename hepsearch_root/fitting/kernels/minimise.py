@@ -1,167 +1,194 @@
-"""The minimiser: Newton steps with a line search, away from saddles and into corners."""
+"""The minimiser: Newton steps with a line search, away from saddles, into corners, and on to other local minima.
+
+All lanes take a step together. Then each decides alone what it does next, and one whose fit has ended takes the next
+dataset. What a lane computes never depends on the others, so a dataset's result is the same in any batch.
+"""
 
 import math
 
-from hepsearch_root.fitting.kernels.preconditioner import dot
-from hepsearch_root.fitting.kernels.scratch import Scratch
-from hepsearch_root.fitting.kernels.step import newton_step
-from hepsearch_root.fitting.kernels.wells import promising_well
-from hepsearch_root.model.kernels.arrays import SHARP, Flags, Floats, Indices, Layout, State
+from hepsearch_root.fitting.kernels.local_minima import list_promising_moves, take_promising_move
+from hepsearch_root.fitting.kernels.scratch import Job, Pattern, Scratch
+from hepsearch_root.fitting.kernels.step import line_search, moved, newton_step
+from hepsearch_root.model.kernels.arrays import SHARP, Layout, State
 from hepsearch_root.model.kernels.derivatives import differentiate
-from hepsearch_root.model.kernels.value import evaluate, fill
 from hepsearch_root.numerics.jit import inner_kernel, kernel
 
 CONVERGED, IMPOSSIBLE, FAILED = range(3)
+"""How a descent ends. `GOING_ON` is none of these."""
 
-EDM_GOAL = 1e-7
-"""The last step is taken when it promises to lower the NLL by less than this."""
+GOING_ON = -1
+
+AT_START, ROUGH_STEP, NEWTON_STEP, OFF_SADDLE, STALLED, NO_WAY_DOWN = range(6)
+"""The stages of a descent: what a lane has just done. In the last two, a step has gained nothing."""
 
 MAX_STEPS = 300
-MAX_WELLS = 40
+MAX_DETOURS = 40
+
 SOFT = 0.1
+"""The width over which corners are rounded at first. In a corner, it is narrowed step by step to `SHARP`."""
+
+STALLED_EDM = 1e-5
+"""A fit that can go no lower has converged if its step promised less than this."""
 
 
 @inner_kernel
-def _move(work: Scratch, theta: Floats, bounds: Floats, length: float) -> None:
-    for i in range(len(theta)):
-        move = length * work.step[i]
-        if move != 0.0:
-            x, margin = work.origin[i] + move, 1e-9 * abs(move)
-            theta[i] = bounds[0, i] if x < bounds[0, i] + margin else bounds[1, i] if x > bounds[1, i] - margin else x
+def _begin_descent(work: Scratch, lane: int) -> None:
+    """Start from the point that is in the lane."""
+    work.stage[lane] = AT_START
+    work.steps[lane] = 0
+    work.softness[0, lane] = SOFT
+    work.searching[0, lane] = False
+    work.keeps_frozen[0, lane] = False
 
 
 @inner_kernel
-def _line_search(
-    model: Layout, state: State, work: Scratch, theta: Floats, data: Floats, bounds: Floats, softness: float, nll: float
-) -> float:
-    """Move along `work.step` to a lower NLL, and return it. If there is none, stay and return `nll`."""
-    first_bound = 1.0
-    for i in range(len(theta)):
-        work.origin[i] = theta[i]
-        if work.step[i] != 0.0:
-            room = (bounds[1 if work.step[i] > 0.0 else 0, i] - theta[i]) / work.step[i]
-            first_bound = min(first_bound, room) if room > 0.0 else first_bound
-    slope, length = min(dot(state.gradient, work.step, len(theta)), 0.0), 1.0
-    for attempt in range(60):
-        _move(work, theta, bounds, length)
-        trial = evaluate(model, state, theta, data, softness)
-        if trial < nll + 1e-4 * min(length, first_bound) * slope:
-            return trial
-        if attempt == 0 and first_bound < 1.0:
-            length = first_bound
-        else:  # the minimum of the parabola through what is known, within reason
-            length *= max(0.1, min(0.5, -0.5 * slope * length / (trial - nll - slope * length + 1e-300)))
-        if -slope * length < 1e-13 and attempt > 5:
-            break
-    for i in range(len(theta)):
-        theta[i] = work.origin[i]
-    evaluate(model, state, theta, data, softness)
-    return nll
+def _load(model: Layout, state: State, work: Scratch, job: Job, lane: int, row: int) -> None:
+    """Put a dataset and its point from `job` into a lane."""
+    for i in range(len(state.data)):
+        state.data[i, lane] = job.data[row * len(state.data) + i]
+    for i in range(model.parameters):
+        state.value[i, lane] = job.points[row * model.parameters + i]
+    _begin_descent(work, lane)
 
 
 @inner_kernel
-def _aim_off_saddle(state: State, work: Scratch, curves_down: bool) -> bool:
+def _aim_off_saddle(state: State, work: Scratch, lane: int) -> bool:
     """At a stationary point, set `work.step` along a direction that curves down, if one is known.
 
     Where up and down variations are alike, the gradient is exactly 0 at 0, and only the diagonal shows the saddle.
     """
+    if work.curves_down[0, lane]:
+        for i in range(len(work.step)):
+            work.step[i, lane] = state.tangent[i, lane]
+        return True
     for i in range(len(work.step)):
-        work.step[i] = work.direction[i] if curves_down else 0.0
-    for i in range(len(work.step)):
-        if work.diagonal[i] < 0.0 and not (curves_down or work.frozen[i]):
-            work.step[i] = math.copysign(math.sqrt(work.inverse_diagonal[i]), -state.gradient[i] + 1e-300)
+        if work.diagonal[i, lane] < 0.0 and not work.frozen[i, lane]:
+            for other in range(len(work.step)):
+                work.step[other, lane] = 0.0
+            length = math.sqrt(work.inverse_diagonal[i, lane])
+            work.step[i, lane] = -length if state.gradient[i, lane] > 0.0 else length
             return True
-    return curves_down
+    return False
 
 
 @inner_kernel
-def _descend(
-    model: Layout, state: State, work: Scratch, theta: Floats, data: Floats, bounds: Floats, fixed: Flags
-) -> tuple[float, int]:
-    """Move `theta` to the nearest minimum. Returns the NLL and a status."""
-    softness = SOFT
-    nll = evaluate(model, state, theta, data, softness)
+def _next_step(state: State, work: Scratch, job: Job, lane: int) -> int:
+    """Say what a lane does with the step that has been found for it. Returns how its descent ends, or `GOING_ON`."""
+    nll = work.nll[0, lane]
+    edm = work.edm[0, lane]
+    stage = work.stage[lane]
+    goal = job.goal[0]
     if nll == math.inf:
-        return nll, IMPOSSIBLE
-    fill(work.damping, 0.0)
-    for steps in range(MAX_STEPS):
-        differentiate(model, state, theta, data)
-        rough = steps == 0
-        curves_down = newton_step(model, state, work, theta, data, bounds, fixed, rough)
-        edm = -0.5 * dot(state.gradient, work.step, len(theta))
-        if not math.isfinite(edm):
-            break
-        # The last, tiny step is taken too: it costs one evaluation, and squares the error.
-        settled, before = edm < EDM_GOAL + 1e-14 * nll, nll
-        if edm > 1e-13:
-            nll = _line_search(model, state, work, theta, data, bounds, softness, nll)
-        if rough or (nll < before and not settled):
-            continue
-        if _aim_off_saddle(state, work, curves_down):
-            before, nll = nll, _line_search(model, state, work, theta, data, bounds, softness, nll)
-            if nll < before - EDM_GOAL:
-                continue
-        if state.in_corner[0] and softness > 1.5 * SHARP:
-            softness *= 0.01
-            nll = evaluate(model, state, theta, data, softness)
-            continue
-        return nll, CONVERGED if settled or edm < 100 * EDM_GOAL else FAILED
-    return evaluate(model, state, theta, data, SHARP), FAILED
+        return IMPOSSIBLE if stage == AT_START else FAILED
+    if not abs(edm) < math.inf or work.steps[lane] >= MAX_STEPS:
+        return FAILED
+    work.steps[lane] += 1
+    if work.searching[0, lane] and stage == NEWTON_STEP and not work.gain[0, lane] > 0.0:
+        stage = STALLED
+    if work.searching[0, lane] and stage == OFF_SADDLE and not work.gain[0, lane] > goal:
+        stage = NO_WAY_DOWN
+    work.stage[lane] = stage
+    work.searching[0, lane] = not work.keeps_frozen[0, lane]
+    if work.keeps_frozen[0, lane]:
+        return GOING_ON
+    if stage == AT_START:
+        work.stage[lane] = ROUGH_STEP
+        work.searching[0, lane] = edm > 1e-13
+        return GOING_ON
+
+    settled = edm < goal + 1e-14 * nll
+    work.stage[lane] = NEWTON_STEP
+    if not (settled or stage >= STALLED):
+        return GOING_ON
+    if stage != NO_WAY_DOWN and _aim_off_saddle(state, work, lane):
+        work.stage[lane] = OFF_SADDLE
+        return GOING_ON
+    if state.in_corner[0, lane] and work.softness[0, lane] > 1.5 * SHARP:
+        work.softness[0, lane] *= 0.01
+        work.searching[0, lane] = False
+        return GOING_ON
+    if not settled:
+        return CONVERGED if edm < STALLED_EDM else FAILED
+    # The last, tiny step is taken on trust, which squares the error.
+    for i in range(len(work.step)):
+        state.value[i, lane] = moved(state.value[i, lane], work.step[i, lane], job.lower[i], job.upper[i])
+    work.nll[0, lane] = nll - edm
+    return CONVERGED
 
 
 @inner_kernel
-def _copy(source: Floats, target: Floats) -> None:
-    for i in range(len(source)):
-        target[i] = source[i]
+def _keep(model: Layout, state: State, work: Scratch, job: Job, lane: int) -> None:
+    row = work.row[lane]
+    job.nll[row] = work.nll[0, lane]
+    for i in range(model.parameters):
+        job.points[row * model.parameters + i] = state.value[i, lane]
 
 
 @inner_kernel
-def _try_other_wells(
-    model: Layout, state: State, work: Scratch, theta: Floats, data: Floats, bounds: Floats, fixed: Flags, nll: float
-) -> float:
-    """Move `theta` from one minimum to the lowest that can be found from it. Returns the NLL."""
-    for i in range(len(theta)):
-        work.tried[i] = False
-    for _ in range(MAX_WELLS):
-        parameter, value = promising_well(model, state, work, theta, bounds, fixed)
-        if parameter < 0:
-            break
-        _copy(theta, work.best)
-        theta[parameter] = value
-        other, status = _descend(model, state, work, theta, data, bounds, fixed)
-        if status == CONVERGED and other < nll - 10 * EDM_GOAL:
-            nll = other
-            for i in range(len(theta)):
-                work.tried[i] = False
-        else:
-            _copy(work.best, theta)
-            evaluate(model, state, theta, data, SHARP)
-            differentiate(model, state, theta, data)
-            work.tried[parameter] = True
-    return nll
+def _next_descent(
+    model: Layout, state: State, pattern: Pattern, work: Scratch, job: Job, lane: int, outcome: int
+) -> bool:
+    """Keep what a descent has found, and begin another for the same dataset if one is called for."""
+    row = work.row[lane]
+    is_first = job.status[row] != CONVERGED
+    if outcome == CONVERGED and (is_first or work.nll[0, lane] < job.nll[row] - 10 * job.goal[0]):
+        job.status[row] = CONVERGED
+        _keep(model, state, work, job, lane)
+        list_promising_moves(state, pattern, work, job, lane)
+    elif is_first and outcome == FAILED:
+        job.status[row] = FAILED
+        if work.nll[0, lane] < job.nll[row]:
+            _keep(model, state, work, job, lane)
+
+    if job.status[row] == CONVERGED:
+        parameter = take_promising_move(work, lane)
+        if parameter < 0 or work.detours[lane] >= MAX_DETOURS:
+            return False
+        work.detours[lane] += 1
+        _load(model, state, work, job, lane, row)
+        state.value[parameter, lane] = work.promising_value[parameter, lane]
+        return True
+    first = work.starts_used[lane] * model.parameters
+    if first >= len(job.other_starts):
+        return False
+    work.starts_used[lane] += 1
+    for i in range(model.parameters):
+        if not job.fixed[i]:
+            state.value[i, lane] = job.other_starts[first + i]
+    _begin_descent(work, lane)
+    return True
 
 
 @kernel
-def minimise_rows(
-    model: Layout,
-    state: State,
-    work: Scratch,
-    data: Floats,
-    bounds: Floats,
-    fixed: Flags,
-    starts: Floats,
-    points: Floats,
-    nll: Floats,
-    status: Indices,
-) -> None:
-    """Fit each row of `data`, from the first of `starts` that leads to a minimum."""
-    for row in range(len(data)):
-        nll[row], status[row] = math.inf, IMPOSSIBLE
-        for start in starts:
-            _copy(start, points[row])
-            nll[row], outcome = _descend(model, state, work, points[row], data[row], bounds, fixed)
-            if outcome != IMPOSSIBLE:
-                status[row] = outcome
-            if outcome == CONVERGED:
-                nll[row] = _try_other_wells(model, state, work, points[row], data[row], bounds, fixed, nll[row])
-                break
+def minimise_rows(model: Layout, state: State, pattern: Pattern, work: Scratch, job: Job) -> int:
+    """Fit each dataset of the job. Returns the number of rounds, in each of which all lanes took a step."""
+    taken = rounds = 0
+    for lane in range(work.lanes):
+        _load(model, state, work, job, lane, 0)  # so that an idle lane holds no stale numbers
+        work.row[lane] = -1
+    while True:
+        busy = False
+        for lane in range(work.lanes):
+            if work.row[lane] < 0 and taken < len(job.nll):
+                work.row[lane] = taken
+                work.starts_used[lane] = work.detours[lane] = 0
+                job.nll[taken] = math.inf
+                job.status[taken] = IMPOSSIBLE
+                _load(model, state, work, job, lane, taken)
+                taken += 1
+            in_use = work.row[lane] >= 0
+            work.rough[0, lane] = work.stage[lane] == AT_START
+            work.refining[0, lane] = in_use and work.stage[lane] != AT_START
+            work.searching[0, lane] &= in_use
+            busy |= in_use
+        if not busy:
+            return rounds
+        rounds += 1
+        line_search(model, state, work, job)
+        differentiate(model, state)
+        newton_step(model, state, pattern, work, job)
+        for lane in range(work.lanes):
+            if work.row[lane] >= 0:
+                outcome = _next_step(state, work, job, lane)
+                if outcome != GOING_ON and not _next_descent(model, state, pattern, work, job, lane, outcome):
+                    work.row[lane] = -1

@@ -1,130 +1,180 @@
 """An approximate Hessian that is cheap to invert: M = D + J' W J.
 
 D is diagonal, J is d rate / d parameter and W weighs the bins. Local parameters are eliminated bin by bin, so their
-cost is linear. What remains is I + A A', factorised in the space of the bins or of the shared parameters, whichever
-is smaller.
+cost is linear. With A the shared part of J, scaled by what is left of W and by D^(-1/2), there remains I + A A'. It is
+factorised over the short side of A.
 """
 
 import math
 
-from hepsearch_root.fitting.kernels.scratch import Scratch
-from hepsearch_root.model.kernels.arrays import Floats, Layout, State
-from hepsearch_root.model.kernels.value import fill
+from hepsearch_root.fitting.kernels.scratch import Pattern, Scratch
+from hepsearch_root.model.kernels.arrays import State
 from hepsearch_root.numerics.jit import inner_kernel
+from hepsearch_root.numerics.kernels.bundles import PerToy, part
+from hepsearch_root.numerics.kernels.lanes import Real, larger, where
+from hepsearch_root.numerics.kernels.vectors import dot, fill
 
 RIDGE = 1e-7
 """D for a parameter with no constraint, relative to what the bins say about it."""
 
+MOST_SOFTENING = 0.7
+"""The share of a constraint's curvature that a term's own negative curvature may take from D."""
 
-@inner_kernel
-def dot(left: Floats, right: Floats, size: int) -> float:
-    total = 0.0
-    for i in range(size):
-        total += left[i] * right[i]
-    return total
+DOMINANT = 0.1
+"""A formula's curvature enters D only above this share of the bins' curvature, as that of c^2 does near c = 0."""
 
 
 @inner_kernel
-def _fill_jacobian(model: Layout, state: State, work: Scratch) -> None:
-    flat, long = work.jacobian.reshape(-1), work.jacobian.shape[1]
-    per_bin, per_place = (long, 1) if len(work.jacobian) == len(state.rate) else (1, long)
-    fill(flat, 0.0)
-    fill(work.local_slope, 0.0)
-    for cell in range(len(model.cell_bin)):
-        for m in range(model.multiplier_start[cell], model.multiplier_start[cell + 1]):
-            parameter, slope = model.multiplier_parameter[m], state.before[m] * state.after[m]
-            if work.is_local[parameter]:
-                work.local_slope[parameter] += slope
-            else:
-                flat[model.cell_bin[cell] * per_bin + work.place[parameter] * per_place] += slope
-    for term in range(len(model.norm_parameter)):
-        offset = work.place[model.norm_parameter[term]] * per_place
-        for e in range(model.norm_start[term], model.norm_start[term + 1]):
-            group, slope = model.norm_group[e], state.norm_slope[e]
-            for cell in range(model.group_start[group], model.group_start[group + 1]):
-                flat[offset + model.cell_bin[cell] * per_bin] += slope * state.cell_yield[cell]
-    for term in range(len(model.shape_parameter)):
-        offset = work.place[model.shape_parameter[term]] * per_place
-        for e in range(model.shape_start[term], model.shape_start[term + 1]):
-            cell = model.shape_cell[e]
-            flat[offset + model.cell_bin[cell] * per_bin] += state.shape_slope[e] * state.cell_gain[cell]
+def _set_diagonal(state: State, work: Scratch, parameter: int, from_bins: Real) -> None:
+    constraint = state.constraint_curvature[parameter]
+    direct = state.direct_curvature[parameter]
+    formula = work.formula_curvature[parameter]
+    work.diagonal[parameter] = constraint + direct + formula + from_bins
+    own = constraint + larger(direct, -MOST_SOFTENING * constraint) + work.damping[parameter]
+    own += where(abs(formula) > DOMINANT * from_bins, abs(formula), 0.0)
+    own = larger(own, RIDGE * from_bins)
+    work.inverse_diagonal[parameter] = where((own > 0.0) & ~work.frozen[parameter], 1.0 / own, 0.0)
 
 
 @inner_kernel
-def _set_diagonal(state: State, work: Scratch, parameter: int, from_bins: float) -> None:
-    """D takes a term's own second derivative too, as far as that leaves it well above 0."""
-    constraint, direct = state.constraint_curvature[parameter], state.direct_curvature[parameter]
-    work.diagonal[parameter] = constraint + direct + from_bins
-    value = max(constraint + max(direct, -0.7 * constraint) + work.damping[parameter], RIDGE * from_bins)
-    work.inverse_diagonal[parameter] = 1.0 / value if value > 0.0 and not work.frozen[parameter] else 0.0
-
-
-@inner_kernel
-def factorise(model: Layout, state: State, work: Scratch) -> None:
-    """Prepare `solve`, with the weights in `work.bin_weight`. Call after `differentiate`."""
-    _fill_jacobian(model, state, work)
-    matrix, weight, factor = work.jacobian, work.bin_weight, work.cholesky
-    short, long = matrix.shape
-    bins_first = short == len(weight)
-
+def _set_scales(state: State, pattern: Pattern, work: Scratch) -> None:
+    """Set D, `shared_scale` to D^(-1/2), and `bin_scale` to the root of the weight that local parameters leave."""
     from_bins = work.shared_vector
     fill(from_bins, 0.0)
-    for i in range(short):
-        if bins_first:
-            for k in range(long):
-                from_bins[k] += weight[i] * matrix[i, k] * matrix[i, k]
-        else:
-            total = 0.0
-            for k in range(long):
-                total += weight[k] * matrix[i, k] * matrix[i, k]
-            from_bins[i] = total
-    for place in range(len(work.shared)):
-        _set_diagonal(state, work, work.shared[place], from_bins[place])
-        work.shared_scale[place] = math.sqrt(work.inverse_diagonal[work.shared[place]])
+    for block in range(len(pattern.block_start) - 1):
+        first = pattern.block_start[block]
+        size = pattern.block_start[block + 1] - first
+        for r in range(pattern.block_row_start[block], pattern.block_row_start[block + 1]):
+            row = part(work.jacobian, pattern.row_place[r], size)
+            if pattern.bins_are_short:
+                weight = work.bin_weight[pattern.row_index[r]]
+                for k in range(size):
+                    from_bins[first + k] += weight * row[k] * row[k]
+            else:
+                total = 0.0
+                for k in range(size):
+                    total += work.bin_weight[first + k] * row[k] * row[k]
+                from_bins[pattern.row_index[r]] += total
+    for i in range(len(pattern.shared)):
+        _set_diagonal(state, work, pattern.shared[i], from_bins[i])
+        work.shared_scale[i] = math.sqrt(work.inverse_diagonal[pattern.shared[i]])
 
-    slack = work.bin_scale  # the variance that a bin's local parameters add to its rate
+    slack = work.bin_vector  # the variance that a bin's local parameters add to its rate
     fill(slack, 0.0)
-    for parameter in work.local:
-        b, square = work.place[parameter], work.local_slope[parameter] ** 2
-        _set_diagonal(state, work, parameter, weight[b] * square)
-        slack[b] += square * work.inverse_diagonal[parameter]
-    for b in range(len(weight)):
-        work.bin_scale[b] = math.sqrt(weight[b] / (1.0 + weight[b] * slack[b]))
-
-    row_scale, column_scale = (work.bin_scale, work.shared_scale) if bins_first else (work.shared_scale, work.bin_scale)
-    for i in range(short):
-        for k in range(long):
-            matrix[i, k] *= row_scale[i] * column_scale[k]
-        for j in range(i):
-            factor[i, j] = (dot(matrix[i], matrix[j], long) - dot(factor[i], factor[j], j)) * factor[j, j]
-        # The pivot is 1 or more, but for rounding. Its inverse is stored.
-        factor[i, i] = 1.0 / math.sqrt(max(1.0 + dot(matrix[i], matrix[i], long) - dot(factor[i], factor[i], i), 1.0))
+    for i in range(len(pattern.local)):
+        parameter = pattern.local[i]
+        square = work.local_slope[parameter] * work.local_slope[parameter]
+        _set_diagonal(state, work, parameter, work.bin_weight[pattern.local_bin[i]] * square)
+        slack[pattern.local_bin[i]] += square * work.inverse_diagonal[parameter]
+    for b in range(len(slack)):
+        work.bin_scale[b] = math.sqrt(work.bin_weight[b] / (1.0 + work.bin_weight[b] * slack[b]))
 
 
 @inner_kernel
-def solve(work: Scratch, vector: Floats, out: Floats) -> None:
-    """Set `out` to the inverse of M times `vector`. Frozen parameters get 0."""
-    matrix, factor, in_bins, in_shared = work.jacobian, work.cholesky, work.bin_vector, work.shared_vector
-    fill(in_bins, 0.0)
-    for parameter in work.local:
-        b, share = work.place[parameter], work.local_slope[parameter] * work.inverse_diagonal[parameter]
-        in_bins[b] += work.bin_scale[b] * share * vector[parameter]
-    for place in range(len(in_shared)):
-        in_shared[place] = work.shared_scale[place] * vector[work.shared[place]]
+def _triangle_row(work: Scratch, i: int) -> PerToy:
+    """Row i of the lower triangle, with its diagonal entry."""
+    return part(work.cholesky, i * (i + 1) // 2, i + 1)
 
-    short, long, sign = (in_bins, in_shared, 1.0) if len(matrix) == len(in_bins) else (in_shared, in_bins, -1.0)
-    for i in range(len(short)):
-        short[i] = (short[i] + sign * dot(matrix[i], long, len(long)) - dot(factor[i], short, i)) * factor[i, i]
-    for i in range(len(short) - 1, -1, -1):
-        short[i] = solved = short[i] * factor[i, i]
+
+@inner_kernel
+def _add_products(pattern: Pattern, work: Scratch, first_row: int, row: int, size: int) -> None:
+    """Add one row's products with the rows of its block up to itself. Four at once keep the CPU's adders busy."""
+    own = part(work.jacobian, pattern.row_place[row], size)
+    target = _triangle_row(work, pattern.row_index[row])
+    for other in range(first_row, row + 1, 4):
+        first = part(work.jacobian, pattern.row_place[other], size)
+        second = part(work.jacobian, pattern.row_place[min(other + 1, row)], size)
+        third = part(work.jacobian, pattern.row_place[min(other + 2, row)], size)
+        fourth = part(work.jacobian, pattern.row_place[min(other + 3, row)], size)
+        sum_1 = sum_2 = sum_3 = sum_4 = 0.0
+        for k in range(size):
+            sum_1 += own[k] * first[k]
+            sum_2 += own[k] * second[k]
+            sum_3 += own[k] * third[k]
+            sum_4 += own[k] * fourth[k]
+        target[pattern.row_index[other]] += sum_1
+        if other + 1 <= row:
+            target[pattern.row_index[other + 1]] += sum_2
+        if other + 2 <= row:
+            target[pattern.row_index[other + 2]] += sum_3
+        if other + 3 <= row:
+            target[pattern.row_index[other + 3]] += sum_4
+
+
+@inner_kernel
+def factorise(state: State, pattern: Pattern, work: Scratch) -> None:
+    """Prepare `solve`, with the weights in `work.bin_weight`. Call after `fill_jacobian`, whose J it turns into A."""
+    _set_scales(state, pattern, work)
+    short_scale = work.bin_scale if pattern.bins_are_short else work.shared_scale
+    long_scale = work.shared_scale if pattern.bins_are_short else work.bin_scale
+    fill(work.cholesky, 0.0)
+    for block in range(len(pattern.block_start) - 1):
+        first = pattern.block_start[block]
+        size = pattern.block_start[block + 1] - first
+        for r in range(pattern.block_row_start[block], pattern.block_row_start[block + 1]):
+            row = part(work.jacobian, pattern.row_place[r], size)
+            scale = short_scale[pattern.row_index[r]]
+            for k in range(size):
+                row[k] *= scale * long_scale[first + k]
+            _add_products(pattern, work, pattern.block_row_start[block], r, size)
+
+    for i in range(len(short_scale)):
+        row = _triangle_row(work, i)
         for j in range(i):
-            short[j] -= factor[i, j] * solved
-        for k in range(len(long)):
-            long[k] -= sign * solved * matrix[i, k]
+            above = _triangle_row(work, j)
+            row[j] = (row[j] - dot(part(row, 0, j), above)) * above[j]
+        # The pivot is 1 or more, but for rounding. Its inverse is stored.
+        row[i] = 1.0 / math.sqrt(larger(1.0 + row[i] - dot(part(row, 0, i), row), 1.0))
 
-    for place in range(len(in_shared)):
-        out[work.shared[place]] = work.shared_scale[place] * in_shared[place]
-    for parameter in work.local:
-        b = work.place[parameter]
+
+@inner_kernel
+def _solve_scaled(pattern: Pattern, work: Scratch, short: PerToy, long: PerToy, sign: float) -> None:
+    """Set short to (I + A A')^-1 (short + sign A long), and then take sign A' short from long."""
+    for block in range(len(pattern.block_start) - 1):
+        size = pattern.block_start[block + 1] - pattern.block_start[block]
+        piece = part(long, pattern.block_start[block], size)
+        for r in range(pattern.block_row_start[block], pattern.block_row_start[block + 1]):
+            short[pattern.row_index[r]] += sign * dot(piece, part(work.jacobian, pattern.row_place[r], size))
+    for i in range(len(short)):
+        row = _triangle_row(work, i)
+        short[i] = (short[i] - dot(part(short, 0, i), row)) * row[i]
+    for i in range(len(short) - 1, -1, -1):
+        row = _triangle_row(work, i)
+        solved = short[i] * row[i]
+        short[i] = solved
+        for j in range(i):
+            short[j] -= row[j] * solved
+    for block in range(len(pattern.block_start) - 1):
+        size = pattern.block_start[block + 1] - pattern.block_start[block]
+        piece = part(long, pattern.block_start[block], size)
+        for r in range(pattern.block_row_start[block], pattern.block_row_start[block + 1]):
+            row = part(work.jacobian, pattern.row_place[r], size)
+            solved = sign * short[pattern.row_index[r]]
+            for k in range(size):
+                piece[k] -= solved * row[k]
+
+
+@inner_kernel
+def solve(pattern: Pattern, work: Scratch) -> None:
+    """Set `work.preconditioned` to the inverse of M times `work.remainder`. Frozen parameters get 0."""
+    in_bins = work.bin_vector
+    in_shared = work.shared_vector
+    fill(in_bins, 0.0)
+    for i in range(len(pattern.local)):
+        parameter = pattern.local[i]
+        share = work.local_slope[parameter] * work.inverse_diagonal[parameter]
+        in_bins[pattern.local_bin[i]] += work.bin_scale[pattern.local_bin[i]] * share * work.remainder[parameter]
+    for i in range(len(in_shared)):
+        in_shared[i] = work.shared_scale[i] * work.remainder[pattern.shared[i]]
+
+    short = in_bins if pattern.bins_are_short else in_shared
+    long = in_shared if pattern.bins_are_short else in_bins
+    _solve_scaled(pattern, work, short, long, 1.0 if pattern.bins_are_short else -1.0)
+
+    for i in range(len(in_shared)):
+        work.preconditioned[pattern.shared[i]] = work.shared_scale[i] * in_shared[i]
+    for i in range(len(pattern.local)):
+        parameter = pattern.local[i]
+        b = pattern.local_bin[i]
         taken = work.local_slope[parameter] * work.bin_scale[b] * in_bins[b]
-        out[parameter] = (vector[parameter] - taken) * work.inverse_diagonal[parameter]
+        work.preconditioned[parameter] = (work.remainder[parameter] - taken) * work.inverse_diagonal[parameter]

@@ -17,6 +17,7 @@ from hepsearch_root.io.documents import naming
 from hepsearch_root.io.histograms import Axis, Histogram, are_counts, check_same_binning
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.background import Background
+from hepsearch_root.model.description import Role
 from hepsearch_root.model.smooth import choose_degree, smooth_sample
 from hepsearch_root.model.workspace import InputFile, Workspace
 
@@ -100,7 +101,8 @@ class Assembly:
         has_edges = len(axes) == 1 and np.isfinite(axes[0].edges).all()
         if len(axes) == 1 and not has_edges:
             labels = _unrolled_labels(axes)
-        channel = s.Channel(name, tuple(samples), axes[0].edges if has_edges else None, label, labels)
+        role: Role = "control" if self.plan.analysis.channels[name].control else "signal"
+        channel = s.Channel(name, tuple(samples), axes[0].edges if has_edges else None, label, labels, role)
         remarks.check_background(channel)
         return channel
 

@@ -13,8 +13,8 @@ from hepsearch_root.io.documents import validated
 from hepsearch_root.io.histfactory import json_schema as schema
 from hepsearch_root.io.histfactory.conventions import choose_measurement
 from hepsearch_root.model import spec as s
-from hepsearch_root.model.parameters import ParameterInfo, ParameterTable
-from hepsearch_root.model.validation import check_spec
+from hepsearch_root.model.description import Parameter
+from hepsearch_root.model.histfactory import expand, is_added_error
 from hepsearch_root.model.workspace import InputFile, Workspace
 
 PER_BIN = ("staterror", "shapesys", "shapefactor")
@@ -51,6 +51,9 @@ def from_histfactory_json(
     if unused := settings.keys() - types.keys():
         _refuse_other_spellings(unused, types.keys() - settings.keys())
         notes.append(f"No modifier uses these parameters of the measurement: {', '.join(sorted(unused))}.")
+    if poi is None and config["poi"] not in types:
+        spec = replace(spec, poi=())
+        notes.append(f"No sample has the measurement's parameter of interest '{config['poi']}', so there is no signal.")
     observed = {entry["name"]: entry["data"] for entry in checked["observations"]}
     names = {channel.name for channel in channels}
     if names <= observed.keys() and (spare := observed.keys() - names):
@@ -101,11 +104,10 @@ def _settings(
     spec: s.ModelSpec, types: dict[str, Any], settings: list[schema.Setting]
 ) -> tuple[tuple[s.Parameter, ...], dict[str, float]]:
     """The measurement's settings, for each parameter, and the auxiliary data that they give."""
-    members: dict[str, list[ParameterInfo]] = {}
+    members: dict[str, list[Parameter]] = {}
     if any(types[setting["name"]] in PER_BIN for setting in settings):
-        check_spec(spec)
-        for info in ParameterTable(spec).entries:
-            members.setdefault(info.modifier, []).append(info)
+        for parameter in expand(spec).parameters:
+            members.setdefault(parameter.family, []).append(parameter)
     parameters = []
     auxiliary = {}
     for setting in settings:
@@ -115,6 +117,9 @@ def _settings(
         _check_setting(setting, kind, len(implied))
         for i, (member, constraint) in enumerate(implied):
             fixed = setting.get("fixed")
+            if kind in PER_BIN and is_added_error(members[name][i]):  # the other settings are those of a factor
+                parameters.append(s.Parameter(member, fixed=fixed))
+                continue
             declared: s.Constraint | None = None
             if not isinstance(constraint, s.Unconstrained) or _frees_a_bin_with_no_error(spec, setting, kind, i):
                 if "sigmas" in setting:
@@ -144,7 +149,7 @@ def _frees_a_bin_with_no_error(spec: s.ModelSpec, setting: schema.Setting, kind:
     name = setting["name"]
     has_yield = []
     for channel in spec.channels:
-        if yields := [x.yields for x in channel.samples if any(modifier.name == name for modifier in x.modifiers)]:
+        if yields := [x.yields for x in channel.samples if any(getattr(m, "name", "") == name for m in x.modifiers)]:
             has_yield += np.any(yields, axis=0).tolist()
     if has_yield[index]:
         keys = "'sigmas'" if kind == "staterror" else "'factors' and 'auxdata'"

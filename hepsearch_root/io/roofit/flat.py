@@ -12,6 +12,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
+from hepsearch_root.model import histfactory
 from hepsearch_root.model import spec as s
 
 GAMMA_MEASURABLE = (0.0, 10.0)
@@ -144,7 +145,7 @@ class FlatModel:
 def cancelled_bins(samples: list[FlatSample]) -> list[int]:
     """The bins whose yields add up to 0 although they have an MC error, which no factor can carry."""
     total, error = _total_with_error(samples)
-    return np.flatnonzero((total == 0) & (error > 0)).tolist()
+    return np.flatnonzero(histfactory.cancelled_bins(total, error)).tolist()
 
 
 def mc_gammas(samples: list[FlatSample], kind: s.ConstraintKind, threshold: float) -> list[Variable]:

@@ -2,12 +2,14 @@
 
 import math
 import re
-from collections import Counter
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
 
+from hepsearch_root.errors import NotApplicableError
 from hepsearch_root.io.roofit import flat as f
+from hepsearch_root.model import description as d
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.workspace import Workspace
 
@@ -15,9 +17,7 @@ from hepsearch_root.model.workspace import Workspace
 def flatten(workspace: Workspace) -> f.FlatModel:
     """The same model. Its parameter of interest has the range that was declared, or one that holds any result."""
     spec, variables = workspace.spec, {}
-    members: dict[str, list[str]] = {}
     for info in workspace.parameters:
-        members.setdefault(info.modifier, []).append(info.name)
         variables[info.name] = variable = f.Variable(float(info.value), *info.bounds, bool(info.fixed))
         if not isinstance(info.constraint, s.Unconstrained):
             variable.constraint, variable.measured = info.constraint, workspace.measurement(info)
@@ -26,28 +26,18 @@ def flatten(workspace: Workspace) -> f.FlatModel:
             if variable.lower == variable.upper:
                 variable.lower, variable.upper = min(0.0, info.value), info.value + 1
 
-    numbered: Counter[str] = Counter()
     channels = []
     for channel in spec.channels:
-        shared = {m.name for sample in channel.samples for m in sample.modifiers if isinstance(m, s.StatError)}
-        local = members | {name: members[name][numbered[name] :][: channel.bins] for name in shared}
-        numbered.update(dict.fromkeys(shared, channel.bins))
-        samples = [
-            f.FlatSample(
-                sample.name, sample.yields.tolist(), [_term(m, tuple(local[m.name])) for m in sample.modifiers]
-            )
-            for sample in channel.samples
-        ]
+        samples = [f.FlatSample(x.name, x.yields.tolist(), _terms(x, spec)) for x in channel.samples]
         counts = workspace.observed[channel.name]
         observed = None if counts is None else np.array(counts, dtype=float, ndmin=1).tolist()
         edges = None if channel.edges is None else channel.edges.tolist()
         channels.append(f.FlatChannel(channel.name, samples, observed, edges, channel.label))
 
-    model = f.FlatModel(channels, variables, spec.poi, spec.clip_samples)
-    poi = variables[spec.poi]
-    declared = [setting.bounds for setting in spec.parameters if setting.name == spec.poi and setting.bounds]
-    lower, upper = declared[-1] if declared else (0.0, math.inf)
-    poi.lower, poi.upper = min(lower, 0.0), upper if 0 < upper < math.inf else reach(model)[spec.poi]
+    model = f.FlatModel(channels, variables, workspace.poi, clips_samples(spec))
+    poi = variables[workspace.poi]
+    lower, upper = spec.by_name[workspace.poi].bounds
+    poi.lower, poi.upper = min(lower, 0.0), upper if 0 < upper < math.inf else reach(model)[workspace.poi]
     poi.value = min(poi.value, poi.upper)
     return model
 
@@ -112,14 +102,30 @@ def _identifier(name: str) -> str:
     return word if re.match("[A-Za-z_]", word) else "_" + word
 
 
-def _term(modifier: s.Modifier, parameters: tuple[str, ...]) -> f.Term:
-    match modifier:
-        case s.NormFactor() | s.Lumi():
-            return f.Factor(modifier.name)
-        case s.NormSys():
-            return f.Overall(modifier.name, modifier.up, modifier.down, modifier.interpolation)
-        case s.HistoSys():
-            return f.Shift(modifier.name, modifier.up.tolist(), modifier.down.tolist(), modifier.interpolation)
-        case s.SmoothShape():
-            return f.Smooth(modifier.name, parameters, modifier.basis.tolist())
-    return f.PerBin(modifier.name, parameters, isinstance(modifier, s.StatError))
+def clips_samples(spec: d.Description) -> bool:
+    return any(sample.floor is not None for channel in spec.channels for sample in channel.samples)
+
+
+def _terms(sample: d.Sample[d.Effect], spec: d.Description) -> list[f.Term]:
+    if sample.floor or sample.normalised:
+        raise NotApplicableError(f"this format cannot hold the floor or the normalisation of sample '{sample.name}'")
+    terms: list[f.Term] = []
+    smooth = defaultdict(list)
+    for effect in sample.modifiers:
+        match effect:
+            case d.Scale(value=str(name)):
+                terms.append(f.Factor(name))
+            case d.Overall() if effect.interpolation != "blended":
+                terms.append(f.Overall(effect.parameter, effect.up, effect.down, effect.interpolation))
+            case d.Shift(width=1):
+                terms.append(f.Shift(effect.parameter, effect.up.tolist(), effect.down.tolist(), effect.interpolation))
+            case d.LogShift() if (effect.up == -effect.down).all():
+                smooth[spec.by_name[effect.parameter].family].append(effect)
+            case d.PerBin() if None not in effect.factors:
+                first = spec.by_name[effect.parameters[0]]
+                terms.append(f.PerBin(first.family, effect.parameters, first.kind == "staterror"))
+            case _:
+                raise NotApplicableError(f"this format cannot hold an effect '{effect.kind}' on sample '{sample.name}'")
+    for name, rows in smooth.items():
+        terms.append(f.Smooth(name, tuple(row.parameter for row in rows), [row.up.tolist() for row in rows]))
+    return terms

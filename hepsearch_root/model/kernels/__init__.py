@@ -1,1 +1,1 @@
-"""The compiled likelihood. This is its only implementation: every value and derivative comes from here."""
+"""The compiled likelihood: every value and derivative that a fit uses comes from here."""

@@ -1,114 +1,124 @@
 """Analytic derivatives at the point last evaluated: the gradient, and the Hessian times a vector.
 
-Both cost about as much as the value. The full Hessian is never needed to fit.
+The gradient comes from one sweep backwards through the stages of `evaluate`. The Hessian times a vector is the change
+of that sweep along the vector, which takes one sweep forwards and one backwards. The full Hessian is never needed.
 """
 
-from hepsearch_root.model.kernels.arrays import Floats, Layout, State
-from hepsearch_root.model.kernels.value import fill
+from hepsearch_root.model.kernels.arrays import Layout, State
+from hepsearch_root.model.kernels.bin_errors import pull_bin_error_changes, pull_bin_errors, push_bin_errors
+from hepsearch_root.model.kernels.floors import pull_floor_changes, pull_floors, push_floors
+from hepsearch_root.model.kernels.interpolation import pull_term_changes, pull_terms, push_terms
+from hepsearch_root.model.kernels.tape import pull_tape, pull_tape_changes, push_tape
 from hepsearch_root.numerics.jit import inner_kernel
+from hepsearch_root.numerics.kernels.lanes import where
+from hepsearch_root.numerics.kernels.vectors import fill
 
 
 @inner_kernel
-def differentiate(model: Layout, state: State, theta: Floats, data: Floats) -> None:
-    """Set `state.gradient`, and all else that `hessian_times` needs. Call after `evaluate`."""
-    gradient, direct = state.gradient, state.direct_curvature
-    fill(gradient, 0.0)
-    fill(direct, 0.0)
-    for group in range(len(state.group_factor)):
-        pull = 0.0
+def _pull_cells(model: Layout, state: State) -> None:
+    """Carry the bins' residuals back to the scales, norms, multipliers and shapes."""
+    for group in range(len(model.group_scale)):
+        factor_pull = 0.0
         for cell in range(model.group_start[group], model.group_start[group + 1]):
-            residual, product = state.residual[model.cell_bin[cell]], 1.0
+            residual = state.residual[model.cell_bin[cell]]
+            after = state.group_factor[group]
             for m in range(model.multiplier_start[cell + 1] - 1, model.multiplier_start[cell] - 1, -1):
-                parameter = model.multiplier_parameter[m]
-                state.after[m] = product
-                gradient[parameter] += residual * state.before[m] * product
-                product *= theta[parameter]
-            state.cell_gain[cell] = product * state.group_factor[group] * state.clip_slope[cell]
-            state.cell_pull[cell] = residual * state.cell_gain[cell]
-            pull += residual * state.cell_yield[cell]
-        state.group_pull[group] = pull
+                slot = model.multiplier_slot[m]
+                state.multiplier_slope[m] = state.before[m] * after
+                state.gradient[slot] += residual * state.multiplier_slope[m]
+                after *= state.value[slot]
+            state.cell_gain[cell] = after
+            state.cell_pull[cell] = residual * after
+            factor_pull += residual * state.cell_base[cell]
+        state.factor_pull[group] = factor_pull
+        state.norm_pull[group] = factor_pull * state.group_factor[group]
+        state.gradient[model.group_scale[group]] += factor_pull * state.group_norm[group]
 
-    for term in range(len(model.norm_parameter)):
-        slope = curve = 0.0
-        for e in range(model.norm_start[term], model.norm_start[term + 1]):
-            pull = state.group_pull[model.norm_group[e]]
-            slope += pull * state.norm_slope[e]
-            curve += pull * state.norm_curve[e]
-        gradient[model.norm_parameter[term]] += slope
-        direct[model.norm_parameter[term]] += curve
-    for term in range(len(model.shape_parameter)):
-        slope = curve = 0.0
-        for e in range(model.shape_start[term], model.shape_start[term + 1]):
-            pull = state.cell_pull[model.shape_cell[e]]
-            slope += pull * state.shape_slope[e]
-            curve += pull * model.shape_even[e]
-        gradient[model.shape_parameter[term]] += slope
-        direct[model.shape_parameter[term]] += curve * state.shape_bend[term]
 
+@inner_kernel
+def _pull_constraints(model: Layout, state: State) -> None:
     for i in range(len(model.gaussian_parameter)):
         parameter = model.gaussian_parameter[i]
-        gradient[parameter] += model.gaussian_precision[i] * (theta[parameter] - data[model.gaussian_column[i]])
-        state.constraint_curvature[parameter] = model.gaussian_precision[i]
+        offset = state.value[parameter] - state.data[model.gaussian_column[i]]
+        state.gradient[parameter] += state.constraint_curvature[parameter] * offset
     for i in range(len(model.poisson_parameter)):
-        parameter, count, scale = model.poisson_parameter[i], data[model.poisson_column[i]], model.poisson_scale[i]
-        x = theta[parameter]
-        gradient[parameter] += (scale * x - count) / x if count > 0.0 else scale
-        state.constraint_curvature[parameter] = count / x / x if count > 0.0 else 0.0
+        count = state.data[model.poisson_column[i]]
+        scale = model.poisson_scale[i]
+        x = state.value[model.poisson_parameter[i]]
+        state.gradient[model.poisson_parameter[i]] += where(count > 0.0, (scale * x - count) / x, scale)
 
 
 @inner_kernel
-def push_forward(model: Layout, state: State, theta: Floats, vector: Floats) -> None:
-    """Set `state.bin_change` to the derivative of the expected counts along `vector`. Call after `differentiate`."""
-    fill(state.group_change, 0.0)
-    fill(state.cell_change, 0.0)
+def differentiate(model: Layout, state: State) -> None:
+    """Set `state.gradient`, and all else that `hessian_times` needs. Call after `evaluate`."""
+    fill(state.gradient, 0.0)
+    _pull_constraints(model, state)
+    pull_bin_errors(model, state)
+    _pull_cells(model, state)
+    pull_floors(model, state)
+    pull_terms(model, state)
+    pull_tape(model, state)
+
+
+@inner_kernel
+def _push_cells(model: Layout, state: State) -> None:
+    """Set `bin_change`, and turn `cell_change` from the change of the shape into that of the base."""
     fill(state.bin_change, 0.0)
-    for term in range(len(model.norm_parameter)):
-        step = vector[model.norm_parameter[term]]
-        for e in range(model.norm_start[term], model.norm_start[term + 1]):
-            state.group_change[model.norm_group[e]] += step * state.norm_slope[e]
-    for term in range(len(model.shape_parameter)):
-        step = vector[model.shape_parameter[term]]
-        for e in range(model.shape_start[term], model.shape_start[term + 1]):
-            state.cell_change[model.shape_cell[e]] += step * state.shape_slope[e]
-    for group in range(len(state.group_factor)):
+    for group in range(len(model.group_scale)):
+        factor = state.group_factor[group]
+        scale_change = state.tangent[model.group_scale[group]]
+        factor_change = factor * state.norm_change[group] + state.group_norm[group] * scale_change
+        state.factor_change[group] = factor_change
         for cell in range(model.group_start[group], model.group_start[group + 1]):
-            relative = state.group_change[group] * state.cell_shape[cell]
-            change = state.group_factor[group] * (relative + state.clip_slope[cell] * state.cell_change[cell])
+            change = state.cell_change[cell]
             for m in range(model.multiplier_start[cell], model.multiplier_start[cell + 1]):
-                parameter = model.multiplier_parameter[m]
+                slot = model.multiplier_slot[m]
                 state.before_change[m] = change
-                change = change * theta[parameter] + state.before[m] * vector[parameter]
-            state.bin_change[model.cell_bin[cell]] += change
+                change = change * state.value[slot] + state.before[m] * state.tangent[slot]
+            state.cell_change[cell] = change
+            state.bin_change[model.cell_bin[cell]] += factor * change + factor_change * state.cell_base[cell]
 
 
 @inner_kernel
-def hessian_times(model: Layout, state: State, theta: Floats, vector: Floats, out: Floats) -> None:
-    """Set `out` to the Hessian times `vector`: the derivative of `differentiate` along it."""
-    push_forward(model, state, theta, vector)
-    for i in range(len(out)):
-        out[i] = (state.constraint_curvature[i] + state.direct_curvature[i]) * vector[i]
-    for group in range(len(state.group_factor)):
-        factor, relative, total = state.group_factor[group], state.group_change[group], 0.0
+def _pull_cell_changes(model: Layout, state: State) -> None:
+    """The change of `_pull_cells`. It leaves those of the pulls in `cell_change` and `norm_change`."""
+    for group in range(len(model.group_scale)):
+        factor = state.group_factor[group]
+        factor_change = state.factor_change[group]
+        pull_change = 0.0
         for cell in range(model.group_start[group], model.group_start[group + 1]):
             b = model.cell_bin[cell]
-            pull, change = state.residual[b], state.weight[b] * state.bin_change[b]
+            residual = state.residual[b]
+            residual_change = state.weight[b] * state.bin_change[b]
+            pull_change += residual_change * state.cell_base[cell] + residual * state.cell_change[cell]
+            pull = residual * factor
+            change = residual_change * factor + residual * factor_change
             for m in range(model.multiplier_start[cell + 1] - 1, model.multiplier_start[cell] - 1, -1):
-                parameter = model.multiplier_parameter[m]
-                out[parameter] += change * state.before[m] + pull * state.before_change[m]
-                change = change * theta[parameter] + pull * vector[parameter]
-                pull *= theta[parameter]
-            change, pull, shift = factor * (change + pull * relative), factor * pull, state.cell_change[cell]
-            total += change * state.cell_shape[cell] + pull * state.clip_slope[cell] * shift
-            state.cell_change[cell] = change * state.clip_slope[cell] + pull * state.clip_curve[cell] * shift
-        state.group_change[group] = total
+                slot = model.multiplier_slot[m]
+                state.product[slot] += change * state.before[m] + pull * state.before_change[m]
+                change = change * state.value[slot] + pull * state.tangent[slot]
+                pull *= state.value[slot]
+            state.cell_change[cell] = change
+        factor_pull = state.factor_pull[group]
+        scale_pull_change = state.group_norm[group] * (pull_change + factor_pull * state.norm_change[group])
+        state.product[model.group_scale[group]] += scale_pull_change
+        state.norm_change[group] = pull_change * factor + factor_pull * factor_change
 
-    for term in range(len(model.norm_parameter)):
-        total = 0.0
-        for e in range(model.norm_start[term], model.norm_start[term + 1]):
-            total += state.group_change[model.norm_group[e]] * state.norm_slope[e]
-        out[model.norm_parameter[term]] += total
-    for term in range(len(model.shape_parameter)):
-        total = 0.0
-        for e in range(model.shape_start[term], model.shape_start[term + 1]):
-            total += state.cell_change[model.shape_cell[e]] * state.shape_slope[e]
-        out[model.shape_parameter[term]] += total
+
+@inner_kernel
+def hessian_times(model: Layout, state: State) -> None:
+    """Set `state.product` to the Hessian times `state.tangent`, and `state.bin_change` to the change of the rates."""
+    push_tape(model, state, 0, len(model.tape_code))
+    push_terms(model, state)
+    push_floors(model, state)
+    _push_cells(model, state)
+    push_bin_errors(model, state)
+
+    fill(state.product, 0.0)
+    for i in range(model.parameters):
+        state.product[i] = (state.constraint_curvature[i] + state.direct_curvature[i]) * state.tangent[i]
+    pull_bin_error_changes(model, state)
+    _pull_cell_changes(model, state)
+    pull_floor_changes(model, state)
+    pull_term_changes(model, state)
+    pull_tape_changes(model, state)

@@ -8,7 +8,7 @@ from scipy import special
 from hepsearch_root.fitting.best_fit import at_bounds
 from hepsearch_root.fitting.fits import Fits
 from hepsearch_root.model.data import Data
-from hepsearch_root.model.model import POI, Model
+from hepsearch_root.model.model import POI
 from hepsearch_root.model.spec import Array
 from hepsearch_root.procedures.diagnostics.results import GoodnessOfFit
 from hepsearch_root.sampling.distributions import at_least
@@ -18,8 +18,8 @@ from hepsearch_root.sampling.toy_pool import CHUNK, throw
 
 TOYS = 4 * CHUNK
 FEWEST_EVENTS = 5
-SMALL_MODEL = 2000
-"""Up to so many cells and variations, the toys take a fraction of a second, and need not be asked for."""
+SMALL_MODEL = 8000
+"""Up to this `Model.size`, the toys take a fraction of a second, and need not be asked for."""
 
 SUSPECT = 0.2
 """A larger model gets its toys unasked if a rough p-value, which needs no fits, is below this."""
@@ -57,7 +57,7 @@ def goodness_of_fit(experiment: Experiment, seed: int, thorough: bool, mu: float
     def toys(chunk: int) -> Data:
         return without_idle(throw(experiment, ensemble, seed, range(chunk, chunk + 1)))
 
-    if not (thorough or (_size(model) <= SMALL_MODEL and experiment.fitter.minimizer == "newton")):
+    if not (thorough or (model.size <= SMALL_MODEL and experiment.fitter.minimizer == "newton")):
         # A fit lowers a toy's statistic by about 1 for each parameter that floats.
         rough_p = np.mean(2 * model.nll(point, toys(0)) - floating.sum() >= statistic)
         if rough_p >= SUSPECT:
@@ -76,7 +76,3 @@ def goodness_of_fit(experiment: Experiment, seed: int, thorough: bool, mu: float
 def _chi_square_holds(rates: Array, dof: int) -> bool:
     """A bin of mean m adds about 1/(6m) too much to the statistic. The sum must be small beside the law's width."""
     return rates.min(initial=math.inf) >= FEWEST_EVENTS and (1 / (6 * rates)).sum() < 0.1 * math.sqrt(2 * dof)
-
-
-def _size(model: Model) -> int:
-    return len(model.layout.cell_bin) + len(model.layout.norm_group) + len(model.layout.shape_cell)

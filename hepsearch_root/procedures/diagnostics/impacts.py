@@ -43,9 +43,9 @@ def _matching(model: Model, group: str, patterns: str | Sequence[str]) -> Mask:
     members = np.zeros(len(model.names), dtype=np.bool_)
     for pattern in [patterns] if isinstance(patterns, str) else patterns:
         literal = str(pattern).replace("[", "[[]")
-        found = [fnmatchcase(p.name, literal) or fnmatchcase(p.modifier, literal) for p in model.parameters]
+        found = [fnmatchcase(p.name, literal) or fnmatchcase(p.family, literal) for p in model.parameters]
         if not any(found[1:]):
-            known = {p.modifier for p in model.parameters[1:]}
+            known = {p.family for p in model.parameters[1:]}
             raise InputError(f"group '{group}': no nuisance parameter matches '{pattern}'. {suggest(literal, known)}")
         members |= found
     return members

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hepsearch_root.model.model import POI, Model
+from hepsearch_root.model.model import POI
 from hepsearch_root.model.spec import Array, Channel
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.procedures.diagnostics.constraints import measured
@@ -24,8 +24,8 @@ def yields(
     start = np.where(model.fixed, start, start.clip(model.lower, model.upper))
     channels = model.spec.channels
     groups = [(channel,) for channel in channels] + [channels] * _can_be_added(workspace)
-    before = _predictions(model, groups, start, Covariance.independent(model, widths))
-    after = [None] * len(groups) if fitted is None else _predictions(model, groups, fitted, covariance)
+    before = _predictions(workspace, groups, start, Covariance.independent(model, widths))
+    after = [None] * len(groups) if fitted is None else _predictions(workspace, groups, fitted, covariance)
     found = [_described(workspace, *parts) for parts in zip(groups, before, after, strict=True)]
     return found[: len(channels)], found[-1] if len(found) > len(channels) else None
 
@@ -45,19 +45,22 @@ def _described(workspace: Workspace, group: Group, before: Prediction, after: Pr
         label=first.label,
         edges=None if first.edges is None else first.edges.tolist(),
         bin_labels=None if first.bin_labels is None else list(first.bin_labels),
-        signal=list(dict.fromkeys(x.name for channel in group for x in channel.samples if model.spec.is_signal(x))),
+        signal=list(dict.fromkeys(x.name for channel in group for x in channel.samples if workspace.is_signal(x))),
         observed=None if np.isnan(counts).any() else counts.tolist(),
         pre_fit=before,
         post_fit=after,
     )
 
 
-def _predictions(model: Model, groups: list[Group], point: Array, covariance: Covariance | None) -> list[Prediction]:
+def _predictions(
+    workspace: Workspace, groups: list[Group], point: Array, covariance: Covariance | None
+) -> list[Prediction]:
+    model = workspace.model
     names = [list(dict.fromkeys(sample.name for channel in group for sample in channel.samples)) for group in groups]
 
     def weights(channel: Channel, own: list[str]) -> Array:
         """Takes a channel's samples to the rows of a group: its samples, its background and its total."""
-        columns = [[*(x.name == name for name in own), not model.spec.is_signal(x), True] for x in channel.samples]
+        columns = [[*(x.name == name for name in own), not workspace.is_signal(x), True] for x in channel.samples]
         return np.array(columns, dtype=float).T
 
     sums = [

@@ -9,8 +9,9 @@ from hepsearch_root.errors import HepsearchError, InputError, ModelError, sugges
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.background import Background
 from hepsearch_root.model.counting_table import CountingTable
+from hepsearch_root.model.description import parameters_of
+from hepsearch_root.model.edits import background_channels, signal_yields, with_channels
 from hepsearch_root.model.peaks import Peak
-from hepsearch_root.model.selection import background_channels, signal_yields, with_channels
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.procedures.scan.plan import Plan, Point, check_size
 
@@ -38,7 +39,7 @@ def over_channels(workspace: Workspace, control: Sequence[str] = ()) -> Plan:
     A free parameter that none of those measures could swallow a channel's signal. The other channels in which it acts
     then join the fit, without their signal.
     """
-    channels, with_signal = workspace.spec.channels, signal_yields(workspace.spec)
+    channels, with_signal = workspace.spec.channels, signal_yields(workspace)
     for name in set(control) - set(workspace.observed):
         raise InputError(f"the control region '{name}' is not a channel. {suggest(str(name), workspace.observed)}")
     scanned = [name for name in with_signal if name not in control]
@@ -48,11 +49,11 @@ def over_channels(workspace: Workspace, control: Sequence[str] = ()) -> Plan:
             "patch set; or use search."
         )
     check_size(len(scanned), "channels")
-    common, notes, points = set(workspace.observed) - set(scanned), workspace.notes, []
+    common, notes, points = set(workspace.observed) - set(scanned), workspace.notes_for_results, []
     if common:
         notes += (f"Each channel is fitted together with {', '.join(sorted(common))}.",)
-    free = {p.modifier for p in workspace.parameters[1:] if not p.fixed and isinstance(p.constraint, s.Unconstrained)}
-    used, bare = {c.name: _modifiers(c) & free for c in channels}, background_channels(workspace)
+    free = {p.family for p in workspace.parameters[1:] if not p.fixed and isinstance(p.constraint, s.Unconstrained)}
+    used, bare = {c.name: _families(c, workspace) & free for c in channels}, background_channels(workspace)
     helped: list[str] = []
     for name in scanned:
         unmeasured = used[name].difference(*(used[other] for other in common))
@@ -101,7 +102,7 @@ def over_hypotheses(name: str, points: Sequence[Point]) -> Plan:
         unit=units.pop() if len(units) == 1 else "",
         dependence=_SAME_DATA if len(points) > 1 else None,
         inputs=_unique(file for model in models for file in model.inputs),
-        notes=_in_all([model.notes for model in models]),
+        notes=_in_all([model.notes_for_results for model in models]),
         warnings=_in_all([model.warnings for model in models]),
     )
 
@@ -150,16 +151,16 @@ def _link(points: Sequence[Point], contaminated: set[str]) -> str | None:
 def _bearing_on(channel: str, model: Workspace) -> list[str]:
     """The floating nuisance parameters that act in a channel, or in a control region that is tied to it."""
     floating = [parameter for parameter in model.parameters[1:] if not parameter.fixed]
-    names = {parameter.modifier for parameter in floating}
-    used = {c.name: _modifiers(c) & names for c in model.spec.channels}
+    names = {parameter.family for parameter in floating}
+    used = {c.name: _families(c, model) & names for c in model.spec.channels}
     reached = used.pop(channel)
     while tied := [name for name, modifiers in used.items() if modifiers & reached]:
         reached = reached.union(*map(used.pop, tied))
-    return [parameter.name for parameter in floating if parameter.modifier in reached]
+    return [parameter.name for parameter in floating if parameter.family in reached]
 
 
-def _modifiers(channel: s.Channel) -> set[str]:
-    return {modifier.name for sample in channel.samples for modifier in sample.modifiers}
+def _families(channel: s.Channel, workspace: Workspace) -> set[str]:
+    return {workspace.spec.by_name[name].family for name in parameters_of(*channel.samples)}
 
 
 def _unique(items: Iterable[Item]) -> tuple[Item, ...]:

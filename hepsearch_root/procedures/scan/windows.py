@@ -11,7 +11,7 @@ from hepsearch_root.frequentist.trials_data import sums_of_bins
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.background import Background
 from hepsearch_root.model.counting_table import CountingChannel, CountingTable
-from hepsearch_root.model.selection import background_channels
+from hepsearch_root.model.edits import background_channels
 from hepsearch_root.model.spec import Array
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.procedures.scan.plan import Plan, Point, check_size

@@ -89,7 +89,7 @@ def correlations(result: Any, ax: Axes | None = None, *, most: int = 14) -> Figu
     found: Correlations = style.part(result, "diagnostics.correlations", NO_COVARIANCE)
     matrix = np.array(found.matrix).reshape(len(found.names), len(found.names))
     strength = np.abs(matrix - np.eye(len(matrix))).max(axis=0, initial=0)
-    strength += [name == result.workspace.spec.poi for name in found.names]
+    strength += [name == result.workspace.poi for name in found.names]
     kept = np.sort(np.argsort(-strength, kind="stable")[:most])
     names, matrix = [style.name_text(found.names[i], 26) for i in kept], matrix[np.ix_(kept, kept)]
     ax = style.axes(ax, min(2.5 + 0.3 * len(names), 5.6), fitted=True)

@@ -131,7 +131,7 @@ def test_a_file_as_editors_save_it(document, tmp_path, encoding):
     content = json.dumps(document, indent=1, ensure_ascii=False).replace("\n", "\r\n").encode(encoding)
     (path := tmp_path / "Model.JSON").write_bytes(content)
     workspace = hs.load(path)
-    assert workspace.model.digest == hs.load(document).model.digest
+    assert workspace.digest == hs.load(document).digest
     assert "énergie" in workspace.model.names
     assert workspace.inputs[0].checksum == "sha256:" + hashlib.sha256(content).hexdigest()
 
@@ -140,7 +140,7 @@ def test_measurements_and_the_poi_can_be_chosen(document):
     document["measurements"].append(copy.deepcopy(document["measurements"][0]) | {"name": "other"})
     document["measurements"][1]["config"]["poi"] = "k"
     assert "first measurement, 'main'" in hs.load(document).warnings[0]
-    assert hs.load(document, measurement="other").spec.poi == hs.load(document, poi="k").spec.poi == "k"
+    assert hs.load(document, measurement="other").poi == hs.load(document, poi="k").poi == "k"
     with pytest.raises(hs.InputError, match="Did you mean 'other'"):
         hs.load(document, measurement="Other")
 

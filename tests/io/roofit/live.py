@@ -17,7 +17,7 @@ def outcome(workspace, **options):
     except hs.InputError as error:
         return {"error": str(error)}
     measured = dict(loaded.auxiliary)
-    return {"observed": loaded.observed, "poi": loaded.spec.poi, "warnings": loaded.warnings, "measured": measured}
+    return {"observed": loaded.observed, "poi": loaded.poi, "warnings": loaded.warnings, "measured": measured}
 
 
 def other_model(*commands):

@@ -61,7 +61,7 @@ def assert_agrees(workspace, points, answer, names):
     assert np.ptp(nll) > 1
     floating = {names[parameter.name] for parameter in workspace.parameters if not parameter.fixed}
     assert set(answer["floating"]) - {"channelCat"} == floating
-    assert set(answer["nuisances"]) == floating - {names[workspace.spec.poi]}
+    assert set(answer["nuisances"]) == floating - {names[workspace.poi]}
 
 
 def xml_name(name):

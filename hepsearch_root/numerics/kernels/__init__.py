@@ -1,0 +1,1 @@
+"""What the compiled kernels are written in: numbers in vector lanes, and bundles of named arrays."""

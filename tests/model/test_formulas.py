@@ -1,0 +1,69 @@
+import math
+
+import numpy as np
+import pytest
+
+import hepsearch_root as hs
+from hepsearch_root.model import description as d
+from hepsearch_root.model.formulas import FUNCTIONS, MAX_DEPTH, Operation, degree, evaluate, substitute
+from hepsearch_root.model.kernels.operations import NAMES
+
+
+def scaled_by(value):
+    """Two bins whose first sample is scaled by a formula of a, b and c."""
+    samples = [d.Sample("formula", [1, 2], [d.Scale(value)]), d.Sample("rest", [50, 60])]
+    names = sorted(d.parameters_of(*samples))
+    parameters = [d.Parameter(name, 0.4) for name in names]
+    return hs.Workspace(d.Description([d.Channel("sr", samples)], parameters), {"sr": [40, 70]})
+
+
+@pytest.mark.parametrize("kind", FUNCTIONS)
+def test_every_operation_has_numpy_s_value_and_its_own_derivatives(kind):
+    operation = Operation(kind, tuple("abc"[: FUNCTIONS[kind].arguments]))
+    workspace = scaled_by(Operation("multiply", (operation, "a", "b", "c")))
+    model, data = workspace.model, workspace.data
+    steps = 1e-6 * np.eye(3)
+    for point in np.array([[0.3, 0.8, 0.5], [0.9, 0.2, 1.7], [-0.6, 2.0, -0.4]]):
+        factor = evaluate(operation, dict(zip("abc", point, strict=True))) * point.prod()
+        np.testing.assert_allclose(model.expected(point), factor * np.array([1, 2]) + [50, 60], rtol=1e-13)
+        if np.isnan(factor):
+            assert model.nll(point, data)[0] == math.inf
+        elif kind != "power" or point[0] > 0:
+            (up, up_slope), (down, down_slope) = (model.nll_and_gradient(point + x, data) for x in (steps, -steps))
+            np.testing.assert_allclose(model.nll_and_gradient(point, data)[1][0], (up - down) / 2e-6, atol=1e-7)
+            np.testing.assert_allclose(model.hessian(point, data), (up_slope - down_slope) / 2e-6, atol=1e-7)
+
+
+def test_every_operation_of_the_kernels_is_reached_by_that_test():
+    assert set(NAMES) - {"keep"} <= FUNCTIONS.keys()
+
+
+def test_a_branch_that_is_not_taken_may_be_undefined():
+    workspace = scaled_by(Operation("where", (Operation("less", (0, "a")), Operation("log", ("a",)), "a")))
+    nll, gradient = workspace.model.nll_and_gradient([-1.0], workspace.data)
+    assert np.isfinite(nll).all()
+    assert gradient[0, 0] == pytest.approx((1 - 40 / 49) + 2 * (1 - 70 / 58))
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        ("b", 0),
+        (Operation("divide", (Operation("subtract", (1, "a")), "b")), 1),
+        (Operation("multiply", ("a", "b", "a")), 2),
+        (Operation("power", ("a", 3)), 3),
+        (Operation("sqrt", ("a",)), math.inf),
+        (Operation("divide", (1, "a")), math.inf),
+    ],
+)
+def test_the_degree_of_a_formula(value, expected):
+    assert degree(value, "a") == expected
+
+
+def test_substitution_and_the_limit_on_depth():
+    value = Operation("exp", ("a",))
+    assert evaluate(substitute(value, {"a": Operation("log", ("b",))}), {"b": 3.0}) == pytest.approx(3)
+    for _ in range(MAX_DEPTH - 1):
+        value = Operation("negative", (value,))
+    with pytest.raises(hs.InputError, match="limits"):
+        Operation("negative", (value,))
