@@ -77,11 +77,12 @@ class Fitter:
     def _newton(self, data: Data, starts: Array, fixed: NDArray[np.bool_], in_lanes: bool) -> Minima:
         solve = partial(newton, self.model, other_starts=self._other_starts, in_lanes=in_lanes, goal=self.goal)
         found = solve(data, starts, fixed)
-        failed = np.flatnonzero(found.status == Status.FAILED)
-        if not len(failed) or not self.model.pois or fixed[POI] or self.model.upper[POI] < np.inf:
+        if not self.model.pois or fixed[POI] or self.model.upper[POI] < np.inf:
             return found
         # If a signal's efficiency is measured below 0, the NLL falls for ever as mu grows. Take it at a huge mu.
-        failed = failed[found.points[failed, POI] > 0]
+        failed = np.flatnonzero((found.status == Status.FAILED) & (found.points[:, POI] > 0))
+        if not len(failed):
+            return found
         far_starts = starts[failed]
         far_starts[:, POI] = RUNAWAY * found.points[failed, POI]
         far = solve(data[failed], far_starts, fixed | (np.arange(len(fixed)) == POI))
