@@ -82,7 +82,8 @@ def null(workers: int | None, experiments: int = 500) -> None:
     options = {"masses": "110:150:4", "resolution": 3, "engine": "asymptotic", "limits": False, "bayes": "none"}
     for seed in range(experiments):
         counts = rng.poisson(means)
-        samples = s.Sample("signal", np.ones(30), [s.NormFactor("mu")]), smooth_sample("continuum", edges, counts)
+        continuum = smooth_sample("continuum", edges, counts, degree=2)
+        samples = s.Sample("signal", np.ones(30), [s.NormFactor("mu")]), continuum
         model = hs.Workspace(s.ModelSpec([s.Channel("mass", samples, edges)]), {"mass": counts})
         found = hs.scan(model, global_toys=500, seed=seed, workers=workers, **options).discovery
         p.append((found.p, found.local_p))
