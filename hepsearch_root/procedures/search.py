@@ -17,6 +17,7 @@ from hepsearch_root.frequentist.intervals import interval_given_discovery, likel
 from hepsearch_root.model.model import NegativeMeanError
 from hepsearch_root.numerics.replicas import Replicas, error, estimate
 from hepsearch_root.procedures import search_results as results
+from hepsearch_root.procedures.diagnostics.goodness import goodness_of_fit
 from hepsearch_root.procedures.settings import Levels, Statistics
 from hepsearch_root.sampling.asymptotic import AsymptoticEngine
 from hepsearch_root.sampling.engine import Engine
@@ -65,15 +66,24 @@ class Search:
             conditioning = conditioning_p_value(experiment).z
         except NotApplicableError:
             conditioning = None
+        withheld = self.test.rejected and self._function_is_rejected()
         return results.Discovery(
             self.engine.name,
             z,
             **vars(self.test.p_value),
-            claimed=self.test.rejected,
+            claimed=self.test.rejected and not withheld,
+            withheld=withheld,
             statistic=self.engine.observe(self.statistics.discovery),
             asymptotic_z=self._by_formula(lambda search: search.test.p_value.z),
             conditioning_z=conditioning,
         )
+
+    def _function_is_rejected(self) -> bool:
+        """Whether the background is a smooth function that fails to fit even with the signal."""
+        experiment = self.engine.experiment
+        if not any(parameter.kind == "smooth" for parameter in experiment.model.parameters):
+            return False
+        return goodness_of_fit(experiment, seed=min(self.engine.seeds or [0]), thorough=True).rejected
 
     @cached_property
     def upper_limit(self) -> results.UpperLimit:
@@ -105,7 +115,7 @@ class Search:
     def both_limits(self) -> results.UpperLimit:
         """The upper limit and, if no discovery is claimed, the one conditional on that."""
         limit = self.upper_limit
-        if self.discovery.claimed is not False or limit.observed is None:
+        if self.discovery.claimed is not False or self.discovery.withheld or limit.observed is None:
             return limit
         given = CLs(self.engine, self.statistics.limit, self.engine.experiment.profiled, self.test.outcome)
         try:

@@ -52,6 +52,7 @@ class Discovery(Result):
 
     With `is_bound`, no toy reached the observation: `p` is an upper bound, and `z` a lower one. A deficit has Z = 0
     asymptotically, but p = 1 and Z = -inf otherwise, since every outcome is then at least as extreme.
+    A claim is `withheld` if Z passes the threshold, but the background's smooth function is rejected by the data.
     """
 
     engine: str
@@ -66,6 +67,7 @@ class Discovery(Result):
     statistic: float | None = None
     asymptotic_z: float | None = None
     conditioning_z: float | None = None
+    withheld: bool = False
 
     def roughness(self) -> float:
         return (self.z_error or 0.0) / Z_PER_PRECISION if (self.z or 0.0) > 0 else 0.0

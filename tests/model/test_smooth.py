@@ -132,3 +132,23 @@ def test_an_analysis_shows_the_steps_and_keeps_blinded_data_out(blind, judged, d
     assert f"on {judged} chose degree {degree}" in note
     assert f"degree {degree + 2} has" in note
     assert sum("shape" in parameter.name for parameter in workspace.parameters) == degree
+
+
+@pytest.mark.parametrize(("degree", "events", "claimed"), [(2, 0, False), (None, 0, False), (None, 3000, True)])
+def test_a_function_that_does_not_fit_gives_no_discovery(degree, events, claimed):
+    peak = np.diff(stats.norm.cdf(FINE, 0, 0.05))
+    analysis = hs.Analysis(
+        channels={"mass": {"edges": FINE}},
+        data={"yields": (spectrum(-1, 0.2, 0, 0.1) + events * peak).round()},
+        samples={
+            "peak": {"signal": True, "yields": peak},
+            "qcd": {"function": {"form": "exp_polynomial"} | ({"degree": degree} if degree else {})},
+        },
+    )
+    result = hs.search(analysis, engine="asymptotic")
+    assert result.discovery.claimed == claimed
+    assert result.discovery.withheld == (degree == 2)
+    if degree == 2:
+        assert result.discovery.z > 5
+        assert result.upper_limit.conditional is None
+        assert "nothing is claimed" in hs.summary(result)

@@ -100,6 +100,8 @@ def _discovery(found: r.Discovery) -> str | None:
             f"An excess over the background is observed with a significance of {z} {aside}. "
             f"This passes the threshold of {found.threshold_z:g}, and a discovery is claimed."
         )
+    if found.withheld:
+        return f"The excess has a significance of {z} {aside}, but nothing is claimed, since the function does not fit."
     if found.z < min(SLIGHT, found.threshold_z) and not found.is_bound:
         return f"No significant excess over the background is observed: the significance is {z} {aside}."
     return (
