@@ -46,6 +46,7 @@ def bayes(source: Source = None, **options: Unpack[BayesOptions]) -> "BayesResul
 
 
 NUMBERS = Several(Number(), commas=True)
+POSITIVE_NUMBERS = Several(Number(above=0), commas=True)
 
 LookSources = Annotated[
     Sequence[Any] | Mapping[str, Any] | None,
@@ -71,11 +72,13 @@ class LooksOptions(FileOptions, RunningTotals, FactorPriors, Sampling, Outputs, 
     alpha: Annotated[float | None, Option(Level(), "The overall error rate, in place of `discovery_z`.")]
     planned: Annotated[
         Sequence[float],
-        Option(NUMBERS, "Looks still to come, as multiples of the last one's information.", default=()),
+        Option(POSITIVE_NUMBERS, "Looks still to come, as multiples of the last one's information.", default=()),
     ]
     information: Annotated[
         Sequence[float] | None,
-        Option(NUMBERS, "Of each look, in any unit, such as its luminosity. By default, the Fisher information."),
+        Option(
+            POSITIVE_NUMBERS, "Of each look, in any unit, such as its luminosity. By default, the Fisher information."
+        ),
     ]
 
 

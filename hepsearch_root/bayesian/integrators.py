@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from numbers import Integral
 from typing import ClassVar
 
 import numpy as np
@@ -12,15 +11,13 @@ from scipy.interpolate import CubicSpline
 from hepsearch_root.bayesian import hamiltonian
 from hepsearch_root.bayesian.nuisances import SAMPLES, coarse_count, quadrature_nodes
 from hepsearch_root.bayesian.quadrature import Rule
-from hepsearch_root.bayesian.space import Space, background_power
-from hepsearch_root.errors import ComputationError, InputError
+from hepsearch_root.bayesian.space import Space
+from hepsearch_root.errors import ComputationError
 from hepsearch_root.fitting.profile import Profile
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.replicas import FOLDS
+from hepsearch_root.options.priors import BACKGROUND_PRIOR
 from hepsearch_root.sampling.experiment import Experiment
-
-FEWEST_SAMPLES = 200
-MOST_SAMPLES = 200_000
 
 _FEWEST_NODES = 5
 _PLANNED_NODES = 14
@@ -39,18 +36,11 @@ class Integration:
     sampled but profiled.
     """
 
-    background_prior: str = "auto"
+    background_prior: str = BACKGROUND_PRIOR.default
     seed: int = 0
     samples: int = SAMPLES
     goal: float | None = None
     profile: bool = False
-
-    def __post_init__(self) -> None:
-        background_power(self.background_prior)
-        if not (isinstance(self.samples, Integral) and FEWEST_SAMPLES <= self.samples <= MOST_SAMPLES):
-            raise InputError(
-                f"samples must be a whole number from {FEWEST_SAMPLES} to {MOST_SAMPLES:,}, not {self.samples}"
-            )
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ MOST_TOYS = 10_000_000
 MOST_WORKERS = 1024
 
 WORKERS = Option(Whole(1, MOST_WORKERS), "Threads to use. By default, all cores.")
+MINIMIZER = Option(Choice("newton", "migrad"), "With migrad, every fit runs through iminuit.", default="newton")
 ENGINE = Option(Choice("auto", "exact", "asymptotic", "toys"), "How probabilities are computed.", default="auto")
 PRECISION = Option(Number(above=0, below=1), "The relative Monte Carlo error to reach.", default=0.02)
 
@@ -25,10 +26,7 @@ class Parallel(TypedDict, total=False):
 
 
 class Fitting(Parallel, total=False):
-    minimizer: Annotated[
-        Literal["newton", "migrad"],
-        Option(Choice("newton", "migrad"), "With migrad, every fit runs through iminuit.", default="newton"),
-    ]
+    minimizer: Annotated[Literal["newton", "migrad"], MINIMIZER]
     seed: Annotated[int, Option(Whole(), "The seed of all toys and samples.", default=0)]
 
 

@@ -114,11 +114,14 @@ class ScanPriors(FactorPriors, total=False):
     ]
 
 
+LIMITS = Option(Flag(), "Give limits and sensitivity edges, which take the longest.", default=True)
+
+
 class EachPoint(DiscoveryLevel, ConfidenceLevel, EngineChoice, total=False):
     precision: Annotated[
         float, replace(PRECISION, help="The relative Monte Carlo error to reach at each point.", default=0.05)
     ]
-    limits: Annotated[bool, Option(Flag(), "Give limits and sensitivity edges, which take the longest.", default=True)]
+    limits: Annotated[bool, LIMITS]
 
 
 class ScanOptions(

@@ -13,7 +13,7 @@ import numpy as np
 
 from hepsearch_root.errors import ComputationError, NotApplicableError
 from hepsearch_root.numerics.roots import falling_root
-from hepsearch_root.procedures.settings import PROFILE_RATIO, Statistics, check_choice
+from hepsearch_root.procedures.settings import PROFILE_RATIO, Statistics
 from hepsearch_root.sampling.asymptotic import AsymptoticEngine
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.ensembles import Ensemble
@@ -22,8 +22,6 @@ from hepsearch_root.sampling.experiment import Experiment
 from hepsearch_root.sampling.statistics import Count
 from hepsearch_root.sampling.tilting import effective_count
 from hepsearch_root.sampling.toys import ToyEngine, ToySettings
-
-ENGINES = ("auto", "exact", "asymptotic", "toys")
 
 MOST_OUTCOMES = 40_000
 """For a whole search, exact sums over more outcomes than this take longer than toys."""
@@ -50,14 +48,13 @@ _FEW_OUTCOMES = "the outcomes are few enough to sum over"
 class EnginePolicy:
     """Gives the engine for each kind of computation on one experiment, within what the user asked for.
 
-    `name` is one of `ENGINES`. Under "auto", the `reason` of an engine says why it was chosen. Every toy engine is new,
+    `name` was asked for. Under "auto", the `reason` of an engine says why it was chosen. Every toy engine is new,
     so that a result does not depend on what was computed before it.
     """
 
     def __init__(
         self, experiment: Experiment, name: str, toys: ToySettings, statistics: Statistics = PROFILE_RATIO
     ) -> None:
-        check_choice("engine", name, ENGINES)
         self.experiment = experiment
         self.name = name
         self.settings = toys

@@ -93,7 +93,8 @@ def test_the_command_writes_report_plots_and_tables(tmp_path):
     assert done.stdout.startswith("The Bayes factor of background to signal is B01 = 0.0075")
     assert len(Page((tmp_path / "r.html").read_text(encoding="utf-8")).named("img")) == 3
     assert (tmp_path / "plots" / "posterior.pdf").read_bytes().startswith(b"%PDF")
-    assert Image.open(tmp_path / "plots" / "posterior.png").size == (960, 690)
+    with Image.open(tmp_path / "plots" / "posterior.png") as picture:
+        assert picture.size == (960, 690)
     assert "B10,133.2" in (tmp_path / "tables" / "bayes_factor_prior_intrinsic.csv").read_text()
 
 

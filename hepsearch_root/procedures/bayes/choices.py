@@ -1,23 +1,18 @@
 """What the user chooses for a Bayesian result."""
 
-import math
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 from hepsearch_root.bayesian.integrators import Integration
 from hepsearch_root.bayesian.nuisances import SAMPLES
 from hepsearch_root.bayesian.priors import SignalPrior, TestPrior, signal_prior, testing_prior
-from hepsearch_root.errors import InputError
+from hepsearch_root.options.declaration import completed
+from hepsearch_root.options.priors import Priors
+
+_DEFAULTS = completed(Priors, {})
 
 GOAL = 0.05
 """The error of ln B01 that the number of samples aims at. Twice that draws a warning."""
-
-
-def check_positive(name: str, value: Any) -> float:
-    if not (isinstance(value, Real) and 0 < float(value) < math.inf):
-        raise InputError(f"{name} must be a finite number above 0, not {value!r}")
-    return float(value)
 
 
 @dataclass(frozen=True)
@@ -33,10 +28,10 @@ class BayesChoices:
     @staticmethod
     def of(
         seed: int,
-        prior: Any = "intrinsic",
-        prior_odds: float = 1.0,
-        interval_prior: Any = "flat",
-        background_prior: str = "auto",
+        prior: Any = _DEFAULTS["prior"],
+        prior_odds: float = _DEFAULTS["prior_odds"],
+        interval_prior: Any = _DEFAULTS["interval_prior"],
+        background_prior: str = _DEFAULTS["background_prior"],
         alternative: float | None = None,
         samples: int | None = None,
     ) -> "BayesChoices":
@@ -46,8 +41,8 @@ class BayesChoices:
             integration = Integration(background_prior, int(seed), samples)
         return BayesChoices(
             testing_prior(prior),
-            check_positive("prior_odds", prior_odds),
+            prior_odds,
             signal_prior(interval_prior),
-            None if alternative is None else check_positive("alternative", alternative),
+            alternative,
             integration,
         )

@@ -15,7 +15,7 @@ from hepsearch_root.frequentist.information import fisher_information, nominal_b
 from hepsearch_root.frequentist.sequential import TIE, GaussianLooks, Looks, PoissonLooks
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.tails import z_from_log_p
-from hepsearch_root.procedures.bayes.choices import BayesChoices, check_positive
+from hepsearch_root.procedures.bayes.choices import BayesChoices
 from hepsearch_root.procedures.bayes.conditional import excess_statistic
 from hepsearch_root.procedures.bayes.evidence import Evidence
 from hepsearch_root.procedures.bayes.results import Look, LooksResult
@@ -46,9 +46,6 @@ class LookPlan:
             )
         if self.information is not None and len(self.information) != taken:
             raise InputError(f"there are {taken} looks, but {len(self.information)} values of the information")
-        for name, values in ("information", self.information), ("planned", self.planned):
-            for value in () if values is None else values:
-                check_positive(name, value)
         if any(later < LEAST_GROWTH * earlier for earlier, later in pairwise([1, *self.planned])):
             raise InputError(
                 "planned looks are rising multiples of the last look's information, each above 1, such as 1.5,2"

@@ -1,10 +1,8 @@
 """Repeating an experiment, and running a method on each dataset as if it had been observed."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Integral, Real
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -20,8 +18,6 @@ from hepsearch_root.sampling.ensembles import Ensemble, Family
 from hepsearch_root.sampling.experiment import Experiment
 
 Output = TypeVar("Output")
-
-FEWEST_DATASETS, MOST_DATASETS = 100, 100_000
 
 
 @dataclass(frozen=True)
@@ -40,10 +36,6 @@ class Repeater:
     """
 
     def __init__(self, bench: Bench, truth: Mapping[str, float] | None, limit: int) -> None:
-        if not (isinstance(limit, Integral) and FEWEST_DATASETS <= limit <= MOST_DATASETS):
-            raise InputError(
-                f"datasets must be a whole number from {FEWEST_DATASETS} to {MOST_DATASETS:,}, not {limit}"
-            )
         self.bench: Bench = bench
         self.limit: int = int(limit)
         self.point: Array = _true_point(bench, {} if truth is None else truth)
@@ -105,12 +97,10 @@ def _ensemble_at(model: Model, point: Array, mu: float) -> Ensemble:
 
 def _true_point(bench: Bench, truth: Mapping[str, float]) -> Array:
     model, point = bench.experiment.model, bench.experiment.observed.point(0.0).copy()
-    if not isinstance(truth, Mapping):
-        raise InputError("truth must map the names of nuisance parameters to values, as in {'b': 3.0}")
     for name, value in truth.items():
         if (index := model.index(name)) not in bench.floating:
             raise InputError(f"'{name}' is no floating nuisance parameter, so it takes no true value")
-        if not (isinstance(value, Real) and math.isfinite(value) and model.lower[index] <= value <= model.upper[index]):
+        if not model.lower[index] <= value <= model.upper[index]:
             bounds = f"[{model.lower[index]:g}, {model.upper[index]:g}]"
             raise InputError(f"the true value of '{name}' must be a finite number in {bounds}, not {value!r}")
         point[index] = value

@@ -3,20 +3,21 @@
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hepsearch_root.errors import InputError
 from hepsearch_root.execution.executor import Executor
 from hepsearch_root.fitting.fitter import Minimizer
 from hepsearch_root.model.spec import Array
 from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.options.computing import ENGINE
+from hepsearch_root.options.methods import GAMMA, NUISANCES
+from hepsearch_root.options.priors import BACKGROUND_PRIOR
 from hepsearch_root.procedures.engine_choice import MOST_FOR_A_P_VALUE, EnginePolicy
 from hepsearch_root.procedures.method import Method
-from hepsearch_root.procedures.settings import Levels, Statistics, check_choice
+from hepsearch_root.procedures.settings import Levels, Statistics
 from hepsearch_root.sampling.asymptotic import AsymptoticEngine
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.ensembles import Ensemble
@@ -32,21 +33,13 @@ class Choices:
     """The options of the methods. `gamma` is the probability that the confidence-interval p-value sets aside."""
 
     levels: Levels = field(default_factory=Levels)
-    engine: str = "auto"
+    engine: str = ENGINE.default
     toys: ToySettings = field(default_factory=ToySettings)
-    nuisances: str = "profiled"
+    nuisances: str = NUISANCES.default
     conditional: bool = False
-    gamma: float = 1e-9
-    background_prior: str = "auto"
+    gamma: float = GAMMA.default
+    background_prior: str = BACKGROUND_PRIOR.default
     discrepancy: Discrepancy | None = None
-
-    def __post_init__(self) -> None:
-        check_choice("treatment of nuisances", self.nuisances, ("profiled", "marginalised"))
-        check_choice("background prior", self.background_prior, ("auto", "jeffreys", "flat"))
-        if not (isinstance(self.gamma, Real) and 1e-100 <= self.gamma < 1):
-            raise InputError(f"gamma is a small probability, from 1e-100 to below 1, not {self.gamma}")
-        if self.discrepancy is not None and not callable(self.discrepancy):
-            raise InputError("discrepancy must be a function of the counts and the expected counts")
 
 
 @dataclass(frozen=True)

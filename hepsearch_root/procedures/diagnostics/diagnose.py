@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hepsearch_root.errors import InputError
 from hepsearch_root.fitting.best_fit import Fit
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.model import POI, Model, NegativeMeanError
 from hepsearch_root.model.spec import Array
+from hepsearch_root.options.diagnostics import IMPACTS
 from hepsearch_root.procedures.diagnostics.constraints import measured, pulls
 from hepsearch_root.procedures.diagnostics.covariance import Covariance
 from hepsearch_root.procedures.diagnostics.goodness import goodness_of_fit
@@ -17,7 +17,6 @@ from hepsearch_root.procedures.diagnostics.impacts import Mask, Minimum, group_m
 from hepsearch_root.procedures.diagnostics.profile_curve import profile_curve, upper_error
 from hepsearch_root.procedures.diagnostics.results import Correlations, Diagnostics, GoodnessOfFit
 from hepsearch_root.procedures.diagnostics.yields import yields
-from hepsearch_root.procedures.settings import check_choice
 from hepsearch_root.sampling.experiment import Experiment
 
 LARGE_PULL = 3.0
@@ -28,15 +27,10 @@ LARGE_PULL = 3.0
 class Checks:
     """What is asked of the diagnostics. `curves` allows the costly ones."""
 
-    impacts: str = "covariance"
+    impacts: str = IMPACTS.default
     groups: Mapping[str, str | Sequence[str]] | None = None
     curves: bool = False
     seed: int = 0
-
-    def __post_init__(self) -> None:
-        check_choice("impacts", self.impacts, ("covariance", "refits"))
-        if not isinstance(self.groups, Mapping | None):
-            raise InputError("groups maps each group's name to patterns, as in {'theory': ['pdf_*', 'scale_*']}")
 
     def members(self, model: Model) -> dict[str, Mask]:
         return group_members(model, self.groups or {})

@@ -6,6 +6,9 @@ from hepsearch_root.bayesian.integrators import Integration
 from hepsearch_root.bayesian.nuisances import SAMPLES
 from hepsearch_root.bayesian.priors import Intrinsic, SignalPrior, TestPrior
 from hepsearch_root.fitting.fitter import Minimizer
+from hepsearch_root.options.computing import ENGINE, MINIMIZER
+from hepsearch_root.options.priors import BACKGROUND_PRIOR
+from hepsearch_root.options.scan import BAYES, GLOBAL_TOYS, LIMITS, NO_SIGNAL_PRIOR
 from hepsearch_root.procedures.settings import Levels
 from hepsearch_root.sampling.toys import ToySettings
 
@@ -26,16 +29,16 @@ class ScanSettings:
     """
 
     levels: Levels = field(default_factory=Levels)
-    engine: str = "auto"
+    engine: str = ENGINE.default
     toys: ToySettings = field(default_factory=ToySettings)
-    minimizer: Minimizer = "newton"
-    limits: bool = True
-    bayes: str = "auto"
-    no_signal_prior: float = 0.5
-    global_toys: int = 5000
+    minimizer: Minimizer = MINIMIZER.default
+    limits: bool = LIMITS.default
+    bayes: str = BAYES.default
+    no_signal_prior: float = NO_SIGNAL_PRIOR.default
+    global_toys: int = GLOBAL_TOYS.default
     prior: TestPrior = field(default_factory=Intrinsic)
     interval_prior: SignalPrior | None = None
-    background_prior: str = "auto"
+    background_prior: str = BACKGROUND_PRIOR.default
     samples: int | None = None
 
     @property

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral
 
 import numpy as np
 
@@ -26,11 +25,6 @@ class Windows:
     width: int
     sideband: int
     step: int = 1
-
-    def __post_init__(self) -> None:
-        for name, value in zip(("window", "sideband", "step"), vars(self).values(), strict=True):
-            if not (isinstance(value, Integral) and int(value) >= 1):
-                raise InputError(f"{name} is a number of bins, 1 or more, not {value}")
 
 
 @dataclass(frozen=True, eq=False)
