@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import special, stats
-from scipy.interpolate import CubicSpline
+import scipy  # its modules load on first use, so a search that only names these types does not wait for them
+from scipy import special
 
 from hepsearch_root.errors import InputError, NotApplicableError
 from hepsearch_root.model.spec import Array
@@ -35,7 +35,7 @@ class Sideband:
     power: float
 
     def law(self, m: float) -> Any:
-        return stats.gamma(m + 1 + self.power, scale=1 / self.tau)
+        return scipy.stats.gamma(m + 1 + self.power, scale=1 / self.tau)
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,11 @@ def upper_limits(counts: Array, background: BackgroundNodes, prior: str, cl: flo
     rest = POWERS[prior] * log_means - means + background.log_weights
     if prior == "marginal_jeffreys":
         some = grid if len(grid) <= _INFORMATION_NODES else _thinned(grid)
-        terms = terms + CubicSpline(some, np.log(background.information(np.logaddexp(0, some) ** 2 / 4)))(grid) / 2
+        terms = (
+            terms
+            + scipy.interpolate.CubicSpline(some, np.log(background.information(np.logaddexp(0, some) ** 2 / 4)))(grid)
+            / 2
+        )
     logs = np.array([log_sum(count * log_means + rest) for count in counts.tolist()]).T + terms[:, None]
     density = np.exp(logs - logs.max(axis=0))
     limits = np.logaddexp(0, _quantiles(grid, density, cl)) ** 2 / 4
@@ -142,7 +146,7 @@ def _thinned(grid: Array) -> Array:
 
 def _quantiles(grid: Array, density: Array, level: float) -> Array:
     """Of each column: Newton's method on the integral of a spline, inside the cell that holds the quantile."""
-    spline, columns = CubicSpline(grid, density), np.arange(density.shape[1])
+    spline, columns = scipy.interpolate.CubicSpline(grid, density), np.arange(density.shape[1])
     integral = spline.antiderivative()
     below = integral(grid)
     target = level * below[-1]
