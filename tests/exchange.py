@@ -8,6 +8,8 @@ import uproot
 
 from hepsearch_root import Workspace
 from hepsearch_root.model import spec as s
+from hepsearch_root.model.description import Description
+from hepsearch_root.model.histfactory import expand
 
 
 def standard_model(lumi_everywhere=True):
@@ -45,21 +47,23 @@ def standard_model(lumi_everywhere=True):
     return Workspace(spec, {"SR": [51, 37, 21], "CR": [240, 101], "sideband": [55, 27]}, auxiliary)
 
 
-def with_sample(workspace, sample, *parameters, **auxiliary):
-    """The model with one more sample in its first channel."""
+def with_samples(workspace, samples, *settings, **auxiliary):
+    """The model with more samples in its first channel. The parameters that it has already stay as they are."""
     first, *others = workspace.spec.channels
-    channels = (replace(first, samples=(*first.samples, sample)), *others)
-    spec = replace(workspace.spec, channels=channels, parameters=workspace.spec.parameters + parameters)
+    added = expand(s.ModelSpec([s.Channel(first.name, samples)], workspace.pois, settings))
+    channels = (replace(first, samples=first.samples + added.channels[0].samples), *others)
+    new = [parameter for parameter in added.parameters if parameter.name not in workspace.spec.by_name]
+    spec = Description(channels, (*workspace.spec.parameters, *new))
     return replace(workspace, spec=spec, auxiliary={**workspace.auxiliary, **auxiliary})
 
 
 def root_model():
     """Adds what ROOT's formats hold and HistFactory JSON does not: Poisson factors that samples share."""
-    model = standard_model()
+    samples = []
     for name, errors in ("ww", [1.0, 0.8, 0.5]), ("zz", [0.4, 0.9, 0.2]):
         modifiers = s.Lumi("lumi", 0.03), s.StatError("stat_rare", errors, "poisson")
-        model = with_sample(model, s.Sample(name, [3.0, 2.0, 1.0], modifiers))
-    return model
+        samples.append(s.Sample(name, [3.0, 2.0, 1.0], modifiers))
+    return with_samples(standard_model(), samples)
 
 
 def hs3_model():
@@ -77,7 +81,7 @@ def hs3_model():
         s.Parameter("efficiency", constraint=s.Gaussian(0.6)),
         s.Parameter("power", constraint=s.Gaussian(2.0)),
     )
-    return with_sample(root_model(), s.Sample("rare", [1.0, 2.0, 1.5], modifiers), *settings, rate=11.0)
+    return with_samples(root_model(), [s.Sample("rare", [1.0, 2.0, 1.5], modifiers)], *settings, rate=11.0)
 
 
 def full_model():
@@ -91,7 +95,7 @@ def full_model():
         s.SmoothShape("slope", [[-1.0, 0.0, 1.0], [0.5, -0.5, 0.5]]),
     )
     free = s.Parameter("free", constraint=s.Unconstrained())
-    return with_sample(hs3_model(), s.Sample("odd one", [1.0, 2.0, 0.2], modifiers), free)
+    return with_samples(hs3_model(), [s.Sample("odd one", [1.0, 2.0, 0.2], modifiers)], free)
 
 
 def random_points(workspace, size=6, seed=0):

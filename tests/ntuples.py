@@ -51,6 +51,14 @@ def sample(workspace, channel, name):
     return found
 
 
-def modifier(workspace, channel, sample_name, name):
-    (found,) = (x for x in sample(workspace, channel, sample_name).modifiers if x.name == name)
+def modifier_names(workspace, channel, sample_name):
+    """For each of a sample's effects, the name of its parameter, without the index of a bin."""
+    effects = sample(workspace, channel, sample_name).modifiers
+    return [workspace.spec.by_name[effect.parameters[0]].family for effect in effects]
+
+
+def modifier(workspace, channel, sample_name, name, kind=object):
+    effects = sample(workspace, channel, sample_name).modifiers
+    named = zip(modifier_names(workspace, channel, sample_name), effects, strict=True)
+    (found,) = (effect for its_name, effect in named if its_name == name and isinstance(effect, kind))
     return found

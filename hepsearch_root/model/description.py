@@ -34,15 +34,20 @@ FOR_READERS = {"likelihood": False}
 
 
 def freeze_arrays(owner: Any, *names: str) -> None:
-    """Turn these fields of a frozen dataclass into read-only float arrays of its own."""
+    """Turn these fields of a frozen dataclass into read-only float arrays. One that is so already is shared."""
     for name in names:
-        if (value := getattr(owner, name)) is not None:
+        if (value := getattr(owner, name)) is not None and not _is_frozen(value):
             try:
                 array = np.array(value, dtype=np.float64, ndmin=1)
             except (TypeError, ValueError) as error:
                 raise ModelError(f"'{getattr(owner, 'name', '')}': {name} must be a list of numbers") from error
             array.flags.writeable = False
             object.__setattr__(owner, name, array)
+
+
+def _is_frozen(value: Any) -> bool:
+    is_own_array = type(value) is np.ndarray and value.ndim > 0 and value.base is None
+    return is_own_array and value.dtype == np.float64 and not value.flags.writeable
 
 
 @dataclass(frozen=True)

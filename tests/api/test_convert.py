@@ -13,7 +13,7 @@ from exchange import (
     random_points,
     root_model,
     standard_model,
-    with_sample,
+    with_samples,
 )
 
 import hepsearch_root as hs
@@ -106,7 +106,7 @@ def test_counting_experiments(tmp_path, name, background):
 
 def with_modifier(modifier, *parameters):
     sample = s.Sample("extra", [3.0, 2.0, 1.0], (s.Lumi("lumi", 0.03), modifier))
-    return with_sample(standard_model(), sample, *parameters)
+    return with_samples(standard_model(), [sample], *parameters)
 
 
 def vanishing_background():
@@ -199,7 +199,7 @@ def test_the_command(tmp_path, monkeypatch, capsys):
     for arguments, message in [
         (["count.json"], "then the file to write"),
         (["count.json", "./count.json"], "the model was read from it"),
-        (["count.json", "out.txt"], "does not tell a format"),
+        (["count.json", "out.txt"], "tells no format"),
         (["count.json", "out.xml", "--format", "root"], "does not fit the format"),
         (["count.json", "missing/out.json"], "does not exist"),
     ]:

@@ -7,7 +7,7 @@ import boost_histogram as bh
 import numpy as np
 import pytest
 import uproot
-from ntuples import CORPUS, EDGES, events, expected, modifier, run, sample, write_trees
+from ntuples import CORPUS, EDGES, events, expected, modifier, modifier_names, run, sample, write_trees
 from ruamel.yaml import YAML
 from support import DATA
 
@@ -17,6 +17,7 @@ from hepsearch_root.execution.executor import Executor
 from hepsearch_root.io.analysis import filling, read_background, read_candidates, read_hypotheses
 from hepsearch_root.io.ntuples import columns
 from hepsearch_root.model import spec
+from hepsearch_root.model.description import BinError, PerBin
 
 EVENTS = {name: events(seed) for seed, name in enumerate(["data", "signal", "heavy", "top_1", "top_2", "shifted"])}
 TOP = {key: np.concatenate([EVENTS["top_1"][key], EVENTS["top_2"][key]]) for key in EVENTS["top_1"]}
@@ -101,8 +102,8 @@ def test_yields_data_and_mc_errors(load, opened):
     assert list(workspace.observed["CR"]) == list(expected(EVENTS["data"], EVENTS["data"]["n"] < 2))
     errors = modifier(workspace, "SR", "top", "stat_SR")
     np.testing.assert_allclose(errors.errors**2, expected(TOP, IN_SR, W**2))
-    assert errors.constraint == "poisson"
-    assert [m.name for m in sample(workspace, "SR", "signal").modifiers] == ["mu", "signal_stat_SR"]
+    assert {type(workspace.spec.by_name[name].constraint) for name in errors.parameters} == {spec.Poisson}
+    assert modifier_names(workspace, "SR", "signal") == ["mu", "signal_stat_SR"]
     assert f"{W[IN_SR & (TOP['met'] >= 100)].sum():.6g} of top" in workspace.notes[0]
     assert workspace.warnings == ()
     assert sorted(opened) == ["data.root", "signal.root", "top_1.root", "top_2.root"]
@@ -230,7 +231,7 @@ def test_shape_variations_and_their_mirror(load, variation, yields):
     shape = modifier(workspace, "SR", "top", "x")
     np.testing.assert_allclose(shape.up, yields)
     np.testing.assert_allclose(shape.down, 2 * expected(TOP, IN_SR, W) - yields)
-    assert "x" not in [m.name for m in sample(workspace, "CR", "top").modifiers]
+    assert "x" not in modifier_names(workspace, "CR", "top")
     assert any("one-sided" in note for note in workspace.notes)
 
 
@@ -429,7 +430,7 @@ def test_alternative_signals_share_one_pass_and_one_background(write, opened):
     assert len(opened) == len(set(opened)) == 6
     assert (light[:2], heavy[:2]) == (("light", 300), ("heavy", 500))
     assert [x.name for x in heavy.workspace.spec.channels[0].samples] == ["heavy", "heavy_vbf", "top"]
-    assert sample(light.workspace, "SR", "top") is sample(heavy.workspace, "SR", "top")
+    assert sample(light.workspace, "SR", "top").yields is sample(heavy.workspace, "SR", "top").yields
     opened.clear()
     picked = hs.load(path, signal="light")
     assert list(sample(picked, "SR", "light").yields) == list(expected(EVENTS["signal"], EVENTS["signal"]["n"] >= 2))
@@ -450,7 +451,7 @@ def test_a_smooth_background_starts_from_the_data_unless_they_are_blind(load):
     workspace = load(samples__top={"function": function}, systematics__lumi={"normalization": "2%"})
     top = sample(workspace, "SR", "top")
     assert top.yields.sum() == pytest.approx(workspace.observed["SR"].sum())
-    assert [m.name for m in top.modifiers] == ["top_SR_norm", "top_SR_shape"]
+    assert modifier_names(workspace, "SR", "top") == ["top_SR_norm", "top_SR_shape"]
     with pytest.raises(hs.InputError, match="nothing to start from"):
         load(samples__top={"function": function}, blind=True)
     seeded = load(samples__top__function=function, blind=True)
@@ -543,7 +544,9 @@ def test_a_side_can_be_a_signed_percentage(load):
 def test_mc_errors_are_kept_where_yields_are_negative_or_cancel(load):
     fakes = {"yields": [-2, 0, 1], "errors": [3, 4, 5]}
     workspace = load(samples__fakes=fakes, samples__top={"yields": [9, 0, 9]}, data={"yields": [7, 0, 9]})
-    assert modifier(workspace, "SR", "fakes", "stat_SR").errors.tolist() == [3, 4, 5]
+    assert modifier(workspace, "SR", "fakes", "stat_SR", PerBin).errors.tolist() == [3, 4, 5]
+    added = modifier(workspace, "SR", "fakes", "stat_SR", BinError)
+    assert (added.terms, added.errors[1]) == ((None, "stat_SR[1]", None), 4)
     assert not any("left out" in warning for warning in workspace.warnings)
 
 

@@ -4,9 +4,10 @@ import boost_histogram as bh
 import hist
 import numpy as np
 import pytest
-from ntuples import EDGES, events, expected, modifier, sample
+from ntuples import EDGES, events, expected, modifier, modifier_names, sample
 
 import hepsearch_root as hs
+from hepsearch_root.model.description import BinError
 
 pytestmark = pytest.mark.filterwarnings("ignore:List indexing selection")
 
@@ -67,7 +68,7 @@ def test_every_layout_gives_the_same_model(source):
     np.testing.assert_allclose(
         modifier(workspace, "CR", "zz", "stat_CR").errors ** 2, expected(zz, zz["n"] < 2, zz["w"] ** 2)
     )
-    assert [m.name for m in sample(workspace, "SR", "higgs").modifiers] == ["mu", "pileup", "signal_stat_SR"]
+    assert modifier_names(workspace, "SR", "higgs") == ["mu", "pileup", "signal_stat_SR"]
     assert list(workspace.observed["SR"]) == list(expected(EVENTS["data"], EVENTS["data"]["n"] >= 2))
     assert workspace.warnings == ()
 
@@ -82,7 +83,7 @@ def test_keys_of_the_analysis_file_apply():
     np.testing.assert_allclose(
         sample(workspace, "SR", "zz").yields, expected(zz, zz["n"] >= 2, zz["w"], edges=[0, 50, 1e9])
     )
-    assert [type(m).__name__ for m in sample(workspace, "SR", "zz").modifiers] == ["NormSys", "HistoSys", "StatError"]
+    assert [type(m).__name__ for m in sample(workspace, "SR", "zz").modifiers] == ["Overall", "Shift", "PerBin"]
 
 
 def test_category_axes_alone_count_events():
@@ -175,5 +176,5 @@ def test_entries_in_the_overflow_of_a_category_axis_are_refused(lost, axis):
 def test_mc_errors_are_kept_where_weights_cancel():
     h = hist.Hist(hist.axis.StrCategory([], growth=True), hist.axis.Regular(2, 0, 2), storage="weight")
     h.fill(["data", "higgs", "zz", "zz", "zz"], [0, 0, 0, 1, 1], weight=[1, 1, 3, 2, -2])
-    errors = modifier(hs.from_hist(h, signal="higgs"), "channel", "zz", "stat_channel").errors
+    errors = modifier(hs.from_hist(h, signal="higgs"), "channel", "zz", "stat_channel", BinError).errors
     np.testing.assert_allclose(errors**2, [9, 8])

@@ -253,8 +253,9 @@ def test_patch_faults(background, document, tmp_path, monkeypatch):
     astray = saved(tmp_path / "astray.json", [{"op": "add", "path": "/channels/5/samples/0", "value": {}}])
     doubling = saved(tmp_path / "doubling.json", [{"op": "copy", "from": "/channels", "path": "/channels/0"}] * 60)
     monkeypatch.setattr(patches, "MAX_COPIED", 100_000)
+    with pytest.raises(hs.InputError, match="needs a signal patch"):
+        hs.significance(path)
     for source, options, message in [
-        (path, {}, "needs a signal patch"),
         (path, {"patch": patch_set}, "holds 2 patches: give a patch name, such as m300"),
         (path, {"patch": patch_set, "patch_name": "m401"}, "Did you mean 'm400'"),
         (other, {"patch": patch_set, "patch_name": "m400"}, "set.json: the patch set was made for another workspace"),

@@ -114,8 +114,10 @@ def test_negative_and_cancelled_totals_keep_their_mc_errors(top):
     replace_subtracted(top, [5, 0, -1], np.array([1, 2.25, 1]))
     workspace = hs.load(top)
     modifiers = [modifier for sample in workspace.spec.channels[0].samples for modifier in sample.modifiers]
-    errors = np.linalg.norm([modifier.errors for modifier in modifiers if modifier.name == "stat_line"], axis=0)
-    assert errors == pytest.approx([1, 1.5, 1])
+    (factors,) = (modifier for modifier in modifiers if "stat_line[0]" in modifier.parameters)
+    assert factors.errors == pytest.approx([1, 1.5, 1])
+    (added,) = (modifier for modifier in modifiers if "stat_line[1]" in modifier.parameters)
+    assert (added.kind, added.errors[1]) == ("bin_error", pytest.approx(1.5))
     negative = workspace.parameters[workspace.model.index("stat_line[2]")]
     assert (negative.fixed, negative.constraint) == (False, s.Poisson(1))
 

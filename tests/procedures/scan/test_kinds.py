@@ -102,6 +102,28 @@ def test_the_signals_of_an_analysis(analysis):
     assert_same_search(result.channels[2], hs.load(analysis(), signal="x12"))
 
 
+def test_a_loaded_analysis_keeps_its_control_regions(analysis):
+    def yields(**channels):
+        return {"overrides": {name: {"yields": values} for name, values in channels.items()}}
+
+    path = analysis(
+        channels={"a": {"edges": [0, 1]}, "b": {"edges": [0, 1]}, "side": {"edges": [0, 1], "control": True}},
+        data=yields(a=[130], b=[70], side=[410]),
+        samples={
+            "signal": {"signal": True} | yields(a=[10], b=[8], side=[1]),
+            "top": yields(a=[99], b=[70], side=[400]),
+        },
+        signals={},
+        normfactors={"k": {"samples": "top"}},
+        mc_statistics=False,
+    )
+    loaded = hs.load(path)
+    assert [each.role for each in loaded.spec.channels] == ["signal", "signal", "control"]
+    of_file, of_model = (hs.scan(x, engine="asymptotic", global_toys=0, bayes="none") for x in (path, loaded))
+    assert [point.name for point in of_model.channels] == ["a", "b"]
+    assert of_model.to_dict()["channels"] == of_file.to_dict()["channels"]
+
+
 def test_a_signal_without_events_fails_alone(analysis):
     signals = {"light": {"yields": (10 * bump(12)).tolist()}, "heavy": {"yields": [0.0] * 30}}
     result = hs.scan(analysis(signals=signals), **FEW)
