@@ -46,6 +46,13 @@ def _relative(error: float | None, value: float | None) -> float:
     return error / value if error and value and math.isfinite(value) else 0.0
 
 
+def z_roughness(z: float | None, error: float | None) -> float:
+    """The error of a significance, on the scale of `precision`. One that shows no excess need not be precise."""
+    if z is None or error is None or not 0 < z < math.inf:
+        return 0.0
+    return error / Z_PER_PRECISION
+
+
 @dataclass(frozen=True, repr=False)
 class Discovery(Result):
     """The test of the background hypothesis. What was observed is `None` in a blinded analysis.
@@ -70,7 +77,7 @@ class Discovery(Result):
     withheld: bool = False
 
     def roughness(self) -> float:
-        return (self.z_error or 0.0) / Z_PER_PRECISION if (self.z or 0.0) > 0 else 0.0
+        return z_roughness(self.z, self.z_error)
 
     def tables(self) -> list[Table]:
         underflow = self.p == 0 and self.log10_p is not None and self.log10_p > -math.inf
@@ -222,7 +229,8 @@ class Sensitivity(Result):
     critical_value: float
 
     def roughness(self) -> float:
-        return _relative(self.edge_error, self.edge) / LENIENCE
+        edge = _relative(self.edge_error, self.edge) / LENIENCE
+        return max(edge, z_roughness(self.expected_z, self.expected_z_error))
 
     def tables(self) -> list[Table]:
         rows: list[tuple[Cell, ...]] = [

@@ -44,8 +44,12 @@ def run_fit(experiment: Experiment, minos: Sequence[str], checks: Checks) -> res
 
 
 def run_significance(search: Search, with_curves: bool) -> results.SignificanceResult:
-    search = _settled(search, lambda trial: trial.discovery.roughness())
-    expected = search.expected_z[0] if search.engine.experiment.blinded else None
+    if search.engine.experiment.blinded:
+        search = _settled(search, lambda trial: results.z_roughness(*trial.expected_z))
+        expected = search.expected_z[0]
+    else:
+        search = _settled(search, lambda trial: trial.discovery.roughness())
+        expected = None
     result = results.SignificanceResult(discovery=search.discovery, expected_z=expected, **_record(search))
     return replace(result, curves=curves(search, test=True)) if with_curves else result
 

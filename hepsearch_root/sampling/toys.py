@@ -31,6 +31,11 @@ from hepsearch_root.sampling.tilting import Tilts
 from hepsearch_root.sampling.toy_pool import CHUNK, ToyPool
 
 ANCHOR_STEP = 2.0
+"""In standard deviations: the most that two neighbouring anchors of a family lie apart."""
+
+COVERED = 1.2
+"""In standard deviations: an observation that is further from every anchor gets one of its own."""
+
 FIRST_ROUND = 1000
 """Toys per anchor to begin with, at the default precision or a finer one."""
 
@@ -153,7 +158,9 @@ class ToyEngine(Engine):
     def _anchors(
         self, statistic: Statistic, ensemble: Ensemble, beside: Ensemble | None, depth: float
     ) -> list[Ensemble]:
-        condition, tilts = ensemble.condition, self._tilts
+        """The generating ensembles: around those that are asked about, and in the tails that are needed."""
+        condition = ensemble.condition
+        tilts = self._tilts
         anchors = [anchor for each in (ensemble, beside) if each is not None for anchor in _around(each)]
         if condition is not None and condition.rejected:
             anchors += tilts.excess(condition.z)
@@ -162,9 +169,13 @@ class ToyEngine(Engine):
         anchors += tilts.excess(depth)
         if statistic.seeks_deficit and condition is None and beside and _near_lower_bands(ensemble, beside):
             anchors.append(tilts.lowest_band)
-        if statistic.seeks_deficit and tilts.observation.mu < max(each.mu for each in anchors):
+        if statistic.seeks_deficit:
+            needs_observation = tilts.observation.mu < max(anchor.mu for anchor in anchors)
+        else:  # far out, the path to the likeliest excess bends away from the straight tilt
+            needs_observation = depth > 1 and math.isclose(depth**2, self.experiment.observed.t(0.0))
+        if needs_observation:
             distance = self.experiment.model.observables.distance
-            if min(distance(anchor.centre, tilts.observation.centre) for anchor in anchors) > 1.2:
+            if min(distance(anchor.centre, tilts.observation.centre) for anchor in anchors) > COVERED:
                 anchors.append(tilts.observation)
         return sorted({anchor.label: anchor for anchor in anchors}.values(), key=lambda anchor: anchor.label)
 

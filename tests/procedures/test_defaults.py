@@ -58,6 +58,12 @@ def test_conditional_results_steer_the_number_of_toys():
     assert result.upper_limit.conditional_error <= 0.03 * result.upper_limit.conditional
 
 
+def test_the_expected_significance_steers_it_too():
+    spec = one_channel([3, 2], [4, 9], [4, 9], s.NormSys("rate", 1.1, 0.9)).spec
+    rough, fine = (hs.significance(hs.Workspace(spec, {"sr": None}), precision=goal) for goal in (0.02, 0.01))
+    assert fine.method.toys > rough.method.toys
+
+
 def test_the_sensitivity_does_not_absorb_an_excess():
     """With mu free, the background of one count stays at its measurement, whatever was seen."""
     rate = s.NormSys("rate", 1.3, 1 / 1.3)

@@ -89,6 +89,14 @@ def test_far_tails_to_ten_per_cent_from_a_few_thousand_toys(n, b):
     assert found.log10_p * math.log(10) == pytest.approx(exact, abs=0.1 + 0.002 * n)
 
 
+def test_toys_find_the_likeliest_way_to_a_huge_excess():
+    """At such counts the formula is good to about 1/Z."""
+    workspace = one_channel([300, 30], [1e4, 1e4], [2e5, 29_000], s.NormSys("rate", 1.05, 0.95))
+    found = hs.significance(workspace, toys=1000, workers=1).discovery
+    assert found.engine == "toys"
+    assert found.z == pytest.approx(found.asymptotic_z, abs=0.03)
+
+
 def test_toys_run_until_the_precision_is_reached():
     workspace = one_channel([3, 6], [9, 4], [12, 10], s.NormSys("xs", 1.2, 0.8))
     rough, fine = (hs.limit(workspace, engine="toys", precision=goal) for goal in (0.05, 0.01))
