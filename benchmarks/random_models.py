@@ -195,7 +195,7 @@ def summary(paths: list[Path]) -> None:
     for line in lines:
         for name, number in line["numbers"].items():
             if number["beyond_chance"]:
-                print(f"seed {line['seed']}, {name}: {number}")
+                print(f"seed {line['seed']} ({line['engine']}), {name}: {number}")
 
 
 def main() -> None:

@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import pairwise
 
@@ -215,7 +215,8 @@ def accepted_around(
     log_p: Curve, alpha: float, family: Family, resolution: Resolution, centre: float, start: float = 0.0
 ) -> Interval:
     """The values of mu whose p-value is above alpha, given one of them. `start` stands for 0."""
-    log_p, scale = excluding_impossible(log_p), family.scale()
+    log_p = excluding_impossible(log_p)
+    scale = family.scale()
     if resolution.detail is not None:
         lowest, highest = (_far_outside(log_p, alpha, family, centre, start, side) for side in (-1, 1))
         found = accepted_between(log_p, alpha, family, resolution, lowest, highest)
@@ -224,10 +225,16 @@ def accepted_around(
     def margin(mu: float) -> Replicas:
         return log_p(mu) - math.log(alpha)
 
-    upper = crossing(margin, family, resolution, centre + scale, start=centre)
+    def end(curve: Curve, guess: float, lowest: float, highest: float) -> Replicas:
+        found = crossing(curve, family, resolution, guess, lowest, highest)
+        if resolution.fine_grid is None or not lowest < found[0] < highest:
+            return found
+        return crossing(curve, family, replace(resolution, grid=resolution.fine_grid), found[0], lowest, highest)
+
+    upper = end(margin, centre + scale, centre, math.inf)
     lower = np.zeros(1)
     if centre > start:
-        lower = crossing(lambda mu: -margin(mu), family, resolution, max(centre - scale, centre / 2), start, centre)
+        lower = end(lambda mu: -margin(mu), max(centre - scale, centre / 2), start, centre)
     errors = None if len(upper) == 1 else (replicas.error(lower) or 0.0, replicas.error(upper) or 0.0)
     return Interval(((0.0 if lower[0] <= start else float(lower[0]), float(upper[0])),), errors)
 

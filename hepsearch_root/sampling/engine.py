@@ -21,12 +21,14 @@ class Resolution:
 
     A root is found to the relative `tolerance`; or if there is a `grid` step, by interpolation between its nodes. Where
     curves jump, holes and islands wider than `detail` are searched for. `table` is the step of tabulated curves.
+    With `fine_grid`, the ends of an interval are found again on a grid of that step.
     """
 
     tolerance: float = 1e-8
     grid: float | None = None
     detail: float | None = None
     table: float = 0.25
+    fine_grid: float | None = None
 
 
 class Engine(ABC):

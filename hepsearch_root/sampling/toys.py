@@ -9,6 +9,7 @@ import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +28,7 @@ from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.experiment import Experiment, OutOfReachError
 from hepsearch_root.sampling.leaning import Leaning, leanings
 from hepsearch_root.sampling.statistics import Statistic
-from hepsearch_root.sampling.tilting import Tilts
+from hepsearch_root.sampling.tilting import Tilts, effective_count
 from hepsearch_root.sampling.toy_pool import CHUNK, ToyPool
 
 ANCHOR_STEP = 2.0
@@ -47,6 +48,9 @@ SPARE = 1.3
 
 MOST_GROWTH = 16.0
 """The most that a round is believed to call for, in multiples of its own toys."""
+
+FEW_EVENTS = 25
+"""Below this effective count, one event moves the estimate of mu by over 0.2 standard deviations."""
 
 FEWEST_EFFECTIVE = 5
 """A distribution whose weights are worth fewer toys is out of reach."""
@@ -78,9 +82,11 @@ class ToyEngine(Engine):
         self._advance: Callable[[float], None] = lambda amount: None
         self._roughness = 0.0
 
-    @property
+    @cached_property
     def resolution(self) -> Resolution:
-        return Resolution(grid=0.6, table=1.2)
+        """With few events, the p-value of an interval jumps as outcomes change rank, and a coarse grid blurs that."""
+        few_events = effective_count(self.experiment) < FEW_EVENTS
+        return Resolution(grid=0.6, table=1.2, fine_grid=0.15 if few_events else None)
 
     @property
     def tally(self) -> Counter[Status]:

@@ -59,7 +59,8 @@ def test_conditional_results_steer_the_number_of_toys():
 
 
 def test_the_expected_significance_steers_it_too():
-    spec = one_channel([3, 2], [4, 9], [4, 9], s.NormSys("rate", 1.1, 0.9)).spec
+    samples = [s.Sample("sig", [3, 2], [MU]), s.Sample("bkg", [4, 9], [s.NormSys("rate", 1.1, 0.9)])]
+    spec = s.ModelSpec([s.Channel("sr", samples)])
     rough, fine = (hs.significance(hs.Workspace(spec, {"sr": None}), precision=goal) for goal in (0.02, 0.01))
     assert fine.method.toys > rough.method.toys
 
