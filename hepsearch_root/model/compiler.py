@@ -12,7 +12,7 @@ from hepsearch_root.model.description import Array
 from hepsearch_root.model.formulas import Operation, Value, evaluate
 from hepsearch_root.model.kernels import arrays
 from hepsearch_root.model.kernels.arrays import Layout
-from hepsearch_root.model.tracing import Inputs, Tape
+from hepsearch_root.model.tracing import Inputs, Tape, Traced
 from hepsearch_root.model.yields import log_shift_factors
 
 _CODES = {
@@ -47,7 +47,7 @@ def compile_layout(channels: Sequence[d.Channel[d.Effect]], parameters: Sequence
     builder = _Builder(parameters)
     for channel in channels:
         builder.add_channel(channel)
-    nominal = np.concatenate([sample.yields for channel in channels for sample in channel.samples])
+    nominal = np.concatenate(builder.nominal)
     shapes = _shape_arrays(builder.shapes, nominal)
     floor_scale = np.abs(nominal) if builder.floors else np.empty(0)
     if builder.floors:
@@ -79,6 +79,10 @@ class _Builder:
         self.position = {parameter.name: i for i, parameter in enumerate(parameters)}
         self.tape = Tape(len(parameters))
         self.traced = {name: self.tape.parameter(i) for name, i in self.position.items()}
+        self.start = {parameter.name: parameter.value for parameter in parameters}
+        # To a density, a fixed parameter is a number. The first is the tested one, which a test may hold anywhere.
+        self.traced_if_free = self.traced | {each.name: np.float64(each.value) for each in parameters[1:] if each.fixed}
+        self.nominal: list[Array] = []
         self.known: dict[Value, Any] = {}
         self.bins = 0
         self.cell_bins: list[int] = []
@@ -100,6 +104,8 @@ class _Builder:
         first_cell = len(self.cell_bins)
         scales: list[Value] = []
         columns: list[Any] = []  # of slots, one for each bin; -1 is none
+        kinds = {type(effect) for effect in sample.modifiers}
+        nominal = sample.yields
         for effect in sample.modifiers:
             match effect:
                 case d.Shift():
@@ -115,7 +121,13 @@ class _Builder:
                     for i, (name, size) in enumerate(zip(effect.terms, effect.errors.tolist(), strict=True)):
                         if name is not None and size > 0:
                             self.errors[self.position[name]].append((group, first_cell + i, size))
-        kinds = {type(effect) for effect in sample.modifiers}
+                case d.Density():
+                    shares = effect.shares(self.traced_if_free, self.start)
+                    if isinstance(shares, Traced) or d.Shift in kinds or sample.floor is not None:
+                        columns.append(self.tape.slots(shares))
+                    else:
+                        nominal = nominal * shares
+        self.nominal.append(nominal)
         if d.LogShift in kinds:
             columns.append(self.tape.slots(log_shift_factors(sample, self.traced)))
         if channel.bins == 1 and d.BinError not in kinds:  # as a multiplier, a parameter can be eliminated in its bin

@@ -9,7 +9,7 @@ fields of a sample or an effect, so models from different tools can be joined.
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cached_property
 from typing import Any, Generic, Literal, TypeVar
@@ -18,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hepsearch_root.errors import ModelError
+from hepsearch_root.model.densities import Shape, bin_shares
 from hepsearch_root.model.formulas import Value, parameters_in
 
 Array = NDArray[np.float64]
@@ -214,7 +215,37 @@ class BinError:
         return tuple(name for name in self.terms if name is not None)
 
 
-Effect = Scale | PerBin | Overall | Shift | LogShift | BinError
+@dataclass(frozen=True, eq=False)
+class Density:
+    """A factor for each bin: its share of a density. The sample's `yields` are then its total, the same in each bin.
+
+    `edges` are those of the channel. The density is normalised over `range`, by default that of the edges. With a wider
+    one, several channels can be parts of one spectrum, and a peak can lie partly outside the bins.
+    """
+
+    shape: Shape
+    edges: Values
+    range: tuple[float, float] | None = None
+    kind: Literal["density"] = "density"
+
+    def __post_init__(self) -> None:
+        freeze_arrays(self, "edges")
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        return self.shape.parameters
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The range over which it is normalised."""
+        return self.range or (float(self.edges[0]), float(self.edges[-1]))
+
+    def shares(self, parameters: Mapping[str, Any], start: Mapping[str, float] | None = None) -> Any:
+        """The factors at these parameters; see `bin_shares`."""
+        return bin_shares(self.shape, self.edges, self.limits, parameters, start)
+
+
+Effect = Scale | PerBin | Overall | Shift | LogShift | BinError | Density
 
 AnyModifier = TypeVar("AnyModifier", covariant=True)
 

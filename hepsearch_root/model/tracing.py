@@ -109,7 +109,7 @@ class Tape:
 class Traced(NDArrayOperatorsMixin):
     """An array of slots of a tape, which depend on the parameters `inputs`. A comparison gives 1 or 0.
 
-    It takes arithmetic, indexing, `sum`, `np.where`, and the ufuncs of `operations.NAMES` and `_COMPOSED`.
+    It takes arithmetic, indexing, `sum`, `np.where`, `np.add.reduceat`, and the ufuncs of `NAMES` and `_COMPOSED`.
     """
 
     def __init__(self, tape: Tape, slots: Integers, inputs: frozenset[int]) -> None:
@@ -136,8 +136,19 @@ class Traced(NDArrayOperatorsMixin):
             slots = np.concatenate([pairs.slots, slots[half:-half]])
         return Traced(self.tape, np.asarray(slots[0]), self.inputs)
 
+    def _sum_of_runs(self, first: Integers) -> "Traced":
+        """The sums of the runs that start at `first`. Runs of one length are summed together."""
+        lengths = np.diff(first, append=len(self.slots))
+        slots = np.empty(len(first), dtype=np.int64)
+        for length in np.unique(lengths):
+            chosen = lengths == length
+            slots[chosen] = self[first[chosen, None] + np.arange(length)].sum().slots
+        return Traced(self.tape, slots, self.inputs)
+
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
         name = ufunc.__name__
+        if (name, method) == ("add", "reduceat"):
+            return self._sum_of_runs(operands[1])
         if method != "__call__" or options:
             return NotImplemented
         if name == "power" and isinstance(operands[1], float | int) and operands[1] in (1, 2):

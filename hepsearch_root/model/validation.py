@@ -3,7 +3,7 @@
 import functools
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, get_args
 
 import numpy as np
@@ -28,6 +28,7 @@ def check_description(description: Description) -> None:
     for parameter in description.parameters:
         _check_parameter(parameter)
     declared = description.by_name
+    start = {name: parameter.value for name, parameter in declared.items()}
     unused = dict.fromkeys(declared)
     for channel in description.channels:
         for sample in channel.samples:
@@ -37,6 +38,7 @@ def check_description(description: Description) -> None:
                 if name not in declared:
                     raise ModelError(f"{where}: there is no parameter '{name}'. {suggest(name, declared)}")
                 unused.pop(name, None)
+            _check_densities(sample, channel, start, where)
     for name in unused:
         raise ModelError(f"nothing uses the parameter '{name}'")
     _check_bin_errors(description)
@@ -130,6 +132,33 @@ def _check_effect(effect: d.Effect, bins: int, place: str) -> None:
                 check_values(effect.errors, bins, where, "the error", signed=False)
         case d.Scale() if getattr(effect.value, "uses_observable", False):
             raise ModelError(f"{where}: a factor on all bins cannot depend on the observable")
+
+
+def _check_densities(sample: d.Sample[d.Effect], channel: d.Channel, start: Mapping[str, float], where: str) -> None:
+    densities = [effect for effect in sample.modifiers if isinstance(effect, d.Density)]
+    if not densities:
+        return
+    if len(densities) > 1:
+        raise ModelError(f"{where} has {len(densities)} densities, but can have one")
+    (density,) = densities
+    edges = density.edges
+    if channel.edges is None or not np.array_equal(edges, channel.edges) or not np.isfinite(edges).all():
+        raise ModelError(f"{where}: a density needs finite bin edges, which must be those of its channel")
+    low, high = density.limits
+    if not (low <= edges[0] and edges[-1] <= high):
+        raise ModelError(f"{where}: the density's range [{low:g}, {high:g}] does not cover the bins")
+    if math.isinf(high - low) and not density.shape.is_peak:
+        raise ModelError(f"{where}: a density of the shape '{density.shape.kind}' needs a finite range")
+    try:
+        shares = density.shares(start)
+    except ModelError as error:
+        raise ModelError(f"{where}: {error}") from error
+    if not np.isfinite(shares).all():
+        values = ", ".join(f"{name} = {start[name]:g}" for name in density.parameters)
+        raise ModelError(
+            f"{where}: its density ('{density.shape.kind}') is negative or undefined in [{low:g}, {high:g}], or is 0 "
+            f"everywhere there. Check its arguments{f' and the starting values: {values}' if values else ''}"
+        )
 
 
 def _check_parameter(parameter: d.Parameter) -> None:

@@ -30,11 +30,13 @@ def log_shift_factors(sample: d.Sample[d.Effect], parameters: Mapping[str, Any])
 
 
 def nominal_yields(sample: d.Sample[d.Effect], parameters: Mapping[str, float]) -> Array:
-    """The yields with the floor and the `Scale` effects at these values, and no systematic or per-bin effect."""
+    """The yields with the floor, the `Scale` effects and the `Density` at these values, and no other effect."""
     yields = sample.yields if sample.floor is None else sample.yields.clip(sample.floor)
     if sample.normalised:
         yields = yields * (sample.yields.sum() / yields.sum())
     for effect in sample.modifiers:
         if isinstance(effect, d.Scale):
             yields = yields * evaluate(effect.value, parameters)
+        elif isinstance(effect, d.Density):
+            yields = yields * effect.shares(parameters)
     return yields

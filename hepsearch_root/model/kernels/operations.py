@@ -2,6 +2,7 @@
 
 import math
 
+from hepsearch_root.model.kernels import special
 from hepsearch_root.numerics.jit import inner_kernel
 
 NAMES = (
@@ -23,11 +24,43 @@ NAMES = (
     "tanh",
     "erf",
     "erfc",
+    "exprel",
+    "nonnegative",
+    "landau_cdf",
+    "voigt_cdf",
 )
-"""An operation's code is its position here. The names are those of numpy's and scipy's functions, but for `keep`."""
+"""An operation's code is its position here. Where numpy or scipy has the function, the name is theirs."""
 
 ADD, SUBTRACT, MULTIPLY, DIVIDE, KEEP, POWER, LESS = range(7)
-EXP, EXPM1, LOG, LOG1P, SQRT, SIN, COS, ARCTAN, TANH, ERF, ERFC = range(7, len(NAMES))
+EXP, EXPM1, LOG, LOG1P, SQRT, SIN, COS, ARCTAN, TANH, ERF, ERFC = range(7, 18)
+EXPREL, NONNEGATIVE, LANDAU_CDF, VOIGT_CDF = range(18, len(NAMES))
+
+_landau_cdf = inner_kernel(special.landau_cdf)
+_voigt_cdf = inner_kernel(special.voigt_cdf)
+
+SERIES_BELOW = 0.1
+SERIES_TERMS = 9
+"""Near 0, the closed forms of exprel's derivatives cancel, and this many terms of the series reach full precision."""
+
+
+@inner_kernel
+def _exprel(x: float) -> tuple[float, float, float]:
+    """(exp(x) - 1) / x and its derivatives, which are the integrals of t^k exp(x t) from 0 to 1."""
+    if x == 0.0:
+        return 1.0, 1.0 / 2.0, 1.0 / 3.0
+    if abs(x) < SERIES_BELOW:
+        value = slope = curve = 0.0
+        term = 1.0
+        for k in range(1, SERIES_TERMS + 1):
+            value += term / k
+            slope += term / (k + 1)
+            curve += term / (k + 2)
+            term *= x / k
+        return value, slope, curve
+    growth = math.exp(x)
+    value = (growth - 1.0) / x
+    slope = (growth - value) / x
+    return value, slope, (growth - 2.0 * slope) / x
 
 
 @inner_kernel
@@ -55,6 +88,12 @@ def _of_one_argument(code: int, x: float) -> tuple[float, float, float]:
     if code == TANH:
         value = math.tanh(x)
         return value, 1.0 - value * value, -2.0 * value * (1.0 - value * value)
+    if code == EXPREL:
+        return _exprel(x)
+    if code == NONNEGATIVE:
+        return x if x >= 0.0 else math.nan, 1.0, 0.0
+    if code == LANDAU_CDF:
+        return _landau_cdf(x)
     slope = 2.0 / math.sqrt(math.pi) * math.exp(-x * x)
     if code == ERF:
         return math.erf(x), slope, -2.0 * x * slope
@@ -78,5 +117,7 @@ def operate(code: int, a: float, b: float) -> tuple[float, float, float, float, 
         return _power(a, b)
     if code == LESS:
         return 1.0 if a < b else 0.0 if a >= b else math.nan, 0.0, 0.0, 0.0, 0.0, 0.0
+    if code == VOIGT_CDF:
+        return _voigt_cdf(a, b)
     value, slope, curve = _of_one_argument(code, a)
     return value, slope, 0.0, curve, 0.0, 0.0

@@ -1,0 +1,387 @@
+"""Densities of one observable x, and their shares of each bin.
+
+Each shape is written once, as numpy code for its integrals over bins. Given numbers, the code gives numbers. Given the
+compiler's traced parameters, it records the kernels' tape. The parametrisations are RooFit's.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hepsearch_root.errors import ModelError, suggest
+from hepsearch_root.model.formulas import FUNCTIONS, Operation, Value, evaluate, parameters_in, substitute
+from hepsearch_root.model.kernels import special
+from hepsearch_root.numerics.quadrature import gauss_legendre
+
+Array = NDArray[np.float64]
+
+MAX_NESTING = 20
+"""The limit on sums within sums."""
+
+FAR = 1e100
+"""What stands for an infinite end of a range. Its square is still a number."""
+
+NO_TAIL = 40.0
+"""So many standard deviations from its mean, a Gaussian is less than the smallest double."""
+
+FEWEST_PANELS = 64
+MOST_PANELS = 4096
+NODES = 4
+"""A formula is integrated with this many nodes on each panel. No panel is wider than the range over their number."""
+
+QUADRATURE_GOAL = 1e-8
+"""Panels are halved until each bin has this relative error. A kink or a step may stop short of it."""
+
+QUADRATURE_LIMIT = 1e-4
+"""A formula is refused if, with the most panels, a bin is still wrong by this share of the whole."""
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A density up to its norm. Each of its `arguments` is a number, a parameter's name or a formula.
+
+    `KINDS` lists the arguments of each kind. Beside those of fixed length:
+
+    - "polynomial" has the coefficients of 1, x, x^2, ...
+    - "chebychev" has those of T_1, T_2, ... on the range; that of T_0 is 1.
+    - "bernstein" has those of all the basis polynomials of one degree on the range.
+    - "histogram" has the contents of the bins between its `edges`, and is flat in each.
+    - "formula" has one formula of `OBSERVABLE`.
+    - "sum" has the fractions of its `parts`, each of which is normalised over the range. With one fraction fewer than
+      parts, the last part takes the rest. With as many, they are scaled to a total of 1.
+
+    Examples
+    --------
+    >>> core = Shape("gaussian", ("mass", 1.5))
+    >>> Shape("sum", ("core_fraction",), parts=(core, Shape("gaussian", ("mass", 4.0)))).parameters
+    ('core_fraction', 'mass')
+    """
+
+    kind: str
+    arguments: tuple[Value, ...] = ()
+    parts: tuple["Shape", ...] = ()
+    edges: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        arguments = tuple(x if isinstance(x, str | Operation) else float(x) for x in self.arguments)
+        vars(self).update(arguments=arguments, parts=tuple(self.parts), edges=tuple(map(float, self.edges)))
+        _check(self)
+
+    @property
+    def parameters(self) -> tuple[str, ...]:
+        """The parameters that it depends on, in the order of their first use."""
+        own = [name for argument in self.arguments for name in parameters_in(argument)]
+        return tuple(dict.fromkeys(own + [name for part in self.parts for name in part.parameters]))
+
+    @property
+    def is_peak(self) -> bool:
+        """Whether it can be normalised over an infinite range."""
+        return all(part.is_peak for part in self.parts) if self.parts else KINDS[self.kind].is_peak
+
+    def substituted(self, replacements: Mapping[str, Value]) -> "Shape":
+        """The shape with these parameters replaced, by other names, numbers or formulas."""
+        arguments = tuple(substitute(argument, replacements) for argument in self.arguments)
+        return Shape(self.kind, arguments, tuple(part.substituted(replacements) for part in self.parts), self.edges)
+
+
+def bin_shares(
+    shape: Shape,
+    edges: ArrayLike,
+    limits: tuple[float, float],
+    parameters: Mapping[str, Any],
+    start: Mapping[str, float] | None = None,
+) -> Any:
+    """The share of each bin in a density that is normalised between `limits`. NaN if it is negative or undefined.
+
+    If `parameters` are traced, `start` has numbers for them, at which the fineness of a quadrature is chosen.
+
+    >>> bin_shares(Shape("gaussian", ("mass", 2.0)), [123, 125, 127], (-np.inf, np.inf), {"mass": 125}).round(4)
+    array([0.3413, 0.3413])
+    """
+    edges = np.asarray(edges, dtype=np.float64)
+    below = [limits[0]] if limits[0] < edges[0] else []
+    above = [limits[1]] if limits[1] > edges[-1] else []
+    all_edges = np.concatenate([below, edges, above]).clip(-FAR, FAR)
+    with np.errstate(all="ignore"):
+        shares = _normalised(shape, all_edges, parameters, parameters if start is None else start)
+    return shares[len(below) : len(below) + len(edges) - 1]
+
+
+def _normalised(shape: Shape, edges: Array, parameters: Mapping[str, Any], start: Mapping[str, float]) -> Any:
+    """The shares of bins that fill the whole range."""
+    if shape.kind == "formula":
+        panels = _panels_needed(shape.arguments[0], edges, start)
+        integrals = _formula(shape.arguments[0], edges, parameters, panels)
+        return integrals / integrals.sum()
+    arguments = [evaluate(argument, parameters) for argument in shape.arguments]
+    if shape.kind == "sum":
+        integrals = _sum([_normalised(part, edges, parameters, start) for part in shape.parts], arguments)
+    elif shape.kind == "histogram":
+        integrals = _histogram(edges, np.array(shape.edges), arguments)
+    elif shape.kind == "crystal_ball":
+        integrals = _crystal_ball(edges, *arguments, is_tail_below=evaluate(shape.arguments[2], start) >= 0)
+    else:
+        integrals = KINDS[shape.kind].integrals(edges, *arguments)
+    return integrals / integrals.sum()
+
+
+def _apply(name: str, on_numbers: Callable[..., Any], *operands: Any) -> Any:
+    """An operation of the kernels that numpy does not have."""
+    for operand in operands:
+        if hasattr(operand, "tape"):
+            return operand.tape.record(name, *operands)
+    return on_numbers(*operands)
+
+
+def _nonnegative(x: Any) -> Any:
+    """x, or NaN where it is negative."""
+    return _apply("nonnegative", lambda x: np.where(x < 0, np.nan, x), x)
+
+
+def _exprel(x: Any) -> Any:
+    """(exp(x) - 1) / x, which is 1 at 0."""
+    return _apply("exprel", lambda x: np.where(x == 0, 1.0, np.expm1(x) / x), x)
+
+
+def _differences(cumulative: Any) -> Any:
+    return cumulative[1:] - cumulative[:-1]
+
+
+def _gaussian_core(offsets: Any, sigmas: Sequence[Any], reaches: Sequence[Any] | None = None) -> tuple[Any, Any, Any]:
+    """The integrals of a Gaussian of height 1, which ends `reaches` standard deviations below and above its mean.
+
+    Each edge takes the area beyond it on its own side, so both tails keep their relative precision. Also returned for
+    each edge: by how many standard deviations it lies beyond the end, and whether it is below the mean.
+    """
+    is_below = 1.0 * np.less(offsets, 0.0)
+
+    def on_its_side(below: Any, above: Any) -> Any:
+        return above if below is above else above + is_below * (below - above)
+
+    signed_sigma = on_its_side(-sigmas[0], sigmas[1])
+    distance = offsets / signed_sigma
+    excess = None
+    if reaches is not None:
+        reach = on_its_side(*reaches)
+        is_beyond = 1.0 * np.less(reach, distance)
+        excess = is_beyond * (distance - reach)
+        distance = is_beyond * reach + (1.0 - is_beyond) * distance
+    beyond = signed_sigma * FUNCTIONS["erfc"].compute(distance * math.sqrt(0.5))
+    integrals = (_differences(beyond) + _differences(is_below) * (sigmas[0] + sigmas[1])) * -math.sqrt(math.pi / 2)
+    return integrals, excess, is_below
+
+
+def _power_tail(excess: Any, sigma: Any, alpha: Any, n: Any) -> Any:
+    """The integrals of exp(-alpha^2 / 2) (1 + alpha t / n)^-n, between rising distances t from the Gaussian core."""
+    logarithm = np.log1p(excess * (alpha / _nonnegative(n)))
+    step = _differences(logarithm)
+    power = 1.0 - n
+    size = np.exp(-0.5 * alpha * alpha) * sigma * n / alpha
+    return size * np.exp(power * logarithm[:-1]) * step * _exprel(power * step)
+
+
+def _gaussian(edges: Any, mean: Any, sigma: Any) -> Any:
+    return _bifurcated_gaussian(edges, mean, sigma, sigma)
+
+
+def _bifurcated_gaussian(edges: Any, mean: Any, sigma_below: Any, sigma_above: Any) -> Any:
+    return _gaussian_core(edges - mean, (_nonnegative(sigma_below), _nonnegative(sigma_above)))[0]
+
+
+def _crystal_ball(edges: Array, mean: Any, sigma: Any, alpha: Any, n: Any, *, is_tail_below: bool = True) -> Any:
+    """The tail is below the peak if alpha is positive. It stays on the side where it starts."""
+    if is_tail_below:
+        return _crystal_ball(-edges[::-1], -mean, sigma, -alpha, n, is_tail_below=False)[::-1]
+    sigma = _nonnegative(sigma)
+    reach = _nonnegative(-alpha)
+    core, excess, is_below = _gaussian_core(edges - mean, (sigma, sigma), (NO_TAIL, reach))
+    return core + _power_tail(excess * (1.0 - is_below), sigma, reach, n)
+
+
+def _double_crystal_ball(edges: Array, mean: Any, *arguments: Any) -> Any:
+    sigma_below, sigma_above, alpha_below, n_below, alpha_above, n_above = map(_nonnegative, arguments)
+    core, excess, is_below = _gaussian_core(edges - mean, (sigma_below, sigma_above), (alpha_below, alpha_above))
+    lower_tail = _power_tail((excess * is_below)[::-1], sigma_below, alpha_below, n_below)[::-1]
+    upper_tail = _power_tail(excess * (1.0 - is_below), sigma_above, alpha_above, n_above)
+    return core + lower_tail + upper_tail
+
+
+def _breit_wigner(edges: Array, mean: Any, width: Any) -> Any:
+    """`width` is the full width at half maximum."""
+    return _differences(np.arctan((edges - mean) * (2.0 / _nonnegative(width))))
+
+
+def _voigtian(edges: Array, mean: Any, width: Any, sigma: Any) -> Any:
+    if isinstance(width, float) and width == 0:
+        return _gaussian(edges, mean, sigma)
+    if isinstance(sigma, float) and sigma == 0:
+        return _breit_wigner(edges, mean, width)
+    scale = math.sqrt(0.5) / _nonnegative(sigma)
+    x = (edges - mean) * scale
+    y = 0.5 * _nonnegative(width) * scale
+    return _differences(_apply("voigt_cdf", lambda x, y: special.voigt_cdf(x, y)[0], x, y))
+
+
+def _landau(edges: Array, location: Any, scale: Any) -> Any:
+    """The maximum is at location - 0.2228 scale."""
+    x = (edges - location) / _nonnegative(scale)
+    return _differences(_apply("landau_cdf", lambda x: special.landau_cdf(x)[0], x))
+
+
+def _lognormal(edges: Array, median: Any, k: Any) -> Any:
+    """ln x is Gaussian, with the standard deviation |ln k|."""
+    return _gaussian(np.where(edges > 0, np.log(edges), -FAR), np.log(median), abs(np.log(k)))
+
+
+def _exponential(edges: Array, slope: Any) -> Any:
+    """exp(slope x)."""
+    widths, which = np.unique(np.diff(edges), return_inverse=True)
+    middle = (edges[0] + edges[-1]) / 2
+    return np.exp(slope * (edges[:-1] - middle)) * (widths * _exprel(slope * widths))[which]
+
+
+def _combination(coefficients: Sequence[Any], columns: Any) -> Any:
+    terms = [coefficient * column for coefficient, column in zip(coefficients, columns, strict=True)]
+    return _nonnegative(sum(terms[1:], terms[0]))
+
+
+def _series(edges: Array, coefficients: Sequence[Any], basis: Callable[..., Any]) -> Any:
+    """The integrals of a polynomial. `basis(x, degree)` has its terms along a last axis."""
+    degree = len(coefficients) - 1
+    nodes, weights = gauss_legendre(edges, degree // 2 + 1)
+    return _combination(coefficients, np.einsum("bn,bnk->kb", weights, basis(nodes, degree)))
+
+
+def _polynomial(edges: Array, *coefficients: Any) -> Any:
+    return _series(edges, coefficients, np.polynomial.polynomial.polyvander)
+
+
+def _chebychev(edges: Array, *coefficients: Any) -> Any:
+    scaled = 2 * (edges - edges[0]) / (edges[-1] - edges[0]) - 1
+    return _series(scaled, (1.0, *coefficients), np.polynomial.chebyshev.chebvander)
+
+
+def _bernstein(edges: Array, *coefficients: Any) -> Any:
+    def basis(x: Array, degree: int) -> Array:
+        return np.dstack([math.comb(degree, k) * x**k * (1 - x) ** (degree - k) for k in range(degree + 1)])
+
+    return _series((edges - edges[0]) / (edges[-1] - edges[0]), coefficients, basis)
+
+
+def _argus(edges: Array, end: Any, slope: Any, power: Any) -> Any:
+    """x u^power exp(slope u), with u = 1 - (x / end)^2. In t = u^(1/4), the end point is smooth enough for a rule."""
+    fine, first = _panels(edges, FEWEST_PANELS)
+    t = np.maximum(1.0 - (fine.clip(0) / end) ** 2, 0.0) ** 0.25
+    lengths = -_differences(t)
+    nodes, weights = gauss_legendre([0, 1], 2 * NODES)
+    points = t[1:, None] + lengths[:, None] * nodes
+    values = points ** (4.0 * power + 3.0) * np.exp(slope * (points**2) ** 2)
+    return np.add.reduceat((values * weights).sum(axis=1) * lengths, first)
+
+
+def _histogram(edges: Array, own_edges: Array, contents: Sequence[Any]) -> Any:
+    if any(hasattr(content, "tape") for content in contents):
+        raise ModelError("the contents of a histogram density must be fixed")
+    fine = np.union1d(edges, own_edges.clip(edges[0], edges[-1]))
+    heights = np.pad(_nonnegative(np.array(contents)) / np.diff(own_edges), 1)
+    pieces = heights[np.searchsorted(own_edges, fine[:-1], side="right")] * np.diff(fine)
+    return np.add.reduceat(pieces, np.searchsorted(fine, edges[:-1]))
+
+
+def _sum(parts: Sequence[Any], fractions: Sequence[Any]) -> Any:
+    rest = [1.0 - sum(fractions)] if len(fractions) < len(parts) else []
+    return _combination([*fractions, *rest], parts)
+
+
+def _panels(edges: Array, count: int) -> tuple[Array, NDArray[np.intp]]:
+    """Edges that split each bin evenly, into panels of at most 1 / `count` of the range; and each bin's first panel."""
+    widths = np.diff(edges)
+    pieces = np.ceil(widths / widths.sum() * count - 1e-9).astype(np.intp).clip(1)
+    first = np.cumsum(pieces) - pieces
+    within = np.arange(pieces.sum()) - np.repeat(first, pieces)
+    return np.append(np.repeat(edges[:-1], pieces) + within * np.repeat(widths / pieces, pieces), edges[-1]), first
+
+
+def _formula(formula: Value, edges: Array, parameters: Mapping[str, Any], panels: int, nodes: int = NODES) -> Any:
+    fine, first = _panels(edges, panels)
+    points, weights = gauss_legendre(fine, nodes)
+    in_panels = (evaluate(formula, parameters, points) * weights).sum(axis=1)
+    return np.add.reduceat(_nonnegative(in_panels), first)
+
+
+def _panels_needed(formula: Value, edges: Array, start: Mapping[str, float]) -> int:
+    """The fewest panels that integrate the formula well. They are even, so a narrow peak is free to move."""
+    exact = _formula(formula, edges, start, MOST_PANELS, 2 * NODES)
+    panels = FEWEST_PANELS
+    while np.isfinite(exact).all():
+        errors = abs(_formula(formula, edges, start, panels) - exact)
+        if (errors <= QUADRATURE_GOAL * (exact + QUADRATURE_LIMIT * exact.sum())).all():
+            break
+        if panels == MOST_PANELS:
+            if errors.max() > QUADRATURE_LIMIT * exact.sum():
+                raise ModelError(f"the density's formula varies too fast to be integrated on {panels} panels")
+            break
+        panels *= 2
+    return panels
+
+
+class Kind(NamedTuple):
+    """A kind of shape: the names of its arguments (`None` for any number), and its integrals between edges."""
+
+    arguments: tuple[str, ...] | None
+    integrals: Callable[..., Any]
+    is_peak: bool = False
+
+
+KINDS: dict[str, Kind] = {
+    "gaussian": Kind(("mean", "sigma"), _gaussian, is_peak=True),
+    "bifurcated_gaussian": Kind(("mean", "sigma_below", "sigma_above"), _bifurcated_gaussian, is_peak=True),
+    "crystal_ball": Kind(("mean", "sigma", "alpha", "n"), _crystal_ball, is_peak=True),
+    "double_crystal_ball": Kind(
+        ("mean", "sigma_below", "sigma_above", "alpha_below", "n_below", "alpha_above", "n_above"),
+        _double_crystal_ball,
+        is_peak=True,
+    ),
+    "breit_wigner": Kind(("mean", "width"), _breit_wigner, is_peak=True),
+    "voigtian": Kind(("mean", "width", "sigma"), _voigtian, is_peak=True),
+    "landau": Kind(("location", "scale"), _landau, is_peak=True),
+    "lognormal": Kind(("median", "k"), _lognormal, is_peak=True),
+    "exponential": Kind(("slope",), _exponential),
+    "argus": Kind(("end", "slope", "power"), _argus),
+    "polynomial": Kind(None, _polynomial),
+    "chebychev": Kind(None, _chebychev),
+    "bernstein": Kind(None, _bernstein),
+    "histogram": Kind(None, _histogram, is_peak=True),
+    "formula": Kind(("formula",), _formula),
+    "sum": Kind(None, _sum),
+}
+
+
+def _check(shape: Shape) -> None:
+    if shape.kind not in KINDS:
+        raise ModelError(f"there is no shape '{shape.kind}'. {suggest(shape.kind, KINDS)}")
+    where = f"the shape '{shape.kind}'"
+    given = len(shape.arguments)
+    names = KINDS[shape.kind].arguments
+    if names is not None and given != len(names):
+        raise ModelError(f"{where} takes {len(names)} arguments ({', '.join(names)}), not {given}")
+    if shape.kind in ("polynomial", "bernstein", "histogram") and not given:
+        raise ModelError(f"{where} needs at least one argument")
+    if shape.kind != "formula" and any(getattr(x, "uses_observable", False) for x in shape.arguments):
+        raise ModelError(f"{where}: its arguments cannot depend on the observable")
+    if bool(shape.parts) != (shape.kind == "sum") or bool(shape.edges) != (shape.kind == "histogram"):
+        raise ModelError(f"{where}: a sum needs parts, a histogram needs edges, and no other shape takes either")
+    if shape.parts and len(shape.parts) - given not in (0, 1):
+        raise ModelError(f"{where} has {len(shape.parts)} parts, so it needs as many fractions or one fewer: {given}")
+    if shape.edges and (len(shape.edges) != given + 1 or not (np.diff(shape.edges) > 0).all()):
+        raise ModelError(f"{where}: its {given} bins need {given + 1} rising edges")
+    if _nesting(shape) > MAX_NESTING:
+        raise ModelError(f"{where} has sums within sums more than {MAX_NESTING} deep, which is the limit")
+
+
+def _nesting(shape: Shape) -> int:
+    return max((1 + _nesting(part) for part in shape.parts), default=0)
