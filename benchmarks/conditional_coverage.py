@@ -1,10 +1,10 @@
 """Whether the results of `search` cover, given the outcome of the test, for signals near the 5 sigma threshold.
 
-Usage: OMP_NUM_THREADS=1 python benchmarks/conditional_coverage.py ENGINE BACKGROUND [EXPERIMENTS]
+Usage: OMP_NUM_THREADS=1 python benchmarks/conditional_coverage.py BACKGROUND [EXPERIMENTS]
 
 The model has four bins and six nuisance parameters. For each true signal and each outcome, seeded pseudo-experiments
-are drawn until EXPERIMENTS (400) have that outcome. Each is analysed from scratch, with 500 toys per hypothesis if the
-engine is toys. After a discovery the 68% intervals are checked, and otherwise the 95% limits.
+are drawn until EXPERIMENTS (400) have that outcome. Each is analysed from scratch, with 500 toys per hypothesis.
+After a discovery the 68% intervals are checked, and otherwise the 95% limits.
 """
 
 import math
@@ -25,10 +25,10 @@ CASES = [(True, 3.5), (True, 5.0), (False, 5.0), (False, 6.5)]
 """The outcome, and the median significance of the true signal."""
 
 
-def covered(spec, engine: str, mu: float, claimed: bool, rng: np.random.Generator) -> tuple[bool, bool]:
+def covered(spec, mu: float, claimed: bool, rng: np.random.Generator) -> tuple[bool, bool]:
     """Whether the conditional and the unconditional result cover, in the first experiment that has the outcome."""
     while True:
-        computing = completed(EngineOptions, {"engine": engine, "toys": 500, "seed": rng.integers(2**31), "workers": 1})
+        computing = completed(EngineOptions, {"engine": "toys", "toys": 500, "seed": rng.integers(2**31), "workers": 1})
         with open_engine(pseudo_experiment(spec, mu, rng), computing) as (chosen, statistics):
             search = Search(chosen, statistics, Levels())
             if search.test.rejected != claimed:
@@ -38,17 +38,17 @@ def covered(spec, engine: str, mu: float, claimed: bool, rng: np.random.Generato
             return mu <= search.both_limits.conditional, mu <= search.both_limits.observed
 
 
-def main(engine: str, background: float, experiments: int) -> None:
+def main(background: float, experiments: int) -> None:
     spec = small_model(4, background, nuisances=True)
     nominal = Experiment(hs.Workspace(spec, {"spectrum": spec.channels[0].samples[1].yields}))
     for case, (claimed, z) in enumerate(CASES):
         mu = falling_root(lambda mu, z=z: z - nominal.expected_z(nominal.post_fit.at(mu).centre), 10.0, 1e-6)
         streams = (np.random.default_rng([case, index]) for index in range(experiments))
-        found = np.mean([covered(spec, engine, mu, claimed, rng) for rng in streams], axis=0)
+        found = np.mean([covered(spec, mu, claimed, rng) for rng in streams], axis=0)
         shares = [f"{p:.3f} ± {math.sqrt(p * (1 - p) / experiments):.3f}" for p in found]
         outcome = "discovery | 0.68" if claimed else "none | 0.95"
-        print(f"| {engine} | {background:g} | {z} | {outcome} | {' | '.join(shares)} |", flush=True)
+        print(f"| {background:g} | {z} | {outcome} | {' | '.join(shares)} |", flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], float(sys.argv[2]), int(sys.argv[3]) if len(sys.argv) > 3 else 400)
+    main(float(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 400)
