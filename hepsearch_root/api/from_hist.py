@@ -1,6 +1,6 @@
 """A model from histograms in memory."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hepsearch_root.errors import InputError
@@ -21,6 +21,7 @@ def from_hist(
     channel_axis: str | None = None,
     systematic_axis: str | None = None,
     blind: bool | str | Sequence[str] = (),
+    factors: Mapping[str, str] | None = None,
     **settings: Any,
 ) -> Workspace:
     """The model of a `hist` or boost-histogram object, or of nested dicts of them.
@@ -29,7 +30,8 @@ def from_hist(
     are told apart by their usual names or their labels, unless the `_axis` options name them. `signal` and `data` name
     the samples that add up to them, and `backgrounds` those that are backgrounds: by default, all others. `blind` names
     channels whose data are not used; `blind=True` blinds all but control regions, and `data=None` all.
-    `settings` are top-level keys of an analysis file, such as `systematics`, `normfactors`, `rebin` or `flow`.
+    `factors` gives samples, by name, a formula that multiplies their yields. `settings` are top-level keys of an
+    analysis file, such as `systematics`, `normfactors`, `parameters`, `poi`, `rebin` or `flow`.
     """
     if isinstance(blind, bool):
         settings = settings | ({"blind": True} if blind else {})
@@ -46,7 +48,7 @@ def from_hist(
         raise InputError("the samples are those of the histograms. To set their keys, build an hs.Analysis.")
     axes = {"sample": sample_axis, "channel": channel_axis, "systematic": systematic_axis}
     categories = Categories(observed, signals, others, nominal, {role: name for role, name in axes.items() if name})
-    return read_analysis(to_analysis(histograms, categories, blinded, settings), Executor())
+    return read_analysis(to_analysis(histograms, categories, blinded, factors or {}, settings), Executor())
 
 
 def _names(names: str | Sequence[str]) -> list[str]:

@@ -14,7 +14,6 @@ from hepsearch_root.errors import InputError
 from hepsearch_root.execution.executor import Executor, open_executor
 from hepsearch_root.files import PathLike, protect_inputs
 from hepsearch_root.model.counting import counting
-from hepsearch_root.model.edits import with_tested
 from hepsearch_root.model.workspace import InputFile, Workspace
 from hepsearch_root.options.computing import Parallel
 from hepsearch_root.options.declaration import given as given_of
@@ -75,9 +74,15 @@ def open_workspace(source: Any, options: FileOptions, executor: Executor) -> Wor
         applicable(reading, "a model that is already loaded")
         workspace = source
     else:
-        workspace = _read(source, reading, executor)
+        workspace = _read(source, reading | tested_by(options), executor)
     protect_inputs(output_paths(options), (file.path for file in workspace.inputs))
     return edited(workspace, options)
+
+
+def tested_by(options: FileOptions) -> dict[str, str]:
+    """The option for a reader whose format has one parameter of interest, which the tested one then replaces."""
+    names = options.get("poi")
+    return {"poi": names[0]} if names else {}
 
 
 def _read(source: Any, given: dict[str, Any], executor: Executor) -> Workspace:
@@ -154,8 +159,8 @@ def applicable(given: dict[str, Any], what: str, *allowed: str) -> dict[str, Any
 def _from_analysis(source: Any, given: dict[str, Any], executor: Executor) -> Workspace:
     from hepsearch_root.io.analysis import read_analysis
 
-    options = applicable(given, "an analysis file", "signal", "templates")
-    return read_analysis(source, executor, **options)
+    applicable(given, "an analysis file", "signal", "templates", "poi")
+    return read_analysis(source, executor, signal=given.get("signal"), templates=given.get("templates"))
 
 
 def _from_json(source: Any, given: dict[str, Any]) -> Workspace:
@@ -164,10 +169,8 @@ def _from_json(source: Any, given: dict[str, Any]) -> Workspace:
 
     document, inputs = _document(source)
     if is_model_file(document):
-        workspace = from_model_file(document, inputs)
-        if tested := applicable(given, "a model file", "poi").get("poi"):
-            return with_tested(workspace, tested)
-        return workspace
+        applicable(given, "a model file", "poi")
+        return from_model_file(document, inputs)
     if isinstance(document, dict) and "distributions" in document:
         from hepsearch_root.io.hs3.reader import from_hs3
 

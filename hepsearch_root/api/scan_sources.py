@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hepsearch_root.api.edits import edited
-from hepsearch_root.api.load import SignalPoint, applicable, open_workspace, patch_set_members
+from hepsearch_root.api.load import SignalPoint, applicable, open_workspace, patch_set_members, tested_by
 from hepsearch_root.errors import HepsearchError, InputError
 from hepsearch_root.execution.executor import Executor
 from hepsearch_root.io import channel_table
@@ -93,7 +93,10 @@ class Reader:
         if self._analysis is None or "signal" in self.reading or given(ModelEdits, self.options):
             return self.model
         from hepsearch_root.io.analysis import read_background
+        from hepsearch_root.io.analysis.plan import signals_by_formula
 
+        if signals_by_formula(self._analysis):
+            return self.model
         applicable(self.reading, "an analysis file", "templates")
         return read_background(self.source, self.executor, **self.reading)
 
@@ -149,8 +152,8 @@ class Reader:
             isinstance(read_json(path)[0], list) for path in (patch if isinstance(patch, list | tuple) else [patch])
         ):
             return None
-        applicable(self.reading, "a patch set", "patch", "measurement", "poi")
-        members = patch_set_members(self.source, **self.reading)
+        applicable(self.reading, "a patch set", "patch", "measurement")
+        members = patch_set_members(self.source, **self.reading, **tested_by(self.options))
         points = [_member(str(x.name), x.position or {}, kinds.built(build)) for x, build in members]
         return self._over_hypotheses(Path(self.source).stem if self._suffix else "workspace", points)
 

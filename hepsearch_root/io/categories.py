@@ -82,8 +82,10 @@ class Categories:
         return next((x for x, fits in likely.items() if fits and x not in taken and x not in self.axes), None)
 
 
-def to_analysis(source: Any, categories: Categories, blind: Sequence[str], settings: dict[str, Any]) -> schema.Analysis:
-    """`settings` are further keys of the analysis."""
+def to_analysis(
+    source: Any, categories: Categories, blind: Sequence[str], factors: Mapping[str, str], settings: dict[str, Any]
+) -> schema.Analysis:
+    """`factors` are the formulas of samples, and `settings` are further keys of the analysis."""
     found: defaultdict[str, defaultdict[str, dict[str, Histogram]]] = defaultdict(lambda: defaultdict(dict))
     for roles, histogram in _leaves(source, categories.learnt(source), {}):
         if "sample" not in roles:
@@ -109,6 +111,10 @@ def to_analysis(source: Any, categories: Categories, blind: Sequence[str], setti
         x: {**_source(nominal[x]), "channels": [*map(glob.escape, nominal[x])], "signal": x in categories.signal}
         for x in simulated
     }
+    for name, formula in factors.items():
+        if name not in samples:
+            raise InputError(f"there is no sample '{name}' for the factor '{formula}'. {suggest(name, samples)}")
+        samples[name]["factor"] = formula
     channels = _channels([c for own in nominal.values() for c in own], blind, settings.pop("channels", {}))
     systematics: defaultdict[str, list[Any]] = defaultdict(list)
     for name, entries in settings.pop("systematics", {}).items():

@@ -1,13 +1,13 @@
 """Data and backgrounds that wait for a signal: what the hypotheses of a scan have in common."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from hepsearch_root.errors import ModelError, suggest
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.description import Effect
-from hepsearch_root.model.workspace import InputFile, Workspace
+from hepsearch_root.model.workspace import InputFile, Range, Workspace
 
 
 class Hypothesis(NamedTuple):
@@ -23,29 +23,48 @@ class Hypothesis(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Background:
-    """Channels that hold the background samples alone. The other fields are those of `Workspace` and `ModelSpec`."""
+    """Channels that hold the samples of every hypothesis. The other fields are those of `Workspace` and `ModelSpec`."""
 
     channels: tuple[s.Channel, ...]
     observed: Mapping[str, s.Array | None]
     parameters: tuple[s.Parameter, ...] = ()
-    poi: str = "mu"
+    pois: tuple[str, ...] = ("mu",)
     name: str = ""
     inputs: tuple[InputFile, ...] = ()
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    poi_ranges: Mapping[str, Range] = field(default_factory=dict)
 
     def with_signal(self, signal: Mapping[str, Sequence[s.Sample]], unit: str = "") -> Workspace:
-        """The model with these samples added, by channel. Each is given the parameter of interest as a factor."""
+        """The model with these samples added, by channel.
+
+        One on which no parameter of interest acts yet is given the first as a factor.
+        """
         names = [channel.name for channel in self.channels]
         for name in signal.keys() - set(names):
             raise ModelError(f"there is a signal for '{name}', which is not a channel. {suggest(name, names)}")
         channels = []
         for channel in self.channels:
-            added = [replace(x, modifiers=(s.NormFactor(self.poi), *x.modifiers)) for x in signal.get(channel.name, ())]
+            added = map(self._as_signal, signal.get(channel.name, ()))
             channels.append(replace(channel, samples=(*added, *channel.samples)))
         used = {name for channel in channels for x in channel.samples for m in x.modifiers for name in _names(m)}
-        spec = s.ModelSpec(tuple(channels), self.poi, tuple(p for p in self.parameters if p.name in used))
-        return Workspace(spec, self.observed, {}, self.name, self.inputs, self.warnings, self.notes, unit)
+        pois = (self.pois[0], *(name for name in self.pois[1:] if name in used))
+        spec = s.ModelSpec(tuple(channels), pois, tuple(p for p in self.parameters if p.name in used))
+        return Workspace(
+            spec,
+            self.observed,
+            name=self.name,
+            inputs=self.inputs,
+            warnings=self.warnings,
+            notes=self.notes,
+            unit=unit,
+            poi_ranges={name: bounds for name, bounds in self.poi_ranges.items() if name in pois},
+        )
+
+    def _as_signal(self, sample: s.Sample) -> s.Sample:
+        if any(name in self.pois for modifier in sample.modifiers for name in _names(modifier)):
+            return sample
+        return replace(sample, modifiers=(s.NormFactor(self.pois[0]), *sample.modifiers))
 
 
 def _names(modifier: s.Modifier) -> tuple[str, ...]:

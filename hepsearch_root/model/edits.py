@@ -1,13 +1,19 @@
 """Edits of a workspace. Each is a pure function, which leaves all that it does not name as it was."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
+from hepsearch_root.errors import ModelError, suggest
 from hepsearch_root.model import description as d
 from hepsearch_root.model.background import Background
 from hepsearch_root.model.description import Array, Description
-from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.model.formulas import evaluate, parameters_in, substitute
+from hepsearch_root.model.workspace import Range, Workspace
 from hepsearch_root.model.yields import nominal_yields
+
+ARBITRARY_STEP = 0.371
+"""A formula that is 0 this far from the starting values is taken to be 0 everywhere."""
 
 
 def with_channels(workspace: Workspace, channels: Sequence[d.Channel[d.Effect]]) -> Workspace:
@@ -27,9 +33,73 @@ def with_channels(workspace: Workspace, channels: Sequence[d.Channel[d.Effect]])
     )
 
 
-def with_tested(workspace: Workspace, name: str) -> Workspace:
-    """The workspace in which this parameter is tested. Its other parameters of interest are profiled."""
-    return replace(workspace, pois=(name, *(other for other in workspace.pois if other != name)))
+def with_pois(workspace: Workspace, names: Sequence[str]) -> Workspace:
+    """The workspace in which these are parameters of interest, and the first is tested. Its own ones stay so."""
+    for name in names:
+        if name not in workspace.spec.by_name:
+            free = [parameter.name for parameter in workspace.spec.parameters if not parameter.is_constrained]
+            raise ModelError(f"there is no parameter '{name}' to be of interest. {suggest(name, free)}")
+    return replace(workspace, pois=(*names, *(other for other in workspace.pois if other not in names)))
+
+
+def with_poi_range(workspace: Workspace, name: str, bounds: Range) -> Workspace:
+    """The workspace in which a parameter of interest floats in this range."""
+    return replace(
+        workspace,
+        poi_ranges={**workspace.poi_ranges, name: bounds},
+        changes=(*workspace.changes, f"The range of {name} is set to [{bounds[0]:g}, {bounds[1]:g}]."),
+    )
+
+
+def matching_parameters(workspace: Workspace, pattern: str) -> list[d.Parameter]:
+    """The parameters whose name, family or group is the pattern, or failing that, matches it as `x*` does."""
+    parameters = workspace.spec.parameters
+    labels = [(parameter.name, parameter.family, *parameter.groups) for parameter in parameters]
+    known = {label for own in labels for label in own}
+    found = {pattern} if pattern in known else {label for label in known if fnmatchcase(label, pattern)}
+    if not found:
+        raise ModelError(f"no parameter or group matches '{pattern}'. {suggest(pattern, known)}")
+    return [parameter for parameter, own in zip(parameters, labels, strict=True) if not found.isdisjoint(own)]
+
+
+def with_fixed(workspace: Workspace, values: Mapping[str, float]) -> Workspace:
+    """The workspace with these parameters held at these values. Their measurements stay as they are.
+
+    A parameter of interest that is fixed comes after those that float, so the next one is tested.
+    """
+    parameters = []
+    ranges = dict(workspace.poi_ranges)
+    for parameter in workspace.spec.parameters:
+        value = values.get(parameter.name)
+        lower, upper = parameter.bounds
+        if value is None:
+            parameters.append(parameter)
+        elif parameter.name in workspace.pois:
+            parameters.append(parameter)
+            ranges[parameter.name] = (value, value)
+        elif lower <= value <= upper or value == parameter.value:
+            parameters.append(replace(parameter, value=value, fixed=True))
+        else:
+            raise ModelError(f"'{parameter.name}' cannot be fixed at {value:g}, outside [{lower:g}, {upper:g}]")
+    pois = sorted(workspace.pois, key=lambda name: name in ranges and ranges[name][0] == ranges[name][1])
+    return replace(
+        workspace, spec=replace(workspace.spec, parameters=tuple(parameters)), pois=tuple(pois), poi_ranges=ranges
+    )
+
+
+def with_matching_fixed(workspace: Workspace, patterns: Mapping[str, float | None]) -> Workspace:
+    """Hold what each pattern matches at its value, or for `None` where it starts. A later pattern overrides."""
+    values: dict[str, float] = {}
+    said = []
+    for pattern, value in patterns.items():
+        found = matching_parameters(workspace, pattern)
+        values |= {parameter.name: parameter.value if value is None else value for parameter in found}
+        if len(found) == 1:
+            said.append(f"{found[0].name} = {values[found[0].name]:g}")
+        else:
+            at = "their starting values" if value is None else f"{value:g}"
+            said.append(f"the {len(found)} parameters '{pattern}' at {at}")
+    return replace(with_fixed(workspace, values), changes=(*workspace.changes, f"Fixed: {', '.join(said)}."))
 
 
 def with_samples(workspace: Workspace, edit: Callable[[d.Sample[d.Effect]], d.Sample[d.Effect]]) -> Workspace:
@@ -43,19 +113,40 @@ def background_channels(model: Workspace | Background) -> list[d.Channel]:
     if isinstance(model, Background):
         return list(model.channels)
     return [
-        replace(channel, samples=tuple(sample for sample in channel.samples if not model.is_signal(sample)))
+        replace(channel, samples=tuple(filter(None, (without_signal(sample, model) for sample in channel.samples))))
         for channel in model.spec.channels
     ]
+
+
+def without_signal(sample: d.Sample[d.Effect], workspace: Workspace) -> d.Sample[d.Effect] | None:
+    """What is left of a sample when the parameters of interest are 0, or where they are fixed; if anything is."""
+    if not workspace.is_signal(sample):
+        return sample
+    pois = workspace.parameters[: len(workspace.pois)]
+    null = {parameter.name: parameter.value if parameter.fixed else 0.0 for parameter in pois}
+    effects: list[d.Effect] = []
+    for effect in sample.modifiers:
+        if isinstance(effect, d.Scale):
+            factor = substitute(effect.value, null)
+            anywhere = {name: workspace.spec.by_name[name].value + ARBITRARY_STEP for name in parameters_in(factor)}
+            if evaluate(factor, anywhere) == 0:
+                return None
+            effects.append(d.Scale(factor))
+        elif null.keys().isdisjoint(effect.parameters):
+            effects.append(effect)
+        else:
+            raise ModelError(f"sample '{sample.name}' cannot be parted from the signal, which changes its shape")
+    return replace(sample, modifiers=tuple(effects))
 
 
 def signal_yields(workspace: Workspace) -> dict[str, Array]:
     """What a signal strength of 1 adds to the nominal yields, for each channel in which it adds any."""
     with_signal = workspace.nominal_values(1.0)
-    without_signal = workspace.nominal_values(0.0)
+    null = workspace.nominal_values(0.0)
     found = {}
     for channel in workspace.spec.channels:
         samples = [sample for sample in channel.samples if workspace.is_signal(sample)]
-        added = [nominal_yields(sample, with_signal) - nominal_yields(sample, without_signal) for sample in samples]
+        added = [nominal_yields(sample, with_signal) - nominal_yields(sample, null) for sample in samples]
         if any(yields.any() for yields in added):
             found[channel.name] = sum(added[1:], added[0])
     return found

@@ -57,6 +57,11 @@ class Workspace:
         The parameters of interest, of which the first is tested. By default, those of a `ModelSpec`.
     poi_ranges
         Ranges for parameters of interest, in place of the default that `parameters` describes.
+    changes
+        A short sentence for each way in which the model or the data were changed after reading, such as a parameter
+        that was fixed. Every output shows them, and so does every figure.
+    is_simulated
+        Whether `observed` holds simulated counts, such as an Asimov dataset, and not real ones.
 
     Examples
     --------
@@ -76,6 +81,8 @@ class Workspace:
     unit: str
     pois: tuple[str, ...]
     poi_ranges: Mapping[str, Range]
+    changes: tuple[str, ...]
+    is_simulated: bool
 
     def __init__(
         self,
@@ -89,6 +96,8 @@ class Workspace:
         unit: str = "",
         pois: Sequence[str] | None = None,
         poi_ranges: Mapping[str, Range] | None = None,
+        changes: tuple[str, ...] = (),
+        is_simulated: bool = False,
     ) -> None:
         if isinstance(spec, ModelSpec):
             pois = spec.pois if pois is None else pois
@@ -104,6 +113,8 @@ class Workspace:
             unit=unit,
             pois=tuple(pois or ()),
             poi_ranges=poi_ranges or {},
+            changes=changes,
+            is_simulated=is_simulated,
         )
         self._check()
 
@@ -138,7 +149,8 @@ class Workspace:
         found = list(self.notes)
         for fitted in self.parameters[: len(self.pois)]:
             declared = self.spec.by_name[fitted.name]
-            if fitted.name in self.poi_ranges or (declared.bounds == fitted.bounds and not declared.fixed):
+            is_as_asked = fitted.name in self.poi_ranges and fitted.bounds != (declared.bounds[0], math.inf)
+            if is_as_asked or (declared.bounds == fitted.bounds and not declared.fixed):
                 continue
             setting = f"fixed at {declared.value:g}" if declared.fixed else f"in {_range_text(declared.bounds)}"
             found.append(
@@ -190,8 +202,9 @@ class Workspace:
         return self.auxiliary.get(parameter.name, scale * parameter.nominal)
 
     def nominal_values(self, strength: float) -> dict[str, float]:
-        """Values for `nominal_yields`: the parameters of interest at `strength`, and all others where they start."""
-        return {parameter.name: parameter.value for parameter in self.parameters} | dict.fromkeys(self.pois, strength)
+        """Values for `nominal_yields`: floating parameters of interest at `strength`, and others where they start."""
+        floating = [parameter.name for parameter in self.parameters[: len(self.pois)] if not parameter.fixed]
+        return {parameter.name: parameter.value for parameter in self.parameters} | dict.fromkeys(floating, strength)
 
     def _as_fitted(self, declared: d.Parameter) -> d.Parameter:
         is_signed = declared.bounds[0] < 0 and not self.is_linear_in(declared.name)

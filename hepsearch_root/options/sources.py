@@ -37,7 +37,6 @@ class Reading(SignalChoice, total=False):
     ]
     patch_name: Annotated[str | None, Option(Text(), "Which patch of the patch set.")]
     measurement: Annotated[str | None, Option(Text(), "Which measurement, if the file has several.")]
-    poi: Annotated[str | None, Option(Text(), "The parameter of interest, if not the file's.")]
     workspace: Annotated[str | None, Option(Text(), "Which RooWorkspace of the ROOT file.")]
     model_config: Annotated[str | None, Option(Text(), "Which ModelConfig of the RooWorkspace.")]
     dataset: Annotated[str | None, Option(Text(), "Which dataset of the RooWorkspace or HS3 file.")]

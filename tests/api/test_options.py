@@ -57,7 +57,7 @@ def test_the_example_in_a_docstring_runs(name, tmp_path, monkeypatch):
         ({"groups": ["pdf_*"]}, "groups must be a dict"),
         ({"report": 3}, "report must be the path"),
         ({"n": 3}, "not both"),
-        ({"poi": "mu"}, "poi option does not apply to a model that is already loaded"),
+        ({"dataset": "x"}, "dataset option does not apply to a model that is already loaded"),
     ],
 )
 def test_a_bad_value_is_refused_by_name(options, words):

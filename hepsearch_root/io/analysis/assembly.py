@@ -9,6 +9,7 @@ import numpy as np
 
 from hepsearch_root.errors import InputError, ModelError
 from hepsearch_root.io import binning
+from hepsearch_root.io.analysis.parameters import parameter_settings, poi_ranges, values_without_signal
 from hepsearch_root.io.analysis.plan import DATA, SIDES, Key, Plan, Process, any_blind, bins_of
 from hepsearch_root.io.analysis.recipes import innermost
 from hepsearch_root.io.analysis.remarks import Remarks
@@ -17,7 +18,8 @@ from hepsearch_root.io.documents import naming
 from hepsearch_root.io.histograms import Axis, Histogram, are_counts, check_same_binning
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.background import Background
-from hepsearch_root.model.description import Role
+from hepsearch_root.model.description import Role, Scale
+from hepsearch_root.model.formulas import evaluate
 from hepsearch_root.model.smooth import choose_degree, smooth_sample
 from hepsearch_root.model.workspace import InputFile, Workspace
 
@@ -45,9 +47,17 @@ class Assembly:
                 raise ModelError(f"channel '{name}' has no background sample")
             observed[name] = self._observed(name, remarks)
             channels.append(self._channel(name, processes, observed[name], remarks))
-        settings = [s.Parameter(name, x.value, x.bounds, x.fixed) for name, x in analysis.normfactors.items()]
-        parts = (tuple(channels), observed, tuple(settings), analysis.poi, analysis.name or "analysis", self.inputs)
-        return Background(*parts, remarks.warnings(), remarks.notes())
+        return Background(
+            channels=tuple(channels),
+            observed=observed,
+            parameters=parameter_settings(analysis),
+            pois=analysis.pois,
+            name=analysis.name or "analysis",
+            inputs=self.inputs,
+            warnings=remarks.warnings(),
+            notes=remarks.notes(),
+            poi_ranges=poi_ranges(analysis),
+        )
 
     def workspace(self, background: Background, signal: Sequence[str]) -> Workspace:
         """The background with the samples that `signal` names."""
@@ -57,7 +67,7 @@ class Assembly:
             if process.key.sample in signal:
                 samples[process.key.channel].append(self._sample(process, remarks))
         for channel in background.channels:
-            remarks.check_signal(channel, samples[channel.name])
+            remarks.check_signal(self._at_start(channel), samples[channel.name])
         warnings = background.warnings + remarks.warnings()
         notes = background.notes + remarks.notes()
         return replace(background, warnings=_once(warnings), notes=_once(notes)).with_signal(samples)
@@ -94,7 +104,8 @@ class Assembly:
         if len(smooth) > 1:
             raise ModelError(f"channel '{name}' has {len(smooth)} smooth backgrounds, but can have only one")
         samples = [self._sample(process, remarks) for process in processes if process.sample.function is None]
-        samples += [self._smooth(process, counts, samples, remarks) for process in smooth]
+        others = [self._times_factor(sample) for sample in samples]
+        samples += [self._smooth(process, counts, others, remarks) for process in smooth]
         axes = self._reference[name].axes
         label = self._setting(name, "label") or " x ".join(axis.title for axis in axes if axis.title)
         labels = axes[0].labels if len(axes) == 1 else _unrolled_labels(axes)
@@ -103,14 +114,29 @@ class Assembly:
             labels = _unrolled_labels(axes)
         role: Role = "control" if self.plan.analysis.channels[name].control else "signal"
         channel = s.Channel(name, tuple(samples), axes[0].edges if has_edges else None, label, labels, role)
-        remarks.check_background(channel)
+        remarks.check_background(self._at_start(channel))
         return channel
+
+    def _at_start(self, channel: s.Channel) -> s.Channel:
+        return replace(channel, samples=tuple(map(self._times_factor, channel.samples)))
+
+    def _times_factor(self, sample: s.Sample) -> s.Sample:
+        """The sample's templates times its formula, without signal and at the starting values."""
+        formulas = [modifier.value for modifier in sample.modifiers if isinstance(modifier, Scale)]
+        if not formulas:
+            return sample
+        factor = evaluate(formulas[0], values_without_signal(self.plan.analysis))
+        shapes = [x for x in sample.modifiers if isinstance(x, s.HistoSys)]
+        scaled = [replace(shape, up=factor * shape.up, down=factor * shape.down) for shape in shapes]
+        return s.Sample(sample.name, factor * sample.yields, tuple(scaled))
 
     def _sample(self, process: Process, remarks: Remarks) -> s.Sample:
         key = process.key
         nominal = self._histogram(key, remarks)
         yields = nominal.values.ravel()
         modifiers = _free_factors(process)
+        if process.factor is not None:
+            modifiers.append(Scale(process.factor))
         for name, effect in process.effects.items():
             named = key._replace(systematic=name)
             if effect.normalization is not None:
@@ -133,6 +159,8 @@ class Assembly:
         if not nominal.variances.any():
             return []
         name = f"signal_stat_{channel}" if process.sample.signal else f"stat_{channel}"
+        if process.factor is not None:  # its share of a bin changes with the parameters, so it can share no factor
+            name += f"_{process.key.sample}"
         constraint: s.ConstraintKind = self._setting(channel, "mc_constraint") or "poisson"
         threshold = self._setting(channel, "mc_threshold") or 0.0
         return [s.StatError(name, np.sqrt(nominal.variances.ravel()), constraint, threshold)]

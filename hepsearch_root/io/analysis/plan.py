@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 from hepsearch_root.errors import InputError, suggest
 from hepsearch_root.io.analysis import schema
 from hepsearch_root.io.analysis.bins import Bins
+from hepsearch_root.io.analysis.parameters import Formulas, uses_poi
 from hepsearch_root.io.analysis.recipes import FromTrees, Layers, Recipe, innermost
 from hepsearch_root.io.documents import naming
 from hepsearch_root.io.histograms import Histogram
+from hepsearch_root.model.formulas import Value
 
 DATA = "data"
 SIDES = ("up", "down")
@@ -41,6 +43,7 @@ class Process:
     mc_statistics: bool
     effects: dict[str, schema.Effect]
     normfactors: dict[str, schema.NormFactor]
+    factor: Value | None = None
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,7 @@ def make_plan(
     """The plan with these `signals`, or all. With a `candidate` (name, selection), it holds no data."""
     _check_names(analysis)
     _check_luminosities(analysis)
+    factors = _factors(analysis)
     wanted = None if signals is None else set(signals)
     label, selection = candidate or ("", None)
     plan = Plan(analysis, label)
@@ -69,7 +73,9 @@ def make_plan(
                 names = {"channel": channel_name, "sample": name}
                 extra = (label, None if channel.control else selection)
                 layers = Layers(analysis, channel, sample, sample.overrides.get(channel_name), names, extra)
-                _add_process(plan, Key(channel_name, name, candidate=label), sample, layers)
+                _add_process(
+                    plan, Key(channel_name, name, candidate=label), sample, layers, factors.get((name, channel_name))
+                )
         key = Key(channel_name, DATA)
         if candidate is None and not is_blind(analysis, channel):
             with naming(str(key)):
@@ -79,6 +85,28 @@ def make_plan(
                 plan.unread[key] = _data(analysis, channel_name)
     _check_twins(plan)
     return plan
+
+
+def _factors(analysis: schema.Analysis) -> dict[tuple[str, str], Value]:
+    """The formula that multiplies a sample in a channel, by their names."""
+    formulas = Formulas(analysis)
+    found = {}
+    for name, sample in _samples(analysis).items():
+        for channel in analysis.channels:
+            text = innermost("factor", (sample, sample.overrides.get(channel)))
+            if text is not None and _matches(channel, sample.channels):
+                with naming(f"sample '{name}', factor"):
+                    if sample.function is not None:
+                        raise InputError("a smooth function has a free normalisation already")
+                    found[name, channel] = formulas.read(text)
+    has_plain_signal = any(sample.signal for sample in _samples(analysis).values())
+    formulas.check_all_used([analysis.pois[0]] if has_plain_signal else [])
+    return found
+
+
+def signals_by_formula(analysis: schema.Analysis) -> list[str]:
+    """The samples whose factor uses a parameter of interest. Unless marked as signal, they are in every hypothesis."""
+    return list(dict.fromkeys(name for (name, _), factor in _factors(analysis).items() if uses_poi(factor, analysis)))
 
 
 def _data(analysis: schema.Analysis, channel: str) -> Recipe:
@@ -104,6 +132,8 @@ def _check_twins(plan: Plan) -> None:
         key = process.key
         recipe = plan.recipes.get(key)
         if recipe is None or isinstance(recipe, Histogram) or process.sample.signal or process.sample.function:
+            continue
+        if process.factor is not None:
             continue
         if isinstance(recipe, FromTrees):
             recipe = replace(recipe, fill=replace(recipe.fill, region=None))
@@ -137,6 +167,8 @@ def hypotheses(analysis: schema.Analysis) -> dict[str, list[str]]:
         if groups:
             raise InputError(f"sample '{plain[0]}' is a signal, but 'signals' lists alternative ones. Move it there.")
         groups[" + ".join(plain)] = plain
+    if not groups and (by_formula := signals_by_formula(analysis)):
+        groups[" + ".join(by_formula)] = []
     return groups
 
 
@@ -159,7 +191,7 @@ def _in_scope(scope: schema.Scope, key: Key) -> bool:
     return _matches(key.channel, scope.channels) and _matches(key.sample, scope.samples)
 
 
-def _add_process(plan: Plan, key: Key, sample: schema.Sample, layers: Layers) -> None:
+def _add_process(plan: Plan, key: Key, sample: schema.Sample, layers: Layers, formula: Value | None) -> None:
     analysis = plan.analysis
     own = (sample, layers.override)
     if sample.function is None or any(innermost(k, own) is not None for k in ("files", "tree", "histogram", "yields")):
@@ -181,7 +213,7 @@ def _add_process(plan: Plan, key: Key, sample: schema.Sample, layers: Layers) ->
                         named = replace(layers, names={**layers.names, "systematic": name})
                         plan.recipes[key._replace(systematic=name, side=side)] = named.recipe(variation)
     factors = {name: factor for name, factor in analysis.normfactors.items() if _in_scope(factor, key)}
-    plan.processes.append(Process(key, sample, layers.get("mc_statistics") is not False, effects, factors))
+    plan.processes.append(Process(key, sample, layers.get("mc_statistics") is not False, effects, factors, formula))
 
 
 def _combined(earlier: schema.Effect | None, effect: schema.Effect) -> schema.Effect:
@@ -204,8 +236,8 @@ def _check_names(analysis: schema.Analysis) -> None:
         raise InputError(f"'{name}' is under both 'samples' and 'signals'")
     if DATA in samples:
         raise InputError(f"no sample can be called '{DATA}': the observed events go under the top-level key '{DATA}'")
-    if analysis.poi in analysis.normfactors or analysis.poi in analysis.systematics:
-        raise InputError(f"'{analysis.poi}' is the signal strength, and cannot name a systematic or a normfactor")
+    for name in {*analysis.normfactors, *analysis.systematics}.intersection(analysis.pois):
+        raise InputError(f"'{name}' is the signal strength, and cannot name a systematic or a normfactor")
     for name in analysis.normfactors.keys() & analysis.systematics.keys():
         raise InputError(f"'{name}' is under both 'systematics' and 'normfactors'")
     with naming(DATA):

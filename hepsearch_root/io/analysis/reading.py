@@ -145,7 +145,7 @@ def save_templates(
 
 def _signals(analysis: Analysis) -> dict[str, list[str]]:
     if not (groups := hypotheses(analysis)):
-        raise InputError("no sample is the signal: mark one with 'signal: true'")
+        raise InputError("no sample is the signal: mark one with 'signal: true', or use the 'poi' in its 'factor'")
     return groups
 
 

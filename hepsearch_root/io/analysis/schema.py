@@ -240,13 +240,24 @@ class Function(Section):
     energy: Positive | None = None
 
 
-class Sample(Simulated):
+class SampleSettings(Simulated):
+    """What a sample can change in a single channel. `factor` is a formula of parameters that multiplies its yields."""
+
+    factor: Name | None = None
+
+    @classmethod
+    def _expand(cls, value: Any) -> Any:
+        is_plain = type(value) is Simulated
+        return {key: getattr(value, key) for key in value.model_fields_set} if is_plain else value
+
+
+class Sample(SampleSettings):
     """A process, in all channels or in `channels`. `overrides` changes its settings in single channels."""
 
     signal: bool = False
     function: Function | None = None
     channels: Several[Name] | None = None
-    overrides: Named[Simulated] = {}
+    overrides: Named[SampleSettings] = {}
 
 
 class Signal(Sample):
@@ -365,12 +376,58 @@ class NormFactor(Scope):
     per_bin: bool = False
 
 
+class Constraint(Section):
+    """A measurement that gave a parameter's `value`: with the error `gaussian`, or by counting `poisson` events."""
+
+    gaussian: Positive | None = None
+    poisson: Positive | None = None
+
+    @classmethod
+    def _expand(cls, value: Any) -> Any:
+        if isinstance(value, str | int | float):
+            raise ValueError("write {gaussian: ERROR} or {poisson: EVENTS}")
+        return value
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.gaussian is None) == (self.poisson is None):
+            raise ValueError("give one of 'gaussian' and 'poisson'")
+        return self
+
+
+class Parameter(Section):
+    """A parameter for formulas, or with `formula` a name for one. In YAML, plain text stands for a `formula`."""
+
+    value: Number | None = None
+    bounds: tuple[Real, Real] | None = None
+    fixed: bool = False
+    constraint: Constraint | None = None
+    formula: Name | None = None
+
+    @classmethod
+    def _expand(cls, value: Any) -> Any:
+        if isinstance(value, int | float):
+            raise ValueError(f"write {{value: {value}}} for a free parameter, and add 'fixed: true' for a constant")
+        return {"formula": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.formula is not None and len(self.model_fields_set) > 1:
+            raise ValueError("a 'formula' follows from other parameters, and takes no other key")
+        if self.value is None and (self.fixed or self.constraint is not None):
+            raise ValueError("a fixed or constrained parameter needs its 'value'")
+        if self.constraint is not None and self.constraint.poisson and not (self.value or 0) > 0:
+            raise ValueError("a Poisson constraint needs a 'value' above 0")
+        return self
+
+
 class Analysis(Binned):
     """A whole analysis. A list under one name in `systematics` gives that parameter several effects."""
 
     version: Literal[1] = 1
     name: Text | None = None
-    poi: Name = "mu"
+    poi: Name | Annotated[list[Name], Field(min_length=1)] = "mu"
+    parameters: Named[Parameter] = {}
     channels: Annotated[Named[Channel], Field(min_length=1)]
     data: Data | None = None
     samples: Named[Sample] = {}
@@ -378,10 +435,15 @@ class Analysis(Binned):
     systematics: Named[Several[Systematic]] = {}
     normfactors: Named[NormFactor] = {}
 
+    @property
+    def pois(self) -> tuple[str, ...]:
+        """The parameters of interest. The first is tested, and scales the samples that are marked as signal."""
+        return (self.poi,) if isinstance(self.poi, str) else tuple(self.poi)
+
     @classmethod
     def _expand(cls, value: Any) -> Any:
         if not isinstance(value, Mapping):
             return value
-        sections = ("data", "samples", "signals", "systematics", "normfactors")
+        sections = ("data", "samples", "signals", "systematics", "normfactors", "parameters")
         left_open = [key for key in sections if key in value and (value[key] is None or value[key] is Empty.EMPTY)]
         return {**value, **{key: {} for key in left_open}}
