@@ -1,23 +1,20 @@
 """A table of counting channels, from a CSV file as people and spreadsheets save it, or from columns in memory."""
 
-import csv
-import io
 import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from hepsearch_root.errors import InputError
 from hepsearch_root.files import PathLike
 from hepsearch_root.io.documents import naming, read_bytes
+from hepsearch_root.io.text_tables import Layout, Row, decoded, is_numeric, read_numbers, split_table
 from hepsearch_root.model.counting_table import CountingChannel, CountingTable
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 MAX_CHANNELS = 1_000_000
-MAX_TITLE_ROWS = 100
 
 _NUMBERS = ("n", "b", "b_error", "m", "tau", "mass", "weight")
 _SPREAD = r"(sd|std|std_?dev|stdev|standard_deviation)"
@@ -30,27 +27,16 @@ _LIKE_AN_ERROR = re.compile(r"err|unc|sigma|sys|stat|^d(elta)?_?b$|^tau|^m_|^b_"
 _TOTAL = re.compile(r"(grand |sub)?(total|sum)s?:?", re.IGNORECASE)
 _LAYOUT = "name, n, b; or name, n, b, b_error; or name, n, m, tau"
 
-Row = tuple[str, dict[str, Any]]
-"""Where a row is, and its cells by column."""
-
 
 def read_channel_table(path: PathLike) -> CountingTable:
-    """Commas, semicolons, tabs or bars may separate the columns. A title, empty rows and `#` comments are skipped."""
+    """The channels in a text table, one in each row."""
     content, file = read_bytes(path)
     with naming(path):
-        try:
-            text = content.decode("utf-8-sig")
-        except UnicodeDecodeError as error:
-            raise InputError(f"byte {error.start} is not UTF-8 text; save the table as 'CSV UTF-8'") from error
-        try:
-            separator, header, rows = _split(text)
-        except csv.Error as error:
-            raise InputError(f"not a CSV table: {error}") from error
-        warnings = _unused(header, {name for _, cells in rows for name, cell in cells.items() if _has_a_number(cell)})
-        mark = _decimal_mark(rows, separator)
-        for place, cells in rows:
-            cells |= {key: _number(place, key, cells[key], mark) for key in _NUMBERS if key in cells}
-        return CountingTable(Path(path).stem, _channels(rows), (file,), warnings)
+        table = split_table(decoded(content), Layout(_header, _is_header, _LAYOUT, MAX_CHANNELS))
+        numeric = {name for _, cells in table.rows for name, cell in cells.items() if _has_a_number(cell)}
+        warnings = _unused(table.header, numeric)
+        read_numbers(table, _NUMBERS)
+        return CountingTable(Path(path).stem, _channels(table.rows), (file,), warnings)
 
 
 def table_from_columns(columns: Mapping[str, Any]) -> CountingTable:
@@ -94,33 +80,8 @@ def _header(titles: Iterable[str]) -> list[str]:
     return names
 
 
-def _split(text: str) -> tuple[str, list[str], list[Row]]:
-    """The separator, the header, and the rows below it."""
-    for separator in ",;\t|":
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-        titles = map(_header, islice(reader, MAX_TITLE_ROWS))
-        if header := next((names for names in titles if "n" in names and {"b", "m"} & set(names)), None):
-            break
-    else:
-        raise InputError(f"none of its first {MAX_TITLE_ROWS} rows is a header with the columns {_LAYOUT}")
-    rows: list[Row] = []
-    for cells in reader:
-        place = f"line {reader.line_num}"
-        cells = [cell.strip() for cell in cells]
-        comment = bool(cells) and cells[0].startswith("#") and not any(map(_is_numeric, cells[1:]))
-        if comment or not any(cells) or (_column(cells[0]) == header[0] and _header(cells) == header):
-            continue
-        if any(cells[len(header) :]) or any(
-            cell for name, cell in zip(header[1:], cells[1:], strict=False) if not name
-        ):
-            hint = " If commas mark decimals, separate the columns with semicolons." if separator == "," else ""
-            raise InputError(f"{place} has a cell under no heading.{hint}")
-        if len(cells) < len(header) and {"name", *_NUMBERS} & set(header[len(cells) :]) and len(cells) == 1:
-            raise InputError(f"{place} holds only '{cells[0][:40]}'. Remove it, or start it with # as a comment.")
-        rows.append((place, {name: cell for name, cell in zip(header, cells, strict=False) if cell}))
-        if len(rows) > MAX_CHANNELS:
-            raise InputError(f"it has more than {MAX_CHANNELS:,} rows, which is the limit")
-    return separator, header, rows
+def _is_header(names: Sequence[str]) -> bool:
+    return "n" in names and ("b" in names or "m" in names)
 
 
 def _unused(header: Sequence[str], numeric: set[str]) -> tuple[str, ...]:
@@ -140,46 +101,7 @@ def _unused(header: Sequence[str], numeric: set[str]) -> tuple[str, ...]:
 
 def _has_a_number(cell: str) -> bool:
     """Whether the cell is a number, perhaps dressed as an error: 4, ±4, (4), +4/-3 or 10%."""
-    return _is_numeric(re.sub(r"[\s±/()%\N{MINUS SIGN}]", "", cell))
-
-
-def _is_numeric(cell: str) -> bool:
-    return bool(re.fullmatch(r"[-+\d.,eE]*\d[-+\d.,eE]*", cell))
-
-
-def _value(text: str, mark: str) -> float | None:
-    """The number, if it is well formed with this decimal mark. The other mark or a space may group thousands."""
-    grouping = "[" + ".,".replace(mark, "") + r"\s'’]"  # noqa: RUF001
-    whole = rf"(\d+|[1-9]\d{{0,2}}({grouping}\d{{3}})+)"
-    text = text.replace("\N{MINUS SIGN}", "-")
-    if not re.fullmatch(rf"[-+]?({whole}(\{mark}\d*)?|\{mark}\d+)([eE][-+]?\d+)?", text):
-        return None
-    return float(re.sub(grouping, "", text).replace(mark, "."))
-
-
-def _decimal_mark(rows: Sequence[Row], separator: str) -> str:
-    """The mark that some number can only be read with. If none tells, no number may depend on it."""
-    proof: dict[str, str] = {}
-    doubt = None
-    for place, cells in rows:
-        for text in (cells[key] for key in _NUMBERS if key in cells and not cells[key].isdigit()):
-            point = _value(text, ".")
-            comma = _value(text, ",")
-            if (point is None) != (comma is None):
-                proof.setdefault("," if point is None else ".", f"{place} has '{text}'")
-            elif point != comma and (separator != "," or "," in text):
-                doubt = doubt or f"{place}: '{text}' could have decimals or thousands"
-    if len(proof) > 1:
-        raise InputError(f"it mixes decimal points and decimal commas: {' and '.join(proof.values())}")
-    if doubt and not proof:
-        raise InputError(f"{doubt}. Write it with no thousands separator, or with a fourth decimal.")
-    return next(iter(proof), ".")
-
-
-def _number(place: str, key: str, text: str, mark: str) -> float:
-    if (value := _value(text, mark)) is None:
-        raise InputError(f"{place}: {key} must be a number, not '{text[:40]}'")
-    return value
+    return is_numeric(re.sub(r"[\s±/()%\N{MINUS SIGN}]", "", cell))
 
 
 def _check_complete(cells: Mapping[str, Any], has_errors: bool) -> None:

@@ -1,0 +1,1 @@
+"""What a paper concludes from limits: excluded ranges and contours, and model-independent limits."""
