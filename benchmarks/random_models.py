@@ -94,7 +94,7 @@ class Number:
     tolerance: float
 
 
-def numbers(result) -> dict[str, Number]:
+def numbers(result, workspace: hs.Workspace) -> dict[str, Number]:
     """Every number of a search that depends on the engine."""
     test = result.discovery
     limit = result.upper_limit
@@ -111,7 +111,7 @@ def numbers(result) -> dict[str, Number]:
         found["conditional limit"] = Number(limit.conditional, limit.conditional_error, TOLERANCE * limit.conditional)
     for band, value, error in zip(range(-2, 3), limit.expected, limit.expected_errors or [None] * 5, strict=True):
         found[f"band {band:+d}"] = Number(value, error, (LOOSE_TOLERANCE if abs(band) == 2 else TOLERANCE) * value)
-    sigma = Experiment(result.workspace).scale
+    sigma = Experiment(workspace).scale
     for kind in "unconditional", "conditional":
         if interval := getattr(result.interval, kind):
             tolerance = TOLERANCE * max(interval.upper - interval.lower, sigma)
@@ -151,8 +151,8 @@ def study(seed: int, toys: int, workers: int) -> dict:
     line["toys"] = searches["default"].method.toys
     line["warnings"] = searches["default"].warnings
     if not line["failures"]:
-        default = numbers(searches["default"])
-        reference = numbers(searches["reference"])
+        default = numbers(searches["default"], workspace)
+        reference = numbers(searches["reference"], workspace)
         # Right at the threshold the two can decide differently, and then give different conditional results.
         line["numbers"] = {name: compared(default[name], reference[name]) for name in default if name in reference}
     return line

@@ -23,6 +23,7 @@ _COMMANDS = {
     "looks": "api.bayes",
     "bayes_limit": "api.bayes",
     "scan": "api.scan",
+    "read_result": "api.read_result",
     "convert": "api.convert",
     "hist": "api.hist",
     "fill": "api.fill",
@@ -49,6 +50,7 @@ _HOMES = _COMMANDS | {
     "summary": "api.outputs",
     "write_plots": "api.outputs",
     "write_report": "api.outputs",
+    "write_result": "api.outputs",
     "write_tables": "api.outputs",
 }
 
@@ -77,7 +79,9 @@ if TYPE_CHECKING:
     from hepsearch_root.api.outputs import summary as summary
     from hepsearch_root.api.outputs import write_plots as write_plots
     from hepsearch_root.api.outputs import write_report as write_report
+    from hepsearch_root.api.outputs import write_result as write_result
     from hepsearch_root.api.outputs import write_tables as write_tables
+    from hepsearch_root.api.read_result import read_result as read_result
     from hepsearch_root.api.scan import scan as scan
     from hepsearch_root.api.search import fit as fit
     from hepsearch_root.api.search import limit as limit

@@ -1,6 +1,7 @@
 """One small result of every kind, for the tests of figures, words and pages."""
 
 import tempfile
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -44,6 +45,9 @@ _MAKERS = {
     "blinded": lambda: hs.search(awkward(None), engine="asymptotic", curves=True),
     "discovery": lambda: hs.search(hs.counting(16, b=3), bayes=True, curves=True),
     "nothing": lambda: hs.search(hs.counting(0, b=0), curves=True),
+    "fit": lambda: hs.fit(replace(awkward(), changes=("Fixed: x = 1.",), is_simulated=True)),
+    "significance": lambda: hs.significance(hs.counting(7, m=4, tau=3), curves=True),
+    "limit": lambda: hs.limit(hs.counting(2, b=3), curves=True),
     "compare": lambda: hs.compare(hs.counting(0, b=3.5), cl=0.9),
     "belt": lambda: hs.belt(hs.counting(7, b=3), cl=0.9, mu=list(range(15))),
     "power": lambda: hs.power(hs.counting(7, b=3), alternative=10),

@@ -39,10 +39,11 @@ def is_scan_table(path: Path) -> bool:
 
 
 def is_table(path: Path, new_latex: str) -> bool:
-    """Whether the LaTeX file of this name begins as the new table does, up to the end of its caption."""
-    head = new_latex.partition("\\begin{tabular}")[0].encode()
+    """Whether the LaTeX file of this name begins with our mark; or, as in release 0.1.0, with the same caption."""
+    mark, _, table = new_latex.partition("\n")
     with path.with_suffix(".tex").open("rb") as stream:
-        return stream.read(len(head)) == head
+        head = stream.read(HEAD_BYTES)
+    return head.startswith((mark.encode(), table.partition("\\begin{tabular}")[0].encode()))
 
 
 def is_submission(path: Path) -> bool:

@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hepsearch_root.api import earlier_outputs as earlier
 from hepsearch_root.api.export import check_hepdata, check_root, write_hepdata, write_root
@@ -18,28 +18,30 @@ from hepsearch_root.files import (
     protect_inputs,
     write_text,
 )
-from hepsearch_root.report.names import file_stems
+from hepsearch_root.report.names import table_stems
 from hepsearch_root.report.tables import to_csv, to_exact_csv, to_latex
-from hepsearch_root.results import Result
+
+if TYPE_CHECKING:
+    from hepsearch_root.procedures.outcome import Outcome
 
 Options = Mapping[str, Any]
 
 
-def summary(result: Result) -> str:
+def summary(result: "Outcome") -> str:
     """The result in words, as the results paragraph of a paper."""
-    from hepsearch_root.report.words.paragraphs import results_paragraph
+    from hepsearch_root.report.presentation import summary_paragraph
 
-    return results_paragraph(result)
+    return summary_paragraph(result)
 
 
-def methods(result: Result) -> str:
+def methods(result: "Outcome") -> str:
     """How the result was obtained, as the methods paragraph of a paper."""
-    from hepsearch_root.report.words.paragraphs import methods_paragraph
+    from hepsearch_root.report.presentation import methods_paragraph
 
     return methods_paragraph(result)
 
 
-def write_report(result: Result, path: PathLike, *, overwrite: bool = False) -> None:
+def write_report(result: "Outcome", path: PathLike, *, overwrite: bool = False) -> None:
     """Write one self-contained HTML page: the result, its figures and tables, and a methods paragraph.
 
     Only an earlier report is replaced, unless `overwrite` is given.
@@ -50,7 +52,7 @@ def write_report(result: Result, path: PathLike, *, overwrite: bool = False) -> 
     write_text(path, page(result))
 
 
-def write_plots(result: Result, folder: PathLike, *, overwrite: bool = False) -> list[Path]:
+def write_plots(result: "Outcome", folder: PathLike, *, overwrite: bool = False) -> list[Path]:
     """Write each figure of a result as PDF and PNG, and return the paths.
 
     Only earlier figures are replaced, unless `overwrite` is given.
@@ -63,25 +65,45 @@ def write_plots(result: Result, folder: PathLike, *, overwrite: bool = False) ->
         return save_figures(result, Path(folder), earlier.FIGURE_MAKER)
 
 
-def write_tables(result: Result, folder: PathLike, *, overwrite: bool = False) -> list[Path]:
+def write_tables(result: "Outcome", folder: PathLike, *, overwrite: bool = False) -> list[Path]:
     """Write each table of a result as LaTeX and CSV, and return the paths.
 
     Only earlier tables are replaced, unless `overwrite` is given. A CSV file is known by the LaTeX file beside it.
     """
-    from hepsearch_root.report.listings import full_tables
+    from hepsearch_root.report.presentation import brief_tables, caveats, detail_tables
 
-    tables = full_tables(result)
+    tables = brief_tables(result) + detail_tables(result)
     texts = {}
     with new_folder(folder):
-        for stem, table in zip(file_stems(table.title for table in tables), tables, strict=True):
-            latex = to_latex(table)
-            is_earlier = partial(earlier.is_table, new_latex=latex)
+        for stem, table in zip(table_stems(tables), tables, strict=True):
+            latex = to_latex(table, caveats(result))
             for path, text in (Path(folder, f"{stem}.tex"), latex), (Path(folder, f"{stem}.csv"), to_csv(table)):
-                check_replaceable(path, overwrite, is_earlier)
+                check_replaceable(path, overwrite, partial(earlier.is_table, new_latex=latex))
                 texts[path] = text
         for path, text in texts.items():
             write_text(path, text)
     return list(texts)
+
+
+def write_result(result: "Outcome", path: PathLike, *, overwrite: bool = False) -> None:
+    """Save a whole result as JSON, for `read_result` and the command `report`.
+
+    Only an earlier saved result is replaced, unless `overwrite` is given.
+    """
+    from hepsearch_root.io.saved_results import saved_text
+    from hepsearch_root.report.kinds import kind_of
+
+    kind_of(result)
+    _check_saved(path, overwrite)
+    write_text(path, saved_text(result.kind, result))
+
+
+def _check_saved(path: PathLike, overwrite: bool) -> None:
+    from hepsearch_root.io.saved_results import is_saved_result
+
+    if Path(path).suffix.lower() != ".json":
+        raise InputError(f"cannot save the result as {path}: it is JSON, so its name must end in .json")
+    check_replaceable(path, overwrite, is_saved_result)
 
 
 def _check_page(path: PathLike, overwrite: bool) -> None:
@@ -96,8 +118,14 @@ def _check_csv(path: PathLike, overwrite: bool) -> None:
 
 
 def _write_csv(result: Any, path: PathLike, options: Options) -> None:
+    from hepsearch_root.report.listings.scan import every_number
+    from hepsearch_root.report.presentation import caveats
+
     _check_csv(path, options["overwrite"])
-    write_text(path, to_exact_csv(result.full_table()))
+    table = every_number(result)
+    if caveat := caveats(result):
+        table = replace(table, columns=[*table.columns, "note"], rows=[[*row, caveat] for row in table.rows])
+    write_text(path, to_exact_csv(table))
 
 
 def _check_folder(path: PathLike, overwrite: bool) -> None:
@@ -116,6 +144,11 @@ class Output:
 
 
 OUTPUTS = {
+    "save": Output(
+        _check_saved,
+        lambda result, path, options: write_result(result, path, overwrite=options["overwrite"]),
+        draws=True,
+    ),
     "csv": Output(_check_csv, _write_csv),
     "tables": Output(
         _check_folder,
@@ -172,7 +205,7 @@ def needs_curves(options: Options) -> bool:
     return options["curves"] or any(output.draws for output, _ in _asked(options))
 
 
-def write_outputs(result: Result, options: Options, announce: Callable[[PathLike], None] | None = None) -> None:
+def write_outputs(result: Any, options: Options, announce: Callable[[PathLike], None] | None = None) -> None:
     """Write every file that the options ask for. If some fail, the others are written, and the error has the result."""
     failures = []
     for output, path in _asked(options):

@@ -78,7 +78,7 @@ def rank(analysis: AnalysisFile, cuts: Cuts, **options: Unpack[RankOptions]) -> 
             return bench_for(Experiment(workspace, options["minimizer"], executor), Choices(levels), options)
 
         candidates = [
-            Selection(name=each.name, selection=each.selection, workspace=each.workspace, reason=each.problem or None)
+            (Selection(name=each.name, selection=each.selection, reason=each.problem or None), each.workspace)
             for each in read_candidates(analysis, named, executor, signal=options["signal"])
         ]
         return run_ranking(candidates, bench_of, levels)

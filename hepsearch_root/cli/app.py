@@ -13,7 +13,7 @@ from hepsearch_root.cli.commands import command_of
 from hepsearch_root.errors import HepsearchError, InputError, suggest
 from hepsearch_root.results import cell_text
 
-COMMANDS = {name.replace("_", "-"): name for name in hs._COMMANDS}
+COMMANDS = {"report" if name == "read_result" else name.replace("_", "-"): name for name in hs._COMMANDS}
 """The function of each command."""
 
 

@@ -30,7 +30,7 @@ def _announce(path: Any) -> None:
     print("Wrote", cell_text(str(path)), file=sys.stderr)
 
 
-def _print_result(result: Result, values: Mapping[str, Any]) -> None:
+def _print_result(result: Any, values: Mapping[str, Any]) -> None:
     """The summary paragraph, if this is a result that can be reported, and the tables."""
     if "report" in values and (paragraph := summary(result)):
         width = min(shutil.get_terminal_size().columns, WIDEST)

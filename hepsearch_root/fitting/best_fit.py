@@ -13,9 +13,7 @@ from hepsearch_root.model.curvature import Positions
 from hepsearch_root.model.model import POI, Model
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.roots import falling_root, root_between
-from hepsearch_root.results import PRIVATE, Cell, Result, Table
-
-_TABLE_ROWS = 10
+from hepsearch_root.results import PRIVATE, Result
 
 NOTABLE_RISE = 9.0
 NOTABLE_SHIFT = 0.1
@@ -67,26 +65,6 @@ class Fit(Result):
     covered: Positions = field(metadata=PRIVATE, compare=False)
     covariance: Array = field(metadata=PRIVATE, compare=False)
     other_minima: tuple[OtherMinimum, ...] = ()
-
-    def tables(self) -> list[Table]:
-        return [self.table([name for name in self.parameters if not name.endswith("]")])]
-
-    def table(self, notable: Sequence[str] | None = None) -> Table:
-        """All floating parameters; or mu, those with MINOS intervals, and the first few of the `notable` ones."""
-        free = {name: p for name, p in self.parameters.items() if not p.fixed}
-        names = list(free)
-        if notable is not None:
-            first = [name for name, p in free.items() if p.minos or name == names[0]]
-            names = first + [name for name in notable if name in free and name not in first][:_TABLE_ROWS]
-        rows: list[tuple[Cell, ...]] = [
-            (name, p.value, p.error, *(p.minos or (None, None)), "at a bound" * p.at_bound)
-            for name, p in ((name, free[name]) for name in names)
-        ]
-        if self.mu_hat is None:
-            rows[0] = (names[0], "blinded", None, None, None, "")
-        more = f"; {len(rows)} of {len(free):,} parameters, the JSON has all" if len(rows) < len(free) else ""
-        columns = ("parameter", "value", "error", "MINOS from", "to", "remark")
-        return Table.compact(f"Best fit ({self.status}{more})", columns, rows)
 
     def doubts(self) -> list[str]:
         found = [] if self.valid else [f"The best fit is not to be trusted: {self.status}."]

@@ -4,8 +4,7 @@ import importlib.util
 import math
 import re
 import shutil
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -15,41 +14,12 @@ from ruamel.yaml import YAML
 from hepsearch_root.errors import InputError
 from hepsearch_root.files import PathLike, atomic_path, check_writable
 from hepsearch_root.results import Cell
+from hepsearch_root.results.exports import Bins, Column, DataTable
 
 ARCHIVES = {".tar.gz": "gztar", ".tgz": "gztar", ".zip": "zip"}
-LONGEST_NAME = 64
 DIGITS, ALL_DIGITS = 6, 17
 
 _NUMBER = r"[+-]?\d+(?:\.\d*)?(?:[eE][+-]?\d+)?"
-
-
-@dataclass(frozen=True)
-class Column:
-    """`errors` has a list for each label. An `exact` column, such as one of counts, is not rounded."""
-
-    name: str
-    values: Sequence[Cell]
-    units: str = ""
-    errors: Mapping[str, Sequence[float | None] | None] = field(default_factory=dict)
-    qualifiers: Mapping[str, str] = field(default_factory=dict)
-    exact: bool = False
-
-
-@dataclass(frozen=True)
-class Bins:
-    name: str
-    edges: Sequence[float]
-    units: str = ""
-
-
-@dataclass(frozen=True)
-class DataTable:
-    """The `name` is also that of the table's file."""
-
-    name: str
-    description: str
-    independent: Sequence[Column | Bins]
-    dependent: Sequence[Column]
 
 
 def check_archive_path(path: PathLike) -> None:

@@ -40,6 +40,8 @@ class _Contents:
     unit: str
     pois: tuple[str, ...]
     poi_ranges: dict[str, tuple[float, float]]
+    changes: tuple[str, ...] = ()
+    is_simulated: bool = False
 
 
 def is_model_file(document: Any) -> bool:

@@ -14,6 +14,9 @@ class Overwriting(TypedDict, total=False):
 
 
 class Outputs(Overwriting, total=False):
+    save: Annotated[
+        PathLike | None, Option(File(), "Save the whole result, for the command report to read.", metavar="FILE.json")
+    ]
     report: Annotated[PathLike | None, Option(File(), "Write a self-contained report.", metavar="FILE.html")]
     plots: Annotated[PathLike | None, Option(File(), "Write each figure as PDF and PNG.", metavar="DIR")]
     tables: Annotated[PathLike | None, Option(File(), "Write each table as LaTeX and CSV.", metavar="DIR")]
@@ -25,5 +28,5 @@ class Outputs(Overwriting, total=False):
 class OutputsWithCurves(Outputs, total=False):
     curves: Annotated[
         bool,
-        Option(Flag(), "Compute what only figures need, as `report`, `plots`, `root` and `hepdata` do.", default=False),
+        Option(Flag(), "Compute what only figures need, as `save`, `report` and `plots` do.", default=False),
     ]

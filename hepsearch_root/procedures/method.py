@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from hepsearch_root.errors import ComputationError
 from hepsearch_root.fitting.newton import Status
-from hepsearch_root.model.workspace import InputFile
-from hepsearch_root.results import Result, Table
+from hepsearch_root.model.workspace import InputFile, Workspace
+from hepsearch_root.procedures.outcome import Provenance
+from hepsearch_root.results import Result
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.experiment import Experiment
 from hepsearch_root.version import __version__
@@ -22,6 +23,7 @@ class Method(Result):
     `toys` is the number for each generating ensemble, and `total_toys` their sum. Of the `fits` to toys or listed
     outcomes, `rescued_fits` needed MIGRAD after Newton, and `failed_fits` converged with neither: those count with the
     lowest NLL found. `expected_from` says what the background of the expected results was fitted to.
+    `version`, `inputs` and `notes` are where release 0.1.0 had them; they go into the result's `provenance`.
     """
 
     engine: str
@@ -69,13 +71,9 @@ class Method(Result):
             notes=experiment.workspace.notes_for_results + engine.notes,
         )
 
-    def tables(self) -> list[Table]:
-        rows = [("engine", f"{self.engine}: {self.reason}"), ("nuisance parameters", self.nuisances)]
-        if self.toys:
-            seeds = ", ".join(map(str, self.seeds or ()))
-            rows.append(("toys", f"{self.toys:,} per hypothesis, {self.total_toys:,} in all, seed {seeds}"))
-            rows.append(("toy fits", f"{self.fits:,}: {self.rescued_fits:,} by MIGRAD, {self.failed_fits:,} failed"))
-        return [Table("Method", ("", ""), [*rows, *(("note", note) for note in self.notes)])]
+    def provenance(self, workspace: Workspace, *other_seeds: int | None) -> Provenance:
+        """That of a result which was computed so. `other_seeds` are those of its parts that use no engine."""
+        return Provenance.of(workspace, seeds=[*(self.seeds or ()), *other_seeds], notes=self.notes)
 
 
 def check_failures(tally: Counter[Status]) -> None:

@@ -1,19 +1,18 @@
 """The results of the frequentist search and of its parts. Every `*_error` is a Monte Carlo error, or `None`."""
 
 import math
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 from hepsearch_root.fitting.best_fit import Fit
 from hepsearch_root.frequentist.cls import BANDS
 from hepsearch_root.frequentist.inversion import Interval
-from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.procedures.bayes import summaries
 from hepsearch_root.procedures.diagnostics.curve_results import Curves
 from hepsearch_root.procedures.diagnostics.results import Diagnostics, GoodnessOfFit
 from hepsearch_root.procedures.method import Method
+from hepsearch_root.procedures.outcome import Outcome
 from hepsearch_root.procedures.settings import Levels
-from hepsearch_root.results import PRIVATE, Cell, Result, Table
+from hepsearch_root.results import Result
 
 Z_PER_PRECISION = 1.5
 """A precision of 2% asks for Z to 0.03."""
@@ -34,12 +33,6 @@ PARTS = {
     "diagnostics": "diagnosis of the fit",
 }
 """The parts of a search that can fail on their own: the key of each, and its name in a sentence."""
-
-_COLUMNS = ("quantity", "value", "MC error", "asymptotic")
-
-
-def _table(title: str, rows: list[tuple[Cell, ...]]) -> Table:
-    return Table.compact(title, _COLUMNS, [row for row in rows if row[1] is not None])
 
 
 def _relative(error: float | None, value: float | None) -> float:
@@ -79,20 +72,6 @@ class Discovery(Result):
     def roughness(self) -> float:
         return z_roughness(self.z, self.z_error)
 
-    def tables(self) -> list[Table]:
-        underflow = self.p == 0 and self.log10_p is not None and self.log10_p > -math.inf
-        rows: list[tuple[Cell, ...]] = [
-            (
-                "p-value" + " (upper bound)" * self.is_bound,
-                f"10^{self.log10_p:.1f}" if underflow else self.p,
-                self.p_error,
-            ),
-            ("significance Z", self.z, self.z_error, self.asymptotic_z),
-            ("Z by conditioning (Z_Bi)", self.conditioning_z),
-            (f"discovery at Z >= {self.threshold_z:g}", "blinded" if self.claimed is None else self.claimed),
-        ]
-        return [_table(f"Discovery test ({self.engine})", rows)]
-
 
 @dataclass(frozen=True, repr=False)
 class Bands(Result):
@@ -104,12 +83,6 @@ class Bands(Result):
     expected_errors: list[float] | None
     asymptotic: "Bands | None"
     engine: str
-
-    def _rows(self) -> list[tuple[Cell, ...]]:
-        names = ["observed", *(f"expected {band:+d} sigma" if band else "expected median" for band in BANDS)]
-        formula = [self.asymptotic.observed, *self.asymptotic.expected] if self.asymptotic else [None] * len(names)
-        errors = [self.observed_error, *(self.expected_errors or (None,) * len(BANDS))]
-        return list(zip(names, [self.observed, *self.expected], errors, formula, strict=True))
 
 
 @dataclass(frozen=True, repr=False)
@@ -125,9 +98,6 @@ class CLsPoint(Bands):
         )
         # A CLs far below any level in use is needed only to a factor.
         return max((error or 0.0) / max(value or 0.0, 0.05) for error, value in pairs) / CLS_PER_PRECISION
-
-    def tables(self) -> list[Table]:
-        return [_table(f"CLs at mu = {self.mu:g} ({self.engine})", self._rows())]
 
 
 @dataclass(frozen=True)
@@ -153,12 +123,6 @@ class UpperLimit(Bands):
         expected = (_relative(error, limit) / (LENIENCE if abs(band) > 1 else 1) for band, error, limit in bands)
         observed = _relative(self.observed_error, self.observed)
         return max(observed, _relative(self.conditional_error, self.conditional), *expected)
-
-    def tables(self) -> list[Table]:
-        conditional = "none, given non-discovery" if self.conditional == math.inf else self.conditional
-        rows = self._rows()
-        rows.insert(1, ("given no discovery", conditional, self.conditional_error))
-        return [_table(f"Upper limit on mu, {100 * self.cl:g}% CLs ({self.engine})", rows)]
 
 
 @dataclass(frozen=True, repr=False)
@@ -198,18 +162,6 @@ class Intervals(Result):
         ]
         return max(relative_errors, default=0.0)
 
-    def tables(self) -> list[Table]:
-        def row(name: str, found: Interval | None, formula: Interval | None) -> tuple[Cell, ...]:
-            errors = None if found is None or not found.errors else "{:.2g}, {:.2g}".format(*found.errors)
-            return name, None if found is None else str(found), errors, None if formula is None else str(formula)
-
-        rows = [
-            row("unconditional", self.unconditional, self.asymptotic),
-            row("given discovery", self.conditional, None),
-        ]
-        table = _table(f"Interval for mu, {100 * self.cl:g}% CL ({self.engine})", rows)
-        return [table] if table.rows else []
-
 
 @dataclass(frozen=True, repr=False)
 class Sensitivity(Result):
@@ -232,46 +184,21 @@ class Sensitivity(Result):
         edge = _relative(self.edge_error, self.edge) / LENIENCE
         return max(edge, z_roughness(self.expected_z, self.expected_z_error))
 
-    def tables(self) -> list[Table]:
-        rows: list[tuple[Cell, ...]] = [
-            (f"smallest mu with {100 * self.power:g}% power", self.edge, self.edge_error, self.asymptotic_edge),
-            ("expected Z for mu = 1", self.expected_z, self.expected_z_error),
-        ]
-        return [_table(f"Sensitivity ({self.engine})", rows)]
-
-
-@dataclass(frozen=True, repr=False, kw_only=True)
-class Outcome(Result):
-    """What a command returns. It prints as the tables of its parts."""
-
-    warnings: list[str]
-    workspace: Workspace = field(metadata=PRIVATE, compare=False)
-
-    def tables(self) -> list[Table]:
-        parts: list[Any] = [part for part in vars(self).values() if isinstance(part, Result)]
-        parts.sort(key=lambda part: (isinstance(part, Method), isinstance(part, Diagnostics), isinstance(part, Fit)))
-        return [table for part in parts for table in self._tables_of(part)]
-
-    def _tables_of(self, part: Result) -> list[Table]:
-        diagnostics: Diagnostics | None = getattr(self, "diagnostics", None)
-        if isinstance(part, Fit) and diagnostics:
-            return [part.table(diagnostics.notable(self.workspace))]
-        return part.tables()
-
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class FitResult(Outcome):
+    kind = "fit"
+    released_keys = ("notes",)
+
     fit: Fit
     diagnostics: Diagnostics
     minimizer: str
-    notes: tuple[str, ...]
-
-    def tables(self) -> list[Table]:
-        return super().tables() + [Table("Notes", ("",), [(note,) for note in self.notes])] * bool(self.notes)
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class SignificanceResult(Outcome):
+    kind = "significance"
+
     discovery: Discovery
     expected_z: float | None
     """In a blinded analysis, the median significance for mu = 1."""
@@ -279,14 +206,12 @@ class SignificanceResult(Outcome):
     method: Method
     curves: Curves | None = None
 
-    def tables(self) -> list[Table]:
-        expected = _table("Sensitivity", [("expected Z for mu = 1", self.expected_z)])
-        return [expected] * len(expected.rows) + super().tables()
-
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class LimitResult(Outcome):
     """Holds `upper_limit`; or if one mu was asked about, `cls`."""
+
+    kind = "limit"
 
     upper_limit: UpperLimit | None
     cls: CLsPoint | None
@@ -301,6 +226,8 @@ class SearchResult(Outcome):
 
     The parts from `bayes` to `integration` are those of the Bayesian search, if it was asked for.
     """
+
+    kind = "search"
 
     fit: Fit
     discovery: Discovery | None

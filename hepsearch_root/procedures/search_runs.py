@@ -15,6 +15,7 @@ from hepsearch_root.procedures.diagnostics.curves import curves, filled_cls_curv
 from hepsearch_root.procedures.diagnostics.diagnose import Checks, diagnose, doubts, doubts_about_goodness
 from hepsearch_root.procedures.diagnostics.goodness import goodness_of_fit
 from hepsearch_root.procedures.method import Method, check_failures, doubts_about, doubts_after
+from hepsearch_root.procedures.outcome import ModelSummary, Provenance
 from hepsearch_root.procedures.search import Search
 from hepsearch_root.sampling.experiment import Experiment
 
@@ -37,9 +38,9 @@ def run_fit(experiment: Experiment, minos: Sequence[str], checks: Checks) -> res
         fit=found,
         diagnostics=diagnostics,
         minimizer=experiment.fitter.minimizer,
-        notes=workspace.notes_for_results,
         warnings=doubts_about(experiment) + found.doubts() + doubts(diagnostics),
-        workspace=workspace,
+        model=ModelSummary.of(workspace),
+        provenance=Provenance.of(workspace, seeds=[diagnostics.seed]),
     )
 
 
@@ -86,6 +87,7 @@ def run_search(search: Search, checks: Checks) -> results.SearchResult:
     warnings += doubts_after(engine) + parts.search.notes + fit.doubts()
     if diagnostics:
         warnings += doubts(diagnostics)
+    method = Method.unchecked(engine, search.statistics.name)
     result = results.SearchResult(
         fit=fit,
         discovery=parts.discovery,
@@ -95,9 +97,10 @@ def run_search(search: Search, checks: Checks) -> results.SearchResult:
         diagnostics=diagnostics,
         failures=parts.failures,
         levels=search.levels,
-        method=Method.unchecked(engine, search.statistics.name),
+        method=method,
         warnings=list(dict.fromkeys(warnings)),
-        workspace=experiment.workspace,
+        model=ModelSummary.of(experiment.workspace),
+        provenance=method.provenance(experiment.workspace, diagnostics.seed if diagnostics else None),
     )
     if not checks.curves:
         return result
@@ -178,9 +181,11 @@ def _record(search: Search) -> dict[str, Any]:
     goodness = None
     if not experiment.blinded:
         goodness = goodness_of_fit(experiment, seed=min(engine.seeds or [0]), thorough=False)
+    method = Method.of(engine, search.statistics.name)
     return {
-        "method": Method.of(engine, search.statistics.name),
+        "method": method,
         "goodness_of_fit": goodness,
         "warnings": doubts_after(engine) + search.notes + doubts_about_goodness(goodness),
-        "workspace": experiment.workspace,
+        "model": ModelSummary.of(experiment.workspace),
+        "provenance": method.provenance(experiment.workspace, goodness.seed if goodness else None),
     }

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from hepsearch_root.errors import HepsearchError, InputError
 from hepsearch_root.execution.progress import progress
@@ -12,8 +12,9 @@ from hepsearch_root.numerics.replicas import error, estimate
 from hepsearch_root.procedures.calibration.power import search_for_edge
 from hepsearch_root.procedures.comparison.bench import Bench, merged
 from hepsearch_root.procedures.method import Method
+from hepsearch_root.procedures.outcome import ModelSummary, Outcome, Provenance
 from hepsearch_root.procedures.settings import Levels
-from hepsearch_root.results import PRIVATE, Cell, Result, Table
+from hepsearch_root.results import Result
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -32,37 +33,30 @@ class Selection(Result):
     background: float | None = None
     engine: str | None = None
     reason: str | None = None
-    workspace: Workspace | None = field(default=None, metadata=PRIVATE, compare=False)
-
-    def cells(self) -> tuple[Cell, ...]:
-        name, events = None if self.name == self.selection else self.name, (self.signal, self.background)
-        return self.rank, name, self.selection, self.edge, self.edge_error, *events, self.engine, self.reason
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class Ranking(Result):
+class Ranking(Outcome):
     """The `selections`, best first, for a discovery at `discovery_z` with probability `power`. `best` is a name."""
+
+    kind = "rank"
 
     discovery_z: float
     power: float
     best: str
     selections: list[Selection]
     method: Method
-    warnings: list[str]
-
-    def tables(self) -> list[Table]:
-        title = f"Smallest mu that is discovered at {self.discovery_z:g} sigma with {100 * self.power:g}% power"
-        columns = ("rank", "name", "selection", "edge", "MC error", "signal", "background", "engine", "remark")
-        return [Table.compact(title, columns, [each.cells() for each in self.selections]), *self.method.tables()]
 
 
-def run_ranking(candidates: Sequence[Selection], bench_of: Callable[[Workspace], Bench], levels: Levels) -> Ranking:
-    """`candidates` have a blinded workspace, or the reason why not."""
+def run_ranking(
+    candidates: Sequence[tuple[Selection, Workspace | None]], bench_of: Callable[[Workspace], Bench], levels: Levels
+) -> Ranking:
+    """Each candidate comes with its blinded workspace, or has the reason why there is none."""
     found, records, doubted = [], [], defaultdict[str, list[str]](list)
     with progress("Ranking selections", len(candidates)) as advance:
-        for candidate in candidates:
+        for candidate, workspace in candidates:
             advance(1)
-            if (workspace := candidate.workspace) is None:
+            if workspace is None:
                 found.append(candidate)
                 continue
             try:
@@ -83,12 +77,17 @@ def run_ranking(candidates: Sequence[Selection], bench_of: Callable[[Workspace],
     unranked = [each for each in found if each.reason is not None]
     if unranked:
         warnings.append(f"{len(unranked)} of {len(found)} selections could not be ranked: their rows say why.")
+    workspaces = [workspace for _, workspace in candidates if workspace is not None]
+    method = replace(merged(records), notes=())
+    provenance = Provenance.of(*workspaces, seeds=method.seeds or ())
     return Ranking(
         discovery_z=levels.discovery_z,
         power=levels.cl,
         best=ranked[0].name,
         selections=ranked + unranked,
-        method=replace(merged(records), notes=()),
+        method=method,
+        model=ModelSummary(pois=workspaces[0].pois),
+        provenance=replace(provenance, notes=()),  # those of one selection do not hold for the others
         warnings=warnings + _near_ties(ranked),
     )
 

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from hepsearch_root.results import Table
+
 LONGEST = 80
 
 
@@ -17,3 +19,12 @@ def file_stems(titles: Iterable[str]) -> list[str]:
             stem = f"{plain}_{count}"
         stems[stem] = None
     return list(stems)
+
+
+def table_name(table: Table) -> str:
+    """The table's own name; or its title, less the remarks after a bracket, comma or colon, which may hold results."""
+    return table.name or re.split(r"[(,:]", table.title)[0]
+
+
+def table_stems(tables: Iterable[Table]) -> list[str]:
+    return file_stems(map(table_name, tables))

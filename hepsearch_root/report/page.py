@@ -7,17 +7,25 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
-from hepsearch_root.report.gallery import drawn, exhibits
-from hepsearch_root.report.listings import detail_tables, main_tables
-from hepsearch_root.report.names import file_stems
+from hepsearch_root.procedures.outcome import Provenance
+from hepsearch_root.report import presentation
+from hepsearch_root.report.gallery import drawn
+from hepsearch_root.report.kinds import kind_of
+from hepsearch_root.report.names import table_stems
 from hepsearch_root.report.rounding import Rounded
 from hepsearch_root.report.tables import merged, to_csv, to_latex
-from hepsearch_root.report.words.paragraphs import inputs_of, kind_of, methods_paragraph, results_paragraph, seeds_of
-from hepsearch_root.results import Cell, Result, Table, cell_text
-from hepsearch_root.version import __version__
+from hepsearch_root.results import Cell, Table, cell_text
+
+LONGEST_TABLE = 20
+"""A table with more rows is folded away."""
+
+RECORD_TABLES = ("Integration", "Method")
+"""The titles of the tables that stand with the methods paragraph."""
 
 
 def page(result: Any) -> str:
+    kind = kind_of(result)
+    caveats = presentation.caveats(result)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("hepsearch_root.report", ""),
         autoescape=True,
@@ -28,32 +36,29 @@ def page(result: Any) -> str:
     environment.filters |= {
         "cell": _cell,
         "merged": merged,
-        "stem": lambda title: file_stems([title])[0],
-        "latex": lambda table: _data_url("text/plain;charset=utf-8", to_latex(table).encode()),
+        "stem": lambda table: table_stems([table])[0],
+        "latex": lambda table: _data_url("text/plain;charset=utf-8", to_latex(table, caveats).encode()),
         "csv": lambda table: _data_url("text/csv;charset=utf-8", to_csv(table).encode()),
     }
-    kind = kind_of(result)
-    record = [table for name in ("integration", "method") for table in _tables_of(getattr(result, name, None))]
+    brief = presentation.brief_tables(result)
+    record = [table for table in brief if table.title in RECORD_TABLES]
+    others = [table for table in brief if table not in record]
     sections: dict[str, list[tuple[str, str]]] = {}
-    for exhibit in exhibits(result):
+    for exhibit in presentation.exhibits(result):
         with drawn(exhibit, result) as figure:
             sections.setdefault(exhibit.section, []).append((_image(figure), exhibit.caption))
     return environment.get_template("page.html").render(
         kind=kind.title,
-        name=getattr(getattr(result, "workspace", result), "name", ""),
-        summary=results_paragraph(result),
+        name=result.model.name,
+        summary=presentation.summary_paragraph(result),
         warnings=result.warnings,
-        tables=[table for table in main_tables(result) if table not in record],
+        tables=[table for table in others if len(table.rows) <= LONGEST_TABLE],
         sections=sections,
         remarks=_remarks(result),
-        details=detail_tables(result),
-        methods=methods_paragraph(result),
-        record=[*record, _record(result)],
+        details=[table for table in others if len(table.rows) > LONGEST_TABLE] + presentation.detail_tables(result),
+        methods=presentation.methods_paragraph(result),
+        record=[*record, _record(result.provenance)],
     )
-
-
-def _tables_of(part: Result | None) -> list[Table]:
-    return part.tables() if part else []
 
 
 def _remarks(result: Any) -> list[str]:
@@ -64,10 +69,10 @@ def _remarks(result: Any) -> list[str]:
     return getattr(curves, "notes", [])
 
 
-def _record(result: Any) -> Table:
-    seeds = [("seed", str(seed)) for seed in seeds_of(result)]
-    files = [(each.path, each.checksum) for each in inputs_of(result)]
-    return Table("Record", ("", ""), [("hepsearch_root", __version__), *seeds, *files])
+def _record(provenance: Provenance) -> Table:
+    seeds = [("seed", str(seed)) for seed in provenance.seeds]
+    files = [(each.path, each.checksum) for each in provenance.inputs]
+    return Table("Record", ("", ""), [("hepsearch_root", provenance.version), *seeds, *files])
 
 
 def _image(figure: Figure) -> str:

@@ -16,6 +16,8 @@ from numbers import Real
 from hepsearch_root.report.rounding import Rounded, pdg
 from hepsearch_root.results import Cell, Table, cell_text
 
+LATEX_MARK = "% A table of hepsearch_root, which the next run may replace."
+
 _GREEK = re.findall(r"\w+", "alpha beta gamma delta eta theta kappa lambda mu nu pi rho sigma tau phi chi psi omega")
 _LATEX = {
     **{char: "\\" + char for char in "#$%&_{}"},
@@ -63,8 +65,9 @@ def to_exact_csv(table: Table) -> str:
     return text.getvalue()
 
 
-def to_latex(table: Table) -> str:
-    """A `table` environment that needs no package."""
+def to_latex(table: Table, caveats: str = "") -> str:
+    """A `table` environment that needs no package. The `caveats` end its caption."""
+    caption = f"{table.title}. {caveats}" if caveats else table.title
     columns, rows = merged(table)
 
     def line(cells: Sequence[Cell | Rounded]) -> str:
@@ -72,9 +75,10 @@ def to_latex(table: Table) -> str:
 
     return "\n".join(
         [
+            LATEX_MARK,
             r"\begin{table}",
             r"\centering",
-            rf"\caption{{{latex_text(table.title)}}}",
+            rf"\caption{{{latex_text(caption)}}}",
             rf"\begin{{tabular}}{{{'l' * len(columns)}}}",
             r"\hline",
             *[line(columns), r"\hline"] * any(columns),

@@ -14,7 +14,8 @@ from scipy import stats
 
 import hepsearch_root as hs
 from hepsearch_root.model import spec as s
-from hepsearch_root.report.gallery import drawn, exhibits
+from hepsearch_root.report.gallery import drawn
+from hepsearch_root.report.presentation import exhibits
 
 
 def legend_of(figure):
@@ -38,7 +39,7 @@ def test_every_figure_draws_on_the_axes_given():
     done = set()
     for result in map(result_of, KINDS):
         for exhibit in exhibits(result):
-            if (name := getattr(exhibit.draw, "func", exhibit.draw).__name__) not in done:
+            if (name := exhibit.function) not in done:
                 left, right = (figure := Figure()).subplots(1, 2)
                 assert getattr(hs.plot, name)(result, ax=right) is figure
                 assert right.has_data()

@@ -95,7 +95,7 @@ def test_the_command_writes_report_plots_and_tables(tmp_path):
     assert (tmp_path / "plots" / "posterior.pdf").read_bytes().startswith(b"%PDF")
     with Image.open(tmp_path / "plots" / "posterior.png") as picture:
         assert picture.size == (960, 690)
-    assert "B10,133.2" in (tmp_path / "tables" / "bayes_factor_prior_intrinsic.csv").read_text()
+    assert "B10,133.2" in (tmp_path / "tables" / "bayes_factor.csv").read_text()
 
 
 @pytest.mark.parametrize("kind", ["compare", "channels", "looks", "bayes_limit"])

@@ -85,7 +85,7 @@ def test_latex_escapes_names():
 @settings(derandomize=True, deadline=None, database=None)
 @given(st.text("ab\\{}$&#%_^~<>[]*\n ", min_size=1))
 def test_no_name_reaches_latex_as_code(name):
-    cell = to_latex(Table("t", ("",), [(name,)])).splitlines()[5].removesuffix(r" \\")
+    cell = to_latex(Table("t", ("",), [(name,)])).splitlines()[6].removesuffix(r" \\")
     assert not set(re.sub(r"\\text[a-z]+\{\}|\\[#$%&_{}]|\{[][*]\}", "", cell)) & set("\\{}$&#%_^~<>[]")
 
 

@@ -21,7 +21,7 @@ from hepsearch_root.bayesian.uncertain_background import (
 )
 from hepsearch_root.errors import InputError
 from hepsearch_root.procedures.bayes.results import BayesLimitResult
-from hepsearch_root.version import __version__
+from hepsearch_root.procedures.outcome import ModelSummary, Provenance
 
 GOALS = {"sideband": "pointwise", "mechanism": "averaged", "belief": "either"}
 
@@ -100,7 +100,8 @@ def run_bayes_limit(
         s_max=s_max if curves else None,
         averaged=curves[0] if curves else None,
         pointwise=curves[1:] if curves else [],
-        version=__version__,
+        model=ModelSummary(unit="events"),
+        provenance=Provenance(),
         warnings=warnings,
     )
 

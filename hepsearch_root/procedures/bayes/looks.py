@@ -20,12 +20,12 @@ from hepsearch_root.procedures.bayes.conditional import excess_statistic
 from hepsearch_root.procedures.bayes.evidence import Evidence
 from hepsearch_root.procedures.bayes.results import Look, LooksResult
 from hepsearch_root.procedures.method import Method, doubts_after
+from hepsearch_root.procedures.outcome import ModelSummary, Provenance
 from hepsearch_root.procedures.search_results import Z_PER_PRECISION
 from hepsearch_root.sampling.asymptotic import ENOUGH_EVENTS
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.experiment import Experiment
 from hepsearch_root.sampling.tilting import effective_count
-from hepsearch_root.version import __version__
 
 MOST_LOOKS = 100
 LEAST_GROWTH = 1.001
@@ -90,7 +90,9 @@ def run_looks(names: Sequence[str], engines: Sequence[Engine], plan: LookPlan, c
             "The counts are small, so the correlation between the looks is only roughly Gaussian, and the overall "
             "rates are approximate. The Bonferroni bound holds whatever the correlation."
         )
-    methods, best = [Method.of(engine, "lr") for engine in engines], law.log_rate(min(logs))
+    workspaces = [experiment.workspace for experiment in experiments]
+    notes = [note for engine in engines for note in Method.of(engine, "lr").notes]
+    best = law.log_rate(min(logs))
     return LooksResult(
         looks=looks,
         alpha=plan.alpha,
@@ -106,9 +108,8 @@ def run_looks(names: Sequence[str], engines: Sequence[Engine], plan: LookPlan, c
         prior=str(choices.prior),
         prior_odds=choices.prior_odds,
         seed=choices.integration.seed,
-        version=__version__,
-        inputs=tuple(dict.fromkeys(file for method in methods for file in method.inputs)),
-        notes=tuple(dict.fromkeys(note for method in methods for note in method.notes)),
+        model=ModelSummary(pois=workspaces[-1].pois, unit=workspaces[-1].unit),
+        provenance=Provenance.of(*workspaces, seeds=[choices.integration.seed], notes=notes),
         warnings=warnings,
     )
 

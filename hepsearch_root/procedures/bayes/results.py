@@ -3,19 +3,16 @@
 from dataclasses import dataclass
 
 from hepsearch_root.bayesian.coverage import LimitCoverage
-from hepsearch_root.model.workspace import InputFile
 from hepsearch_root.procedures.bayes.summaries import (
     BayesFactor,
     CompletePosterior,
     ConditionalTest,
     Credible,
     IntegrationRecord,
-    power_cell,
 )
 from hepsearch_root.procedures.diagnostics.results import GoodnessOfFit
 from hepsearch_root.procedures.method import Method
-from hepsearch_root.procedures.search_results import Outcome
-from hepsearch_root.results import Cell, Result, Table
+from hepsearch_root.procedures.outcome import Outcome
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -26,13 +23,15 @@ class BayesResult(Outcome):
     `goodness_of_fit` is that of the best fit. `method` is the record of the conditional tests' p-values.
     """
 
+    kind = "bayes"
+
     bayes: BayesFactor
     posterior: CompletePosterior
     credible: Credible | None
     conditional_test: ConditionalTest
     simple_test: ConditionalTest | None
     integration: IntegrationRecord
-    goodness_of_fit: GoodnessOfFit
+    goodness_of_fit: GoodnessOfFit | None
     method: Method
 
 
@@ -58,13 +57,16 @@ class Look:
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class LooksResult(Result):
+class LooksResult(Outcome):
     """Repeated tests of accumulating data.
 
     A test at the level `alpha` at every look has the overall error rate `uncorrected_rate`. One at `threshold_p` has
     the rate `corrected_rate`, which is at most alpha. `overall_p` is that of the look with the smallest p-value, and
     `bonferroni_p` a bound on it that always holds. `law` is "exact" for counts over a known background, or "gaussian".
     """
+
+    kind = "looks"
+    released_keys = ("version", "inputs", "notes")
 
     looks: list[Look]
     alpha: float
@@ -80,45 +82,19 @@ class LooksResult(Result):
     prior: str
     prior_odds: float
     seed: int
-    version: str
-    inputs: tuple[InputFile, ...]
-    notes: tuple[str, ...]
-    warnings: list[str]
-
-    def tables(self) -> list[Table]:
-        columns = ("look", "information", "p", "Z", "overall p", "crossed", "B01", "error of ln B01", "P(H0 | data)")
-        looks = [
-            (
-                *(x.name, x.information, x.p, x.z, x.overall_p, x.crossed),
-                *(None if x.log_b01 is None else power_cell(x.log_b01), x.log_b01_error, x.p_h0),
-            )
-            for x in self.looks
-        ]
-        rows: list[tuple[Cell, ...]] = [
-            ("overall error rate wanted, alpha", self.alpha),
-            ("overall rate if each look tests at alpha", self.uncorrected_rate),
-            ("threshold on each look's p-value", self.threshold_p),
-            ("threshold on each look's Z", self.threshold_z),
-            ("overall rate at that threshold", self.corrected_rate),
-            ("overall p-value of the best look", self.overall_p),
-            ("its Bonferroni bound", self.bonferroni_p),
-            ("threshold crossed", self.claimed),
-            *(("note", note) for note in self.notes),
-        ]
-        return [
-            Table.compact(f"Evidence at each look (prior: {self.prior})", columns, looks),
-            Table(f"Error rates of {len(looks)} looks ({self.law})", ("", "value"), rows),
-        ]
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class BayesLimitResult(Result):
+class BayesLimitResult(Outcome):
     """An upper limit on the signal in `n` events, over an uncertain background, as in Berger's section 4.
 
     `case` is "sideband", "mechanism" or "belief", and `background` describes the prior of the background. `upper` is
     the limit under `prior`. `goal` says which coverage a frequentist would ask for in this case: "pointwise",
     "averaged" or "either". Coverage is computed for signals up to `s_max`, unless the counts are too large.
     """
+
+    kind = "bayes_limit"
+    released_keys = ("version",)
 
     n: int
     case: str
@@ -131,20 +107,3 @@ class BayesLimitResult(Result):
     s_max: float | None
     averaged: LimitCoverage | None
     pointwise: list[LimitCoverage]
-    version: str
-    warnings: list[str]
-
-    def tables(self) -> list[Table]:
-        limits = [
-            (name + " (chosen)" * (name == self.prior), "diverges at 0" if limit is None else limit)
-            for name, limit in self.upper_by_prior.items()
-        ]
-        title = f"Upper limit on the signal, {100 * self.cl:g}% ({self.case}; background: {self.background})"
-        tables = [Table(title, ("prior", "upper limit"), limits)]
-        if self.averaged:
-            rows = [
-                ("averaged" if x.b is None else x.b, x.minimum, x.minimum_at) for x in (self.averaged, *self.pointwise)
-            ]
-            title = f"Lowest coverage for signals up to {self.s_max:.3g} (the natural goal here: {self.goal})"
-            tables.append(Table(title, ("true background", "coverage", "at signal"), rows))
-        return tables

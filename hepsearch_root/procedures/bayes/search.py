@@ -11,6 +11,7 @@ from hepsearch_root.procedures.bayes.results import BayesResult
 from hepsearch_root.procedures.bayes.summaries import ConditionalTest
 from hepsearch_root.procedures.diagnostics.goodness import goodness_of_fit
 from hepsearch_root.procedures.method import Method, doubts_after
+from hepsearch_root.procedures.outcome import ModelSummary
 from hepsearch_root.procedures.search_results import SearchResult
 from hepsearch_root.sampling.engine import Engine
 
@@ -24,12 +25,15 @@ def run_bayes(engine: Engine, evidence: Evidence, cl: float) -> BayesResult:
     goodness = goodness_of_fit(engine.experiment, evidence.choices.integration.seed, thorough=False)
     if goodness.rejected:
         doubts.insert(0, f"The best fit describes the data poorly: the goodness of fit is p = {goodness.p:.2g}.")
+    workspace = engine.experiment.workspace
+    method = Method.of(engine, conditional.excess_statistic(engine).name)
     return BayesResult(
         **parts,
         goodness_of_fit=goodness,
-        method=Method.of(engine, conditional.excess_statistic(engine).name),
+        method=method,
         warnings=doubts_after(engine) + doubts,
-        workspace=engine.experiment.workspace,
+        model=ModelSummary.of(workspace),
+        provenance=method.provenance(workspace, goodness.seed, parts["integration"].seed),
     )
 
 
@@ -38,7 +42,10 @@ def with_bayes(result: SearchResult, engine: Engine, evidence: Evidence | None) 
     if evidence is None:
         return replace(result, warnings=[*result.warnings, "The Bayesian summary needs unblinded data: there is none."])
     parts, doubts = _parts(evidence, _tests(engine, evidence), result.levels.cl)
-    return replace(result, **parts, warnings=result.warnings + doubts)
+    provenance = result.method.provenance(
+        engine.experiment.workspace, *result.provenance.seeds, parts["integration"].seed
+    )
+    return replace(result, **parts, warnings=result.warnings + doubts, provenance=provenance)
 
 
 def evidence_for_search(engine: Engine, choices: BayesChoices) -> Evidence | None:

@@ -1,15 +1,9 @@
 """The parts of a Bayesian result. Every `*_error` is the error of the integration or of the toys, or `None`."""
 
-import math
 from dataclasses import dataclass
 
 from hepsearch_root.frequentist.inversion import Interval
-from hepsearch_root.results import Cell, Result, Table, cell_text
-
-
-def power_cell(log: float) -> Cell:
-    """A number from its logarithm, also where a float cannot hold it."""
-    return f"10^{log / math.log(10):.1f}" if 700 < abs(log) < math.inf else math.exp(log)
+from hepsearch_root.results import Result
 
 
 @dataclass(frozen=True)
@@ -46,32 +40,6 @@ class BayesFactor(Result):
     ockham_factor: float
     by_scale: ScaleCurve
 
-    def tables(self) -> list[Table]:
-        odds = "even prior odds" if self.prior_odds == 1 else f"prior odds {self.prior_odds:g}"
-        p_h0 = self.p_h0 or power_cell(self.log_b01 + math.log(self.prior_odds))
-        main: list[tuple[Cell, ...]] = [
-            ("B01, background over signal", power_cell(self.log_b01)),
-            ("B10", power_cell(-self.log_b01)),
-            ("ln B01", self.log_b01, self.log_b01_error),
-            (f"P(H0 | data), {odds}", p_h0, self.p_h0_error),
-            (f"evidence for {self.favours}", self.evidence),
-        ]
-        stretched = dict(zip(self.by_scale.scale, self.by_scale.log_b01, strict=True))
-        others: list[tuple[Cell, ...]] = [
-            ("least B01 of any prior", power_cell(self.log_likelihood_bound)),
-            ("least B01 of a non-increasing prior", power_cell(self.log_nonincreasing_bound)),
-            ("Ockham factor", self.ockham_factor),
-            *(
-                (f"B01, prior 10 times {words}", power_cell(stretched[scale]))
-                for scale, words in ((0.1, "narrower"), (10.0, "wider"))
-                if scale in stretched
-            ),
-        ]
-        return [
-            Table.compact(f"Bayes factor (prior: {self.prior})", ("", "value", "MC error"), main),
-            Table("Dependence on the prior", ("", "value"), others),
-        ]
-
 
 @dataclass(frozen=True)
 class Density:
@@ -93,14 +61,6 @@ class CompletePosterior(Result):
     central: Interval
     upper: float
     curve: Density
-
-    def tables(self) -> list[Table]:
-        rows: list[tuple[Cell, ...]] = [
-            ("mass at mu = 0", self.p_h0),
-            ("median of mu, given a signal", self.median),
-            (f"{100 * self.cl:g}% central interval, given a signal", str(self.central)),
-        ]
-        return [Table(f"Complete posterior (prior: {self.prior})", ("", "value"), rows)]
 
 
 @dataclass(frozen=True)
@@ -135,27 +95,6 @@ class Credible(Result):
     upper_by_prior: dict[str, float | None]
     curve: Density
 
-    def tables(self) -> list[Table]:
-        def row(words: str, name: str) -> tuple[Cell, ...]:
-            value, errors, test = getattr(self, name), self.errors.get(name), self.significance.get(name)
-            return (
-                words,
-                str(value) if isinstance(value, Interval) else value,
-                ", ".join(f"{each:.2g}" for each in errors) if errors else None,
-                "< " * test.is_bound + cell_text(test.alpha) if test else None,
-            )
-
-        rows = [
-            *(row(f"{name} limit", name) for name in ("upper", "lower")),
-            *(row(name, name) for name in ("median", "central", "hpd", "likelihood", "intrinsic")),
-        ]
-        level, columns = f"{100 * self.cl:g}%", ("", "value", "MC error", "leaves out 0 at alpha")
-        limits = [(name, "improper" if limit is None else limit) for name, limit in self.upper_by_prior.items()]
-        return [
-            Table.compact(f"Credible regions for mu, {level} (prior: {self.prior})", columns, rows),
-            Table(f"Upper limit by prior, {level}", ("prior", "upper limit"), limits),
-        ]
-
 
 @dataclass(frozen=True, repr=False)
 class ConditionalTest(Result):
@@ -178,17 +117,6 @@ class ConditionalTest(Result):
     error: float
     error_type: str
 
-    def tables(self) -> list[Table]:
-        against = "any signal, weighted by the prior" if self.mu is None else f"mu = {self.mu:g}"
-        rows: list[tuple[Cell, ...]] = [
-            ("p-value of the background", self.p0, self.p0_error),
-            ("p-value of the alternative", self.p1, self.p1_error),
-            ("B01", self.b01),
-            ("decision", "reject the background" if self.rejected else "accept the background"),
-            (f"conditional type {self.error_type} error", self.error),
-        ]
-        return [Table.compact(f"Conditional test against {against} ({self.engine})", ("", "value", "MC error"), rows)]
-
 
 @dataclass(frozen=True, repr=False)
 class IntegrationRecord(Result):
@@ -205,10 +133,3 @@ class IntegrationRecord(Result):
     seed: int | None
     samples: int | None
     effective_size: float | None
-
-    def tables(self) -> list[Table]:
-        rows = [("method", f"{self.method}, over {self.parameters:,} nuisance parameter{'s' * (self.parameters != 1)}")]
-        if self.samples:
-            rows.append(("samples", f"{self.samples:,}, {self.effective_size:,.0f} effective, seed {self.seed}"))
-        rows += [("prior", sentence) for sentence in self.priors]
-        return [Table("Integration", ("", ""), rows)] if self.parameters else []

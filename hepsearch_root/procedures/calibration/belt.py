@@ -15,6 +15,7 @@ from hepsearch_root.procedures.calibration.results import Belt
 from hepsearch_root.procedures.comparison.bench import Bench
 from hepsearch_root.procedures.comparison.intervals import Setting
 from hepsearch_root.procedures.method import Method, doubts_after
+from hepsearch_root.procedures.outcome import ModelSummary
 from hepsearch_root.procedures.search import check_background_is_possible
 from hepsearch_root.sampling.experiment import OutOfReachError
 from hepsearch_root.sampling.statistics import Count, Statistic
@@ -53,6 +54,7 @@ def run_belt(bench: Bench, ordering: str, mus: list[float] | None) -> Belt:
     def shown(value: float) -> float:
         return int(value) if one_count and value.is_integer() else value
 
+    method = replace(Method.of(engine, bench.statistics.name), nuisances=setting.nuisances)
     return Belt(
         ordering=ordering,
         cl=choices.levels.cl,
@@ -66,9 +68,10 @@ def run_belt(bench: Bench, ordering: str, mus: list[float] | None) -> Belt:
         probability=[each.probability for each in slices.values()],
         observed=None if row is None else shown(engine.observe(observable)),
         interval=None if row is None else Interval(row.pieces or (), row.errors),
-        method=replace(Method.of(engine, bench.statistics.name), nuisances=setting.nuisances),
+        method=method,
         warnings=doubts_after(engine) + doubts,
-        workspace=experiment.workspace,
+        model=ModelSummary.of(experiment.workspace),
+        provenance=method.provenance(experiment.workspace),
     )
 
 

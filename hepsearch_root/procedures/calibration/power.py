@@ -13,6 +13,7 @@ from hepsearch_root.numerics.replicas import Replicas, error, estimate
 from hepsearch_root.procedures.calibration.grid import check_possible, grid, reach
 from hepsearch_root.procedures.calibration.results import PowerResult, PValueCurve
 from hepsearch_root.procedures.method import Method, doubts_after
+from hepsearch_root.procedures.outcome import ModelSummary
 from hepsearch_root.procedures.search import Search, check_background_is_possible
 from hepsearch_root.procedures.settings import Levels, Statistics
 from hepsearch_root.sampling.distributions import Weighted
@@ -41,6 +42,7 @@ def run_power(
     mus = mus or grid(family, 1.25 * notable, POINTS)
     powers = [_power(test, mu) for mu in mus]
     curve = _p0_against_p1(test, alternative or notable)
+    method = Method.of(engine, statistics.name)
     return PowerResult(
         alpha=test.alpha,
         alternative=alternative,
@@ -55,9 +57,10 @@ def run_power(
         power=[estimate(power) for power in powers],
         power_errors=[error(power) or 0.0 for power in powers] if engine.is_random else None,
         p0_p1=curve,
-        method=Method.of(engine, statistics.name),
+        method=method,
         warnings=doubts_after(engine) + search.notes,
-        workspace=experiment.workspace,
+        model=ModelSummary.of(experiment.workspace),
+        provenance=method.provenance(experiment.workspace),
     )
 
 

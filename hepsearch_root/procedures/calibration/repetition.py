@@ -14,6 +14,7 @@ from hepsearch_root.model.spec import Array
 from hepsearch_root.procedures.calibration.datasets import Datasets, Wanted, listed, thrown
 from hepsearch_root.procedures.comparison.bench import Bench, Recipe, merged
 from hepsearch_root.procedures.method import MOST_FAILURES, Method, doubts_about
+from hepsearch_root.procedures.outcome import ModelSummary
 from hepsearch_root.sampling.ensembles import Ensemble, Family
 from hepsearch_root.sampling.experiment import Experiment
 
@@ -66,15 +67,16 @@ class Repeater:
                 f"first: {failures[0]}."
             )
         whole = merged([each[1] for each in found if not isinstance(each, ComputationError)])
+        is_random = whole.seeds or datasets.engine == "toys"
+        whole = replace(whole, seeds=[bench.choices.toys.seed] if is_random else None)
         record = {
             "engine": datasets.engine,
             "datasets": datasets.size,
             "truth": {experiment.model.names[index]: float(self.point[index]) for index in bench.floating},
-            "method": replace(
-                whole, seeds=[bench.choices.toys.seed] if whole.seeds or datasets.engine == "toys" else None
-            ),
+            "method": whole,
             "warnings": warnings,
-            "workspace": experiment.workspace,
+            "model": ModelSummary.of(experiment.workspace),
+            "provenance": whole.provenance(experiment.workspace),
         }
         return Repeated(datasets, [None if isinstance(x, ComputationError) else x[0] for x in found], record)
 

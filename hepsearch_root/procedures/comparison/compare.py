@@ -14,6 +14,7 @@ from hepsearch_root.procedures.comparison.p_values import P_VALUES
 from hepsearch_root.procedures.comparison.results import Comparison, IntervalRow, PValueRow, Row
 from hepsearch_root.procedures.comparison.tails import Question
 from hepsearch_root.procedures.method import Method, doubts_about, doubts_about_fits
+from hepsearch_root.procedures.outcome import ModelSummary
 from hepsearch_root.procedures.search import check_background_is_possible
 from hepsearch_root.sampling.engine import Engine
 
@@ -66,7 +67,8 @@ def run_compare(bench: Bench, names: Sequence[str]) -> Comparison:
         interval_details=details,
         method=replace(method, nuisances="as each method treats them") if bench.floating else method,
         warnings=doubts_about(experiment) + runner.warnings + _doubts(details, method),
-        workspace=experiment.workspace,
+        model=ModelSummary.of(experiment.workspace),
+        provenance=method.provenance(experiment.workspace),
     )
 
 

@@ -2,11 +2,7 @@
 
 from dataclasses import dataclass
 
-from hepsearch_root.model.spec import Unconstrained
-from hepsearch_root.model.workspace import Workspace
-from hepsearch_root.results import Cell, Result, Table
-
-LEADING = 3
+from hepsearch_root.results import Result
 
 POOR_FIT = 0.01
 """A fit whose goodness has a p-value below this is rejected."""
@@ -94,15 +90,6 @@ class Impacts:
     groups: dict[str, float]
     ranking: list[Impact]
 
-    @property
-    def where(self) -> str:
-        return "" if self.dataset == "observed" else f" (Asimov data with mu = {self.mu:.3g})"
-
-    def breakdown(self) -> Table:
-        parts = [("total", self.error), ("statistical", self.statistical), ("systematic", self.systematic)]
-        parts += [(f"from {name}", size) for name, size in self.groups.items()]
-        return Table(f"Uncertainty on mu{self.where}", ("source", "uncertainty"), parts)
-
 
 @dataclass(frozen=True)
 class Correlations:
@@ -161,26 +148,7 @@ class Diagnostics(Result):
     profile: ProfileCurve
     notes: list[str]
 
-    def notable(self, workspace: Workspace) -> list[str]:
-        """The parameters that span bins: first the free ones, then the others by their impact."""
-        sizes = {each.name: each.size for each in self.impacts.ranking} if self.impacts else {}
-        spanning = [each for each in workspace.parameters if each.kind not in ("staterror", "shapesys", "shapefactor")]
-        spanning.sort(key=lambda each: (not isinstance(each.constraint, Unconstrained), -sizes.get(each.name, 0.0)))
-        return [each.name for each in spanning]
-
-    def tables(self) -> list[Table]:
-        rows: list[tuple[Cell, Cell]] = []
-        if (fit := self.goodness_of_fit) and fit.p is not None:
-            rows.append(("goodness of fit", f"p = {fit.p:.2g} (saturated model, {fit.method})"))
-        if self.pulls:
-            pulled = max(self.pulls, key=lambda each: abs(each.pull))
-            rows.append(("largest pull", f"{pulled.pull:+.2f} ({pulled.name})"))
-        if widths := [(each.constraint, each.name) for each in self.pulls if each.constraint is not None]:
-            rows.append(("tightest constraint", "{:.2f} ({})".format(*min(widths))))
-        breakdown = []
-        if self.impacts and self.impacts.ranking:
-            leading = (f"{each.name} {each.size:.2g}" for each in self.impacts.ranking[:LEADING])
-            rows.append(("largest impacts", ", ".join(leading)))
-            breakdown.append(self.impacts.breakdown())
-        rows += [("note", note) for note in self.notes]
-        return [*breakdown, Table("Checks", ("", ""), rows)] if rows else []
+    @property
+    def seed(self) -> int | None:
+        """That of the toys for the goodness of fit, if there were any."""
+        return self.goodness_of_fit.seed if self.goodness_of_fit else None

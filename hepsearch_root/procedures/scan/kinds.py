@@ -125,6 +125,7 @@ def over_masses(model: Workspace | Background, peak: Peak, masses: Sequence[floa
         inputs=model.inputs,
         notes=(*model.notes, note + ". Its events outside the bins count in the signal strength."),
         warnings=model.warnings,
+        origin=model if isinstance(model, Workspace) else None,
     )
 
 

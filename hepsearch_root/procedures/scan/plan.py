@@ -10,6 +10,7 @@ from hepsearch_root.errors import HepsearchError, InputError, suggest
 from hepsearch_root.frequentist.trials_data import SharedData
 from hepsearch_root.model.counting_table import CountingChannel
 from hepsearch_root.model.workspace import InputFile, Workspace
+from hepsearch_root.procedures.outcome import ModelSummary, Provenance
 
 MAX_MODELS = 10_000
 """The limit on masses, windows or hypotheses."""
@@ -43,7 +44,7 @@ class Plan:
     that holds all their data; or else from that of the first point.
 
     If a point's model holds only a part of the spectrum, `spectrum` gives two that hold all of it: one to show, and
-    one whose goodness of fit decides.
+    one whose goodness of fit decides. `origin` is the workspace that the points were made from, if there is one.
     """
 
     kind: str
@@ -58,6 +59,7 @@ class Plan:
     inputs: tuple[InputFile, ...] = ()
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    origin: Workspace | None = None
 
     def __post_init__(self) -> None:
         if not self.points:
@@ -70,6 +72,26 @@ class Plan:
                 raise InputError(f"the weight of '{point.name}' must be a number, 0 or more, not {point.weight!r}")
         if not any(point.weight for point in self.points):
             raise InputError("every weight is 0")
+
+    @property
+    def workspaces(self) -> list[Workspace]:
+        """The models that are at hand."""
+        sources = [self.origin, self.whole, *(point.source for point in self.points)]
+        return [source for source in sources if isinstance(source, Workspace)]
+
+    def summary(self) -> ModelSummary:
+        pois = next((point.source.pois for point in self.points if isinstance(point.source, Workspace)), ("mu",))
+        return ModelSummary(name=self.name, unit=self.unit, pois=pois)
+
+    def provenance(self, seed: int) -> Provenance:
+        changes = dict.fromkeys(change for workspace in self.workspaces for change in workspace.changes)
+        return Provenance(
+            seeds=(seed,),
+            inputs=self.inputs,
+            notes=self.notes,
+            changes=tuple(changes),
+            is_simulated=any(workspace.is_simulated for workspace in self.workspaces),
+        )
 
     def weighted(self, weights: Mapping[str, float] | Sequence[float]) -> "Plan":
         """With a weight for each point in turn, or new weights for the points named."""

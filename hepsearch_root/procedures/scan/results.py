@@ -1,15 +1,12 @@
 """The result of a scan. Every `*_error` of a p-value, a limit or an edge is a Monte Carlo error, or `None`."""
 
-import math
 from dataclasses import dataclass, field
 
-from hepsearch_root.frequentist.cls import BANDS
 from hepsearch_root.model.workspace import InputFile
 from hepsearch_root.procedures.diagnostics.results import GoodnessOfFit
+from hepsearch_root.procedures.outcome import Outcome
 from hepsearch_root.procedures.search_results import Bands
-from hepsearch_root.results import Cell, Result, Table
-
-_TABLE_ROWS = 64
+from hepsearch_root.results import Result
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,19 +52,6 @@ class ScanPoint(Result):
     exclusive: float | None = None
     inclusion: float | None = None
 
-    def cells(self) -> dict[str, Cell]:
-        """The point as one flat row."""
-        row: dict[str, Cell] = {}
-        for key, value in vars(self).items():
-            if key == "coordinates":
-                row |= {f"at_{name}": where for name, where in value.items()}
-            elif key == "upper_limit":
-                names = ["limit", *(f"expected_limit_{band:+d}" for band in BANDS)]
-                row |= dict(zip(names, _limits(value), strict=True))
-            else:
-                row[key] = value
-        return row
-
 
 @dataclass(frozen=True, repr=False)
 class Upcrossings(Result):
@@ -108,25 +92,6 @@ class GlobalDiscovery(Result):
     bonferroni_ratio: float | None
     upcrossings: Upcrossings | None
 
-    def tables(self) -> list[Table]:
-        rows: list[tuple[Cell, ...]] = [
-            ("local", self.local_p, self.local_z, None),
-            (f"global ({self.method})", self.p, self.z, self.z_error),
-        ]
-        if self.upcrossings:
-            rows.append(("global, estimated from upcrossings", self.upcrossings.p, self.upcrossings.z, None))
-        price: list[tuple[Cell, ...]] = [
-            ("points scanned", self.trials),
-            ("trials factor", self.trials_factor),
-            ("Bonferroni p", self.bonferroni_p),
-            ("Bonferroni p / global p", self.bonferroni_ratio),
-            (f"discovery at global Z >= {self.threshold_z:g}", self.claimed),
-        ]
-        return [
-            Table.compact(f"Largest excess: {self.name}", ("", "p", "Z", "MC error of Z"), rows),
-            Table("The price of looking", ("", "value"), price),
-        ]
-
 
 @dataclass(frozen=True)
 class Spectrum:
@@ -153,11 +118,6 @@ class BackgroundFit(Result):
     rejected: bool
     spectra: list[Spectrum]
 
-    def tables(self) -> list[Table]:
-        fits = {"background only": self.background_only, f"with a signal at {self.name}": self.with_signal}
-        rows = [(name, fit.statistic, fit.dof, fit.p, fit.method) for name, fit in fits.items()]
-        return [Table("Goodness of fit", ("", "deviance", "degrees of freedom", "p", "law"), rows)]
-
 
 @dataclass(frozen=True, repr=False)
 class NoSignal(Result):
@@ -174,17 +134,6 @@ class NoSignal(Result):
     rate: float | None
     refusal: str | None
     independent_prior: float | None = None
-
-    def tables(self) -> list[Table]:
-        on_none = f" (prior {self.independent_prior:.3g} on none)" if self.independent_prior else ""
-        rows: list[tuple[Cell, ...]] = [
-            (f"at most one signal (prior {self.prior:g} on none)", self.exclusive),
-            (
-                f"independent signals at an unknown rate{on_none}",
-                f"refused: {self.refusal}" if self.refusal else self.independent,
-            ),
-        ]
-        return [Table("Posterior probability of no signal", ("model", "value"), rows)]
 
 
 @dataclass(frozen=True, repr=False)
@@ -212,25 +161,16 @@ class ScanMethod(Result):
     inputs: tuple[InputFile, ...]
     notes: tuple[str, ...]
 
-    def tables(self) -> list[Table]:
-        rows = [
-            ("statistic", self.statistic),
-            ("local engines", ", ".join(f"{name} at {count:,}" for name, count in self.engines.items())),
-        ]
-        if self.global_toys:
-            rows.append(("global toys", f"{self.global_toys:,} plain, {self.tilted_toys:,} tilted, seed {self.seed}"))
-        if self.bayes_factors:
-            rows.append(("Bayes factors", self.bayes_factors))
-        return [Table("Method", ("", ""), [*rows, *(("note", note) for note in self.notes)])]
-
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class ScanResult(Result):
+class ScanResult(Outcome):
     """`channels` are the points, in the order given. A blinded scan has neither `discovery` nor `no_signal`.
 
     `background_fit` is `None` for a table, whose rows have no common fit, and for a blinded scan.
     `axis` is the title of the points' positions, and `unit` that of the signal strength; either may be empty.
     """
+
+    kind = "scan"
 
     name: str
     axis: str
@@ -240,57 +180,3 @@ class ScanResult(Result):
     no_signal: NoSignal | None
     channels: list[ScanPoint]
     method: ScanMethod
-    warnings: list[str]
-
-    def full_table(self) -> Table:
-        """Every number of every point, for export."""
-        rows = [point.cells() for point in self.channels]
-        columns = list(dict.fromkeys(key for row in rows for key in row))
-        return Table("Scan", columns, [[row.get(key) for key in columns] for row in rows])
-
-    def tables(self) -> list[Table]:
-        parts = [
-            part for part in (self.discovery, self.background_fit, self.no_signal, self.method) if part is not None
-        ]
-        return [*self._point_tables(), *(table for part in parts for table in part.tables())]
-
-    def _point_tables(self) -> list[Table]:
-        shown, which = self.channels, ""
-        if len(shown) > _TABLE_ROWS:
-            shown = sorted(shown, key=lambda x: math.inf if x.log10_p is None else x.log10_p)[: _TABLE_ROWS // 4]
-            order = "most significant" if self.discovery else "first"
-            which = f" (the {len(shown)} {order} of {len(self.channels):,}; the JSON and the CSV have all)"
-        tests = [
-            (
-                x.name,
-                x.p,
-                x.z,
-                x.global_p,
-                x.bonferroni,
-                x.holm,
-                x.b10,
-                x.exclusive,
-                x.inclusion,
-                x.failure and "failed",
-            )
-            for x in shown
-        ]
-        sizes = [
-            (x.name, x.mu_hat, x.mu_error, *_limits(x.upper_limit), x.edge, x.credible_upper, x.engine or "failed")
-            for x in shown
-        ]
-        test_columns = ("", "local p", "local Z", "global p", "Bonferroni", "Holm", "B10", "exclusive", "inclusion", "")
-        bands = ("-2 sigma", "-1", "expected", "+1", "+2")
-        size_columns = ("", "best fit", "error", "limit", *bands, "edge", "credible limit", "engine")
-        unit = f" in {self.unit}" if self.unit else ""
-        tables = [
-            Table.compact(f"Excesses{which}", test_columns, tests),
-            Table.compact(
-                f"Signal strengths{unit}, with {100 * self.method.cl:g}% CLs limits{which}", size_columns, sizes
-            ),
-        ]
-        return [table for table in tables if len(table.columns) > 1]
-
-
-def _limits(limit: Bands | None) -> list[float | None]:
-    return [limit.observed, *limit.expected] if limit else [None] * (1 + len(BANDS))

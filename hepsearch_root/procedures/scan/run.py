@@ -83,6 +83,8 @@ def run_scan(plan: Plan, settings: ScanSettings, executor: Executor) -> results.
         no_signal=no_signal,
         channels=[results.ScanPoint(**row) for row in rows],
         method=method,
+        model=plan.summary(),
+        provenance=plan.provenance(settings.toys.seed),
         warnings=[*doubts, *plan.warnings, *_warnings(plan, found), *(tails.warnings if tails else ())],
     )
 

@@ -87,6 +87,7 @@ def over_windows(source: Spectral, windows: Windows, channel: str | None = None)
         inputs=source.inputs,
         notes=(*getattr(source, "notes", ()), note),
         warnings=source.warnings,
+        origin=source if isinstance(source, Workspace) else None,
     )
 
 

@@ -17,7 +17,7 @@ from hepsearch_root.report.words.phrases import interval, number, percent, share
 def posterior(result: Any, ax: Axes | None = None) -> Figure:
     """The complete posterior: the probability of no signal as a bar at 0, and the density of mu given a signal."""
     found: CompletePosterior = style.part(result, "posterior")
-    ax, unit = style.axes(ax, fitted=True), result.workspace.unit
+    ax, unit = style.axes(ax, fitted=True), result.model.unit
     mu, density = np.array(found.curve.mu), style.numbers(found.curve.density)
     left = max(2 * found.central.lower - found.central.upper, 0.0)
     left *= left > 0.7 * found.central.upper and found.p_h0 < 1e-3  # a narrow, distant peak needs the room
@@ -70,7 +70,7 @@ def credible_regions(result: Any, ax: Axes | None = None) -> Figure:
         if limit is not None and name != found.prior:
             spans.append(Span(f"upper, {name} prior", ((0.0, limit),), "upper"))
     title = f"{percent(found.cl)} credible regions (prior: {style.name_text(found.prior, 24)})"
-    return style.label(draw_spans(ax, spans), style.mu_label(result.workspace.unit), title=title)
+    return style.label(draw_spans(ax, spans), style.mu_label(result.model.unit), title=title)
 
 
 def looks(result: Any, ax: Axes | None = None) -> Figure:

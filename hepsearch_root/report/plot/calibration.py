@@ -10,7 +10,7 @@ from hepsearch_root.procedures.bayes.results import BayesLimitResult
 from hepsearch_root.procedures.calibration.results import Belt, Calibration, Coverage, PValueCurve
 from hepsearch_root.procedures.settings import check_choice
 from hepsearch_root.report.plot import style
-from hepsearch_root.report.words.comparison import ORDERINGS
+from hepsearch_root.report.words.constructions import ORDERINGS
 from hepsearch_root.report.words.phrases import interval, number, percent
 
 _SUBSETS = {"overall": "overall", "given_discovery": "given a discovery", "given_no_discovery": "given no discovery"}
@@ -34,7 +34,7 @@ def belt(result: Belt, ax: Axes | None = None) -> Figure:
     if half:
         style.name_columns(ax, None)
     style.legend(ax, entries, loc="lower right", frameon=True, framealpha=1)
-    unit, given = result.workspace.unit, f", given {result.given}" * bool(result.given)
+    unit, given = result.model.unit, f", given {result.given}" * bool(result.given)
     x = "Events observed" if half else r"Best fit $\hat\mu$" + f" [{style.text(unit)}]" * bool(unit)
     title = f"{percent(result.cl)} CL belt, {ORDERINGS[result.ordering].split()[0]} ordering{given}"
     return style.label(ax, x, style.mu_label(unit), title)
@@ -85,7 +85,7 @@ def coverage(result: Coverage | BayesLimitResult, ax: Axes | None = None, *, sub
             ax.fill_between(result.mu, values - widths, values + widths, color=colour, alpha=0.25, linewidth=0)
     stated = result.claimed if subset == "overall" else [getattr(result, f"cl_{subset}")] * len(result.mu)
     entries.append((ax.plot(result.mu, stated, "--", color="black", linewidth=1)[0], "level stated"))
-    return _coverage_frame(ax, entries, result.workspace.unit, f"Coverage, {_SUBSETS[subset]}")
+    return _coverage_frame(ax, entries, result.model.unit, f"Coverage, {_SUBSETS[subset]}")
 
 
 def _limit_coverage(result: BayesLimitResult, ax: Axes | None) -> Figure:

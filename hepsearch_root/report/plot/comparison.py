@@ -48,4 +48,4 @@ def confidence_sets(result: Any, ax: Axes | None = None) -> Figure:
     spans = [Span(name, row.pieces or (), row.shape, bool(row.given)) for name, row in ordered if not row.reason]
     given = "".join({f", given {row.given}" for row in rows.values() if row.given})
     title = f"{percent(result.cl)} CL sets by method{given}"
-    return style.label(draw_spans(ax, spans), style.mu_label(result.workspace.unit), title=title)
+    return style.label(draw_spans(ax, spans), style.mu_label(result.model.unit), title=title)

@@ -10,6 +10,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from hepsearch_root.procedures.diagnostics.results import Correlations, Impacts, ProfileCurve, Pull
+from hepsearch_root.report.listings.fit import breakdown
 from hepsearch_root.report.plot import style
 from hepsearch_root.report.words.phrases import number
 
@@ -27,7 +28,7 @@ def profile(result: Any, ax: Axes | None = None) -> Figure:
     for z in range(1, int(ax.get_ylim()[1] ** 0.5) + 1):
         style.sigma_line(ax, z * z, z)
     title = "Profile likelihood" + ", expected without a signal" * curve.expected
-    return style.label(ax, style.mu_label(result.workspace.unit), r"$-2\,\ln\lambda(\mu)$", title)
+    return style.label(ax, style.mu_label(result.model.unit), r"$-2\,\ln\lambda(\mu)$", title)
 
 
 def pulls(result: Any, ax: Axes | None = None, *, most: int = 30) -> Figure:
@@ -44,7 +45,7 @@ def pulls(result: Any, ax: Axes | None = None, *, most: int = 30) -> Figure:
     ax.errorbar(values, range(len(shown)), xerr=errors, fmt="o", color="black", markersize=4, linewidth=1.2)
     reach = max(2.5, 1.05 * (np.abs(values) + errors).max(initial=0))
     ax.set_xlim(-reach, reach)
-    title = "Pulls" + " (blinded)" * bool(result.workspace.blinded) + _of(len(shown), len(every), "most affected")
+    title = "Pulls" + " (blinded)" * bool(result.model.blinded) + _of(len(shown), len(every), "most affected")
     return style.label(ax, r"$(\hat\theta - \theta_0)\,/\,\Delta\theta$", title=title)
 
 
@@ -74,7 +75,7 @@ def impacts(result: Any, ax: Axes | None = None, *, most: int = 20) -> Figure:
 def uncertainties(result: Any, ax: Axes | None = None) -> Figure:
     """The error of mu, by source."""
     found: Impacts = style.part(result, "diagnostics.impacts", NO_COVARIANCE)
-    names, sizes = zip(*found.breakdown().rows, strict=True)
+    names, sizes = zip(*breakdown(found, result.model.poi).rows, strict=True)
     ax = style.rows(ax, [str(name) for name in names], pitch=0.35)
     colours = [style.GREY, style.BLUE, style.BLUE, *[style.AMBER] * len(found.groups)]
     ax.bar_label(
@@ -89,7 +90,7 @@ def correlations(result: Any, ax: Axes | None = None, *, most: int = 14) -> Figu
     found: Correlations = style.part(result, "diagnostics.correlations", NO_COVARIANCE)
     matrix = np.array(found.matrix).reshape(len(found.names), len(found.names))
     strength = np.abs(matrix - np.eye(len(matrix))).max(axis=0, initial=0)
-    strength += [name == result.workspace.poi for name in found.names]
+    strength += [name == result.model.poi for name in found.names]
     kept = np.sort(np.argsort(-strength, kind="stable")[:most])
     names, matrix = [style.name_text(found.names[i], 26) for i in kept], matrix[np.ix_(kept, kept)]
     ax = style.axes(ax, min(2.5 + 0.3 * len(names), 5.6), fitted=True)
@@ -116,5 +117,5 @@ def _of(shown: int, every: int, which: str) -> str:
 
 
 def _axis(name: str, result: Any, found: Impacts) -> str:
-    unit = f" [{style.text(result.workspace.unit)}]" if result.workspace.unit else ""
+    unit = f" [{style.text(result.model.unit)}]" if result.model.unit else ""
     return name + unit + (rf", in Asimov data with $\mu$ = {found.mu:.3g}" if found.dataset == "Asimov" else "")

@@ -31,7 +31,7 @@ def cls(result: Any, ax: Axes | None = None) -> Figure:
     style.legend(ax, entries, ncols=3, loc="upper center")
     seen = "" if limit.observed is None else f"{number(limit.observed)} observed, "
     title = f"Upper limit: {seen}{number(limit.expected[2])} expected"
-    return style.label(ax, style.mu_label(result.workspace.unit), r"CL$_\mathrm{s}$", title)
+    return style.label(ax, style.mu_label(result.model.unit), r"CL$_\mathrm{s}$", title)
 
 
 def bands(ax: Axes, x: ArrayLike, observed: ArrayLike | None, expected: ArrayLike) -> style.Entries:
@@ -103,7 +103,7 @@ def power(result: Any, ax: Axes | None = None) -> Figure:
     ax.set_xlim(curve.mu[0], curve.mu[-1])
     ax.set_ylim(0, 1.02)
     style.legend(ax, entries, loc="upper left", bbox_to_anchor=(0, level - 0.03))
-    return style.label(ax, style.mu_label(result.workspace.unit), "Probability of a discovery", title)
+    return style.label(ax, style.mu_label(result.model.unit), "Probability of a discovery", title)
 
 
 def intervals(result: Any, ax: Axes | None = None) -> Figure:
@@ -118,4 +118,4 @@ def intervals(result: Any, ax: Axes | None = None) -> Figure:
         both.append(Span("given the discovery", found.conditional.pieces, conditional=True))
     spans = both + upper if result.discovery and result.discovery.claimed else upper + both
     ax = draw_spans(ax, spans, result.fit.mu_hat)
-    return style.label(ax, style.mu_label(result.workspace.unit), title="Unconditional and conditional results")
+    return style.label(ax, style.mu_label(result.model.unit), title="Unconditional and conditional results")

@@ -5,13 +5,16 @@ import re
 from collections.abc import Iterable, Sequence
 
 from hepsearch_root.frequentist.inversion import Interval
-from hepsearch_root.procedures.diagnostics.results import GoodnessOfFit
+from hepsearch_root.procedures.diagnostics.results import GoodnessOfFit, Impacts
 from hepsearch_root.report.rounding import pdg
 
 ENGINES = {"exact": "exact sums over all outcomes", "asymptotic": "asymptotic formulae", "toys": "pseudo-experiments"}
 
 SMALLEST_P = 1e-100
 """A goodness of fit below this is given as a bound, since it may have underflowed."""
+
+LARGEST_LOG = 700
+"""A float holds numbers up to about exp(709)."""
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -41,9 +44,29 @@ def measurement(value: float, down: float, up: float) -> str:
     return f"({found.value} {errors})e{found.exponent}" if found.exponent else f"{found.value} {errors}"
 
 
+def power_of_log(log: float) -> str | None:
+    """The number with this natural logarithm, as a power of ten; or `None` if a float can hold it."""
+    return f"10^{log / math.log(10):.1f}" if LARGEST_LOG < abs(log) < math.inf else None
+
+
+def power_of_ten(p: float | None, log10_p: float | None) -> str | None:
+    """The same for a probability that has underflowed to 0."""
+    return power_of_log(log10_p * math.log(10)) if p == 0 and log10_p is not None else None
+
+
 def probability(p: float, log10_p: float | None = None) -> str:
     """Two digits; or a power of ten, for one too small for a float."""
-    return f"10^{log10_p:.1f}" if p == 0 and log10_p is not None and log10_p > -math.inf else number(p, 2)
+    return power_of_ten(p, log10_p) or number(p, 2)
+
+
+def exponential(log: float) -> str:
+    """The number with this natural logarithm, to two digits."""
+    return power_of_log(log) or number(math.exp(log), 2)
+
+
+def dataset_of(impacts: Impacts, poi: str) -> str:
+    """A remark, if the impacts are not those of the observed data."""
+    return "" if impacts.dataset == "observed" else f" (Asimov data with {poi} = {impacts.mu:.3g})"
 
 
 def p_of_fit(goodness: GoodnessOfFit) -> str:

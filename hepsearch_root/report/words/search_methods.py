@@ -1,81 +1,52 @@
 """The methods paragraph of the frequentist search: statistic, nuisance parameters, ordering rule and record."""
 
-from collections import Counter
-from collections.abc import Sequence
+import math
 from pathlib import PurePath
 
 from hepsearch_root.frequentist.orderings import SimpleRatio
-from hepsearch_root.model.spec import Gaussian, Poisson
-from hepsearch_root.model.workspace import InputFile, Workspace
-from hepsearch_root.procedures import search_results as r
 from hepsearch_root.procedures.diagnostics.results import Diagnostics
 from hepsearch_root.procedures.method import Method
+from hepsearch_root.procedures.outcome import ModelSummary, Provenance
 from hepsearch_root.report.words import phrases as say
+from hepsearch_root.report.words.search import quantity
 
 COWAN = "Cowan, Cranmer, Gross and Vitells (2011)"
 
-_BACKGROUNDS = {
+BACKGROUNDS = {
     "post-fit": "the background-only fit to the data",
     "pre-fit": "the background before any fit",
     "control regions": "the background-only fit to the channels that are not blinded",
-    "best fit": "the fit with mu free",
+    "best fit": "the best fit",
 }
 
 
-def search(result: r.SearchResult) -> list[str | None]:
-    method = result.method
-    levels = result.levels
-    coverage = "which keeps its coverage"
-    power = f"discovers with a probability of at least {say.percent(levels.cl)}"
-    if method.nuisances != "none":
-        coverage = "which keeps its coverage approximately, as the nuisance parameters are profiled"
-        fitted_by = method.expected_from if result.workspace.blinded else "best fit"
-        power += f", with the nuisance parameters, such as the signal's efficiency, held at {_BACKGROUNDS[fitted_by]}"
-    return [
-        likelihood(result.workspace),
-        _test(levels.discovery_z, method),
-        nuisances(method),
-        distributions(method),
-        *_limit(levels.cl, method),
-        f"The two-sided {say.percent(levels.interval_cl)} CL interval is a Neyman construction with the "
-        "likelihood-ratio ordering of Feldman and Cousins (1998).",
-        "Since the outcome of the test decides which of the two is reported, that one is also given conditional on the "
-        f"outcome (Demortier 2009), {coverage}.",
-        f"The sensitivity region holds the signals that the test {power}.",
-        *(_fit(result.diagnostics, method.minimizer) if result.diagnostics else ()),
-    ]
-
-
-def significance(result: r.SignificanceResult) -> list[str | None]:
-    method = result.method
-    test = _test(result.discovery.threshold_z, method)
-    return [likelihood(result.workspace), test, nuisances(method), distributions(method)]
-
-
-def limit(result: r.LimitResult) -> list[str | None]:
-    method, cl = result.method, result.upper_limit.cl if result.upper_limit else None
-    return [likelihood(result.workspace), *_limit(cl, method), nuisances(method), distributions(method)]
-
-
-def fit(result: r.FitResult) -> list[str | None]:
-    return [likelihood(result.workspace), *_fit(result.diagnostics, result.minimizer)]
-
-
-def likelihood(workspace: Workspace) -> str:
-    channels, floating = workspace.spec.channels, [each for each in workspace.parameters[1:] if not each.fixed]
-    bins = f"{say.counted(sum(c.bins for c in channels), 'bin')} of {say.counted(len(channels), 'channel')}"
-    mu = f"the signal mu >= 0, in {workspace.unit}" if workspace.unit else "the signal strength mu >= 0"
-    first = f"The likelihood is Poisson in {bins}, and its parameter of interest is {mu}."
-    if not floating:
+def likelihood(model: ModelSummary) -> str | None:
+    if (size := model.size) is None:
+        return None
+    first = f"The likelihood is Poisson in {say.counted(size.bins, 'bin')} of {say.counted(size.channels, 'channel')}"
+    first += f", and its parameter of interest is {_tested(model)}." if model.pois else "."
+    if not size.nuisances:
         return f"{first} It has no nuisance parameters."
-    names = {Gaussian: "with a Gaussian constraint", Poisson: "with a Poisson constraint"}
-    kinds = Counter(names.get(type(each.constraint), "free") for each in floating)
-    parts = ": " + say.listed([f"{count:,} {kind}" for kind, count in kinds.most_common()])
+    kinds = {name if name == "free" else f"with a {name} constraint": count for name, count in size.nuisances.items()}
+    parts = ": " + say.listed([f"{count:,} {kind}" for kind, count in kinds.items()])
     if len(kinds) == 1:
         parts = f", {next(iter(kinds))}"
-    simulated = sum(each.kind in ("staterror", "shapesys") for each in floating)
-    per_bin = f" Of these, {simulated:,} describe bin-by-bin uncertainties, such as MC statistics." * bool(simulated)
-    return f"{first} It has {say.counted(len(floating), 'nuisance parameter')}{parts}.{per_bin}"
+    sentences = [first, f"It has {say.counted(sum(kinds.values()), 'nuisance parameter')}{parts}."]
+    if size.bin_by_bin:
+        sentences.append(f"Of these, {size.bin_by_bin:,} describe bin-by-bin uncertainties, such as MC statistics.")
+    return say.paragraph(sentences)
+
+
+def _tested(model: ModelSummary) -> str:
+    lower, upper = model.poi_range
+    words = model.poi
+    if upper < math.inf:
+        words += f" in [{lower:g}, {upper:g}]"
+    elif lower > -math.inf:
+        words += f" >= {lower:g}"
+    if model.is_strength:
+        words = f"the {quantity(model)} {words}"
+    return f"{words}, in {model.unit}" if model.unit else words
 
 
 def statistic(name: str, ratio: str = "q0") -> str:
@@ -84,14 +55,14 @@ def statistic(name: str, ratio: str = "q0") -> str:
     return known.get(name, f"the function '{name}' of the data")
 
 
-def nuisances(method: Method) -> str | None:
+def nuisances(method: Method, poi: str) -> str | None:
     if method.nuisances == "none":
         return None
     if method.engine == "asymptotic":
         return "The nuisance parameters are profiled."
     return (
-        "The nuisance parameters are profiled; the reference ensemble for each mu has them at their conditional fit to "
-        "the data, and both the main and the auxiliary measurements fluctuate."
+        f"The nuisance parameters are profiled; the reference ensemble for each {poi} has them at their conditional "
+        "fit to the data, and both the main and the auxiliary measurements fluctuate."
     )
 
 
@@ -108,18 +79,21 @@ def distributions(method: Method) -> str:
 
 
 def expected_from(source: str) -> str:
-    return f"Expected results assume {_BACKGROUNDS[source]}."
+    return f"Expected results assume {BACKGROUNDS[source]}."
 
 
-def record(version: str, seeds: Sequence[int], inputs: Sequence[InputFile]) -> str:
+def record(provenance: Provenance) -> str:
     """The first digits of the checksums are enough to recognise a file."""
-    seed = f" with the seed{'s' * (len(seeds) > 1)} {say.listed([str(each) for each in seeds])}" if seeds else ""
-    files = [f"{PurePath(each.path).name} ({each.checksum[: each.checksum.find(':') + 13]})" for each in inputs]
+    seeds = [str(seed) for seed in provenance.seeds]
+    seed = f" with the {'seeds' if len(seeds) > 1 else 'seed'} {say.listed(seeds)}" if seeds else ""
+    files = [
+        f"{PurePath(each.path).name} ({each.checksum[: each.checksum.find(':') + 13]})" for each in provenance.inputs
+    ]
     source = f", from {say.listed(files, 4)}" if files else ""
-    return f"The results were computed by hepsearch_root {version}{seed}{source}."
+    return f"The results were computed by hepsearch_root {provenance.version}{seed}{source}."
 
 
-def _test(threshold_z: float, method: Method) -> str:
+def discovery_test(threshold_z: float, method: Method) -> str:
     return (
         f"The background hypothesis is tested by a frequentist p-value, with {statistic(method.statistic)} as the test "
         f"statistic. A discovery requires {threshold_z:g} standard deviations, one-sided, with no trials "
@@ -127,7 +101,7 @@ def _test(threshold_z: float, method: Method) -> str:
     )
 
 
-def _limit(cl: float | None, method: Method) -> list[str]:
+def exclusion(cl: float | None, method: Method) -> list[str]:
     level = "" if cl is None else f" at {say.percent(cl)} CL"
     return [
         f"Signals are excluded{level} by the CLs criterion (Read 2002), with {statistic(method.statistic, 'q~(mu)')}.",
@@ -137,12 +111,12 @@ def _limit(cl: float | None, method: Method) -> list[str]:
     ]
 
 
-def _fit(found: Diagnostics, minimizer: str) -> list[str]:
+def estimation(found: Diagnostics, minimizer: str, poi: str) -> list[str]:
     by = "Newton's method and confirmed by MIGRAD" if minimizer == "newton" else "MIGRAD"
-    sentences = [f"The estimator of mu is that of maximum likelihood, found by {by}, with MINOS errors."]
+    sentences = [f"The estimator of {poi} is that of maximum likelihood, found by {by}, with MINOS errors."]
     if (impacts := found.impacts) and impacts.ranking:
         source = "refits" if any(each.refitted for each in impacts.ranking) else "the covariance matrix"
-        sentences.append(f"Impacts{impacts.where} are from {source}.")
+        sentences.append(f"Impacts{say.dataset_of(impacts, poi)} are from {source}.")
     if (goodness := found.goodness_of_fit) and goodness.p is not None:
         law = f"a chi-square law with {say.counted(goodness.dof, 'degree')} of freedom"
         if goodness.toys:

@@ -66,7 +66,9 @@ def test_root_reads_the_histograms(in_root):
     assert set(after) == {"signal", "top", "other", "fakes", "total_background", "total", "data"}
     assert (after["data"]["values"], after["data"]["integral"]) == ([51, 37, 21], 109)
     assert (after["top"]["edges"], after["top"]["x_title"]) == ([100, 120, 150, 300], "mass [GeV]")
-    assert after["total"]["values"] == pytest.approx(result.workspace.model.means(result.fit.point).ravel()[:3])
+    assert after["total"]["values"] == pytest.approx(
+        exported.standard_model().model.means(result.fit.point).ravel()[:3]
+    )
     assert after["total"]["errors"] == pytest.approx(result.diagnostics.yields[0].post_fit.total.errors)
     assert before["top"]["values"] == result.diagnostics.yields[0].pre_fit.samples["top"].values
 

@@ -1,9 +1,13 @@
-"""The paragraphs of `scan`."""
+"""The presentation of `scan`."""
 
 import math
+from collections.abc import Iterator
 
 from hepsearch_root.procedures.diagnostics.results import POOR_FIT
 from hepsearch_root.procedures.scan.results import GlobalDiscovery, ScanResult
+from hepsearch_root.report.exports import scan as exports
+from hepsearch_root.report.kind import DATA, RESULT, Exhibit, Kind, Sentences
+from hepsearch_root.report.listings import scan as listings
 from hepsearch_root.report.words import phrases as say
 from hepsearch_root.report.words.search_methods import expected_from, statistic
 
@@ -25,7 +29,7 @@ _GLOBAL = {
 }
 
 
-def results(result: ScanResult) -> list[str | None]:
+def summary(result: ScanResult) -> Sentences:
     failed = [f"'{point.name}'" for point in result.channels if point.failure]
     sentences: list[str | None] = [_rejection(result), f"The scan has {_size(result)}."]
     if result.discovery:
@@ -36,7 +40,7 @@ def results(result: ScanResult) -> list[str | None]:
     return [*sentences, f"There is no result at {say.listed(failed)}, which count among the trials." * bool(failed)]
 
 
-def methods(result: ScanResult) -> list[str | None]:
+def methods(result: ScanResult) -> Sentences:
     method, limits = result.method, any(point.upper_limit for point in result.channels)
     engines = [f"{say.ENGINES.get(name, name)} at {say.counted(n, 'point')}" for name, n in method.engines.items()]
     sentences: list[str | None] = [
@@ -70,6 +74,24 @@ def methods(result: ScanResult) -> list[str | None]:
             + "."
         )
     return sentences
+
+
+def figures(result: ScanResult) -> Iterator[Exhibit]:
+    from hepsearch_root.report.plot.scan import plane_axes  # loads matplotlib, which a terminal does not need
+
+    if result.discovery:
+        yield Exhibit(RESULT, "local_p", "The global p-value is the chance of as large an excess anywhere in the scan.")
+    if any(point.upper_limit and point.upper_limit.expected[0] < math.inf for point in result.channels):
+        yield Exhibit(RESULT, "limits", "Signals above the observed limit are excluded.")
+        if plane_axes(result):
+            yield Exhibit(RESULT, "exclusion", "Colours end at limits of 0.01 and 100.")
+    if result.no_signal:
+        yield Exhibit(RESULT, "channel_posteriors", "The legend gives the probability of no signal anywhere.")
+    spectra = result.background_fit.spectra if result.background_fit else []
+    caption = "The fits without and with the largest excess, and their goodness. Pulls are from the background."
+    for each in spectra:
+        if len(each.observed) > 1:
+            yield Exhibit(DATA, "spectrum", caption, {"channel": each.channel} if len(spectra) > 1 else {})
 
 
 def _size(result: ScanResult) -> str:
@@ -130,12 +152,13 @@ def _limits(result: ScanResult) -> list[str]:
     kind, ends = "" if observed else "expected ", [say.number(pick(values)) for pick in (min, max)]
     spread = f"are all {ends[0]}" if ends[0] == ends[1] else f"range from {ends[0]} to {ends[1]}"
     sentences = [
-        f"The {kind}CLs upper limits on mu at {say.percent(result.method.cl)} CL {spread}"
+        f"The {kind}CLs upper limits on {result.model.poi} at {say.percent(result.method.cl)} CL {spread}"
         f"{say.unit(result.unit) * (max(values) < math.inf)}."
     ]
     if not result.unit and (excluded := sum(value < 1 for value in values)):
         sentences.append(
-            f"The nominal signal, mu = 1, is {kind and 'expected to be '}excluded at {say.counted(excluded, 'point')}."
+            f"The nominal signal, {result.model.poi} = 1, is {kind and 'expected to be '}excluded at "
+            f"{say.counted(excluded, 'point')}."
         )
     return sentences
 
@@ -153,3 +176,16 @@ def _posterior(result: ScanResult) -> list[str]:
             f"probability is {say.share(found.independent)}."
         )
     return sentences
+
+
+KIND = Kind(
+    ScanResult,
+    "Scan",
+    tables=listings.printed,
+    summary=summary,
+    methods=methods,
+    figures=figures,
+    details=lambda result: [listings.every_number(result)],
+    root=exports.root_objects,
+    hepdata=exports.hepdata_tables,
+)

@@ -1,31 +1,22 @@
-"""The paragraphs of `compare`."""
+"""The presentation of `compare`."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from hepsearch_root.procedures.comparison.results import Comparison, PValueRow
-from hepsearch_root.procedures.method import Method
+from hepsearch_root.procedures.comparison.results import Comparison, IntervalRow, PValueRow
+from hepsearch_root.report.kind import RESULT, Exhibit, Kind, Sentences
+from hepsearch_root.report.listings.common import method_table, p_cell, pair_cell
 from hepsearch_root.report.words import phrases as say
-from hepsearch_root.report.words.search_methods import COWAN, likelihood, statistic
+from hepsearch_root.report.words.constructions import (
+    ORDERINGS,
+    P_VALUES,
+    engines,
+    given_outcome,
+    with_nuisances,
+)
+from hepsearch_root.report.words.search_methods import likelihood, statistic
+from hepsearch_root.results import Cell, Table, cell_text
 
-P_VALUES = {
-    "asymptotic": f"the formulae of {COWAN}",
-    "conditioning": "the binomial test given the sum of the counts in the signal region and the sideband",
-    "supremum": "the largest p-value over the nuisance parameters",
-    "confidence_interval": "the largest over a confidence set for them, plus that set's error rate (Berger and Boos)",
-    "plug_in": "the nuisance parameters at their background-only fit",
-    "adjusted_plug_in": "the plug-in p-value, calibrated by a second bootstrap",
-    "prior_predictive": "the average over what the auxiliary measurements alone say of the nuisance parameters",
-    "posterior_predictive": "the average over their background-only posterior",
-    "posterior_discrepancy": "that average for a discrepancy between data and prediction",
-}
-ORDERINGS = {
-    "central": "central",
-    "density": "probability-density",
-    "likelihood_ratio": "likelihood-ratio (Feldman-Cousins)",
-    "upper": "upper-limit",
-    "lower": "lower-limit",
-}
 _OTHERS = {
     "profile": "the asymptotic law of the profile likelihood ratio",
     "cls": "the CLs criterion (Read 2002)",
@@ -33,19 +24,48 @@ _OTHERS = {
 }
 
 
-def results(result: Comparison) -> list[str | None]:
+_BOUND_SIGNS = {"upper": ("< ", "> "), "lower": (">= ", "<= ")}
+"""What stands before p and before Z."""
+
+
+def tables(result: Comparison) -> Iterator[Table]:
+    poi = result.model.poi
+    yield Table.compact(
+        f"p-values of the background hypothesis (statistic: {result.method.statistic})",
+        ("method", "p", "MC error", "Z", "MC error of Z", "engine", "remark"),
+        [(name, *_p_value_cells(row)) for name, row in result.p_values.items()],
+        "p values",
+    )
+    given = {f", given {row.given}" for row in result.interval_details.values() if row.given}
+    yield Table.compact(
+        f"Intervals and limits for {poi}, {100 * result.cl:g}% CL{''.join(given)}",
+        ("method", "result", "MC error", "nuisances", "engine", "remark"),
+        [(name, *_interval_cells(row, poi)) for name, row in result.interval_details.items()],
+        "intervals and limits",
+    )
+    yield method_table(result.method)
+
+
+def figures(result: Comparison) -> Iterator[Exhibit]:
+    if any(not row.reason for row in result.p_values.values()):
+        yield Exhibit(RESULT, "p_values", "The significance by each method. A triangle is a bound, or off the scale.")
+    if result.intervals:
+        yield Exhibit(RESULT, "confidence_sets", "Two-sided intervals, then upper and lower limits.")
+
+
+def summary(result: Comparison) -> Sentences:
     rows, level = result.interval_details, f"{say.percent(result.cl)} CL"
     found = {name: row.pieces for name, row in rows.items() if row.pieces}
     limits = {name: pieces[-1][1] for name, pieces in found.items() if rows[name].shape == "upper"}
     two_sided = {name: pieces for name, pieces in found.items() if rows[name].shape == "interval"}
     starts, ends = ({name: pieces[i][i] for name, pieces in two_sided.items()} for i in (0, -1))
     given = "".join({f", given {row.given}," for row in rows.values() if row.given})
-    unit = say.unit(result.workspace.unit)
+    unit = say.unit(result.model.unit)
     lacking = [name for name, row in (*result.p_values.items(), *rows.items()) if row.reason]
     empty = [name for name, row in rows.items() if row.pieces == ()]
     sentences = [_p_values(result.p_values)]
     if limits:
-        sentences.append(f"At {level}{given or ','} the upper limit on mu is {_range(limits, unit)}.")
+        sentences.append(f"At {level}{given or ','} the upper limit on {result.model.poi} is {_range(limits, unit)}.")
     if two_sided:
         sentences.append(
             f"The lower end of the {level} interval{given} is {_range(starts, unit)}, "
@@ -58,8 +78,8 @@ def results(result: Comparison) -> list[str | None]:
     return [*sentences, f"There is no result by {say.listed(lacking)}." * bool(lacking)]
 
 
-def methods(result: Comparison) -> list[str | None]:
-    sentences: list[str | None] = [likelihood(result.workspace)]
+def methods(result: Comparison) -> Sentences:
+    sentences: list[str | None] = [likelihood(result.model)]
     if tests := [f"{name}, {P_VALUES[name]}" for name, row in result.p_values.items() if not row.reason]:
         sentences.append(
             f"The background hypothesis is tested by frequentist p-values, with {statistic(result.method.statistic)} "
@@ -74,23 +94,9 @@ def methods(result: Comparison) -> list[str | None]:
     sentences += {given_outcome(row.given) for row in result.interval_details.values() if row.given}
     rows = [*result.p_values.values(), *result.interval_details.values()]
     if any((row.nuisances or "").startswith("marginalised") for row in rows):
-        sentences.append("Priors enter only where nuisance parameters are averaged over, and there is none for mu.")
+        poi = result.model.poi
+        sentences.append(f"Priors enter only where nuisance parameters are averaged over, and there is none for {poi}.")
     return [*sentences, engines(result.method)]
-
-
-def engines(method: Method) -> str:
-    """For the record of several computations."""
-    used = [words for name, words in say.ENGINES.items() if name in method.engine]
-    toys = f" ({method.total_toys:,} in all)" if method.total_toys else ""
-    return f"Distributions are from {say.listed(used)}{toys}." * bool(used)
-
-
-def given_outcome(given: str | None) -> str | None:
-    return given and f"The ensemble is restricted to the data for which the test gives {given}."
-
-
-def with_nuisances(treatment: str | None) -> str:
-    return "" if treatment in (None, "none") else f", with the nuisance parameters {treatment},"
 
 
 def _constructions(names: Sequence[str]) -> str:
@@ -126,3 +132,37 @@ def _range(values: Mapping[str, float], unit: str) -> str:
     if say.number(values[low]) == say.number(values[high]):
         return f"{say.number(values[low])}{unit} ({say.listed(list(values))})"
     return f"between {say.number(values[low])} ({low}) and {say.number(values[high])}{unit} ({high})"
+
+
+def _p_value_cells(row: PValueRow) -> tuple[Cell, ...]:
+    p = p_cell(row.p, row.log10_p)
+    z: Cell = row.z
+    if row.bound:
+        p_sign, z_sign = _BOUND_SIGNS[row.bound]
+        p = p_sign + cell_text(p)
+        z = z_sign + cell_text(z)
+    return p, row.p_error, z, row.z_error, row.engine, row.reason or row.note
+
+
+def _interval_cells(row: IntervalRow, poi: str) -> tuple[Cell, ...]:
+    if row.reason:
+        return None, None, None, None, row.reason
+    value = row.value()
+    text = str(value)
+    error = pair_cell(row.errors)
+    if row.shape != "interval":
+        text = "empty" if value is None else f"{poi} {'<' if row.shape == 'upper' else '>'}= {value:.4g}"
+        error = f"{row.errors[row.shape == 'upper']:.2g}" if row.errors else None
+    if value == math.inf:
+        text = "none, given non-discovery" if row.given == "no discovery" else "none"
+    return text, error, row.nuisances, row.engine, row.note
+
+
+KIND = Kind(
+    Comparison,
+    "Comparison of methods",
+    tables=tables,
+    summary=summary,
+    methods=methods,
+    figures=figures,
+)

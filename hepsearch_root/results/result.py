@@ -1,61 +1,16 @@
-"""What all results share: a JSON form whose keys are their attributes, and tables to read."""
+"""The base of all results and of their parts, and their JSON form."""
 
 import dataclasses
 import html
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
+from hepsearch_root.results.table import Cell, Table, cell_text
+
 PRIVATE = {"json": False}
-"""Field metadata for what a result carries for later use (a model, a fit), but leaves out of its JSON."""
-
-Cell = str | float | int | bool | None
-LONGEST_RULE = 40
-
-
-@dataclasses.dataclass(frozen=True)
-class Table:
-    """Rows of plain text and numbers. Each output format does its own rounding and escaping."""
-
-    title: str
-    columns: Sequence[str]
-    rows: Sequence[Sequence[Cell]]
-
-    def __str__(self) -> str:
-        header, *lines = ([cell_text(cell) for cell in row] for row in (self.columns, *self.rows))
-        widths = [max(map(len, column)) for column in zip(header, *lines, strict=True)]
-        if any(header):
-            lines[:0] = header, ["-" * min(width, LONGEST_RULE) for width in widths]
-        body = ("  " + "  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
-        return "\n".join((cell_text(self.title), *body))
-
-    @staticmethod
-    def compact(title: str, columns: Sequence[str], rows: Sequence[Sequence[Cell]]) -> "Table":
-        """A table without the columns that are empty. Rows may be short."""
-        padded = [[*row, *[None] * (len(columns) - len(row))] for row in rows]
-        kept = [i for i in range(len(columns)) if any(row[i] not in (None, "") for row in padded)]
-        return Table(title, [columns[i] for i in kept], [[row[i] for i in kept] for row in padded])
-
-    def _repr_html_(self) -> str:
-        def row(tag: str, cells: Sequence[Cell]) -> str:
-            return "<tr>" + "".join(f"<{tag}>{html.escape(cell_text(cell))}</{tag}>" for cell in cells) + "</tr>"
-
-        body = row("th", self.columns) * any(self.columns) + "".join(row("td", cells) for cells in self.rows)
-        return (
-            f'<table class="tex2jax_ignore mathjax_ignore"><caption>{html.escape(self.title)}</caption>{body}</table>'
-        )
-
-
-def cell_text(cell: Cell) -> str:
-    """A cell for reading: four significant digits, and no character that a terminal would obey."""
-    if cell is None:
-        return "-"
-    if isinstance(cell, bool):
-        return "yes" if cell else "no"
-    if isinstance(cell, float):
-        return f"{cell:.0f}" if 1e4 <= abs(cell) < 1e7 else f"{cell:.4g}"
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(cell))
+"""Field metadata for what is saved with a result, but is too bulky for `--json`, such as a covariance matrix."""
 
 
 def jsonable(value: Any) -> Any:

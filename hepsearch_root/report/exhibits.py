@@ -1,0 +1,60 @@
+"""The figures of the parts that several kinds of result share, with their captions."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from hepsearch_root.procedures.diagnostics.curve_results import Curves
+from hepsearch_root.procedures.diagnostics.results import Diagnostics
+from hepsearch_root.report.kind import BAYES, DATA, FIT, RESULT, Exhibit
+
+POWER = "The probability of a discovery, and the signals the search is sensitive to."
+
+
+def of_curves(curves: Curves | None, poi: str, has_limit: bool) -> Iterator[Exhibit]:
+    if curves is None:
+        return
+    if has_limit:
+        yield Exhibit(RESULT, "cls", f"CLs against {poi}. The limit is where a curve falls through the red line.")
+    if curves.discovery_statistic:
+        yield Exhibit(RESULT, "discovery_statistic", "The discovery statistic. The p-value is the background's tail.")
+    if curves.limit_statistic:
+        yield Exhibit(RESULT, "limit_statistic", "The limit's statistic. CLs is the ratio of the two tails.")
+    if curves.power:
+        yield Exhibit(RESULT, "power", POWER)
+
+
+def of_bayes(result: Any) -> Iterator[Exhibit]:
+    """For a `BayesResult`, or a search with the same parts."""
+    yield Exhibit(BAYES, "posterior", "The bar is the probability of no signal. The curve shares out the rest.")
+    yield Exhibit(BAYES, "bayes_factor", "No prior of a class gives a Bayes factor below that class's bound.")
+    if result.credible:
+        yield Exhibit(BAYES, "credible_regions", "Each region holds the same share of its posterior.")
+
+
+def of_diagnostics(found: Diagnostics, poi: str) -> Iterator[Exhibit]:
+    yield from _yields(found)
+    yield Exhibit(FIT, "profile", f"The profile likelihood ratio. The error of {poi} is where it reaches 1.")
+    if found.impacts and found.impacts.ranking:
+        yield Exhibit(FIT, "uncertainties", "A group's part is what goes, in quadrature, when the group is held fixed.")
+        yield Exhibit(FIT, "impacts", f"The shift of {poi} when a parameter is held one error from its fitted value.")
+    if found.pulls:
+        yield Exhibit(FIT, "pulls", "Fitted values and errors, in units of each parameter's constraint.")
+    if found.correlations and len(found.correlations.names) > 1:
+        yield Exhibit(FIT, "correlations", "Correlations at the best fit. Those of 5% or more are written out.")
+
+
+def _yields(found: Diagnostics) -> Iterator[Exhibit]:
+    """A channel of one bin needs no figure of its own beside that of all channels."""
+    several = len(found.yields) > 1
+    shown: dict[str | None, str] = {}
+    if several:
+        shown[None] = "The sum of the channels" if found.summed else "All channels"
+    for channel in found.yields:
+        if len(channel.pre_fit.total.values) > 1 or not several:
+            shown[channel.name] = f"Channel {channel.name}"
+    stages = {"pre_fit": "before the fit, with the uncertainties of the constraints"}
+    if found.yields[0].post_fit:
+        stages["post_fit"] = "after the fit, with its uncertainties and their correlations"
+    for name, where in shown.items():
+        for function, when in stages.items():
+            yield Exhibit(DATA, function, f"{where} {when}.", {"channel": name})

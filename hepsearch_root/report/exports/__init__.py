@@ -1,0 +1,1 @@
+"""What results give to ROOT and HEPData. `io` writes it."""

@@ -1,0 +1,1 @@
+"""The tables of the parts that several kinds of result share."""
