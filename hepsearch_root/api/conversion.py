@@ -15,6 +15,7 @@ from hepsearch_root.io.model_files import write_model_file
 from hepsearch_root.io.roofit.flatten import clips_samples, flatten
 from hepsearch_root.io.roofit.restrict import Restricted
 from hepsearch_root.io.roofit.workspace import restrict_to_rooworkspace, write_rooworkspace
+from hepsearch_root.model.channel_choice import fitted_part
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.procedures.clipping import clipping_effect, samples_that_go_negative
 from hepsearch_root.results import Result
@@ -57,6 +58,7 @@ def write_model(
     if format == "model":
         write_model_file(workspace, path)
         return Conversion(format, (str(path),), True, (), workspace.warnings)
+    workspace = fitted_part(workspace)  # no other format can mark a channel as not fitted
     title, restrict = FORMATS[format]
     restricted = restrict(flatten(workspace))
     if format != "root" and clips_samples(workspace.spec) == (format == "json"):

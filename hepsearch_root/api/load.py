@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from hepsearch_root.api.command import command
-from hepsearch_root.api.edits import edited
+from hepsearch_root.api.edits import channel_choice, edited
 from hepsearch_root.api.outputs import output_paths
 from hepsearch_root.errors import InputError
 from hepsearch_root.execution.executor import Executor, open_executor
@@ -68,13 +68,16 @@ def source_or_count(source: Any, options: SourceOptions, executor: Executor) -> 
 
 
 def open_workspace(source: Any, options: FileOptions, executor: Executor) -> Workspace:
-    """The one place where a source and its options become a workspace: it is read, and then edited."""
+    """The one place where a source and its options become a workspace: it is read, and then edited.
+
+    It still has its validation channels, which an `Experiment` sets aside.
+    """
     reading = given_of(Reading, options)
     if isinstance(source, Workspace):
         applicable(reading, "a model that is already loaded")
         workspace = source
     else:
-        workspace = _read(source, reading | tested_by(options), executor)
+        workspace = _read(source, reading | tested_by(options), options, executor)
     protect_inputs(output_paths(options), (file.path for file in workspace.inputs))
     return edited(workspace, options)
 
@@ -85,7 +88,7 @@ def tested_by(options: FileOptions) -> dict[str, str]:
     return {"poi": names[0]} if names else {}
 
 
-def _read(source: Any, given: dict[str, Any], executor: Executor) -> Workspace:
+def _read(source: Any, given: dict[str, Any], options: FileOptions, executor: Executor) -> Workspace:
     """Hand the source to the reader of its format."""
     from pydantic import BaseModel
 
@@ -96,13 +99,13 @@ def _read(source: Any, given: dict[str, Any], executor: Executor) -> Workspace:
 
         return from_rooworkspace(source, **applicable(given, "a live RooWorkspace", "model_config", "dataset", "poi"))
     if isinstance(source, BaseModel):
-        return _from_analysis(source, given, executor)
+        return _from_analysis(source, given, options, executor)
     if not isinstance(source, str | os.PathLike):
         return _from_json(source, given)
     with naming(source):
         match Path(source).suffix.lower():
             case ".yml" | ".yaml":
-                return _from_analysis(source, given, executor)
+                return _from_analysis(source, given, options, executor)
             case ".xml":
                 from hepsearch_root.io.histfactory.xml_reader import read_histfactory_xml
 
@@ -156,11 +159,18 @@ def applicable(given: dict[str, Any], what: str, *allowed: str) -> dict[str, Any
     return given
 
 
-def _from_analysis(source: Any, given: dict[str, Any], executor: Executor) -> Workspace:
+def _from_analysis(source: Any, given: dict[str, Any], options: Mapping[str, Any], executor: Executor) -> Workspace:
     from hepsearch_root.io.analysis import read_analysis
 
     applicable(given, "an analysis file", "signal", "templates", "poi")
-    return read_analysis(source, executor, signal=given.get("signal"), templates=given.get("templates"))
+    return read_analysis(
+        source,
+        executor,
+        signal=given.get("signal"),
+        templates=given.get("templates"),
+        choice=channel_choice(options),
+        needs_signal=not options.get("background_only"),
+    )
 
 
 def _from_json(source: Any, given: dict[str, Any]) -> Workspace:

@@ -10,13 +10,14 @@ from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hepsearch_root.api.edits import edited
+from hepsearch_root.api.edits import channel_choice, edited
 from hepsearch_root.api.load import SignalPoint, applicable, open_workspace, patch_set_members, tested_by
 from hepsearch_root.errors import HepsearchError, InputError
 from hepsearch_root.execution.executor import Executor
 from hepsearch_root.io import channel_table
 from hepsearch_root.io.documents import read_json
 from hepsearch_root.model.background import Background
+from hepsearch_root.model.channel_choice import fitted_part
 from hepsearch_root.model.counting_table import CountingTable
 from hepsearch_root.model.edits import signal_yields
 from hepsearch_root.model.peaks import Peak, Width
@@ -70,14 +71,16 @@ class Reader:
         from hepsearch_root.io.analysis import read_hypotheses
 
         applicable(self.reading, "an analysis file", "templates")
-        found = read_hypotheses(self.source, self.executor, **self.reading)
+        found = read_hypotheses(self.source, self.executor, choice=channel_choice(self.options), **self.reading)
         name = self._analysis.name or (Path(self.source).stem if self._suffix else "")
         return self._over_hypotheses(name, [Point(x.name, x.workspace, x.position) for x in found])
 
     def _over_hypotheses(self, name: str, points: list[Point]) -> Plan:
         """Each hypothesis is edited as a model of its own."""
         points = [
-            replace(point, source=edited(point.source, self.options)) if isinstance(point.source, Workspace) else point
+            replace(point, source=fitted_part(edited(point.source, self.options)))
+            if isinstance(point.source, Workspace)
+            else point
             for point in points
         ]
         return kinds.over_hypotheses(name, points)
@@ -86,12 +89,16 @@ class Reader:
     def model(self) -> Workspace:
         if self._loaded is not None:
             raise InputError("peaks and windows are scanned over one model, not over several")
-        return open_workspace(self.source, self.options, self.executor)
+        return fitted_part(open_workspace(self.source, self.options, self.executor))
 
+    @cached_property
     def background(self) -> Workspace | Background:
         """The model, of which the signal is not needed."""
-        if self._analysis is None or "signal" in self.reading or given(ModelEdits, self.options):
+        if self._analysis is None or "signal" in self.reading or (self._is_edited and self.signals == 1):
             return self.model
+        if self._is_edited:
+            without_signal: Any = {**self.options, "background_only": True}
+            return fitted_part(open_workspace(self.source, without_signal, self.executor))
         from hepsearch_root.io.analysis import read_background
         from hepsearch_root.io.analysis.plan import signals_by_formula
 
@@ -102,8 +109,10 @@ class Reader:
 
     def regions(self, *, control: bool) -> list[str]:
         """The source's control regions, or its other channels."""
-        if self._analysis is None or given(ModelEdits, self.options):
-            return [channel.name for channel in self.model.spec.channels if (channel.role == "control") == control]
+        if self._analysis is None or self._is_edited:
+            model = self.background
+            channels = model.spec.channels if isinstance(model, Workspace) else model.channels
+            return [channel.name for channel in channels if (channel.role == "control") == control]
         return [name for name, channel in self._analysis.channels.items() if channel.control == control]
 
     @cached_property
@@ -113,6 +122,12 @@ class Reader:
         from hepsearch_root.io.analysis.plan import hypotheses
 
         return len(hypotheses(self._analysis))
+
+    @property
+    def _is_edited(self) -> bool:
+        """Whether the model that is fitted differs from the one that is read."""
+        channels = self._analysis.channels.values() if self._analysis else ()
+        return bool(given(ModelEdits, self.options)) or any(channel.validation for channel in channels)
 
     @property
     def _suffix(self) -> str:
@@ -178,7 +193,7 @@ def plan_of_source(reader: Reader, control: Sequence[str]) -> Plan:
 
 
 def plan_of_windows(reader: Reader, windows: Windows, channel: str | None) -> Plan:
-    return over_windows(reader.table() or reader.background(), windows, channel)
+    return over_windows(reader.table() or reader.background, windows, channel)
 
 
 def plan_of_peaks(
@@ -197,8 +212,8 @@ def plan_of_peaks(
     if several and reader.signals != 1 and "signal" not in reader.reading:
         names = ", ".join(reader.regions(control=False))
         raise InputError(f"give the shares of the peak among the channels {names}")
-    model = reader.model if several else reader.background()
-    if shares is None and isinstance(model, Workspace):
+    model = reader.model if several else reader.background
+    if shares is None and isinstance(model, Workspace) and model.pois:
         signal, control = signal_yields(model), reader.regions(control=True)
         shares = {name: float(yields.sum()) for name, yields in signal.items() if name not in control}
     elif shares is None:

@@ -9,6 +9,7 @@ from hepsearch_root.api.command import command
 from hepsearch_root.errors import InputError
 from hepsearch_root.options.computing import Computing
 from hepsearch_root.options.declaration import Option
+from hepsearch_root.options.edits import ModelEdits
 from hepsearch_root.options.kinds import Kind, OrObject, Several
 from hepsearch_root.options.levels import DiscoveryLevel, PowerLevel
 from hepsearch_root.options.outputs import Outputs
@@ -30,7 +31,7 @@ Cuts = Annotated[
 ]
 
 
-class RankOptions(SignalChoice, DiscoveryLevel, PowerLevel, Computing, Outputs, total=False):
+class RankOptions(SignalChoice, ModelEdits, DiscoveryLevel, PowerLevel, Computing, Outputs, total=False):
     pass
 
 
@@ -60,8 +61,10 @@ def rank(analysis: AnalysisFile, cuts: Cuts, **options: Unpack[RankOptions]) -> 
     'met > 200'
     """
     from hepsearch_root.api.benches import bench_for
+    from hepsearch_root.api.edits import channel_choice, edited
     from hepsearch_root.execution.executor import open_executor
     from hepsearch_root.io.analysis import read_candidates
+    from hepsearch_root.model.channel_choice import fitted_part
     from hepsearch_root.model.workspace import Workspace
     from hepsearch_root.procedures.comparison.bench import Bench, Choices
     from hepsearch_root.procedures.selections import Selection, run_ranking
@@ -77,10 +80,10 @@ def rank(analysis: AnalysisFile, cuts: Cuts, **options: Unpack[RankOptions]) -> 
         def bench_of(workspace: Workspace) -> Bench:
             return bench_for(Experiment(workspace, options["minimizer"], executor), Choices(levels), options)
 
-        candidates = [
-            (Selection(name=each.name, selection=each.selection, reason=each.problem or None), each.workspace)
-            for each in read_candidates(analysis, named, executor, signal=options["signal"])
-        ]
+        candidates = []
+        for each in read_candidates(analysis, named, executor, signal=options["signal"], choice=channel_choice(options)):
+            selection = Selection(name=each.name, selection=each.selection, reason=each.problem or None)
+            candidates.append((selection, each.workspace and fitted_part(edited(each.workspace, options))))
         return run_ranking(candidates, bench_of, levels)
 
 

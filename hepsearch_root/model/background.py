@@ -47,8 +47,15 @@ class Background:
         for channel in self.channels:
             added = map(self._as_signal, signal.get(channel.name, ()))
             channels.append(replace(channel, samples=(*added, *channel.samples)))
+        return self._workspace(channels, self.pois[:1], unit)
+
+    def alone(self) -> Workspace:
+        """The model with no signal added."""
+        return self._workspace(self.channels, (), "")
+
+    def _workspace(self, channels: Sequence[s.Channel], tested: tuple[str, ...], unit: str) -> Workspace:
         used = {name for channel in channels for x in channel.samples for m in x.modifiers for name in _names(m)}
-        pois = (self.pois[0], *(name for name in self.pois[1:] if name in used))
+        pois = tuple(name for name in self.pois if name in used or name in tested)
         spec = s.ModelSpec(tuple(channels), pois, tuple(p for p in self.parameters if p.name in used))
         return Workspace(
             spec,

@@ -1,6 +1,6 @@
 """Edits of a workspace. Each is a pure function, which leaves all that it does not name as it was."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
@@ -14,6 +14,21 @@ from hepsearch_root.model.yields import nominal_yields
 
 ARBITRARY_STEP = 0.371
 """A formula that is 0 this far from the starting values is taken to be 0 everywhere."""
+
+MOST_LISTED = 6
+"""A change is said in one short sentence, which also stands on every figure."""
+
+
+def with_change(workspace: Workspace, sentence: str) -> Workspace:
+    """The workspace with this added to the changes that every output shows."""
+    return replace(workspace, changes=(*workspace.changes, sentence))
+
+
+def listed(names: Iterable[str]) -> str:
+    """The first few names, and how many more there are."""
+    names = list(names)
+    shown = ", ".join(names[:MOST_LISTED])
+    return f"{shown} and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else shown
 
 
 def with_channels(workspace: Workspace, channels: Sequence[d.Channel[d.Effect]]) -> Workspace:
@@ -106,6 +121,14 @@ def with_samples(workspace: Workspace, edit: Callable[[d.Sample[d.Effect]], d.Sa
     """The workspace with every sample edited."""
     channels = [replace(channel, samples=tuple(map(edit, channel.samples))) for channel in workspace.spec.channels]
     return with_channels(workspace, channels)
+
+
+def signal_strength_name(workspace: Workspace) -> str:
+    """The name of the tested parameter, or for a model with no signal, a name that it could take."""
+    name = "mu"
+    while name in workspace.spec.by_name:
+        name += "_signal"
+    return workspace.poi if workspace.pois else name
 
 
 def background_channels(model: Workspace | Background) -> list[d.Channel]:

@@ -12,8 +12,8 @@ from scipy import stats
 from hepsearch_root.errors import InputError, ModelError, suggest
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.background import Background
-from hepsearch_root.model.description import Scale
-from hepsearch_root.model.edits import background_channels, with_channels
+from hepsearch_root.model.description import Description, Parameter, Scale
+from hepsearch_root.model.edits import background_channels, signal_strength_name, with_channels
 from hepsearch_root.model.workspace import Workspace
 
 SHAPES = ("gaussian", "crystal_ball")
@@ -77,11 +77,17 @@ class Peak:
             raise ModelError(f"a peak at {mass:g} lies outside the bins")
         if isinstance(model, Background):
             return model.with_signal(signal, "events")
-        factor, swapped = (Scale(model.poi),), []
+        strength = signal_strength_name(model)
+        factor = (Scale(strength),)
+        swapped = []
         for channel in channels:
             added = [replace(sample, modifiers=factor) for sample in signal.get(channel.name, ())]
             swapped.append(replace(channel, samples=(*added, *channel.samples)))
-        return replace(with_channels(model, swapped), unit="events")
+        if model.pois:
+            return replace(with_channels(model, swapped), unit="events")
+        declared = Parameter(strength, 1.0, (0.0, math.inf), nominal=1.0, kind="factor")
+        spec = Description(tuple(swapped), (declared, *model.spec.parameters))
+        return replace(model, spec=spec, pois=(strength,), unit="events")
 
     def fractions(self, edges: s.Array) -> s.Array:
         """The share of the peak in each bin, for edges in standard deviations from it."""

@@ -13,6 +13,7 @@ from hepsearch_root.errors import ModelError, suggest
 from hepsearch_root.model import description as d
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.description import Array, Description
+from hepsearch_root.model.editable import Editable
 from hepsearch_root.model.formulas import degree
 from hepsearch_root.model.histfactory import expand
 from hepsearch_root.model.spec import ModelSpec
@@ -34,7 +35,7 @@ class InputFile:
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
-class Workspace:
+class Workspace(Editable):
     """A validated model, its data, and the parameters of interest.
 
     Parameters
@@ -129,7 +130,7 @@ class Workspace:
         if not self.pois:
             raise ModelError(
                 "the model has no parameter of interest, and so no signal. A background-only workspace needs a signal "
-                "patch. Otherwise, name a normfactor with the poi option."
+                "patch. Otherwise, name a normfactor with the poi option, or use 'fit --background-only'."
             )
         return self.pois[0]
 

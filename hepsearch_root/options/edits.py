@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypedDict
 
 from hepsearch_root.errors import InputError
 from hepsearch_root.options.declaration import Option
-from hepsearch_root.options.kinds import Kind, Named, Number, Several, Text
+from hepsearch_root.options.kinds import Flag, Kind, Named, Number, Several, Text
 
 
 class Patterns(Kind):
@@ -76,4 +76,40 @@ class ModelEdits(TypedDict, total=False):
     fix: Annotated[
         str | Sequence[str] | Mapping[str, float | None] | None,
         Option(Patterns(), "Hold the matching parameters, or groups, at VALUE or at their starting values."),
+    ]
+    keep_channel: Annotated[
+        str | Sequence[str],
+        Option(Several(Text()), "Fit only the channels that match, such as 'SR*'.", default=(), metavar="PATTERN"),
+    ]
+    drop_channel: Annotated[
+        str | Sequence[str],
+        Option(Several(Text()), "Leave out the channels that match.", default=(), metavar="PATTERN"),
+    ]
+    validation: Annotated[
+        str | Sequence[str],
+        Option(
+            Several(Text()),
+            "Do not fit the channels that match. 'fit' and 'search' predict them, and compare that with their data.",
+            default=(),
+            metavar="PATTERN",
+        ),
+    ]
+    lumi_scale: Annotated[
+        float | None,
+        Option(
+            Number(above=0), "Multiply every expected yield by F. It needs `asimov`, or a blinded model.", metavar="F"
+        ),
+    ]
+    asimov: Annotated[
+        float | None,
+        Option(
+            Number(),
+            "Replace the main and auxiliary data by their expectation at this signal strength, with the other "
+            "parameters at their starting values.",
+            metavar="MU",
+        ),
+    ]
+    stat_only: Annotated[
+        bool,
+        Option(Flag(), "Hold the constrained parameters at their best fit. Free factors still float.", default=False),
     ]

@@ -9,6 +9,7 @@ from hepsearch_root.errors import ComputationError, InputError, NotApplicableErr
 from hepsearch_root.execution.executor import Executor
 from hepsearch_root.fitting.fitter import Fitter, Minimizer
 from hepsearch_root.fitting.profile import Profile
+from hepsearch_root.model.channel_choice import fitted_part
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.model import POI, NegativeMeanError
 from hepsearch_root.model.spec import Array
@@ -44,6 +45,9 @@ class Experiment:
     """
 
     def __init__(self, workspace: Workspace, minimizer: Minimizer = "newton", executor: Executor | None = None) -> None:
+        self.with_validation = workspace
+        """The workspace as it was given. Its validation channels are not in `workspace`, which is what is fitted."""
+        workspace = fitted_part(workspace)
         check_answerable(workspace)
         self.workspace, self.model, self.executor = workspace, workspace.model, executor or Executor()
         self.fitter = Fitter(self.model, minimizer)

@@ -112,7 +112,10 @@ class Assembly:
         has_edges = len(axes) == 1 and np.isfinite(axes[0].edges).all()
         if len(axes) == 1 and not has_edges:
             labels = _unrolled_labels(axes)
-        role: Role = "control" if self.plan.analysis.channels[name].control else "signal"
+        declared = self.plan.analysis.channels[name]
+        role: Role = "control" if declared.control else "signal"
+        if declared.validation:
+            role = "validation"
         channel = s.Channel(name, tuple(samples), axes[0].edges if has_edges else None, label, labels, role)
         remarks.check_background(self._at_start(channel))
         return channel

@@ -1,7 +1,7 @@
 """Refusing channels that share events: the fit would count those twice, and one channel could unblind another.
 
 No blinded event takes part in the decision. It rests on the text of the analysis, on the simulation, and for two
-channels that are both open, on their data.
+channels that are both open, on their data. Open channels that are not fitted together may overlap.
 """
 
 import itertools
@@ -71,6 +71,7 @@ def _pairs(plan: Plan, finder: Finder) -> list["_Pair"]:
             regions[process.key.channel].backgrounds.add(process.key.sample)
     from_files = [region for region in regions.values() if any(region.sources.values())]
     pairs = [_Pair(plan, first, second) for first, second in itertools.combinations(from_files, 2)]
+    pairs = [pair for pair in pairs if pair.blinded is not None or pair.is_fitted]
     return sorted(pairs, key=lambda pair: pair.blinded is None)
 
 
@@ -114,6 +115,12 @@ class _Pair:
     @property
     def blinded(self) -> str | None:
         return next((region.name for region in (self.first, self.second) if region.blind), None)
+
+    @property
+    def is_fitted(self) -> bool:
+        """Whether both channels enter the likelihood."""
+        names = (self.first.name, self.second.name)
+        return not any(name in self.plan.unfitted or self.plan.analysis.channels[name].validation for name in names)
 
     def refuse_unless_accepted(self, reason: str) -> None:
         channels = self.plan.analysis.channels

@@ -48,13 +48,17 @@ class Process:
 
 @dataclass(frozen=True)
 class Plan:
-    """`unread` says where the data are that must not be read, which shows whether another channel would read them."""
+    """`unread` says where the data are that must not be read, which shows whether another channel would read them.
+
+    `unfitted` names the channels that options take out of the fit.
+    """
 
     analysis: schema.Analysis
     candidate: str = ""
     processes: list[Process] = field(default_factory=list)
     recipes: dict[Key, Recipe] = field(default_factory=dict)
     unread: dict[Key, Recipe] = field(default_factory=dict)
+    unfitted: frozenset[str] = frozenset()
 
 
 def make_plan(
@@ -227,6 +231,8 @@ def _check_names(analysis: schema.Analysis) -> None:
     samples = _samples(analysis)
     channels = list(analysis.channels)
     for name, channel in analysis.channels.items():
+        if channel.control and channel.validation:
+            raise InputError(f"channel '{name}' is either a 'control' region, which is fitted, or for 'validation'")
         for other in channel.may_overlap or ():
             if other not in channels:
                 raise InputError(

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ from hepsearch_root.io.analysis.templates import SavedTemplates, is_template_fil
 from hepsearch_root.io.documents import naming
 from hepsearch_root.io.paths import Finder
 from hepsearch_root.model.background import Background, Hypothesis
+from hepsearch_root.model.channel_choice import ALL_CHANNELS, ChannelChoice
 from hepsearch_root.model.workspace import InputFile, Workspace
 
 AnalysisSource = PathLike | Analysis
@@ -41,8 +42,12 @@ class _Opened:
     analysis: Analysis
     finder: Finder
     inputs: tuple[InputFile, ...]
+    choice: ChannelChoice
 
     def assemblies(self, plans: Sequence[Plan], executor: Executor, templates: PathLike | None) -> list[Assembly]:
+        names = list(self.analysis.channels)
+        unfitted = frozenset([*self.choice.dropped(names), *self.choice.validated(names)])
+        plans = [replace(plan, unfitted=unfitted) for plan in plans]
         for plan in plans:
             check_declared_overlaps(plan, self.finder)
         recipes = {key: recipe for plan in plans for key, recipe in plan.recipes.items()}
@@ -61,33 +66,50 @@ class _Opened:
 
 
 @contextmanager
-def _opened(source: AnalysisSource) -> Iterator[_Opened]:
+def _opened(source: AnalysisSource, choice: ChannelChoice = ALL_CHANNELS) -> Iterator[_Opened]:
+    """Every channel is read. The `choice`, which the caller applies afterwards, only says which may overlap."""
     if isinstance(source, Analysis):
-        yield _Opened(source, Finder(), ())
+        yield _Opened(source, Finder(), (), choice)
         return
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"an analysis is a path or an Analysis, not a {type(source).__name__}")
     analysis, file = read_document(source)
     named = analysis.model_copy(update={"name": analysis.name or Path(source).stem})
     with naming(str(source)):
-        yield _Opened(named, Finder(Path(source).parent), (file,))
+        yield _Opened(named, Finder(Path(source).parent), (file,), choice)
 
 
 def read_analysis(
-    source: AnalysisSource, executor: Executor, *, signal: str | None = None, templates: PathLike | None = None
+    source: AnalysisSource,
+    executor: Executor,
+    *,
+    signal: str | None = None,
+    templates: PathLike | None = None,
+    choice: ChannelChoice = ALL_CHANNELS,
+    needs_signal: bool = True,
 ) -> Workspace:
-    """The model of an analysis. `signal` picks one of several alternative signals; `templates` are saved ones."""
-    with _opened(source) as opened:
+    """The model of an analysis. `signal` picks one of several alternative signals; `templates` are saved ones.
+
+    Unless it `needs_signal`, an analysis with no signal, or with none picked of several, gives its background alone.
+    """
+    with _opened(source, choice) as opened:
+        if not needs_signal and signal is None and len(hypotheses(opened.analysis)) != 1:
+            (assembly,) = opened.assemblies([make_plan(opened.analysis, ())], executor, templates)
+            return assembly.background().alone()
         samples = _picked(opened.analysis, signal)
         (assembly,) = opened.assemblies([make_plan(opened.analysis, samples)], executor, templates)
         return assembly.workspace(assembly.background(), samples)
 
 
 def read_hypotheses(
-    source: AnalysisSource, executor: Executor, *, templates: PathLike | None = None
+    source: AnalysisSource,
+    executor: Executor,
+    *,
+    templates: PathLike | None = None,
+    choice: ChannelChoice = ALL_CHANNELS,
 ) -> list[Hypothesis]:
     """A model for each alternative signal, from one pass over the files. All share their background samples."""
-    with _opened(source) as opened:
+    with _opened(source, choice) as opened:
         groups = _signals(opened.analysis)
         positions = {name: position(opened.analysis, name, samples) for name, samples in groups.items()}
         (assembly,) = opened.assemblies([make_plan(opened.analysis)], executor, templates)
@@ -109,13 +131,18 @@ def read_background(source: AnalysisSource, executor: Executor, *, templates: Pa
 
 
 def read_candidates(
-    source: AnalysisSource, selections: Mapping[str, str], executor: Executor, *, signal: str | None = None
+    source: AnalysisSource,
+    selections: Mapping[str, str],
+    executor: Executor,
+    *,
+    signal: str | None = None,
+    choice: ChannelChoice = ALL_CHANNELS,
 ) -> list[Candidate]:
     """A blinded model for each selection, from one pass over the simulation. The data are never opened.
 
     A candidate's selection is added to that of every channel but the control regions.
     """
-    with _opened(source) as opened:
+    with _opened(source, choice) as opened:
         samples = _picked(opened.analysis, signal)
         found = []
         plans = [make_plan(opened.analysis, samples, candidate) for candidate in selections.items()]

@@ -219,10 +219,12 @@ class Binned(Simulated):
 class Channel(Binned):
     """A region. A `control` region is not blinded by a `blind` at the top, nor cut by candidate selections.
 
+    A `validation` region is predicted by the fit to the others, and is not fitted. It is blinded as any other.
     `may_overlap` names channels whose events in common with this one are knowingly counted twice.
     """
 
     control: bool = False
+    validation: bool = False
     may_overlap: Several[Name] | None = None
 
 

@@ -1,0 +1,84 @@
+"""The edits as methods of a workspace."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, cast
+
+if TYPE_CHECKING:
+    from hepsearch_root.model.workspace import Workspace
+
+
+class Editable:
+    """Each method returns a new workspace, whose `changes` say what was done. None brings blinded data back.
+
+    A pattern is a name, or a name with wildcards such as "SR*". One that matches nothing is an error.
+
+    Examples
+    --------
+    >>> workspace = hs.counting(n=7, b=1.2, b_error=0.3).lumi_scale(10, asimov=0).stat_only()
+    >>> workspace.observed["count"], workspace.is_simulated
+    (array([12.]), True)
+    """
+
+    def asimov(self, mu: float) -> "Workspace":
+        """Main and auxiliary data at their expectation for `mu`, with the other parameters where they start."""
+        return self._with_options(asimov=mu)
+
+    def lumi_scale(self, factor: float, *, asimov: float | None = None) -> "Workspace":
+        """Every expected yield times `factor`. Observed data must give way to Asimov data, at the strength `asimov`."""
+        return self._with_options(lumi_scale=factor, asimov=asimov)
+
+    def stat_only(self) -> "Workspace":
+        """The constrained parameters held at their best fit. Free factors still float."""
+        return self._with_options(stat_only=True)
+
+    def keep_channel(self, *patterns: str) -> "Workspace":
+        """Only the channels that match."""
+        return self._with_options(keep_channel=patterns)
+
+    def drop_channel(self, *patterns: str) -> "Workspace":
+        """Without the channels that match."""
+        return self._with_options(drop_channel=patterns)
+
+    def validation(self, *patterns: str) -> "Workspace":
+        """The channels that match are predicted and compared with their data, but not fitted."""
+        return self._with_options(validation=patterns)
+
+    def fix(self, *patterns: str | Mapping[str, float | None]) -> "Workspace":
+        """The parameters that match held: `fix("jes*")` where they start, `fix("k=1.2")` or `fix({"k": 1.2})` there."""
+        workspace = cast("Workspace", self)
+        for pattern in patterns:
+            workspace = workspace._with_options(fix=pattern)
+        return workspace
+
+    def drop_systematic(self, *patterns: str) -> "Workspace":
+        """Without the nuisance parameters, or groups of them, that match."""
+        from hepsearch_root.model.removal import without_systematics
+
+        return without_systematics(cast("Workspace", self), patterns)
+
+    def drop_sample(self, *patterns: str) -> "Workspace":
+        """Without the samples that match, and without their share of the MC errors."""
+        from hepsearch_root.model.removal import without_samples
+
+        return without_samples(cast("Workspace", self), patterns)
+
+    def rename(
+        self,
+        parameters: Mapping[str, str] | None = None,
+        *,
+        samples: Mapping[str, str] | None = None,
+        channels: Mapping[str, str] | None = None,
+    ) -> "Workspace":
+        """New names for old ones, such as `{"jes": "JES"}` or `{"*": "cms_*"}`.
+
+        Parameters that get one name become one, which correlates them.
+        """
+        from hepsearch_root.model.renaming import renamed
+
+        workspace = cast("Workspace", self)
+        return renamed(workspace, parameters=parameters or {}, samples=samples or {}, channels=channels or {})
+
+    def _with_options(self, **options: Any) -> "Workspace":
+        """A call upwards, so that a method is exactly its option: checked in one way, and able to fit."""
+        return import_module("hepsearch_root.api.edits").edited_by_keywords(self, options)

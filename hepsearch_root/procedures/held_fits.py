@@ -1,0 +1,60 @@
+"""Fits with something held: the signal at 0, or the constrained parameters at their best fit."""
+
+from dataclasses import replace
+
+from hepsearch_root.errors import InputError
+from hepsearch_root.fitting.fitter import Fitter, Minimizer
+from hepsearch_root.fitting.profile import Profile
+from hepsearch_root.model import description as d
+from hepsearch_root.model.channel_choice import fitted_part
+from hepsearch_root.model.edits import background_channels, signal_strength_name, with_change, with_channels, with_fixed
+from hepsearch_root.model.formulas import Operation
+from hepsearch_root.model.workspace import Workspace
+
+
+def background_only(workspace: Workspace) -> Workspace:
+    """The backgrounds of the channels that can be fitted: those that are neither blinded nor for validation.
+
+    Every method expects a tested parameter in first place. So one is there, held at 0, where it changes nothing.
+    """
+    if not (fitted := _open_channels(workspace)):
+        raise InputError(
+            "every channel is blinded or for validation, so the background has no data to be fitted to. Mark a "
+            "control region with 'control: true', or fit simulated data with --asimov 0."
+        )
+    if workspace.pois and workspace.parameters[0].fixed and workspace.parameters[0].value != 0:
+        raise InputError(f"a background-only fit holds '{workspace.poi}' at 0, so it cannot be fixed at another value")
+    background = with_channels(workspace, [x for x in background_channels(workspace) if x.name in fitted])
+    name = signal_strength_name(workspace)
+    first, *others = background.spec.channels
+    idle = d.Scale(Operation("add", (1.0, name)))
+    first = replace(first, samples=tuple(replace(x, modifiers=(*x.modifiers, idle)) for x in first.samples))
+    spec = d.Description((first, *others), (d.Parameter(name, 0.0, kind="factor"), *background.spec.parameters))
+    return replace(background, spec=spec, pois=(name,), poi_ranges={name: (0.0, 0.0)})
+
+
+def with_statistics_only(workspace: Workspace, minimizer: Minimizer, *, without_signal: bool) -> Workspace:
+    """The workspace with its constrained parameters held at their best fit.
+
+    That is the background-only fit if a channel is blinded, or `without_signal`. A parameter that no data bear on is
+    held at its measurement.
+    """
+    values = {each.name: _measured(workspace, each) for each in workspace.parameters if each.is_constrained}
+    floating = [name for name in values if not workspace.spec.by_name[name].fixed]
+    if floating and _open_channels(workspace):
+        fitted = background_only(workspace) if without_signal else fitted_part(workspace)
+        if fitted.blinded or not fitted.pois:
+            fitted = background_only(workspace)
+        best = Profile(Fitter(fitted.model, minimizer), fitted.data).point()
+        values |= zip(fitted.model.names, best.tolist(), strict=True)
+    held = with_fixed(workspace, {name: values[name] for name in floating})
+    return with_change(held, "Statistical uncertainties only: the constrained parameters are held at their best fit.")
+
+
+def _open_channels(workspace: Workspace) -> set[str]:
+    return {channel.name for channel in workspace.spec.channels if channel.role != "validation"} - {*workspace.blinded}
+
+
+def _measured(workspace: Workspace, parameter: d.Parameter) -> float:
+    scale = parameter.constraint.scale if isinstance(parameter.constraint, d.Poisson) else 1.0
+    return min(max(workspace.measurement(parameter) / scale, parameter.bounds[0]), parameter.bounds[1])
