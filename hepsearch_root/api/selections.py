@@ -81,7 +81,9 @@ def rank(analysis: AnalysisFile, cuts: Cuts, **options: Unpack[RankOptions]) -> 
             return bench_for(Experiment(workspace, options["minimizer"], executor), Choices(levels), options)
 
         candidates = []
-        for each in read_candidates(analysis, named, executor, signal=options["signal"], choice=channel_choice(options)):
+        for each in read_candidates(
+            analysis, named, executor, signal=options["signal"], choice=channel_choice(options)
+        ):
             selection = Selection(name=each.name, selection=each.selection, reason=each.problem or None)
             candidates.append((selection, each.workspace and fitted_part(edited(each.workspace, options))))
         return run_ranking(candidates, bench_of, levels)

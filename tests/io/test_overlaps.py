@@ -174,3 +174,15 @@ def test_cuts_are_exclusive_exactly_if_no_point_passes_both():
         outcomes.append(are_exclusive([first, second]))
         assert outcomes[-1] == (not (in_first & in_second).any()), (first, second)
     assert 10 < sum(outcomes) < 190
+
+
+@pytest.mark.parametrize("case", OVERLAPPING)
+def test_channels_that_are_not_fitted_together_may_overlap_unless_one_is_blinded(analysis, case):
+    a, b = OVERLAPPING[case]
+    assert hs.load(analysis(a | {"validation": True}, b)).warnings == ()
+    with pytest.raises(hs.InputError, match="'B', which is blinded"):
+        hs.load(analysis(a | {"validation": True}, b | BLIND))
+    for options in {"validation": "A"}, {"drop_channel": "B"}, {"keep_channel": "B"}:
+        assert hs.load(analysis(a, b), **options).warnings == ()
+        with pytest.raises(hs.InputError, match="'B', which is blinded"):
+            hs.load(analysis(a, b | BLIND), **options)

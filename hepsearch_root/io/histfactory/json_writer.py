@@ -21,7 +21,7 @@ def restrict_to_json(model: f.FlatModel) -> r.Restricted:
     if blinded := [channel.name for channel in model.channels if channel.observed is None]:
         raise NotApplicableError(
             f"HistFactory JSON needs observed data in every channel, and {', '.join(blinded)} is blinded. "
-            "The other formats can hold a model without data."
+            "Give --asimov 0 to write Asimov data instead. The other formats can hold a model without data."
         )
     r.refuse_smooth_shapes(model)
     r.refuse_repeated_factors(model)
