@@ -15,7 +15,7 @@ def starting_point(workspace: Workspace, mu: float) -> Array:
     """The tested parameter at `mu`, and all others at their starting values, in the compiled model's order."""
     if mu != 0 and not workspace.pois:
         raise InputError(f"the model has no signal, so data can be simulated at a signal strength of 0, not {mu:g}")
-    point = np.array([parameter.value for parameter in workspace.parameters])
+    point = np.array([parameter.value for parameter in workspace.parameters], dtype=np.float64)
     for position, name in enumerate(workspace.pois):
         lower, upper = workspace.parameters[position].bounds
         declared = workspace.spec.by_name[name].value  # the fit may start elsewhere, to keep clear of 0
