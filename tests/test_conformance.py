@@ -13,6 +13,7 @@ FOLDER = SHARED / "conformance"
 
 FILES = [
     "bayes",
+    "edits",
     "frequentist",
     "inputs",
     "roofit",

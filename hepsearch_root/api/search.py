@@ -126,6 +126,15 @@ class FitOptions(SourceOptions, Diagnostics, Fitting, OutputsWithCurves, total=F
     minos: Annotated[
         Sequence[str], Option(Several(Text()), "Run MINOS on this parameter too.", default=(), metavar="NAME")
     ]
+    background_only: Annotated[
+        bool,
+        Option(
+            Flag(),
+            "Hold every parameter of interest at 0; the model needs no signal. Blinded and validation channels are "
+            "predicted from the fit to the others.",
+            default=False,
+        ),
+    ]
 
 
 @command
@@ -137,9 +146,18 @@ def fit(source: Source = None, **options: Unpack[FitOptions]) -> "FitResult":
     >>> round(hs.fit(n=7, b=1.2).fit.mu_hat, 2)
     5.8
     """
+    from hepsearch_root.api.load import source_or_count
     from hepsearch_root.api.session import open_experiment
+    from hepsearch_root.execution.executor import open_executor
+    from hepsearch_root.procedures.background_fit import run_background_fit
     from hepsearch_root.procedures.search_runs import run_fit
 
+    if options["background_only"]:
+        if "groups" in given(Diagnostics, options) or "impacts" in given(Diagnostics, options):
+            raise InputError("impacts and groups are about the signal strength, which a background-only fit holds at 0")
+        with open_executor(options["workers"], options["scheduler"]) as executor:
+            workspace = source_or_count(source, options, executor)
+            return run_background_fit(workspace, options["minos"], _checks(options), options["minimizer"], executor)
     with open_experiment(source, options) as experiment:
         return run_fit(experiment, options["minos"], _checks(options))
 

@@ -93,8 +93,8 @@ def best_fit(profile: Profile, minos_for: Sequence[str] = ()) -> Fit:
         fit = _polish(profile, None)
     point, at_bound = profile.point(), at_bounds(model, profile.point())
     intervals = {i: minos(model, profile.data, point, i, fit.errors[i]) for i in wanted if not model.fixed[i]}
-    intervals[POI] = _confirmed(profile, intervals[POI])
-    failed = [model.names[i] for i, interval in intervals.items() if interval is None]
+    intervals[POI] = None if model.fixed[POI] else _confirmed(profile, intervals[POI])
+    failed = [model.names[i] for i, interval in intervals.items() if interval is None and not model.fixed[i]]
     parameters = {
         name: FittedParameter(value, None if math.isnan(error) else error, fixed, bound, intervals.get(i))
         for i, (name, value, error, fixed, bound) in enumerate(

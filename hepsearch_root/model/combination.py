@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 
 from hepsearch_root.errors import ModelError
 from hepsearch_root.model import description as d

@@ -88,6 +88,10 @@ class ModelSummary:
         """The name of the parameter that is tested."""
         return self.pois[0] if self.pois else "mu"
 
+    @property
+    def is_background_only(self) -> bool:
+        return not self.pois
+
     @staticmethod
     def of(workspace: Workspace) -> "ModelSummary":
         spanning = [each for each in workspace.parameters if each.kind not in ("staterror", "shapesys", "shapefactor")]

@@ -32,8 +32,11 @@ def of_bayes(result: Any) -> Iterator[Exhibit]:
 
 
 def of_diagnostics(found: Diagnostics, poi: str) -> Iterator[Exhibit]:
+    if found.regions:
+        yield Exhibit(DATA, "regions", "Every region after the fit, with the significance of each difference.")
     yield from _yields(found)
-    yield Exhibit(FIT, "profile", f"The profile likelihood ratio. The error of {poi} is where it reaches 1.")
+    if found.profile:
+        yield Exhibit(FIT, "profile", f"The profile likelihood ratio. The error of {poi} is where it reaches 1.")
     if found.impacts and found.impacts.ranking:
         yield Exhibit(FIT, "uncertainties", "A group's part is what goes, in quadrature, when the group is held fixed.")
         yield Exhibit(FIT, "impacts", f"The shift of {poi} when a parameter is held one error from its fitted value.")

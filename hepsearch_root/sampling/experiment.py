@@ -25,6 +25,8 @@ class OutOfReachError(ComputationError):
 def check_answerable(workspace: Workspace) -> None:
     """Refuse a model whose tested parameter the methods cannot follow: they need yields that are linear in it."""
     tested = workspace.poi
+    if workspace.parameters[POI].fixed:
+        return
     if not workspace.is_linear_in(tested) or workspace.parameters[POI].bounds != (0, math.inf):
         raise NotApplicableError(
             f"the signal is not linear in '{tested}', or its range is not [0, inf), so that the best fit, the limits "

@@ -15,6 +15,7 @@ from hepsearch_root.procedures.diagnostics.covariance import Covariance
 from hepsearch_root.procedures.diagnostics.goodness import goodness_of_fit
 from hepsearch_root.procedures.diagnostics.impacts import Mask, Minimum, group_members, leading
 from hepsearch_root.procedures.diagnostics.profile_curve import profile_curve, upper_error
+from hepsearch_root.procedures.diagnostics.regions import doubts_about_regions, extrapolated, regions
 from hepsearch_root.procedures.diagnostics.results import Correlations, Diagnostics, GoodnessOfFit
 from hepsearch_root.procedures.diagnostics.yields import yields
 from hepsearch_root.sampling.experiment import Experiment
@@ -41,6 +42,9 @@ def diagnose(experiment: Experiment, fit: Fit, checks: Checks) -> Diagnostics:
     free = np.array([not (each.fixed or each.at_bound) for each in fit.parameters.values()])
     covariance = Covariance.at_minimum(model, fit.point, experiment.observed.data, free)
     point, spread = _control_fit(experiment, free) if experiment.blinded else (fit.point, covariance)
+    whole = experiment.with_validation
+    if whole is not workspace and point is not None:
+        point, spread = extrapolated(whole, model.names, point, free & _inside(model, point))
     if point is not None and spread is None:
         notes.append("The Hessian is singular, so the post-fit yields have no errors.")
 
@@ -55,20 +59,23 @@ def diagnose(experiment: Experiment, fit: Fit, checks: Checks) -> Diagnostics:
     if goodness and goodness.p is None and goodness.dof > 0:
         notes.append("At these counts the goodness of fit needs toys: ask for --curves or a report.")
     sizes = np.abs(minimum.shifts) if minimum else np.zeros(len(free))
+    channels, summed = yields(whole, point, spread)
     return Diagnostics(
-        *yields(workspace, point, spread),
+        yields=channels,
+        summed=summed,
         pulls=pulls(workspace, fit),
         impacts=impacts,
-        correlations=_correlations(model, covariance, sizes) if covariance else None,
+        correlations=correlations(model, covariance, sizes) if covariance else None,
         goodness_of_fit=goodness,
         profile=profile_curve(experiment, fit),
         notes=notes,
+        regions=[] if whole is workspace else regions(whole, channels),
     )
 
 
 def doubts(found: Diagnostics) -> list[str]:
     """Warnings that the model does not describe the data."""
-    warnings = doubts_about_goodness(found.goodness_of_fit)
+    warnings = doubts_about_goodness(found.goodness_of_fit) + doubts_about_regions(found.regions)
     if far := sorted((each for each in found.pulls if abs(each.pull) > LARGE_PULL), key=lambda each: -abs(each.pull)):
         shown = ", ".join(f"{each.name} ({each.pull:+.1f})" for each in far[:5]) + ", ..." * (len(far) > 5)
         warnings.append(f"The best fit pulls parameters by over {LARGE_PULL:g} standard deviations: {shown}.")
@@ -110,7 +117,7 @@ def _inside(model: Model, point: Array) -> Mask:
     return (model.lower < point) & (point < model.upper)
 
 
-def _correlations(model: Model, covariance: Covariance, sizes: Array) -> Correlations:
+def correlations(model: Model, covariance: Covariance, sizes: Array) -> Correlations:
     chosen = leading(model, covariance, sizes)
     errors = covariance.errors[chosen]
     matrix = (covariance.among(chosen) / np.outer(errors, errors)).round(6) + 0.0

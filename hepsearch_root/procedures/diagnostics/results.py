@@ -1,6 +1,6 @@
 """The diagnostics of a fit. An error is `None` where the Hessian cannot give one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from hepsearch_root.results import Result
 
@@ -41,6 +41,23 @@ class ChannelYields:
     observed: list[float] | None
     pre_fit: Prediction
     post_fit: Prediction | None
+
+
+@dataclass(frozen=True)
+class Region:
+    """A channel's total count against its prediction after the fit. Its `use` is "fitted", "validation" or "blinded".
+
+    `significance` is that of the difference, in standard deviations, and is negative for a deficit. `unmeasured` names
+    free parameters of its background that act in no fitted channel. With any, the prediction has no `error`.
+    """
+
+    name: str
+    use: str
+    observed: float | None
+    predicted: float
+    error: float | None
+    significance: float | None
+    unmeasured: list[str]
 
 
 @dataclass(frozen=True)
@@ -136,7 +153,8 @@ class ProfileCurve:
 class Diagnostics(Result):
     """`summed` adds up several channels that have the same bins and are not blinded.
 
-    `notes` says why another part is `None`.
+    `notes` says why another part is `None`. There are `regions` if a channel is for validation, or the fit is of the
+    background alone.
     """
 
     yields: list[ChannelYields]
@@ -145,8 +163,9 @@ class Diagnostics(Result):
     impacts: Impacts | None
     correlations: Correlations | None
     goodness_of_fit: GoodnessOfFit | None
-    profile: ProfileCurve
+    profile: ProfileCurve | None
     notes: list[str]
+    regions: list[Region] = field(default_factory=list)
 
     @property
     def seed(self) -> int | None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hepsearch_root.model.channel_choice import validation_channels
 from hepsearch_root.model.model import POI
 from hepsearch_root.model.spec import Array, Channel
 from hepsearch_root.model.workspace import Workspace
@@ -20,7 +21,8 @@ def yields(
 ) -> tuple[list[ChannelYields], ChannelYields | None]:
     """Every channel before the fit and at the point `fitted`, if there is one; and their sum, if they can be added."""
     model, (start, widths) = workspace.model, measured(workspace)
-    start[POI] = 1.0
+    if workspace.pois:
+        start[POI] = 1.0
     start = np.where(model.fixed, start, start.clip(model.lower, model.upper))
     channels = model.spec.channels
     groups = [(channel,) for channel in channels] + [channels] * _can_be_added(workspace)
@@ -32,7 +34,7 @@ def yields(
 
 def _can_be_added(workspace: Workspace) -> bool:
     first, *others = workspace.spec.channels
-    if workspace.blinded or not others or first.edges is None or first.bins == 1:
+    if workspace.blinded or validation_channels(workspace) or not others or first.edges is None or first.bins == 1:
         return False
     return all(x.label == first.label and x.edges is not None and np.array_equal(x.edges, first.edges) for x in others)
 

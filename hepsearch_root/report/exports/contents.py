@@ -33,8 +33,11 @@ class Stage(NamedTuple):
 
 
 def stages(channel: ChannelYields, model: ModelSummary) -> Iterator[Stage]:
-    yield Stage("prefit", "pre-fit", f"before the fit, with {model.poi} = 1", channel.pre_fit)
-    if channel.post_fit and model.blinded:
+    signal = f", with {model.poi} = 1" if model.pois else ", with any signal at a strength of 1"
+    yield Stage("prefit", "pre-fit", f"before the fit{signal}", channel.pre_fit)
+    if channel.post_fit and model.is_background_only:
+        yield Stage("fit_b", "post-fit", "after the background-only fit", channel.post_fit)
+    elif channel.post_fit and model.blinded:
         title = "after the background-only fit to the channels that are not blinded"
         yield Stage("fit_b", "post-fit", title, channel.post_fit)
     elif channel.post_fit:

@@ -7,6 +7,7 @@ from typing import Any
 from hepsearch_root.procedures.diagnostics.results import ChannelYields
 from hepsearch_root.procedures.outcome import ModelSummary
 from hepsearch_root.report.exports import contents
+from hepsearch_root.report.listings import regions
 from hepsearch_root.report.names import table_name
 from hepsearch_root.results import Table
 from hepsearch_root.results.exports import Bins, Column, DataTable
@@ -53,14 +54,18 @@ def of_search(result: Any) -> Iterator[DataTable]:
     for channel in found.yields:
         for stage in contents.stages(channel, model):
             yield _yields(channel, stage, "simulated data" if result.provenance.is_simulated else "observed data")
-    data = "the background-only Asimov data" if found.profile.expected else "the data"
-    ratio = Column("-2 ln(profile likelihood ratio)", found.profile.t)
-    tested = Column(model.poi, found.profile.mu, model.unit)
-    yield DataTable("profile", f"The profile likelihood of {data}.", [tested], [ratio])
+    if found.regions:
+        yield as_printed(regions.comparison(found, result.provenance.is_simulated))
+        yield as_printed(regions.by_sample(found, result.provenance.is_simulated))
+    if found.profile:
+        data = "the background-only Asimov data" if found.profile.expected else "the data"
+        ratio = Column("-2 ln(profile likelihood ratio)", found.profile.t)
+        tested = Column(model.poi, found.profile.mu, model.unit)
+        yield DataTable("profile", f"The profile likelihood of {data}.", [tested], [ratio])
     free = {name: x for name, x in result.fit.parameters.items() if not x.fixed}
     values = Column("best fit", [x.value for x in free.values()], errors={"HESSE": [x.error for x in free.values()]})
     description = "The parameters at the best fit. One at a bound has no error."
-    if model.blinded:
+    if model.blinded and not model.is_background_only:
         description += " Asimov data stand in for the blinded channels."
     yield DataTable("parameters", description, [Column("parameter", list(free))], [values])
 

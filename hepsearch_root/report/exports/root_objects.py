@@ -13,6 +13,7 @@ from hepsearch_root.frequentist.cls import BANDS
 from hepsearch_root.procedures.diagnostics.results import ChannelYields, Yield
 from hepsearch_root.procedures.search_results import Bands
 from hepsearch_root.report.exports import contents
+from hepsearch_root.report.listings import regions
 from hepsearch_root.results import Cell, Table
 from hepsearch_root.results.exports import BinAxis, Binned, Branches, Graph, RootObject
 
@@ -71,9 +72,14 @@ def of_search(result: Any, mh: float | None) -> Placed:
     if (curves := getattr(result, "curves", None)) and (power := curves.power):
         yield "power", Graph("Probability of a discovery", poi, "power", power.mu, power.power)
     if found := getattr(result, "diagnostics", None):
-        title = "Profile likelihood" + " of the background-only Asimov data" * found.profile.expected
-        yield "profile", Graph(title, poi, "-2 ln(likelihood ratio)", found.profile.mu, found.profile.t)
-        yield from _parameters(result.fit, bool(result.model.blinded))
+        if curve_of_fit := found.profile:
+            title = "Profile likelihood"
+            if curve_of_fit.expected:
+                title += " of the background-only Asimov data"
+            yield "profile", Graph(title, poi, "-2 ln(likelihood ratio)", curve_of_fit.mu, curve_of_fit.t)
+        if found.regions:
+            yield "regions", tree_of(regions.comparison(found, result.provenance.is_simulated))
+        yield from _parameters(result.fit, bool(result.model.blinded) and not result.model.is_background_only)
         taken: set[str] = set()
         for channel in found.yields:
             yield from _shapes(channel, free_name(channel.name, taken), result)

@@ -7,6 +7,7 @@ from hepsearch_root.procedures.outcome import Outcome
 from hepsearch_root.report.kind import Kind
 
 KINDS = (
+    "background_fit",
     "bayes",
     "bayes_limit",
     "belt",

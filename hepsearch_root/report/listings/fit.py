@@ -6,6 +6,7 @@ from hepsearch_root.fitting.best_fit import Fit
 from hepsearch_root.procedures.diagnostics.results import ChannelYields, Diagnostics, Impacts
 from hepsearch_root.procedures.outcome import ModelSummary
 from hepsearch_root.procedures.search_results import FitResult, SearchResult
+from hepsearch_root.report.listings import regions
 from hepsearch_root.report.words.phrases import dataset_of
 from hepsearch_root.results import Cell, Table
 
@@ -19,6 +20,8 @@ def printed(result: FitResult | SearchResult) -> Iterator[Table]:
     yield best_fit(result.fit, _notable(result.model, found))
     if found and found.impacts and found.impacts.ranking:
         yield breakdown(found.impacts, result.model.poi)
+    if found and found.regions:
+        yield from regions.printed(found, result.provenance.is_simulated)
     if found:
         yield _checks(found)
 
@@ -27,6 +30,8 @@ def details(result: FitResult | SearchResult) -> Iterator[Table]:
     """The yields, and every parameter with its pull and impact."""
     if (found := result.diagnostics) is None:
         return
+    if found.regions:
+        yield regions.by_sample(found, result.provenance.is_simulated)
     for channel in found.yields:
         yield _yields(channel, "simulated data" if result.provenance.is_simulated else "data")
     yield best_fit(result.fit)

@@ -6,7 +6,7 @@ from hepsearch_root.report.plot.comparison import confidence_sets, p_values, sel
 from hepsearch_root.report.plot.parameters import correlations, impacts, profile, pulls, uncertainties
 from hepsearch_root.report.plot.scan import channel_posteriors, exclusion, limits, local_p, spectrum
 from hepsearch_root.report.plot.search import cls, discovery_statistic, intervals, limit_statistic, power
-from hepsearch_root.report.plot.yields import post_fit, pre_fit
+from hepsearch_root.report.plot.yields import post_fit, pre_fit, regions
 
 __all__ = [
     "bayes_factor",
@@ -33,6 +33,7 @@ __all__ = [
     "pre_fit",
     "profile",
     "pulls",
+    "regions",
     "selections",
     "size",
     "spectrum",

@@ -8,6 +8,7 @@ from hepsearch_root.procedures.diagnostics.results import Diagnostics, GoodnessO
 from hepsearch_root.procedures.method import Method
 from hepsearch_root.procedures.outcome import ModelSummary
 from hepsearch_root.report.words import phrases as say
+from hepsearch_root.report.words import regions
 
 SLIGHT = 2.0
 """An excess of fewer standard deviations is not called one."""
@@ -130,6 +131,8 @@ def checks(found: Diagnostics, poi: str) -> list[str]:
         )
     if (goodness := found.goodness_of_fit) and goodness.p is not None and not goodness.rejected:
         sentences.append(f"The goodness of fit, against the saturated model, is p = {say.probability(goodness.p)}.")
+    if validated := regions.validation(found):
+        sentences.append(validated)
     return sentences
 
 

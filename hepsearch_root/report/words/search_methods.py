@@ -8,6 +8,7 @@ from hepsearch_root.procedures.diagnostics.results import Diagnostics
 from hepsearch_root.procedures.method import Method
 from hepsearch_root.procedures.outcome import ModelSummary, Provenance
 from hepsearch_root.report.words import phrases as say
+from hepsearch_root.report.words import regions
 from hepsearch_root.report.words.search import quantity
 
 COWAN = "Cowan, Cranmer, Gross and Vitells (2011)"
@@ -117,9 +118,17 @@ def estimation(found: Diagnostics, minimizer: str, poi: str) -> list[str]:
     if (impacts := found.impacts) and impacts.ranking:
         source = "refits" if any(each.refitted for each in impacts.ranking) else "the covariance matrix"
         sentences.append(f"Impacts{say.dataset_of(impacts, poi)} are from {source}.")
-    if (goodness := found.goodness_of_fit) and goodness.p is not None:
-        law = f"a chi-square law with {say.counted(goodness.dof, 'degree')} of freedom"
-        if goodness.toys:
-            law = f"{goodness.toys:,} pseudo-experiments, since the counts are too low for the chi-square law"
-        sentences.append(f"The goodness of fit is the likelihood ratio to the saturated model, calibrated by {law}.")
+    if calibrated := goodness(found):
+        sentences.append(calibrated)
+    if found.regions:
+        sentences += regions.method(found)
     return sentences
+
+
+def goodness(found: Diagnostics) -> str | None:
+    if (fit := found.goodness_of_fit) is None or fit.p is None:
+        return None
+    law = f"a chi-square law with {say.counted(fit.dof, 'degree')} of freedom"
+    if fit.toys:
+        law = f"{fit.toys:,} pseudo-experiments, since the counts are too low for the chi-square law"
+    return f"The goodness of fit is the likelihood ratio to the saturated model, calibrated by {law}."
