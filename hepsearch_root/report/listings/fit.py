@@ -48,7 +48,7 @@ def best_fit(fit: Fit, notable: Sequence[str] | None = None) -> Table:
     free = {name: parameter for name, parameter in fit.parameters.items() if not parameter.fixed}
     names = list(free)
     if notable is not None:
-        first = [name for name in names if free[name].minos or name == names[0]]
+        first = [name for name in names if free[name].minos or name == next(iter(fit.parameters))]
         names = first + [name for name in notable if name in free and name not in first][:PRINTED_PARAMETERS]
     rows: list[tuple[Cell, ...]] = []
     for name in names:
