@@ -21,6 +21,7 @@ from hepsearch_root.report.plot import style
 from hepsearch_root.report.words.phrases import number, unit_of_axis
 
 MOST_VECTOR_BINS = 500
+MOST_NAMED_REGIONS = 70
 HATCH: dict[str, Any] = {"facecolor": "none", "edgecolor": "0.3", "hatch": "////", "linewidth": 0}
 WHITE = {"facecolor": "white", "edgecolor": "none", "pad": 1.5}
 
@@ -73,7 +74,11 @@ def regions(result: Any, ax: Axes | None = None) -> Figure:
     pairs = sorted(zip(channels, result.diagnostics.regions, strict=True), key=lambda x: list(USES).index(x[1].use))
     found: list[Region] = [region for _, region in pairs]
     spectrum = _one_bin_each([channel for channel, _ in pairs], "post_fit")
-    ax, panel = _stacked(ax, channels, spectrum)
+    is_crowded = style.MOST_LABELS < len(found) <= MOST_NAMED_REGIONS
+    ax, panel = _stacked(style.axes(ax, 6.0, fitted=True) if is_crowded else ax, channels, spectrum)
+    if is_crowded:
+        names = [style.name_text(region.name, 24) for region in found]
+        panel.set_xticks(range(len(found)), names, rotation=90, fontsize="xx-small")
     significances = style.numbers(region.significance for region in found)
     colours = [style.RED if z > 0 else style.BLUE for z in significances]
     panel.bar(np.arange(len(found)), np.nan_to_num(significances), width=0.7, color=colours)
@@ -81,12 +86,12 @@ def regions(result: Any, ax: Axes | None = None) -> Figure:
     reach = max(2.5, 1.2 * np.abs(np.nan_to_num(significances)).max())
     panel.set_ylim(-reach, reach)
     panel.yaxis.set_major_locator(MaxNLocator(4, integer=True, symmetric=True))
-    panel.set_ylabel("Significance", loc="center")
     uses = [region.use for region in found]
     for place in range(1, len(found)):
         for each in (ax, panel) if uses[place] != uses[place - 1] else ():
             each.axvline(place - 0.5, ymax=0.8 if each is ax else 1.0, color="black", linewidth=0.7, linestyle="--")
     style.label(panel, " | ".join(USES[use] for use in dict.fromkeys(uses)).capitalize())
+    panel.set_ylabel("Significance", loc="center")
     return style.label(ax, y="Events", title=f"All regions: {_fit_in_words(result)}")
 
 
