@@ -18,6 +18,7 @@ from timing import LIKELIHOODS, warm_seconds
 
 import hepsearch_root as hs
 from hepsearch_root.model import spec as s
+from hepsearch_root.model.functions import Family, Spectrum
 from hepsearch_root.model.smooth import smooth_sample
 
 H4L = Path(hs.__file__).parent / "examples" / "h4l" / "analysis.yml"
@@ -82,9 +83,10 @@ def null(workers: int | None, experiments: int = 500) -> None:
     options = {"masses": "110:150:4", "resolution": 3, "engine": "asymptotic", "limits": False, "bayes": "none"}
     for seed in range(experiments):
         counts = rng.poisson(means)
-        continuum = smooth_sample("continuum", edges, counts, degree=2)
-        samples = s.Sample("signal", np.ones(30), [s.NormFactor("mu")]), continuum
-        model = hs.Workspace(s.ModelSpec([s.Channel("mass", samples, edges)]), {"mass": counts})
+        continuum = smooth_sample("continuum", Spectrum(edges, counts), [Family(degree=2)])
+        samples = s.Sample("signal", np.ones(30), [s.NormFactor("mu")]), continuum.sample
+        spec = s.ModelSpec([s.Channel("mass", samples, edges)], parameters=continuum.parameters)
+        model = hs.Workspace(spec, {"mass": counts})
         found = hs.scan(model, global_toys=500, seed=seed, workers=workers, **options).discovery
         p.append((found.p, found.local_p))
     for name, values in zip(("global", "smallest local"), np.transpose(p), strict=True):

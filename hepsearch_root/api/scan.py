@@ -79,8 +79,8 @@ def _check_kind(options: ScanOptions) -> None:
         for name in given(group, options):
             if needed not in given(KindOfScan, options):
                 raise InputError(f"the {name} option needs the {needed} option too")
-    if options["masses"] is not None and options["resolution"] is None:
-        raise InputError("the masses option needs the resolution option too")
+    for name in given(PeakShape, options) if options["resolution"] is None else ():
+        raise InputError(f"the {name} option needs the resolution option too")
     if len(given(KindOfScan, options)) > 1:
         raise InputError("give only one of masses, window and control: each belongs to another kind of scan")
 
@@ -98,14 +98,12 @@ def _no_signal_prior(options: ScanOptions) -> float:
 
 
 def _plan(source: Any, options: ScanOptions, executor: "Executor") -> "Plan":
-    from hepsearch_root.api.scan_sources import Reader, plan_of_peaks, plan_of_source, plan_of_windows
+    from hepsearch_root.api.scan_sources import Reader, plan_of_masses, plan_of_source, plan_of_windows
     from hepsearch_root.procedures.scan.windows import Windows
 
     reader = Reader(list(source) if isinstance(source, Iterator) else source, options, executor)
-    masses = options["masses"]
-    resolution = options["resolution"]
-    if masses is not None and resolution is not None:
-        return plan_of_peaks(reader, masses, resolution, options["shares"], options["peak"], options["tail"])
+    if options["masses"] is not None:
+        return plan_of_masses(reader, options["masses"], options)
     window = options["window"]
     if window is not None:
         windows = Windows(window, options["sideband"] or window, options["step"] or 1)

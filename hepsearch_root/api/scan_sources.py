@@ -24,6 +24,7 @@ from hepsearch_root.model.peaks import Peak, Width
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.options.declaration import given
 from hepsearch_root.options.edits import ModelEdits
+from hepsearch_root.options.scan import PeakShape
 from hepsearch_root.options.sources import FileOptions, Reading
 from hepsearch_root.procedures.scan import kinds
 from hepsearch_root.procedures.scan.plan import Plan, Point, check_size
@@ -31,6 +32,9 @@ from hepsearch_root.procedures.scan.windows import Windows, over_windows
 
 if TYPE_CHECKING:
     from hepsearch_root.io.analysis import Analysis
+
+MASS_PARAMETERS = ("mass", "MH")
+"""The names by which a model's own signal is moved. The second is Combine's."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +76,19 @@ class Reader:
 
         applicable(self.reading, "an analysis file", "templates")
         found = read_hypotheses(self.source, self.executor, choice=channel_choice(self.options), **self.reading)
+        name = self._analysis.name or (Path(self.source).stem if self._suffix else "")
+        return self._over_hypotheses(name, [Point(x.name, x.workspace, x.position) for x in found])
+
+    def between_masses(self, masses: Sequence[float]) -> Plan | None:
+        """The plan at these masses, if the source holds alternative signals to interpolate between."""
+        if self._analysis is None or "signal" in self.reading or self.signals < 2:
+            return None
+        from hepsearch_root.io.analysis import read_between_masses
+
+        applicable(self.reading, "an analysis file", "templates")
+        found = read_between_masses(
+            self.source, masses, self.executor, choice=channel_choice(self.options), **self.reading
+        )
         name = self._analysis.name or (Path(self.source).stem if self._suffix else "")
         return self._over_hypotheses(name, [Point(x.name, x.workspace, x.position) for x in found])
 
@@ -196,18 +213,29 @@ def plan_of_windows(reader: Reader, windows: Windows, channel: str | None) -> Pl
     return over_windows(reader.table() or reader.background, windows, channel)
 
 
-def plan_of_peaks(
-    reader: Reader,
-    masses: str | Iterable[float],
-    resolution: Width | Mapping[str, Width],
-    shares: Mapping[str, float] | None,
-    shape: str,
-    tail: Sequence[float] | None,
-) -> Plan:
-    """By default, channels share a peak as they share the model's own signal."""
+def plan_of_masses(reader: Reader, masses: str | Iterable[float], options: PeakShape) -> Plan:
+    """A peak of the given resolution, or else the source's own signal at each mass."""
     grid = _masses(masses)
     if reader.table():
         raise InputError("a table has no bin edges, so a peak cannot be placed in it: scan it with a window")
+    if (resolution := options["resolution"]) is not None:
+        return _plan_of_peaks(reader, grid, resolution, options)
+    if (plan := reader.between_masses(grid)) is not None:
+        return plan
+    for name in MASS_PARAMETERS if reader.signals else ():
+        if name in reader.model.spec.by_name:
+            return kinds.over_own_mass(reader.model, name, grid)
+    raise InputError(
+        "the masses option needs the resolution option too, unless the signal depends on a parameter called "
+        f"{' or '.join(MASS_PARAMETERS)}, or is simulated at several masses"
+    )
+
+
+def _plan_of_peaks(
+    reader: Reader, grid: Sequence[float], resolution: Width | Mapping[str, Width], options: PeakShape
+) -> Plan:
+    """By default, channels share a peak as they share the model's own signal."""
+    shares = options["shares"]
     several = shares is None and len(reader.regions(control=False)) > 1
     if several and reader.signals != 1 and "signal" not in reader.reading:
         names = ", ".join(reader.regions(control=False))
@@ -218,7 +246,16 @@ def plan_of_peaks(
         shares = {name: float(yields.sum()) for name, yields in signal.items() if name not in control}
     elif shares is None:
         shares = dict.fromkeys(reader.regions(control=False), 1.0)
-    return kinds.over_masses(model, Peak(resolution, shares, shape, tail), grid)
+    uncertainties = {name: _relative(name, size) for name, size in (options["peak_uncertainty"] or {}).items()}
+    return kinds.over_masses(model, Peak(resolution, shares, options["peak"], options["tail"], uncertainties), grid)
+
+
+def _relative(name: str, size: float | str) -> float:
+    text = str(size).strip()
+    try:
+        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        raise InputError(f"the peak's {name} uncertainty must be a share, such as 0.05 or 5%, not '{size}'") from None
 
 
 def _masses(masses: str | Iterable[float]) -> list[float]:

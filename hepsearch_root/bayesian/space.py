@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
-from hepsearch_root.errors import InputError, suggest
+from hepsearch_root.errors import InputError, NotApplicableError, suggest
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.description import Parameter
@@ -54,6 +54,11 @@ class Space:
     """
 
     def __init__(self, model: Model, data: Data, anchor: Array, background_prior: str) -> None:
+        if model.envelope.has_choices:
+            raise NotApplicableError(
+                "an envelope of background functions has no Bayesian result, since their free parameters have no "
+                f"proper priors. Choose one function, as with --fix {model.names[model.envelope.positions[0]]}=0."
+            )
         self.model, self.data, self.anchor = model, data, anchor
         widths = np.array([0.0 if i == POI or model.fixed[i] else self._width(i) for i in range(len(anchor))])
         self.moving = moving = np.flatnonzero(widths)

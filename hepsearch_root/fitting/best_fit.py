@@ -92,13 +92,14 @@ def best_fit(profile: Profile, minos_for: Sequence[str] = ()) -> Fit:
         profile.improve(fit.point)
         fit = _polish(profile, None)
     point, at_bound = profile.point(), at_bounds(model, profile.point())
-    intervals = {i: minos(model, profile.data, point, i, fit.errors[i]) for i in wanted if not model.fixed[i]}
+    held = model.fixed_at(point)
+    intervals = {i: minos(model, profile.data, point, i, fit.errors[i]) for i in wanted if not held[i]}
     intervals[POI] = None if model.fixed[POI] else _confirmed(profile, intervals[POI])
     failed = [model.names[i] for i, interval in intervals.items() if interval is None and not model.fixed[i]]
     parameters = {
         name: FittedParameter(value, None if math.isnan(error) else error, fixed, bound, intervals.get(i))
         for i, (name, value, error, fixed, bound) in enumerate(
-            zip(model.names, point.tolist(), fit.errors.tolist(), model.fixed.tolist(), at_bound.tolist(), strict=True)
+            zip(model.names, point.tolist(), fit.errors.tolist(), held.tolist(), at_bound.tolist(), strict=True)
         )
     }
     status, interval = "converged", intervals[POI]
@@ -143,7 +144,9 @@ def _confirmed(profile: Profile, interval: tuple[float, float] | None) -> tuple[
 
 def at_bounds(model: Model, point: Array) -> NDArray[np.bool_]:
     """Which floating parameters lie on one of their bounds."""
-    return ~model.fixed & ((point <= model.lower + 1e-9 * (np.arange(len(point)) != POI)) | (point >= model.upper))
+    return ~model.fixed_at(point) & (
+        (point <= model.lower + 1e-9 * (np.arange(len(point)) != POI)) | (point >= model.upper)
+    )
 
 
 def _polish(profile: Profile, mu: float | None) -> MinuitFit:

@@ -54,11 +54,33 @@ class Fitter:
             starts[:, parameter] = value
         if len(data) != rows:
             data = Data(np.repeat(data.values, rows, axis=0), data.bins)
+        in_lanes = rows > 1 if in_lanes is None else in_lanes
+        if self.model.envelope.has_choices:
+            return self._lowest_of_envelope(data, starts, fixed, in_lanes)
+        return self._minimise(data, starts, fixed, in_lanes)
+
+    def _lowest_of_envelope(self, data: Data, starts: Array, fixed: NDArray[np.bool_], in_lanes: bool) -> Minima:
+        """Fit with each choice of functions, and keep the lowest minimum of each dataset."""
+        envelope = self.model.envelope
+        fits = []
+        for values, idle in zip(envelope.values, envelope.idle, strict=True):
+            chosen = starts.copy()
+            chosen[:, envelope.positions] = values
+            fits.append(self._minimise(data, chosen, fixed | idle, in_lanes))
+        nll = np.array([fit.nll for fit in fits])
+        lowest = (nll.argmin(axis=0), np.arange(len(data)))
+        points = np.array([fit.points for fit in fits])
+        statuses = np.array([fit.status for fit in fits])
+        return Minima(points[lowest], nll[lowest], statuses[lowest])
+
+    def _minimise(self, data: Data, starts: Array, fixed: NDArray[np.bool_], in_lanes: bool) -> Minima:
+        rows = len(data)
         if self.minimizer == "migrad":
             found = Minima(starts.copy(), np.full(rows, np.inf), np.full(rows, Status.FAILED, np.int32))
             success = Status.CONVERGED
         else:
-            found = self._newton(data, starts, fixed, rows > 1 if in_lanes is None else in_lanes)
+            found = self._newton(data, starts, fixed, in_lanes)
+            found.nll[:] += self.model.envelope.penalty(starts)
             success = Status.RESCUED
         for row in np.flatnonzero(found.status == Status.FAILED).tolist():
             candidates = np.vstack([found.points[row], starts[row], np.where(fixed, starts[row], self._other_starts)])

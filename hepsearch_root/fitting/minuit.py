@@ -94,6 +94,7 @@ class _Problem:
 
 def migrad(model: Model, data: Data, start: Array, fixed: NDArray[np.bool_]) -> MinuitFit:
     """Minimise one dataset's NLL with MIGRAD, using the analytic gradient and Hessian, and then run HESSE."""
+    fixed = fixed | model.envelope.idle_at(start)
     profiled = ~fixed & (model.own_bin >= 0) & ((~fixed).sum() > DENSE_LIMIT)
     outer, inner = np.flatnonzero(~fixed & ~profiled), np.flatnonzero(profiled)
     problem, errors = _Problem(model, data, start, outer, inner), np.full(len(start), np.nan)
@@ -121,7 +122,7 @@ def migrad(model: Model, data: Data, start: Array, fixed: NDArray[np.bool_]) -> 
 
 def minos(model: Model, data: Data, minimum: Array, parameter: int, error: float) -> tuple[float, float] | None:
     """Where a parameter's profile NLL rises by 1/2, or meets a bound. `error` is a guess, or NaN."""
-    others = ~model.fixed
+    others = ~model.fixed_at(minimum)
     others[parameter] = False
     problem = _Problem(model, data, minimum, np.array([parameter]), np.flatnonzero(others))
     problem.scale[0] = error = error if error > 0 else problem.scale[0]

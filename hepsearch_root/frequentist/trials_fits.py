@@ -61,7 +61,9 @@ class ToyFitter:
                 if len(own := np.flatnonzero(~(loan.holds(points, gradient, common_gradient) & np.isfinite(null)))):
                     null[own], gradient[own] = model.nll_and_gradient(fit(own, trial.null, 0.0).points, data[own])
             # A signal that is not linear in mu has no slope at 0, and is always fitted.
-            if len(rising := np.flatnonzero(~((gradient[:, POI] > 0) & np.isfinite(null)))):
+            # In an envelope, a deficit over one function may be an excess over another.
+            is_deficit = (gradient[:, POI] > 0) & np.isfinite(null) & (not model.envelope.has_choices)
+            if len(rising := np.flatnonzero(~is_deficit)):
                 best = fit(rising, np.append(trial.scale, trial.null[1:]), None).nll
                 values[rising, index] = np.where(np.isfinite(best), 2 * (null[rising] - best).clip(0), np.inf)
         statuses = np.concatenate(made)
@@ -83,6 +85,8 @@ class _Loan:
         self.floating = ~self.model.fixed & (np.arange(len(self.null)) != POI)
         sources = np.array([free.get(_identity(p), -1) for p in self.model.parameters])
         self.borrowed = self.floating & (sources >= 0)
+        discrete = self.model.envelope.positions
+        self.borrowed[discrete] = sources[discrete] >= 0
         self.sources = sources[self.borrowed]
         self.columns = np.flatnonzero((self.floating & ~self.borrowed)[self.model.constrained])
         self.measured = self.model.constrained[self.columns]

@@ -31,7 +31,7 @@ class _Contents:
     """The fields of a `Workspace`."""
 
     spec: Description
-    observed: dict[str, list[float] | None]
+    observed: dict[str, list[float | None] | None]
     auxiliary: dict[str, float]
     name: str
     inputs: tuple[InputFile, ...]

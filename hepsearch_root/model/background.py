@@ -5,8 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from hepsearch_root.errors import ModelError, suggest
+from hepsearch_root.model import description as d
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.description import Effect
+from hepsearch_root.model.peak_terms import spurious_parameter, spurious_sample, systematic
 from hepsearch_root.model.workspace import InputFile, Range, Workspace
 
 
@@ -27,13 +29,20 @@ class Background:
 
     channels: tuple[s.Channel, ...]
     observed: Mapping[str, s.Array | None]
-    parameters: tuple[s.Parameter, ...] = ()
+    parameters: tuple[s.Parameter | d.Parameter, ...] = ()
     pois: tuple[str, ...] = ("mu",)
     name: str = ""
     inputs: tuple[InputFile, ...] = ()
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     poi_ranges: Mapping[str, Range] = field(default_factory=dict)
+    spurious: Mapping[str, float] = field(default_factory=dict)
+    """By channel, the events of spurious signal that come with any signal, at one standard deviation."""
+
+    def nominal_values(self, strength: float) -> dict[str, float]:
+        """Values for `nominal_yields`: the parameters of interest at `strength`, and all others where they start."""
+        values = {each.name: 1.0 if each.value is None else each.value for each in self.parameters}
+        return values | dict.fromkeys(self.pois, strength)
 
     def with_signal(self, signal: Mapping[str, Sequence[s.Sample]], unit: str = "") -> Workspace:
         """The model with these samples added, by channel.
@@ -45,7 +54,9 @@ class Background:
             raise ModelError(f"there is a signal for '{name}', which is not a channel. {suggest(name, names)}")
         channels = []
         for channel in self.channels:
-            added = map(self._as_signal, signal.get(channel.name, ()))
+            added = [self._as_signal(sample) for sample in signal.get(channel.name, ())]
+            if added and (events := self.spurious.get(channel.name)):
+                added.append(spurious_sample(channel.name, added, events, self.nominal_values(1.0)))
             channels.append(replace(channel, samples=(*added, *channel.samples)))
         return self._workspace(channels, self.pois[:1], unit)
 
@@ -56,7 +67,8 @@ class Background:
     def _workspace(self, channels: Sequence[s.Channel], tested: tuple[str, ...], unit: str) -> Workspace:
         used = {name for channel in channels for x in channel.samples for m in x.modifiers for name in _names(m)}
         pois = tuple(name for name in self.pois if name in used or name in tested)
-        spec = s.ModelSpec(tuple(channels), pois, tuple(p for p in self.parameters if p.name in used))
+        parameters = (*self.parameters, *(systematic(spurious_parameter(name)) for name in self.spurious))
+        spec = s.ModelSpec(tuple(channels), pois, tuple(p for p in parameters if p.name in used))
         return Workspace(
             spec,
             self.observed,

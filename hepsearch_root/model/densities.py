@@ -5,8 +5,8 @@ compiler's traced parameters, it records the kernels' tape. The parametrisations
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,13 +28,14 @@ FAR = 1e100
 NO_TAIL = 40.0
 """So many standard deviations from its mean, a Gaussian is less than the smallest double."""
 
-FEWEST_PANELS = 64
-MOST_PANELS = 4096
-NODES = 4
-"""A formula is integrated with this many nodes on each panel. No panel is wider than the range over their number."""
+RULES = ((32, 2), (32, 3), *((2**k, 4) for k in range(5, 13)))
+"""The Gauss-Legendre rules for a formula: into how many panels the range is cut at least, and the nodes on each."""
 
-QUADRATURE_GOAL = 1e-8
-"""Panels are halved until each bin has this relative error. A kink or a step may stop short of it."""
+FINEST_RULE = (4096, 8)
+ARGUS_RULE = (64, 8)
+
+QUADRATURE_GOAL = 1e-7
+"""The first rule is taken that gives each bin this relative error. A kink or a step may stop short of it."""
 
 QUADRATURE_LIMIT = 1e-4
 """A formula is refused if, with the most panels, a bin is still wrong by this share of the whole."""
@@ -53,6 +54,9 @@ class Shape:
     - "formula" has one formula of `OBSERVABLE`.
     - "sum" has the fractions of its `parts`, each of which is normalised over the range. With one fraction fewer than
       parts, the last part takes the rest. With as many, they are scaled to a total of 1.
+    - "choice" is the one of its `parts` that its argument counts, from 0: a discrete parameter (see `envelope`).
+
+    `quoted` names the values that describe it in a table of results, if those are not its arguments.
 
     Examples
     --------
@@ -65,6 +69,7 @@ class Shape:
     arguments: tuple[Value, ...] = ()
     parts: tuple["Shape", ...] = ()
     edges: tuple[float, ...] = ()
+    quoted: tuple[tuple[str, Value], ...] = field(default=(), metadata={"likelihood": False})
 
     def __post_init__(self) -> None:
         arguments = tuple(x if isinstance(x, str | Operation) else float(x) for x in self.arguments)
@@ -74,8 +79,19 @@ class Shape:
     @property
     def parameters(self) -> tuple[str, ...]:
         """The parameters that it depends on, in the order of their first use."""
+        return self.acting({})
+
+    def acting(self, chosen: Mapping[str, int]) -> tuple[str, ...]:
+        """The parameters that it depends on when these discrete parameters have these values."""
         own = [name for argument in self.arguments for name in parameters_in(argument)]
-        return tuple(dict.fromkeys(own + [name for part in self.parts for name in part.parameters]))
+        parts = [self.parts[chosen[own[0]]]] if self.kind == "choice" and own and own[0] in chosen else self.parts
+        return tuple(dict.fromkeys(own + [name for part in parts for name in part.acting(chosen)]))
+
+    def walk(self) -> Iterator["Shape"]:
+        """The shape, and all shapes within it."""
+        yield self
+        for part in self.parts:
+            yield from part.walk()
 
     @property
     def is_peak(self) -> bool:
@@ -84,8 +100,12 @@ class Shape:
 
     def substituted(self, replacements: Mapping[str, Value]) -> "Shape":
         """The shape with these parameters replaced, by other names, numbers or formulas."""
-        arguments = tuple(substitute(argument, replacements) for argument in self.arguments)
-        return Shape(self.kind, arguments, tuple(part.substituted(replacements) for part in self.parts), self.edges)
+        return replace(
+            self,
+            arguments=tuple(substitute(argument, replacements) for argument in self.arguments),
+            parts=tuple(part.substituted(replacements) for part in self.parts),
+            quoted=tuple((name, substitute(value, replacements)) for name, value in self.quoted),
+        )
 
 
 def bin_shares(
@@ -114,10 +134,12 @@ def bin_shares(
 def _normalised(shape: Shape, edges: Array, parameters: Mapping[str, Any], start: Mapping[str, float]) -> Any:
     """The shares of bins that fill the whole range."""
     if shape.kind == "formula":
-        panels = _panels_needed(shape.arguments[0], edges, start)
-        integrals = _formula(shape.arguments[0], edges, parameters, panels)
+        rule = _rule_needed(shape.arguments[0], edges, start)
+        integrals = _formula(shape.arguments[0], edges, parameters, *rule)
         return integrals / integrals.sum()
     arguments = [evaluate(argument, parameters) for argument in shape.arguments]
+    if shape.kind == "choice":
+        return _choice(arguments[0], shape.parts, lambda part: _normalised(part, edges, parameters, start))
     if shape.kind == "sum":
         integrals = _sum([_normalised(part, edges, parameters, start) for part in shape.parts], arguments)
     elif shape.kind == "histogram":
@@ -244,6 +266,11 @@ def _exponential(edges: Array, slope: Any) -> Any:
     return np.exp(slope * (edges[:-1] - middle)) * (widths * _exprel(slope * widths))[which]
 
 
+def _power(edges: Array, exponent: Any) -> Any:
+    """x^exponent, which is an exponential in ln x."""
+    return _exponential(np.log(edges), exponent + 1.0)
+
+
 def _combination(coefficients: Sequence[Any], columns: Any) -> Any:
     terms = [coefficient * column for coefficient, column in zip(coefficients, columns, strict=True)]
     return _nonnegative(sum(terms[1:], terms[0]))
@@ -274,10 +301,10 @@ def _bernstein(edges: Array, *coefficients: Any) -> Any:
 
 def _argus(edges: Array, end: Any, slope: Any, power: Any) -> Any:
     """x u^power exp(slope u), with u = 1 - (x / end)^2. In t = u^(1/4), the end point is smooth enough for a rule."""
-    fine, first = _panels(edges, FEWEST_PANELS)
+    fine, first = _panels(edges, ARGUS_RULE[0])
     t = np.maximum(1.0 - (fine.clip(0) / end) ** 2, 0.0) ** 0.25
     lengths = -_differences(t)
-    nodes, weights = gauss_legendre([0, 1], 2 * NODES)
+    nodes, weights = gauss_legendre([0, 1], ARGUS_RULE[1])
     points = t[1:, None] + lengths[:, None] * nodes
     values = points ** (4.0 * power + 3.0) * np.exp(slope * (points**2) ** 2)
     return np.add.reduceat((values * weights).sum(axis=1) * lengths, first)
@@ -297,6 +324,15 @@ def _sum(parts: Sequence[Any], fractions: Sequence[Any]) -> Any:
     return _combination([*fractions, *rest], parts)
 
 
+def _choice(index: Any, parts: Sequence[Shape], shares_of: Callable[[Shape], Any]) -> Any:
+    if not hasattr(index, "tape"):
+        return shares_of(parts[int(index)])
+    shares = shares_of(parts[0])
+    for number, part in enumerate(parts[1:], start=1):
+        shares = np.where(index == number, shares_of(part), shares)
+    return shares
+
+
 def _panels(edges: Array, count: int) -> tuple[Array, NDArray[np.intp]]:
     """Edges that split each bin evenly, into panels of at most 1 / `count` of the range; and each bin's first panel."""
     widths = np.diff(edges)
@@ -306,27 +342,25 @@ def _panels(edges: Array, count: int) -> tuple[Array, NDArray[np.intp]]:
     return np.append(np.repeat(edges[:-1], pieces) + within * np.repeat(widths / pieces, pieces), edges[-1]), first
 
 
-def _formula(formula: Value, edges: Array, parameters: Mapping[str, Any], panels: int, nodes: int = NODES) -> Any:
+def _formula(formula: Value, edges: Array, parameters: Mapping[str, Any], panels: int, nodes: int) -> Any:
     fine, first = _panels(edges, panels)
     points, weights = gauss_legendre(fine, nodes)
     in_panels = (evaluate(formula, parameters, points) * weights).sum(axis=1)
     return np.add.reduceat(_nonnegative(in_panels), first)
 
 
-def _panels_needed(formula: Value, edges: Array, start: Mapping[str, float]) -> int:
-    """The fewest panels that integrate the formula well. They are even, so a narrow peak is free to move."""
-    exact = _formula(formula, edges, start, MOST_PANELS, 2 * NODES)
-    panels = FEWEST_PANELS
-    while np.isfinite(exact).all():
-        errors = abs(_formula(formula, edges, start, panels) - exact)
+def _rule_needed(formula: Value, edges: Array, start: Mapping[str, float]) -> tuple[int, int]:
+    """The cheapest rule that integrates the formula well. Its panels are even, so a narrow peak is free to move."""
+    exact = _formula(formula, edges, start, *FINEST_RULE)
+    if not np.isfinite(exact).all():  # the rule that found it undefined must be the one to say so
+        return FINEST_RULE
+    for rule in RULES:
+        errors = abs(_formula(formula, edges, start, *rule) - exact)
         if (errors <= QUADRATURE_GOAL * (exact + QUADRATURE_LIMIT * exact.sum())).all():
-            break
-        if panels == MOST_PANELS:
-            if errors.max() > QUADRATURE_LIMIT * exact.sum():
-                raise ModelError(f"the density's formula varies too fast to be integrated on {panels} panels")
-            break
-        panels *= 2
-    return panels
+            return rule
+    if errors.max() > QUADRATURE_LIMIT * exact.sum():
+        raise ModelError(f"the density's formula varies too fast to be integrated on {rule[0]} panels")
+    return rule
 
 
 class Kind(NamedTuple):
@@ -351,6 +385,7 @@ KINDS: dict[str, Kind] = {
     "landau": Kind(("location", "scale"), _landau, is_peak=True),
     "lognormal": Kind(("median", "k"), _lognormal, is_peak=True),
     "exponential": Kind(("slope",), _exponential),
+    "power": Kind(("exponent",), _power),
     "argus": Kind(("end", "slope", "power"), _argus),
     "polynomial": Kind(None, _polynomial),
     "chebychev": Kind(None, _chebychev),
@@ -358,6 +393,7 @@ KINDS: dict[str, Kind] = {
     "histogram": Kind(None, _histogram, is_peak=True),
     "formula": Kind(("formula",), _formula),
     "sum": Kind(None, _sum),
+    "choice": Kind(("index",), _choice),
 }
 
 
@@ -373,9 +409,9 @@ def _check(shape: Shape) -> None:
         raise ModelError(f"{where} needs at least one argument")
     if shape.kind != "formula" and any(getattr(x, "uses_observable", False) for x in shape.arguments):
         raise ModelError(f"{where}: its arguments cannot depend on the observable")
-    if bool(shape.parts) != (shape.kind == "sum") or bool(shape.edges) != (shape.kind == "histogram"):
-        raise ModelError(f"{where}: a sum needs parts, a histogram needs edges, and no other shape takes either")
-    if shape.parts and len(shape.parts) - given not in (0, 1):
+    if bool(shape.parts) != (shape.kind in ("sum", "choice")) or bool(shape.edges) != (shape.kind == "histogram"):
+        raise ModelError(f"{where}: only a sum or a choice has parts, and only a histogram has edges")
+    if shape.kind == "sum" and len(shape.parts) - given not in (0, 1):
         raise ModelError(f"{where} has {len(shape.parts)} parts, so it needs as many fractions or one fewer: {given}")
     if shape.edges and (len(shape.edges) != given + 1 or not (np.diff(shape.edges) > 0).all()):
         raise ModelError(f"{where}: its {given} bins need {given + 1} rising edges")

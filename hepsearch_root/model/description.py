@@ -83,6 +83,8 @@ class Parameter:
 
     `nominal` is the value at which it changes nothing. Its auxiliary measurement is the one expected there, unless the
     workspace gives another. `kind` and `groups` sort it in tables, and `kind` chooses its default prior.
+
+    With `penalties` it is discrete: it takes the values 0, 1, ..., each of which adds its penalty to the NLL.
     """
 
     name: str
@@ -93,6 +95,7 @@ class Parameter:
     nominal: float = 0.0
     kind: Kind = field(default="other", metadata=FOR_READERS)
     groups: tuple[str, ...] = field(default=(), metadata=FOR_READERS)
+    penalties: tuple[float, ...] = ()
 
     @property
     def family(self) -> str:

@@ -31,13 +31,17 @@ def listed(names: Iterable[str]) -> str:
     return f"{shown} and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else shown
 
 
-def with_channels(workspace: Workspace, channels: Sequence[d.Channel[d.Effect]]) -> Workspace:
+def with_channels(
+    workspace: Workspace, channels: Sequence[d.Channel[d.Effect]], added: Sequence[d.Parameter] = ()
+) -> Workspace:
     """These channels in place of the workspace's own of the same names; the others go.
 
-    Every parameter that still acts keeps its name, its settings, its constraint and its measurement.
+    Every parameter that still acts keeps its name, its settings, its constraint and its measurement. `added`
+    declares those that are new.
     """
     used = set(d.parameters_of(*(sample for channel in channels for sample in channel.samples)))
-    parameters = tuple(parameter for parameter in workspace.spec.parameters if parameter.name in used)
+    new = [parameter for parameter in added if parameter.name not in workspace.spec.by_name]
+    parameters = tuple(parameter for parameter in (*workspace.spec.parameters, *new) if parameter.name in used)
     return replace(
         workspace,
         spec=Description(tuple(channels), parameters),

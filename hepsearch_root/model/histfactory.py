@@ -27,7 +27,8 @@ def expand(spec: s.ModelSpec) -> Description:
     channels = [expansion.channel(channel) for channel in spec.channels]
     expansion.declare_the_rest(spec)
     # Settings for one bin come last, so that they override those for the whole modifier.
-    for setting in sorted(spec.parameters, key=lambda setting: setting.name not in expansion.members):
+    settings = [setting for setting in spec.parameters if isinstance(setting, s.Parameter)]
+    for setting in sorted(settings, key=lambda setting: setting.name not in expansion.members):
         expansion.apply(setting)
     return Description(tuple(channels), tuple(expansion.parameters.values()))
 
@@ -68,11 +69,14 @@ class _Expansion:
     def declare_the_rest(self, spec: s.ModelSpec) -> None:
         """Declare the parameters that only explicit effects use."""
         settings = {setting.name: setting for setting in spec.parameters}
+        declared = {each.name: each for each in spec.parameters if isinstance(each, d.Parameter)}
         for name, where in self._explicit.items():
             if name in self.parameters:
                 continue
             if name in spec.pois:
                 self._add(name, [_factor(name)])
+            elif name in declared:
+                self._add(declared[name].family, [declared[name]])
             elif name in settings:
                 value = settings[name].value
                 start = 1.0 if value is None else value

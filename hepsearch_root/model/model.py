@@ -14,6 +14,7 @@ from hepsearch_root.model.compiler import compile_layout, own_bins
 from hepsearch_root.model.curvature import Curvature
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.description import Array, Description, Parameter
+from hepsearch_root.model.envelope import Envelope
 from hepsearch_root.model.kernels import batches
 from hepsearch_root.model.kernels.arrays import State, new_state
 from hepsearch_root.model.observables import Observables
@@ -57,6 +58,10 @@ class Model:
         self.lower = np.array([parameter.bounds[0] for parameter in parameters], dtype=np.float64)
         self.upper = np.array([parameter.bounds[1] for parameter in parameters], dtype=np.float64)
         self.fixed = np.array([parameter.fixed for parameter in parameters], dtype=np.bool_)
+        """The parameters that no minimiser moves. The discrete ones are among them: a `Fitter` tries their values."""
+        self.envelope = Envelope.of(spec, self.parameters)
+        self.fixed[self.envelope.positions] = True
+        self.fixed |= self.envelope.idle.all(axis=0)
         self.bins = len(self.layout.bin_used)
         self.own_bin = own_bins(self.layout)
         """For each nuisance parameter, the one bin that it acts in; otherwise -1."""
@@ -135,6 +140,10 @@ class Model:
         """Whether any parameter floats beside the signal strength."""
         return not self.fixed[1:].all()
 
+    def fixed_at(self, point: Array) -> NDArray[np.bool_]:
+        """The `fixed` parameters, and those of the functions that an envelope has not chosen at this point."""
+        return self.fixed | self.envelope.idle_at(point)
+
     def index(self, name: str) -> int:
         if name not in self.names:
             raise InputError(f"the model has no parameter '{name}'. {suggest(name, self.names)}")
@@ -189,7 +198,7 @@ class Model:
         points = self._points(theta)
         nll = np.empty(self.check_shapes(points, data))
         batches.values(self.layout, self.state, points, data.values, nll, _NO_ROWS, _NO_ROWS)
-        return nll
+        return nll + self.envelope.penalty(points)
 
     def nll_and_gradient(self, theta: ArrayLike, data: Data) -> tuple[Array, Array]:
         """The NLL and its gradient, for each row."""
@@ -197,7 +206,7 @@ class Model:
         nll = np.empty(self.check_shapes(points, data))
         gradients = np.empty((len(nll), len(self.names)))
         batches.values(self.layout, self.state, points, data.values, nll, _NO_ROWS, gradients)
-        return nll, gradients
+        return nll + self.envelope.penalty(points), gradients
 
     def rate_derivatives(self, theta: ArrayLike, directions: ArrayLike) -> Array:
         """The derivative of the expected counts at one point, along each row of `directions`."""

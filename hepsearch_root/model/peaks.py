@@ -2,27 +2,37 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Real
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
-from scipy import stats
 
 from hepsearch_root.errors import InputError, ModelError, suggest
-from hepsearch_root.model import spec as s
+from hepsearch_root.model import description as d
 from hepsearch_root.model.background import Background
-from hepsearch_root.model.description import Description, Parameter, Scale
+from hepsearch_root.model.densities import Shape
 from hepsearch_root.model.edits import background_channels, signal_strength_name, with_channels
+from hepsearch_root.model.peak_terms import (
+    SPURIOUS,
+    Aspect,
+    factor_of,
+    spurious_events,
+    spurious_sample,
+    systematic,
+    varied,
+)
 from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.model.yields import nominal_yields
 
 SHAPES = ("gaussian", "crystal_ball")
+UNCERTAIN = ("scale", "resolution", "rate")
 
 Width = float | str | Callable[[float], float]
 """A standard deviation: a number, a share of the mass such as "2%", or a function of the mass."""
 
 NEGLIGIBLE = 1e-9
-"""A bin with less than this share of the peak has no signal."""
+"""A bin with less than this share of the peak has no signal, if the peak cannot move."""
 
 LEAST_INSIDE = 1e-3
 
@@ -33,12 +43,14 @@ class Peak:
 
     `resolution` is one width, or one for each channel. A Crystal Ball has a power-law tail that starts `tail[0]`
     standard deviations below the peak (above it, if negative) and falls with the power `tail[1]`.
+    `uncertainties` has relative ones for any of `UNCERTAIN`, which are common to the channels.
     """
 
     resolution: Width | Mapping[str, Width]
     shares: Mapping[str, float]
     shape: str = "gaussian"
     tail: Sequence[float] | None = None
+    uncertainties: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.shape not in SHAPES:
@@ -49,6 +61,11 @@ class Peak:
             len(self.tail) == 2 and 0 < abs(self.tail[0]) < 10 and 1 < self.tail[1] <= 100
         ):
             raise InputError(f"the tail needs 0 < |alpha| < 10 and 1 < n <= 100, not {self.tail}")
+        for aspect, size in self.uncertainties.items():
+            if aspect not in UNCERTAIN:
+                raise InputError(f"a peak has no uncertainty '{aspect}'. {suggest(str(aspect), UNCERTAIN)}")
+            if not (_is_size(size) and size < 1):
+                raise InputError(f"the peak's {aspect} uncertainty must be above 0 and below 100%, not {size}")
         if not (all(_is_size(x) or x == 0 for x in self.shares.values()) and any(self.shares.values())):
             raise InputError(f"the shares must be numbers, 0 or more, and not all 0: {dict(self.shares)}")
 
@@ -67,37 +84,40 @@ class Peak:
     def at(self, mass: float, model: Workspace | Background) -> Workspace:
         """The model with this peak as its one signal. The signal strength is then in events."""
         channels = background_channels(model)
-        total = sum(self.shares.values())
-        signal: dict[str, list[s.Sample]] = {}
-        for channel in channels:
-            if (share := self.shares.get(channel.name)) and channel.edges is not None:
-                yields = share / total * self.fractions((channel.edges - mass) / self._sigma(channel.name, mass))
-                signal[channel.name] = [s.Sample(f"peak at {mass:g}", yields)]
-        if sum(sample.yields.sum() for (sample,) in signal.values()) < LEAST_INSIDE:
+        signal = {x.name: [self._sample(mass, x)] for x in channels if self.shares.get(x.name)}
+        values = {parameter.name: parameter.value for parameter in self.parameters}
+        if sum(nominal_yields(sample, values).sum() for (sample,) in signal.values()) < LEAST_INSIDE:
             raise ModelError(f"a peak at {mass:g} lies outside the bins")
         if isinstance(model, Background):
-            return model.with_signal(signal, "events")
-        strength = signal_strength_name(model)
-        factor = (Scale(strength),)
+            return replace(model, parameters=(*self.parameters, *model.parameters)).with_signal(signal, "events")
+        strength = d.Parameter(signal_strength_name(model), 1.0, (0.0, math.inf), nominal=1.0, kind="factor")
+        factor = d.Scale(strength.name)
         swapped = []
         for channel in channels:
-            added = [replace(sample, modifiers=factor) for sample in signal.get(channel.name, ())]
-            swapped.append(replace(channel, samples=(*added, *channel.samples)))
-        if model.pois:
-            return replace(with_channels(model, swapped), unit="events")
-        declared = Parameter(strength, 1.0, (0.0, math.inf), nominal=1.0, kind="factor")
-        spec = Description(tuple(swapped), (declared, *model.spec.parameters))
-        return replace(model, spec=spec, pois=(strength,), unit="events")
+            added = [replace(x, modifiers=(factor, *x.modifiers)) for x in signal.get(channel.name, ())]
+            if added and (events := spurious_events(channel)):
+                added.append(spurious_sample(channel.name, added, events, values))
+            others = [sample for sample in channel.samples if sample.name != SPURIOUS]
+            swapped.append(replace(channel, samples=(*added, *others)))
+        with_peak = with_channels(model, swapped, [strength, *self.parameters])
+        return replace(with_peak, pois=with_peak.pois or (strength.name,), unit="events")
 
-    def fractions(self, edges: s.Array) -> s.Array:
-        """The share of the peak in each bin, for edges in standard deviations from it."""
-        if self.tail is None:
-            below = stats.norm.cdf(edges)
-        else:
-            side = math.copysign(1.0, self.tail[0])
-            below = side * stats.crystalball.cdf(side * edges, abs(self.tail[0]), self.tail[1])
-        parts = np.diff(below)
-        return np.where(parts < NEGLIGIBLE, 0.0, parts)
+    @property
+    def parameters(self) -> list[d.Parameter]:
+        return [systematic(f"peak_{aspect}") for aspect in self.uncertainties]
+
+    def _sample(self, mass: float, channel: d.Channel) -> d.Sample[d.Effect]:
+        shape = Shape(self.shape, (mass, self._sigma(channel.name, mass), *(self.tail or ())))
+        for aspect in get_args(Aspect):
+            if size := self.uncertainties.get(aspect):
+                shape = varied(shape, aspect, factor_of(f"peak_{aspect}", 1 + size, 1 - size))
+        rate = self.uncertainties.get("rate")
+        effects = [d.Overall("peak_rate", 1 + rate, 1 - rate)] if rate else []
+        density = d.Density(shape, channel.edges, (-math.inf, math.inf))
+        yields = np.full(channel.bins, self.shares[channel.name] / sum(self.shares.values()))
+        if not density.parameters:
+            yields[density.shares({}) < NEGLIGIBLE] = 0
+        return d.Sample(f"peak at {mass:g}", yields, (density, *effects))
 
     def _sigma(self, channel: str, mass: float) -> float:
         width = self.resolution.get(channel) if isinstance(self.resolution, Mapping) else self.resolution

@@ -9,6 +9,7 @@ A `Workspace` expands a `ModelSpec` once, into the explicit `Description` that e
 from dataclasses import dataclass
 from typing import Literal
 
+from hepsearch_root.model import description
 from hepsearch_root.model.description import (
     Array,
     Channel,
@@ -173,11 +174,12 @@ class ModelSpec:
     """A whole model. `poi` names the parameter of interest, or several, or with `()` none.
 
     With `clip_samples`, a sample's yield is set to 0 where its shifts would make it negative, as ROOT does.
+    Among the `parameters` may be whole declarations, for what explicit effects use.
     """
 
     channels: tuple[Channel[Modifier], ...]
     poi: str | tuple[str, ...] = "mu"
-    parameters: tuple[Parameter, ...] = ()
+    parameters: tuple[Parameter | description.Parameter, ...] = ()
     clip_samples: bool = False
 
     def __post_init__(self) -> None:

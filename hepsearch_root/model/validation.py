@@ -38,6 +38,7 @@ def check_description(description: Description) -> None:
                 if name not in declared:
                     raise ModelError(f"{where}: there is no parameter '{name}'. {suggest(name, declared)}")
                 unused.pop(name, None)
+            _check_choices(sample, declared, where)
             _check_densities(sample, channel, start, where)
     for name in unused:
         raise ModelError(f"nothing uses the parameter '{name}'")
@@ -134,6 +135,14 @@ def _check_effect(effect: d.Effect, bins: int, place: str) -> None:
             raise ModelError(f"{where}: a factor on all bins cannot depend on the observable")
 
 
+def _check_choices(sample: d.Sample[d.Effect], declared: Mapping[str, d.Parameter], where: str) -> None:
+    for density in (effect for effect in sample.modifiers if isinstance(effect, d.Density)):
+        for choice in (shape for shape in density.shape.walk() if shape.kind == "choice"):
+            (index,) = choice.arguments
+            if not (isinstance(index, str) and len(declared[index].penalties) == len(choice.parts)):
+                raise ModelError(f"{where}: a choice needs a discrete parameter, with a penalty for each of its parts")
+
+
 def _check_densities(sample: d.Sample[d.Effect], channel: d.Channel, start: Mapping[str, float], where: str) -> None:
     densities = [effect for effect in sample.modifiers if isinstance(effect, d.Density)]
     if not densities:
@@ -168,6 +177,8 @@ def _check_parameter(parameter: d.Parameter) -> None:
         raise ModelError(f"{where}: its bounds [{lower:g}, {upper:g}] are not in rising order")
     if not math.isfinite(parameter.value) or not (parameter.fixed or lower <= parameter.value <= upper):
         raise ModelError(f"{where}: its value {parameter.value:g} is outside its bounds [{lower:g}, {upper:g}]")
+    if parameter.penalties and (parameter.value not in range(len(parameter.penalties)) or parameter.is_constrained):
+        raise ModelError(f"{where} is discrete: it takes 0 to {len(parameter.penalties) - 1}, and no constraint")
     for width in vars(parameter.constraint).values():
         if width is not None and not 0 < width < math.inf:
             raise ModelError(f"{where}: the width or scale of its constraint is {width:g}, but must be above 0")

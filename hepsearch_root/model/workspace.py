@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -43,7 +43,7 @@ class Workspace(Editable):
     spec
         The model: a `ModelSpec` of HistFactory modifiers, or an explicit `Description`. The attribute is the latter.
     observed
-        The counts of each channel, or `None` for one that is blinded.
+        The counts of each channel, or `None` for one that is blinded. Single bins are blinded by `None` too.
     auxiliary
         The auxiliary measurements of constrained parameters. One that is left out is that of the nominal value.
     name
@@ -183,7 +183,8 @@ class Workspace(Editable):
 
     @property
     def blinded(self) -> tuple[str, ...]:
-        return tuple(channel.name for channel in self.spec.channels if self.observed[channel.name] is None)
+        """The channels that are blinded, wholly or in part."""
+        return tuple(channel.name for channel in self.spec.channels if np.isnan(self._counts(channel)).any())
 
     @cached_property
     def data(self) -> Data:
@@ -244,6 +245,8 @@ class Workspace(Editable):
                 )
             if declared[name].is_constrained:
                 raise ModelError(f"the parameter of interest '{name}' cannot have a constraint")
+            if declared[name].penalties:
+                raise ModelError(f"'{name}' is discrete, and cannot be a parameter of interest")
             if self.pois.count(name) > 1:
                 raise ModelError(f"'{name}' is listed twice as a parameter of interest")
             if not any(sample.yields.any() for _, sample, effect in self.spec.effects() if name in effect.parameters):
@@ -285,6 +288,7 @@ class Workspace(Editable):
             )
         if self.observed[channel.name] is not None:
             counts = self._counts(channel)
+            counts[np.equal(np.array(self.observed[channel.name], ndmin=1), None)] = 0  # type: ignore[call-overload]
             check_values(counts, channel.bins, where, "the observed count", signed=False)
             if (index := _first((counts > 0) & (background == 0) & (total == 0))) is not None:
                 raise ModelError(
@@ -299,6 +303,12 @@ class Workspace(Editable):
                 raise ModelError(f"'{name}' has an auxiliary value but no constraint. {suggest(name, constrained)}")
             if not math.isfinite(value) or (value < 0 and isinstance(constrained[name].constraint, d.Poisson)):
                 raise ModelError(f"parameter '{name}': {value:g} cannot be its auxiliary measurement")
+
+
+def with_gaps(counts: Array) -> NDArray[Any]:
+    """Counts as a workspace takes them: with `None` for each NaN, which stands for a blinded bin."""
+    hidden = np.isnan(counts)
+    return np.where(hidden, np.array(None), counts) if hidden.any() else counts
 
 
 def _range_text(bounds: Range) -> str:

@@ -49,6 +49,14 @@ class PeakShape(TypedDict, total=False):
         Sequence[float] | None,
         Option(Several(Number(), commas=True), "The tail of a Crystal Ball: alpha and n.", metavar="ALPHA,N"),
     ]
+    peak_uncertainty: Annotated[
+        Mapping[str, float | str] | None,
+        Option(
+            Named(Kind()),
+            "A relative uncertainty of the peak's scale, resolution or rate, such as scale=0.5%.",
+            metavar="WHAT=SIZE",
+        ),
+    ]
     shares: Annotated[
         Mapping[str, float] | None,
         Option(Named(Number()), "The channels' shares of the peak.", metavar="CHANNEL=SHARE", flag="--share"),
@@ -66,7 +74,12 @@ class WindowShape(TypedDict, total=False):
 class KindOfScan(TypedDict, total=False):
     masses: Annotated[
         str | Iterable[float] | None,
-        Option(Kind(), "Scan a peak over these masses, as in 110:150:2.", metavar="FIRST:LAST:STEP"),
+        Option(
+            Kind(),
+            "Scan over these masses, as in 110:150:2: a peak of the given resolution, or else the model's own signal, "
+            "moved by its parameter 'mass' or 'MH', or interpolated between its simulated masses.",
+            metavar="FIRST:LAST:STEP",
+        ),
     ]
     window: Annotated[int | None, Option(Whole(1), "Slide a window of so many bins over the spectrum.", metavar="BINS")]
     control: Annotated[

@@ -89,7 +89,7 @@ def doubts_about(experiment: Experiment) -> list[str]:
     found = list(experiment.workspace.warnings)
     if experiment.blinded:
         names = ", ".join(f"'{name}'" for name in experiment.workspace.blinded)
-        source = "pre-fit" if experiment.expected_from == "pre-fit" else "fitted to the control regions"
+        source = "pre-fit" if experiment.expected_from == "pre-fit" else f"fitted to the {experiment.expected_from}"
         found.append(f"Blinded: {names}. Only expected results are given, with the background {source}.")
     if exposed := experiment.exposed_bins():
         more = f" (and {len(exposed) - 1} more bins)" if len(exposed) > 1 else ""

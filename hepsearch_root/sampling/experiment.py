@@ -64,7 +64,10 @@ class Experiment:
         """What the background of expected results was fitted to."""
         if not self.blinded:
             return "post-fit"
-        return "pre-fit" if len(self.workspace.blinded) == len(self.model.spec.channels) else "control regions"
+        seen = ~np.isnan(self.workspace.data.counts[0])
+        if any(seen[self.model.channel_bins[name]].any() for name in self.workspace.blinded):
+            return "sidebands"
+        return "control regions" if seen.any() else "pre-fit"
 
     @property
     def is_plain_count(self) -> bool:

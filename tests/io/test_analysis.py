@@ -450,12 +450,12 @@ def test_a_smooth_background_starts_from_the_data_unless_they_are_blind(load):
     function = {"form": "exp_polynomial", "degree": 1}
     workspace = load(samples__top={"function": function}, systematics__lumi={"normalization": "2%"})
     top = sample(workspace, "SR", "top")
-    assert top.yields.sum() == pytest.approx(workspace.observed["SR"].sum())
+    assert top.yields[0] == pytest.approx(workspace.observed["SR"].sum())
     assert modifier_names(workspace, "SR", "top") == ["top_SR_norm", "top_SR_shape"]
     with pytest.raises(hs.InputError, match="nothing to start from"):
         load(samples__top={"function": function}, blind=True)
     seeded = load(samples__top__function=function, blind=True)
-    assert sample(seeded, "SR", "top").yields.sum() == pytest.approx(expected(TOP, IN_SR, W).sum())
+    assert sample(seeded, "SR", "top").yields[0] == pytest.approx(expected(TOP, IN_SR, W).sum())
 
 
 def test_candidate_selections_take_one_pass_and_no_data(write, opened):

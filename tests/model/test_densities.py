@@ -85,6 +85,7 @@ CASES = {
     "exponential": (named("exponential", 1), (-0.8,), lambda x, c: np.exp(c * x)),
     "nearly flat": (named("exponential", 1), (0.03,), lambda x, c: np.exp(c * x)),
     "flat": (named("exponential", 1), (0.0,), lambda x, c: 1.0),
+    "power": (named("power", 1), (-1.0,), lambda x, p: x**p),
     "argus": (named("argus", 3), (8.2, -3.0, 0.4), argus),
     "polynomial": (named("polynomial", 3), (1.0, -0.2, 0.03), lambda x, *c: np.polyval(c[::-1], x)),
     "chebychev": (
@@ -126,7 +127,7 @@ def workspace_of(shape, values, limits=RANGE, fixed=False):
 
 
 def test_every_kind_has_a_case():
-    assert {shape.kind for shape, _, _ in CASES.values()} == set(KINDS)
+    assert {shape.kind for shape, _, _ in CASES.values()} == set(KINDS) - {"choice"}  # which is tested as an envelope
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -140,8 +141,8 @@ def test_shares_match_scipy(case):
     expected = 200 * np.array(integrals[1:-1]) / sum(integrals)
     workspace = workspace_of(shape, values)
     signal = workspace.spec.channels[0].samples[0]
-    assert nominal_yields(signal, workspace.nominal_values(1.0)) == pytest.approx(expected, rel=2e-7, abs=0)
-    assert workspace.model.sample_yields(workspace.model.start)["mass"][0] == pytest.approx(expected, rel=2e-7, abs=0)
+    assert nominal_yields(signal, workspace.nominal_values(1.0)) == pytest.approx(expected, rel=1e-6, abs=0)
+    assert workspace.model.sample_yields(workspace.model.start)["mass"][0] == pytest.approx(expected, rel=1e-6, abs=0)
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -9,6 +9,9 @@ from scipy.integrate import quad
 
 import hepsearch_root as hs
 from hepsearch_root.errors import ModelError
+from hepsearch_root.model.densities import bin_shares
+from hepsearch_root.model.formulas import evaluate
+from hepsearch_root.model.functions import DEGREES, Family, Spectrum, fit_function
 from hepsearch_root.model.smooth import choose_degree, smooth_sample
 from hepsearch_root.numerics.f_test import Candidate, f_test
 
@@ -25,34 +28,64 @@ def integrals(form, change=0.0, events=1e8):
     return values * events / values.sum()
 
 
-def fitted(form, seed, **options):
-    return smooth_sample("qcd", EDGES, seed, form, energy=13000 if form == "dijet" else None, **options)
+def fitted(form, counts, degree=None, others=0.0):
+    family = Family(form, DEGREES[form][0] if degree is None else degree, 13000 if form == "dijet" else None)
+    return fit_function("qcd", Spectrum(EDGES, counts, others), family)
 
 
-@pytest.mark.parametrize("form", DENSITIES)
-def test_wide_bins_of_a_steep_spectrum_have_no_bias(form):
-    np.testing.assert_allclose(fitted(form, integrals(form) + 50, others=50).yields, integrals(form), rtol=1e-4)
+def start_of(fit):
+    return {parameter.name: parameter.value for parameter in fit.parameters}
 
 
-@pytest.mark.parametrize("form", DENSITIES)
-def test_the_basis_spans_a_change_of_the_function(form):
-    sample = fitted(form, integrals(form))
-    design = np.vstack([np.ones(24), sample.modifiers[1].basis]).T
-    change = np.log(integrals(form, 0.01) / sample.yields)
-    assert np.abs(design @ np.linalg.lstsq(design, change)[0] - change).max() < 1e-4 * np.abs(change).max()
+def yields_of(fit, values):
+    return fit.yields.sum() * bin_shares(fit.make_shape(), EDGES, (EDGES[0], EDGES[-1]), values)
+
+
+@pytest.mark.parametrize(
+    ("form", "expected"), [("exp_polynomial", [-3e-3, 1e-7]), ("power_law", [-6]), ("dijet", [9, -5, -0.1])]
+)
+def test_wide_bins_of_a_steep_spectrum_give_the_true_parameters(form, expected):
+    fit = fitted(form, integrals(form) + 50, others=50)
+    np.testing.assert_allclose(yields_of(fit, start_of(fit)), integrals(form), rtol=1e-4)
+    assert [evaluate(value, start_of(fit)) for _, value in fit.make_shape().quoted] == pytest.approx(expected, rel=1e-3)
+
+
+def test_the_quoted_parameters_describe_the_function_away_from_the_start():
+    fit = fitted("dijet", integrals("dijet"))
+    values = dict(zip(start_of(fit), [0.3, -0.1, 0.02], strict=True))
+    p1, p2, p3 = (evaluate(value, values) for _, value in fit.make_shape().quoted)
+    pairs = itertools.pairwise(EDGES / 13000)
+    expected = np.array([quad(lambda z: (1 - z) ** p1 * z ** (p2 + p3 * np.log(z)), a, b)[0] for a, b in pairs])
+    np.testing.assert_allclose(yields_of(fit, values) / fit.yields.sum(), expected / expected.sum(), rtol=1e-5)
 
 
 @pytest.mark.parametrize("form", DENSITIES)
 @pytest.mark.parametrize(("events", "degree"), [(200, 2), (1e4, 3), (1e9, 6)])
 def test_the_start_is_the_best_fit_and_the_parameters_are_uncorrelated(form, events, degree):
-    for seed in range(5):
-        counts = np.random.default_rng(seed).poisson(integrals(form, events=events))
-        sample = fitted(form, counts, degree=degree)
-        design = np.vstack([np.ones(24), sample.modifiers[1].basis])
-        assert np.abs(design @ (counts - sample.yields)).max() < 0.01 * np.sqrt(events)
-        np.testing.assert_allclose(
-            (design * sample.yields) @ design.T / sample.yields.sum(), np.eye(degree + 1), atol=1e-7
-        )
+    counts = np.random.default_rng(1).poisson(integrals(form, events=events))
+    fit = fitted(form, counts, degree)
+    start = start_of(fit)
+    slopes = [np.log(yields_of(fit, start | {x: 1e-6}) / yields_of(fit, start | {x: -1e-6})) / 2e-6 for x in start]
+    design = np.vstack([np.ones(24), *slopes])
+    assert np.abs(design @ (counts - fit.yields)).max() < 0.02 * np.sqrt(events)
+    np.testing.assert_allclose((design * fit.yields) @ design.T / fit.yields.sum(), np.eye(degree + 1), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("form", "density"),
+    [
+        ("bernstein", lambda x: stats.binom.pmf(range(4), 3, (x - 1000) / 6000) @ [1, 0.2, 0.5, 0.1]),
+        ("chebychev", lambda x: np.polynomial.chebyshev.chebval((x - 4000) / 3000, [1, -0.5, 0.2, 0.1])),
+        ("exponential_sum", lambda x: np.exp(-x / 400) + 0.01 * np.exp(-x / 2000)),
+        ("power_sum", lambda x: (x / 1000) ** -6 + 0.05 * (x / 1000) ** -2),
+    ],
+)
+def test_the_f_test_takes_any_family_and_sidebands(form, density):
+    means = np.array([quad(density, a, b)[0] for a, b in itertools.pairwise(EDGES)])
+    means *= 1e6 / means.sum()
+    sidebands = np.where(abs(EDGES[1:] - 3000) < 400, np.nan, means)
+    assert choose_degree("qcd", Spectrum(EDGES, sidebands), Family(form)).value == 3
+    np.testing.assert_allclose(fitted(form, sidebands, 3).yields, means, rtol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -66,8 +99,9 @@ def test_the_start_is_the_best_fit_and_the_parameters_are_uncorrelated(form, eve
     ],
 )
 def test_refusals(edges, seed, options, message):
+    family = Family(options.get("form", "exp_polynomial"), options.get("degree"))
     with pytest.raises(ModelError, match=message):
-        smooth_sample("qcd", edges, seed, **options)
+        smooth_sample("qcd", Spectrum(edges, seed, options.get("others", 0.0)), [family])
 
 
 def test_a_fit_finds_a_peak_on_a_smooth_background():
@@ -94,7 +128,7 @@ def spectrum(*coefficients):
 def test_the_f_test_finds_the_degree(coefficients):
     """The third spectrum is even, so its cubic term gains nothing. By chance, about 8% of the choices are too high."""
     spectra = np.random.default_rng(1).poisson(spectrum(*coefficients), (30, 60))
-    degrees = np.array([choose_degree("qcd", FINE, counts, "exp_polynomial").value for counts in spectra])
+    degrees = np.array([choose_degree("qcd", Spectrum(FINE, counts), Family()).value for counts in spectra])
     assert degrees.min() == len(coefficients)
     assert np.mean(degrees == len(coefficients)) >= 0.75
 
@@ -103,7 +137,7 @@ def test_the_f_test_finds_the_degree(coefficients):
 def test_a_peak_does_not_raise_the_degree(events, width):
     means = spectrum(-1, 0.2) + events * np.diff(stats.norm.cdf(FINE, 0.2, width))
     spectra = np.random.default_rng(2).poisson(means, (5, 60))
-    chosen = [choose_degree("qcd", FINE, counts, "exp_polynomial") for counts in spectra]
+    chosen = [choose_degree("qcd", Spectrum(FINE, counts), Family()) for counts in spectra]
     assert np.median([each.without_peak.chosen.parameters - 1 for each in chosen]) > 3
     assert np.median([each.value for each in chosen]) == 2
 

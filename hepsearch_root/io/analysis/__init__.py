@@ -9,8 +9,10 @@ from hepsearch_root.io.analysis.reading import (
     Candidate,
     read_analysis,
     read_background,
+    read_between_masses,
     read_candidates,
     read_hypotheses,
+    read_simulated,
     save_templates,
 )
 from hepsearch_root.io.analysis.schema import Analysis
@@ -23,7 +25,9 @@ __all__ = [
     "SavedTemplates",
     "read_analysis",
     "read_background",
+    "read_between_masses",
     "read_candidates",
     "read_hypotheses",
+    "read_simulated",
     "save_templates",
 ]

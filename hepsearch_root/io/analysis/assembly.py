@@ -10,18 +10,21 @@ import numpy as np
 from hepsearch_root.errors import InputError, ModelError
 from hepsearch_root.io import binning
 from hepsearch_root.io.analysis.parameters import parameter_settings, poi_ranges, values_without_signal
-from hepsearch_root.io.analysis.plan import DATA, SIDES, Key, Plan, Process, any_blind, bins_of
+from hepsearch_root.io.analysis.plan import DATA, SIDES, Key, Plan, Process, any_blind, bins_of, sidebands_of
 from hepsearch_root.io.analysis.recipes import innermost
 from hepsearch_root.io.analysis.remarks import Remarks
+from hepsearch_root.io.analysis.shapes import density_of, smooth_background
 from hepsearch_root.io.analysis.variations import norm_sys, shape_sys
 from hepsearch_root.io.documents import naming
-from hepsearch_root.io.histograms import Axis, Histogram, are_counts, check_same_binning
+from hepsearch_root.io.histograms import Axis, Histogram, are_counts, check_same_binning, from_values
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.background import Background
-from hepsearch_root.model.description import Role, Scale
-from hepsearch_root.model.formulas import evaluate
-from hepsearch_root.model.smooth import choose_degree, smooth_sample
-from hepsearch_root.model.workspace import InputFile, Workspace
+from hepsearch_root.model.description import Density, Parameter, Role, Scale
+from hepsearch_root.model.functions import Spectrum
+from hepsearch_root.model.morphing import morphed_sample
+from hepsearch_root.model.peak_terms import systematic
+from hepsearch_root.model.workspace import InputFile, Workspace, with_gaps
+from hepsearch_root.model.yields import nominal_yields
 
 
 @dataclass
@@ -33,6 +36,7 @@ class Assembly:
     inputs: tuple[InputFile, ...]
     warnings: Sequence[str] = ()
     _reference: dict[str, Histogram] = field(default_factory=dict)
+    _declared: dict[str, Parameter] = field(default_factory=dict)
 
     def background(self) -> Background:
         analysis = self.plan.analysis
@@ -45,27 +49,74 @@ class Assembly:
             processes = [p for p in self.plan.processes if p.key.channel == name and not p.sample.signal]
             if not processes:
                 raise ModelError(f"channel '{name}' has no background sample")
-            observed[name] = self._observed(name, remarks)
-            channels.append(self._channel(name, processes, observed[name], remarks))
+            counts = self._observed(name, remarks)
+            observed[name] = None if counts is None else with_gaps(counts)
+            channels.append(self._channel(name, processes, counts, remarks))
+        spurious = {
+            name: self._setting(name, "spurious_signal") for name, x in analysis.channels.items() if not x.control
+        }
         return Background(
             channels=tuple(channels),
             observed=observed,
-            parameters=parameter_settings(analysis),
+            parameters=(
+                *parameter_settings(analysis),
+                *map(systematic, analysis.systematics),
+                *self._declared.values(),
+            ),
             pois=analysis.pois,
             name=analysis.name or "analysis",
             inputs=self.inputs,
             warnings=remarks.warnings(),
             notes=remarks.notes(),
             poi_ranges=poi_ranges(analysis),
+            spurious={name: events for name, events in spurious.items() if events},
         )
 
     def workspace(self, background: Background, signal: Sequence[str]) -> Workspace:
         """The background with the samples that `signal` names."""
         remarks = Remarks()
-        samples: dict[str, list[s.Sample]] = {channel.name: [] for channel in background.channels}
+        return self._with_signal(background, self._signal(signal, remarks), remarks)
+
+    def interpolated(
+        self, background: Background, low: Sequence[str], high: Sequence[str], fraction: float
+    ) -> Workspace:
+        """The background with a signal that lies this `fraction` of the way from the samples `low` to `high`."""
+        remarks = Remarks()
+        above = self._signal(high, remarks)
+        samples: dict[str, list[s.Sample]] = {}
+        for channel, below in self._signal(low, remarks).items():
+            if len(below) != len(above[channel]):
+                raise ModelError(f"channel '{channel}': to be interpolated, the signals need as many samples each")
+            samples[channel] = []
+            for first, second in zip(below, above[channel], strict=True):
+                name = f"between {first.name} and {second.name}"
+                edges = self._edges(Key(channel, first.name), "interpolation in mass")
+                with naming(f"channel '{channel}'"):
+                    samples[channel].append(morphed_sample(name, edges, first, second, fraction))
+        remarks.note("Between the simulated masses, the signal's templates are interpolated by their quantiles.")
+        return self._with_signal(background, samples, remarks)
+
+    def simulated(self, background: Background) -> dict[str, s.Array]:
+        """The expected spectrum of each channel whose smooth function has a template: that, and the other samples."""
+        spectra = {}
+        for channel in background.channels:
+            for process in self.plan.processes:
+                key = process.key
+                if key.channel == channel.name and process.sample.function and key in self.templates:
+                    others = [x.yields for x in self._at_start(channel).samples if x.name != key.sample]
+                    spectra[channel.name] = sum(others, self._histogram(key, Remarks()).values.ravel())
+        return spectra
+
+    def _signal(self, names: Sequence[str], remarks: Remarks) -> dict[str, list[s.Sample]]:
+        samples: dict[str, list[s.Sample]] = {channel: [] for channel in self.plan.analysis.channels}
         for process in self.plan.processes:
-            if process.key.sample in signal:
+            if process.key.sample in names:
                 samples[process.key.channel].append(self._sample(process, remarks))
+        return samples
+
+    def _with_signal(
+        self, background: Background, samples: Mapping[str, list[s.Sample]], remarks: Remarks
+    ) -> Workspace:
         for channel in background.channels:
             remarks.check_signal(self._at_start(channel), samples[channel.name])
         warnings = background.warnings + remarks.warnings()
@@ -97,13 +148,21 @@ class Assembly:
         counts = self._histogram(key, remarks).values.ravel()
         if not are_counts(counts):
             remarks.warn(f"The data of channel '{channel}' are not whole numbers, but are fitted as Poisson counts.")
-        return counts
+        if (sidebands := sidebands_of(self.plan.analysis, channel)) is None:
+            return counts
+        hidden = sidebands.hidden(self._reference[channel].axes)
+        low, high = sidebands.blinded
+        remarks.note(f"Channel '{channel}': the {hidden.sum()} bins that reach into [{low:g}, {high:g}] are blinded.")
+        return np.where(hidden, np.nan, counts)
 
     def _channel(self, name: str, processes: list[Process], counts: s.Array | None, remarks: Remarks) -> s.Channel:
         smooth = [process for process in processes if process.sample.function is not None]
         if len(smooth) > 1:
             raise ModelError(f"channel '{name}' has {len(smooth)} smooth backgrounds, but can have only one")
-        samples = [self._sample(process, remarks) for process in processes if process.sample.function is None]
+        plain = [process for process in processes if process.sample.function is None]
+        # Templates are read first, since they may be what tells a density the edges.
+        built = {x.key: self._sample(x, remarks) for x in sorted(plain, key=lambda x: x.density is not None)}
+        samples = [built[process.key] for process in plain]
         others = [self._times_factor(sample) for sample in samples]
         samples += [self._smooth(process, counts, others, remarks) for process in smooth]
         axes = self._reference[name].axes
@@ -124,20 +183,25 @@ class Assembly:
         return replace(channel, samples=tuple(map(self._times_factor, channel.samples)))
 
     def _times_factor(self, sample: s.Sample) -> s.Sample:
-        """The sample's templates times its formula, without signal and at the starting values."""
-        formulas = [modifier.value for modifier in sample.modifiers if isinstance(modifier, Scale)]
-        if not formulas:
+        """The sample's templates times its formula and its density, without signal and at the starting values."""
+        if not any(isinstance(modifier, Scale | Density) for modifier in sample.modifiers):
             return sample
-        factor = evaluate(formulas[0], values_without_signal(self.plan.analysis))
+        values = values_without_signal(self.plan.analysis) | {name: x.value for name, x in self._declared.items()}
+        factor = nominal_yields(replace(sample, yields=np.ones(len(sample.yields))), values)
         shapes = [x for x in sample.modifiers if isinstance(x, s.HistoSys)]
         scaled = [replace(shape, up=factor * shape.up, down=factor * shape.down) for shape in shapes]
         return s.Sample(sample.name, factor * sample.yields, tuple(scaled))
 
     def _sample(self, process: Process, remarks: Remarks) -> s.Sample:
         key = process.key
-        nominal = self._histogram(key, remarks)
-        yields = nominal.values.ravel()
         modifiers = _free_factors(process)
+        if process.density is None:
+            nominal = self._histogram(key, remarks)
+            yields = nominal.values.ravel()
+        else:
+            edges = self._edges(key, "a density")
+            yields = np.full(len(edges) - 1, process.events)
+            modifiers.append(density_of(process, edges, remarks))
         if process.factor is not None:
             modifiers.append(Scale(process.factor))
         for name, effect in process.effects.items():
@@ -170,47 +234,38 @@ class Assembly:
 
     def _smooth(self, process: Process, counts: s.Array | None, others: list[s.Sample], remarks: Remarks) -> s.Sample:
         key = process.key
-        function = process.sample.function
-        assert function is not None
         if process.normfactors:
             raise ModelError(f"{key}: a smooth function has a free normalisation already, and takes no normfactor")
-        if key in self.templates:
-            seed = self._histogram(key, remarks).values.ravel()
-            known = []
-            source = "its own template"
-        elif counts is not None:
-            seed = counts
-            known = others
-            source = "the data"
-        else:
+        template = self._histogram(key, remarks).values.ravel() if key in self.templates else None
+        if template is None and counts is None:
             raise ModelError(
                 f"{key}: the data are not read, so the smooth function has nothing to start from. "
                 "Give the sample 'files' or 'yields' of an expected spectrum."
             )
+        edges = self._edges(key, "a smooth function")
+        spectra = {}
+        if template is not None:
+            spectra["its own template"] = Spectrum(edges, template)
+        if counts is not None:
+            rest = sum((sample.yields for sample in others), np.zeros(len(counts)))
+            spectra["the sidebands" if np.isnan(counts).any() else "the data"] = Spectrum(edges, counts, rest)
+        smooth = smooth_background(key, process.sample.function or (), spectra, remarks)
+        self._declared |= {parameter.name: parameter for parameter in smooth.parameters}
+        return smooth.sample
+
+    def _edges(self, key: Key, what: str) -> s.Array:
+        """The edges of a channel, for a sample that needs them to be those of one variable."""
+        if key.channel not in self._reference and (edges := self._setting(key.channel, "edges")):
+            axes = tuple(Axis(np.array(each)) for each in edges)
+            empty = np.zeros([axis.bins for axis in axes])
+            histogram = from_values(axes, empty, empty, f"the edges of channel '{key.channel}'")
+            self._reference[key.channel] = bins_of(self.plan.analysis, key.channel).chosen(histogram)
+        if key.channel not in self._reference:
+            raise ModelError(f"{key}: {what} needs the channel's 'edges'")
         axes = self._reference[key.channel].axes
         if len(axes) > 1 or self._setting(key.channel, "flow") not in (None, "drop"):
-            raise ModelError(f"{key}: a smooth function needs one axis, with no flow bins folded in")
-        prefix = f"{key.sample}_{key.channel}"
-        degree = function.degree
-        if degree is None:
-            # A blinded channel has no counts, so its degree is the one that the expected spectrum asks for.
-            spectrum, beside = (seed, []) if counts is None else (counts, others)
-            rest = sum((sample.yields for sample in beside), np.zeros(len(seed)))
-            chosen = choose_degree(prefix, axes[0].edges, spectrum, function.form, energy=function.energy, others=rest)
-            degree = chosen.value
-            judged = source if counts is None else "the data"
-            remarks.note(f"{key}: an F-test on {judged} chose degree {degree}. {chosen}")
-        remarks.note(f"{key}: the {function.form} function starts at its background-only fit to {source}.")
-        return smooth_sample(
-            key.sample,
-            axes[0].edges,
-            seed,
-            function.form,
-            degree=degree,
-            energy=function.energy,
-            others=sum((sample.yields for sample in known), np.zeros(len(seed))),
-            prefix=prefix,
-        )
+            raise ModelError(f"{key}: {what} needs one axis, with no flow bins folded in")
+        return axes[0].edges
 
 
 def _descriptions(histogram: Histogram) -> tuple[int, int]:

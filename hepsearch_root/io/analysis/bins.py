@@ -82,3 +82,36 @@ class Bins:
         fitted = binning.folded(self.chosen(histogram), self.flow)
         sumw2 = None if fitted.variances is None else np.pad(fitted.variances, 1)
         return replace(fitted, sumw=np.pad(fitted.values, 1), sumw2=sumw2)
+
+
+@dataclass(frozen=True)
+class Sidebands(Bins):
+    """The bins of a channel's data, less every one that reaches into its blinded window."""
+
+    blinded: Sequence[float] = ()
+
+    def hidden(self, axes: Sequence[Axis]) -> NDArray[np.bool_]:
+        """Which of the channel's bins are blinded."""
+        if len(axes) != 1 or self.bins:
+            raise InputError("a 'blind_window' needs one axis of numbers")
+        hidden = self._reach_window(axes[0])
+        if not hidden.any():
+            raise InputError(f"the 'blind_window' {list(self.blinded)} lies outside the bins, and would hide nothing")
+        return hidden
+
+    def fitted(self, edges: Sequence[Sequence[float]]) -> NDArray[np.bool_]:
+        return super().fitted(edges) & ~np.pad(self._reach_window(Axis(np.array(edges[0]))), 1, mode="edge")
+
+    def only(self, histogram: Histogram) -> Histogram:
+        fitted = super().only(histogram)
+        kept = np.pad(~self.hidden(fitted.axes), 1)
+        return replace(fitted, sumw=fitted.sumw * kept, sumw2=None if fitted.sumw2 is None else fitted.sumw2 * kept)
+
+    def _reach_window(self, axis: Axis) -> NDArray[np.bool_]:
+        """An outer bin reaches as far as what is folded into it."""
+        low, high = self.blinded
+        starts = (axis.edges + axis.tolerance())[:-1]
+        ends = (axis.edges - axis.tolerance())[1:]
+        starts[0] = -math.inf if self.flow in ("fold", "fold_underflow") else starts[0]
+        ends[-1] = math.inf if self.flow in ("fold", "fold_overflow") else ends[-1]
+        return (starts < high) & (ends > low)

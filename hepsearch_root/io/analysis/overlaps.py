@@ -13,7 +13,7 @@ from functools import cache
 
 from hepsearch_root.errors import InputError
 from hepsearch_root.io.analysis.bins import Bins
-from hepsearch_root.io.analysis.plan import DATA, Key, Plan, bins_of, is_blind
+from hepsearch_root.io.analysis.plan import DATA, Key, Plan, bins_of, is_blind, sidebands_of
 from hepsearch_root.io.analysis.recipes import FromHistograms, FromTrees, Recipe
 from hepsearch_root.io.expressions.logic import are_exclusive
 from hepsearch_root.io.ntuples.chains import numbers_entries
@@ -62,6 +62,9 @@ def _pairs(plan: Plan, finder: Finder) -> list["_Pair"]:
         name: _Region(name, is_blind(plan.analysis, channel), bins_of(plan.analysis, name))
         for name, channel in plan.analysis.channels.items()
     }
+    for name, region in regions.items():
+        if not region.blind and sidebands_of(plan.analysis, name):
+            regions[name] = replace(region, blind=True, has_sidebands=True)
     for key, recipe in (plan.recipes | plan.unread).items():
         if not key.systematic:
             regions[key.channel].recipes[key.sample] = recipe
@@ -85,6 +88,7 @@ class _Region:
     name: str
     blind: bool
     bins: Bins
+    has_sidebands: bool = False
     backgrounds: set[str] = field(default_factory=set)
     recipes: dict[str, Recipe] = field(default_factory=dict)
     sources: dict[str, set[tuple[str, str]]] = field(default_factory=dict)
@@ -157,7 +161,7 @@ class _Pair:
     def _overlap_of_cuts(self, sample: str, one: FromTrees, other: FromTrees) -> str | None:
         alike = _cut_alike(one, other) and one.fill.variables == other.fill.variables
         open_data_tell = not (self.first.blind or self.second.blind) and _read_together(one, other)
-        nothing_is_seen = self.first.blind and self.second.blind
+        nothing_is_seen = all(region.blind and not region.has_sidebands for region in (self.first, self.second))
         no_event_tells = sample == DATA and not (open_data_tell or nothing_is_seen or self._is_simulated())
         if not (alike or no_event_tells) or are_exclusive([*self.first.cuts(one), *self.second.cuts(other)]):
             return None

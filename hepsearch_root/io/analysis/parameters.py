@@ -9,7 +9,7 @@ from hepsearch_root.io.analysis import schema
 from hepsearch_root.io.documents import naming
 from hepsearch_root.io.expressions.formulas import parse_formula
 from hepsearch_root.model import spec as s
-from hepsearch_root.model.formulas import Value, parameters_in, substitute
+from hepsearch_root.model.formulas import OBSERVABLE, Value, parameters_in, substitute
 from hepsearch_root.model.workspace import Range
 
 
@@ -43,9 +43,11 @@ class Formulas:
                 with naming(f"parameter '{name}'"):
                     self._written_out[name] = substitute(definitions[name], self._written_out)
 
-    def read(self, text: str) -> Value:
-        """The formula, with the named formulas in it written out."""
-        value = parse_formula(text, self._names)
+    def read(self, text: str, *, with_observable: bool = False) -> Value:
+        """The formula, with the named formulas in it written out. The observable is called x."""
+        if with_observable and "x" in self._names:
+            raise InputError("in a density's formula, x is the observable, so no parameter can have that name")
+        value = parse_formula(text, {**self._names, "x": OBSERVABLE} if with_observable else self._names)
         waiting = list(parameters_in(value))
         while waiting:
             if (name := waiting.pop()) not in self._used:
@@ -57,7 +59,9 @@ class Formulas:
         """Refuse a parameter that no formula has used, and that is not among `also_used`."""
         for name in (*self.analysis.parameters, *self.analysis.pois[1:]):
             if name not in self._used and name not in also_used:
-                raise InputError(f"nothing uses the parameter '{name}'. Put it in a sample's 'factor', or remove it.")
+                raise InputError(
+                    f"nothing uses the parameter '{name}'. Put it in a sample's 'factor' or 'density', or remove it."
+                )
 
 
 def _check_declarations(analysis: schema.Analysis) -> None:

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from hepsearch_root.errors import InputError, suggest
 from hepsearch_root.io.analysis import schema
-from hepsearch_root.io.analysis.bins import Bins
+from hepsearch_root.io.analysis.bins import Bins, Sidebands
+from hepsearch_root.io.analysis.densities import Written, read_density
 from hepsearch_root.io.analysis.parameters import Formulas, uses_poi
 from hepsearch_root.io.analysis.recipes import FromTrees, Layers, Recipe, innermost
 from hepsearch_root.io.documents import naming
@@ -36,7 +37,10 @@ class Key(NamedTuple):
 
 @dataclass(frozen=True)
 class Process:
-    """A sample in one channel, with all that acts on it. One with a `function` may have no template."""
+    """A sample in one channel, with all that acts on it. One with a `function` may have no template.
+
+    One with a `density` has none, but a total of `events`.
+    """
 
     key: Key
     sample: schema.Sample
@@ -44,6 +48,8 @@ class Process:
     effects: dict[str, schema.Effect]
     normfactors: dict[str, schema.NormFactor]
     factor: Value | None = None
+    density: Written | None = None
+    events: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -67,7 +73,7 @@ def make_plan(
     """The plan with these `signals`, or all. With a `candidate` (name, selection), it holds no data."""
     _check_names(analysis)
     _check_luminosities(analysis)
-    factors = _factors(analysis)
+    factors, densities = _formulas(analysis)
     wanted = None if signals is None else set(signals)
     label, selection = candidate or ("", None)
     plan = Plan(analysis, label)
@@ -77,9 +83,9 @@ def make_plan(
                 names = {"channel": channel_name, "sample": name}
                 extra = (label, None if channel.control else selection)
                 layers = Layers(analysis, channel, sample, sample.overrides.get(channel_name), names, extra)
-                _add_process(
-                    plan, Key(channel_name, name, candidate=label), sample, layers, factors.get((name, channel_name))
-                )
+                key = Key(channel_name, name, candidate=label)
+                place = (name, channel_name)
+                _add_process(plan, key, sample, layers, factors.get(place), densities.get(place))
         key = Key(channel_name, DATA)
         if candidate is None and not is_blind(analysis, channel):
             with naming(str(key)):
@@ -91,10 +97,11 @@ def make_plan(
     return plan
 
 
-def _factors(analysis: schema.Analysis) -> dict[tuple[str, str], Value]:
-    """The formula that multiplies a sample in a channel, by their names."""
+def _formulas(analysis: schema.Analysis) -> tuple[dict[tuple[str, str], Value], dict[tuple[str, str], Written]]:
+    """The factors and the densities, by the names of their sample and channel."""
     formulas = Formulas(analysis)
     found = {}
+    densities = {}
     for name, sample in _samples(analysis).items():
         for channel in analysis.channels:
             text = innermost("factor", (sample, sample.overrides.get(channel)))
@@ -103,14 +110,21 @@ def _factors(analysis: schema.Analysis) -> dict[tuple[str, str], Value]:
                     if sample.function is not None:
                         raise InputError("a smooth function has a free normalisation already")
                     found[name, channel] = formulas.read(text)
+            density = innermost("density", (sample, sample.overrides.get(channel)))
+            if density is not None and _matches(channel, sample.channels):
+                with naming(f"sample '{name}', density"):
+                    if sample.function is not None:
+                        raise InputError("a sample has a 'function' or a 'density', but not both")
+                    densities[name, channel] = read_density(density, formulas)
     has_plain_signal = any(sample.signal for sample in _samples(analysis).values())
     formulas.check_all_used([analysis.pois[0]] if has_plain_signal else [])
-    return found
+    return found, densities
 
 
 def signals_by_formula(analysis: schema.Analysis) -> list[str]:
     """The samples whose factor uses a parameter of interest. Unless marked as signal, they are in every hypothesis."""
-    return list(dict.fromkeys(name for (name, _), factor in _factors(analysis).items() if uses_poi(factor, analysis)))
+    factors, _ = _formulas(analysis)
+    return list(dict.fromkeys(name for (name, _), factor in factors.items() if uses_poi(factor, analysis)))
 
 
 def _data(analysis: schema.Analysis, channel: str) -> Recipe:
@@ -125,7 +139,7 @@ def _open_data(analysis: schema.Analysis, channel: str) -> Recipe:
     recipe = _data(analysis, channel)
     if not any_blind(analysis):
         return recipe
-    bins = bins_of(analysis, channel)
+    bins = sidebands_of(analysis, channel) or bins_of(analysis, channel)
     return bins.only(recipe) if isinstance(recipe, Histogram) else replace(recipe, kept=bins)
 
 
@@ -154,7 +168,14 @@ def is_blind(analysis: schema.Analysis, channel: schema.Channel) -> bool:
 
 
 def any_blind(analysis: schema.Analysis) -> bool:
-    return any(is_blind(analysis, channel) for channel in analysis.channels.values())
+    return any(is_blind(analysis, x) or sidebands_of(analysis, name) for name, x in analysis.channels.items())
+
+
+def sidebands_of(analysis: schema.Analysis, name: str) -> Sidebands | None:
+    """The bins that are seen, if the channel has a blinded window. That at the top spares control regions."""
+    channel = analysis.channels[name]
+    window = channel.blind_window or (None if channel.control else analysis.blind_window)
+    return None if window is None else Sidebands(**vars(bins_of(analysis, name)), blinded=window)
 
 
 def bins_of(analysis: schema.Analysis, channel: str) -> Bins:
@@ -195,10 +216,23 @@ def _in_scope(scope: schema.Scope, key: Key) -> bool:
     return _matches(key.channel, scope.channels) and _matches(key.sample, scope.samples)
 
 
-def _add_process(plan: Plan, key: Key, sample: schema.Sample, layers: Layers, formula: Value | None) -> None:
+def _add_process(
+    plan: Plan, key: Key, sample: schema.Sample, layers: Layers, formula: Value | None, density: Written | None
+) -> None:
     analysis = plan.analysis
     own = (sample, layers.override)
-    if sample.function is None or any(innermost(k, own) is not None for k in ("files", "tree", "histogram", "yields")):
+    factors = {name: factor for name, factor in analysis.normfactors.items() if _in_scope(factor, key)}
+    events = 1.0
+    if density is not None:
+        with naming(str(key)):
+            if innermost("events", own) is None and not (sample.signal or factors or formula is not None):
+                raise InputError("a 'density' needs its 'events', a 'factor' or a normfactor")
+            events = layers.events()
+    elif innermost("events", own) is not None:
+        raise InputError(f"{key}: 'events' is the total of a 'density', but it has none")
+    elif sample.function is None or any(
+        innermost(k, own) is not None for k in ("files", "tree", "histogram", "yields")
+    ):
         with naming(str(key)):
             plan.recipes[key] = layers.recipe()
     effects: dict[str, schema.Effect] = {}
@@ -211,13 +245,17 @@ def _add_process(plan: Plan, key: Key, sample: schema.Sample, layers: Layers, fo
                     raise InputError("a smooth function floats freely, and takes no systematics")
                 levels = (entry, entry.overrides.get(key.channel))
                 effect = schema.Effect(**{kind: innermost(kind, levels) for kind in schema.Effect.model_fields})
+                if density is None and (effect.scale or effect.resolution):
+                    raise InputError("only a 'density' has a scale and a resolution. Name its 'samples'.")
+                if density is not None and effect.shape is not None:
+                    raise InputError("a 'density' has no templates to vary. Use 'scale' or 'resolution' for it.")
                 effects[name] = _combined(effects.get(name), effect)
                 for side in SIDES:
                     if (variation := getattr(effect.shape, side, None)) is not None:
                         named = replace(layers, names={**layers.names, "systematic": name})
                         plan.recipes[key._replace(systematic=name, side=side)] = named.recipe(variation)
-    factors = {name: factor for name, factor in analysis.normfactors.items() if _in_scope(factor, key)}
-    plan.processes.append(Process(key, sample, layers.get("mc_statistics") is not False, effects, factors, formula))
+    mc_statistics = density is None and layers.get("mc_statistics") is not False
+    plan.processes.append(Process(key, sample, mc_statistics, effects, factors, formula, density, events))
 
 
 def _combined(earlier: schema.Effect | None, effect: schema.Effect) -> schema.Effect:
@@ -318,8 +356,9 @@ def _check_scope(scope: schema.Scope, analysis: schema.Analysis) -> list[Key]:
 
 def _check_effects(entry: schema.Systematic, reached: Sequence[Key], analysis: schema.Analysis) -> None:
     """Refuse an entry with no effect, and one variation for channels or samples that it would make alike."""
-    if all(effect.normalization is None and effect.shape is None for effect in (entry, *entry.overrides.values())):
-        raise InputError("it needs a 'normalization' or a 'shape'")
+    effects = (entry, *entry.overrides.values())
+    if all(getattr(effect, kind) is None for effect in effects for kind in schema.Effect.model_fields):
+        raise InputError("it needs a 'normalization' or a 'shape', or for a density a 'scale' or a 'resolution'")
     plain = [key for key in reached if getattr(entry.overrides.get(key.channel), "shape", None) is None]
     channels = [analysis.channels[key.channel] for key in plain]
     samples = _samples(analysis)

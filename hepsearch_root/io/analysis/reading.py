@@ -22,6 +22,7 @@ from hepsearch_root.io.documents import naming
 from hepsearch_root.io.paths import Finder
 from hepsearch_root.model.background import Background, Hypothesis
 from hepsearch_root.model.channel_choice import ALL_CHANNELS, ChannelChoice
+from hepsearch_root.model.description import Array
 from hepsearch_root.model.workspace import InputFile, Workspace
 
 AnalysisSource = PathLike | Analysis
@@ -122,6 +123,53 @@ def read_hypotheses(
             except ModelError as error:
                 found.append(Hypothesis(name, positions[name], error))
         return found
+
+
+def read_between_masses(
+    source: AnalysisSource,
+    masses: Sequence[float],
+    executor: Executor,
+    *,
+    templates: PathLike | None = None,
+    choice: ChannelChoice = ALL_CHANNELS,
+) -> list[Hypothesis]:
+    """A model for each of these masses, from the alternative signals at the nearest masses below and above."""
+    with _opened(source, choice) as opened:
+        simulated: dict[float, list[str]] = {}
+        for name, samples in _signals(opened.analysis).items():
+            mass = position(opened.analysis, name, samples)
+            if mass is None or mass in simulated:
+                raise InputError(f"to be interpolated, each signal needs a 'mass' of its own, but '{name}' has none")
+            simulated[mass] = samples
+        for mass in masses:
+            if not min(simulated) <= mass <= max(simulated):
+                raise InputError(f"the mass {mass:g} is outside its signals, {min(simulated):g} to {max(simulated):g}")
+        (assembly,) = opened.assemblies([make_plan(opened.analysis)], executor, templates)
+        background = assembly.background()
+        found = []
+        for mass in masses:
+            low = max(each for each in simulated if each <= mass)
+            high = min(each for each in simulated if each >= mass)
+            if low == high:
+                workspace = assembly.workspace(background, simulated[low])
+            else:
+                fraction = (mass - low) / (high - low)
+                workspace = assembly.interpolated(background, simulated[low], simulated[high], fraction)
+            found.append(Hypothesis(f"{mass:.10g}", mass, workspace))
+        return found
+
+
+def read_simulated(
+    source: AnalysisSource,
+    executor: Executor,
+    *,
+    templates: PathLike | None = None,
+    choice: ChannelChoice = ALL_CHANNELS,
+) -> dict[str, Array]:
+    """The simulated spectrum of each channel whose smooth function has a template of its own."""
+    with _opened(source, choice) as opened:
+        (assembly,) = opened.assemblies([make_plan(opened.analysis, ())], executor, templates)
+        return assembly.simulated(assembly.background())
 
 
 def read_background(source: AnalysisSource, executor: Executor, *, templates: PathLike | None = None) -> Background:

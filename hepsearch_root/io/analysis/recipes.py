@@ -103,6 +103,18 @@ class Layers:
             raise InputError("it has no files to read the 'generated_weight' from: give a number")
         return histogram.scaled(scale * self._scale(variation))
 
+    def events(self) -> float:
+        """The total of a sample that is a density, with its scales."""
+        own = [layer for layer in (self.sample, self.override) if layer is not None]
+        for key in ("files", "tree", "histogram", "yields"):
+            if innermost(key, own) is not None:
+                raise InputError(f"it has a 'density', and so takes no '{key}'. Give its total as 'events'.")
+        self._refuse_event_keys("density", own)
+        scale, generated = self._normalisation(None, None)
+        if generated is not None:
+            raise InputError("it has no files to read the 'generated_weight' from: give a number")
+        return float(self.get("events") or 1.0) * scale * self._scale(None)
+
     def _refuse_event_keys(self, kind: str, layers: Sequence[schema.Source]) -> None:
         if self.candidate[1] is not None:
             raise InputError(f"a candidate selection needs events to cut on, but this sample has a ready '{kind}'")

@@ -12,7 +12,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from hepsearch_root.errors import suggest
 from hepsearch_root.io.binning import Flow
 from hepsearch_root.io.documents import explained, naming
-from hepsearch_root.model.smooth import MAX_DEGREE, Form
+from hepsearch_root.model.densities import KINDS
+from hepsearch_root.model.functions import MAX_DEGREE, Form
 from hepsearch_root.model.spec import ConstraintKind
 from hepsearch_root.model.validation import MAX_BINS
 
@@ -212,6 +213,8 @@ class Binned(Simulated):
     label: Text | None = None
     per_object: bool | None = None
     blind: bool | None = None
+    blind_window: Annotated[Edges, Field(max_length=2)] | None = None
+    spurious_signal: Annotated[Number, Field(ge=0)] | None = None
     mc_constraint: ConstraintKind | None = None
     mc_threshold: Annotated[Number, Field(ge=0)] | None = None
 
@@ -242,10 +245,78 @@ class Function(Section):
     energy: Positive | None = None
 
 
+_LISTS = {
+    "polynomial": "coefficients",
+    "chebychev": "coefficients",
+    "bernstein": "coefficients",
+    "histogram": "contents",
+    "sum": "fractions",
+}
+"""The key that lists the arguments, for each form that takes any number of them."""
+
+
+class Density(Section):
+    """A shape of the channel's variable. Each argument is a number, or a formula of parameters.
+
+    It is normalised over its `range`, by default that of the channel. A `formula` calls the variable x.
+    """
+
+    form: Name
+    range: tuple[Real, Real] | None = None
+    mean: Name | None = None
+    sigma: Name | None = None
+    sigma_below: Name | None = None
+    sigma_above: Name | None = None
+    alpha: Name | None = None
+    alpha_below: Name | None = None
+    alpha_above: Name | None = None
+    n: Name | None = None
+    n_below: Name | None = None
+    n_above: Name | None = None
+    width: Name | None = None
+    location: Name | None = None
+    scale: Name | None = None
+    median: Name | None = None
+    k: Name | None = None
+    slope: Name | None = None
+    exponent: Name | None = None
+    end: Name | None = None
+    power: Name | None = None
+    formula: Name | None = None
+    coefficients: Several[Name] | None = None
+    contents: Several[Name] | None = None
+    edges: Edges | None = None
+    fractions: Several[Name] | None = None
+    parts: Annotated[list["Density"], Field(min_length=2)] | None = None
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        """The keys that hold the arguments of its form, in order."""
+        return KINDS[self.form].arguments or (_LISTS[self.form],)
+
+    @model_validator(mode="after")
+    def _has_its_keys(self) -> Self:
+        forms = [form for form in KINDS if form != "choice"]
+        if self.form not in forms:
+            raise ValueError(f"unknown form '{self.form}'. {suggest(self.form, forms)}")
+        needed = [*self.arguments, *{"sum": ["parts"], "histogram": ["edges"]}.get(self.form, [])]
+        given = [key for key, value in self if value is not None and key not in ("form", "range")]
+        if set(given) != set(needed):
+            raise ValueError(f"the form '{self.form}' takes {', '.join(needed)}, but has {', '.join(given) or 'none'}")
+        if any(part.range for part in self.parts or ()):
+            raise ValueError("the parts of a sum have its 'range', and none of their own")
+        return self
+
+
 class SampleSettings(Simulated):
-    """What a sample can change in a single channel. `factor` is a formula of parameters that multiplies its yields."""
+    """What a sample can change in a single channel. `factor` is a formula of parameters that multiplies its yields.
+
+    A sample with a `density` has no template. It has `events` in all, before its scales and factors.
+    """
 
     factor: Name | None = None
+    density: Density | None = None
+    events: Positive | None = None
 
     @classmethod
     def _expand(cls, value: Any) -> Any:
@@ -254,10 +325,13 @@ class SampleSettings(Simulated):
 
 
 class Sample(SampleSettings):
-    """A process, in all channels or in `channels`. `overrides` changes its settings in single channels."""
+    """A process, in all channels or in `channels`. `overrides` changes its settings in single channels.
+
+    A list under `function` is an envelope: each fit takes the best of them.
+    """
 
     signal: bool = False
-    function: Function | None = None
+    function: Annotated[list[Function], BeforeValidator(_listed), Field(min_length=1)] | None = None
     channels: Several[Name] | None = None
     overrides: Named[SampleSettings] = {}
 
@@ -358,8 +432,12 @@ class Scope(Section):
 
 
 class Effect(Section):
+    """`scale` and `resolution` are factors on the position and the width of a density."""
+
     normalization: Normalization | None = None
     shape: Shape | None = None
+    scale: Normalization | None = None
+    resolution: Normalization | None = None
 
 
 class Systematic(Scope, Effect):

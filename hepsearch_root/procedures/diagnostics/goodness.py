@@ -44,11 +44,12 @@ def goodness_of_fit(experiment: Experiment, seed: int, thorough: bool, mu: float
 
     statistic = max(2 * float(model.nll(point, without_idle(experiment.observed.data))[0]), 0.0)
     rates = means[: model.bins][means[: model.bins] > 0]
-    floating = ~(model.fixed | at_bounds(model, point))
+    floating = ~(model.fixed_at(point) | at_bounds(model, point))
     floating[POI] &= mu is None
     dof = len(rates) + len(model.constrained) - len(idle) - int(floating.sum())
     if dof > 0 and _chi_square_holds(rates, dof):
-        return GoodnessOfFit(statistic, dof, "chi-square", float(special.chdtrc(dof, statistic)))
+        deviance = max(statistic - 2 * float(np.sum(model.envelope.penalty(point[None]))), 0.0)
+        return GoodnessOfFit(deviance, dof, "chi-square", float(special.chdtrc(dof, deviance)))
     if dof <= 0:
         return GoodnessOfFit(statistic, dof, "none")
 

@@ -10,7 +10,7 @@ from hepsearch_root.model import spec as s
 from hepsearch_root.model.background import Background
 from hepsearch_root.model.counting_table import CountingTable
 from hepsearch_root.model.description import parameters_of
-from hepsearch_root.model.edits import background_channels, signal_yields, with_channels
+from hepsearch_root.model.edits import background_channels, signal_yields, with_channels, with_fixed
 from hepsearch_root.model.peaks import Peak
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.procedures.scan.plan import Plan, Point, check_size
@@ -107,12 +107,23 @@ def over_hypotheses(name: str, points: Sequence[Point]) -> Plan:
     )
 
 
+def over_own_mass(workspace: Workspace, parameter: str, masses: Sequence[float]) -> Plan:
+    """The model's own signal, with the parameter that is its mass held at each of these values."""
+    points = [Point(f"{x:.10g}", built(partial(with_fixed, workspace, {parameter: x})), x) for x in masses]
+    plan = over_hypotheses(workspace.name, points)
+    labels = {channel.label for channel in workspace.spec.channels if channel.role == "signal"}
+    note = f"The signal is the model's own, with the parameter '{parameter}' held at each mass."
+    return replace(plan, axis=(labels.pop() if len(labels) == 1 else "") or "mass", notes=(*plan.notes, note))
+
+
 def over_masses(model: Workspace | Background, peak: Peak, masses: Sequence[float]) -> Plan:
     check_size(len(masses), "masses")
     peak.check(model, masses)
     labels = {channel.label for channel in background_channels(model) if peak.shares.get(channel.name)}
     shares = {name: share / sum(peak.shares.values()) for name, share in peak.shares.items() if share}
-    note = f"The signal is a {peak.shape.replace('_', ' ').title()} peak without systematic uncertainties"
+    note = f"The signal is a {peak.shape.replace('_', ' ').title()} peak"
+    sizes = ", ".join(f"{100 * size:.3g}% on its {aspect}" for aspect, size in peak.uncertainties.items())
+    note += f" with uncertainties of {sizes}" if sizes else " without systematic uncertainties"
     if len(shares) > 1:
         note += ", shared out as " + ", ".join(f"{name}: {share:.1%}" for name, share in shares.items())
     return Plan(

@@ -81,7 +81,7 @@ def search_point(settings: ScanSettings, point: Point) -> Local:
             Method.of(engine, PROFILE_RATIO.name)
             local.values |= found
             local.warnings += doubts_after(engine) + notes
-    if settings.bayes != "none" and not experiment.blinded:
+    if settings.bayes != "none" and not (experiment.blinded or experiment.model.envelope.has_choices):
         with local.attempting("Bayes factor"):
             if point.all_data is not None:
                 experiment = Experiment(point.all_data(), settings.minimizer)

@@ -13,6 +13,7 @@ from hepsearch_root.model.counting_table import CountingChannel, CountingTable
 from hepsearch_root.model.edits import background_channels
 from hepsearch_root.model.spec import Array
 from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.model.yields import nominal_yields
 from hepsearch_root.procedures.scan.plan import Plan, Point, check_size
 
 Spectral = Workspace | Background | CountingTable
@@ -138,11 +139,13 @@ def _of_model(model: Workspace | Background, picked: str | None) -> _Spectrum:
         raise InputError(f"there is no channel '{picked}'. {suggest(str(picked), model.observed)}")
     first, counts, shape = channels[0], np.zeros(channels[0].bins), np.zeros(channels[0].bins)
     for channel in channels:
-        if (observed := model.observed[channel.name]) is None:
+        observed = np.array(model.observed[channel.name], dtype=np.float64)
+        if np.isnan(observed).any():
             raise InputError(f"channel '{channel.name}' is blinded, and windows take their background from the data")
         if channel.bins != first.bins or not np.array_equal(channel.edges, first.edges):  # type: ignore[arg-type]
             raise InputError(f"the channels '{first.name}' and '{channel.name}' have different bins: pick one channel")
-        counts, shape = counts + np.asarray(observed), shape + sum(sample.yields for sample in channel.samples)
+        counts = counts + observed
+        shape = shape + sum(nominal_yields(sample, model.nominal_values(0.0)) for sample in channel.samples)
     if (shape < 0).any():
         raise InputError(f"bin {np.argmax(shape < 0)}: the background is negative. Merge the bin with a neighbour.")
     edges = np.arange(first.bins + 1.0) if first.edges is None else first.edges

@@ -16,6 +16,7 @@ COWAN = "Cowan, Cranmer, Gross and Vitells (2011)"
 BACKGROUNDS = {
     "post-fit": "the background-only fit to the data",
     "pre-fit": "the background before any fit",
+    "sidebands": "the background-only fit to the bins that are not blinded",
     "control regions": "the background-only fit to the channels that are not blinded",
     "best fit": "the best fit",
 }

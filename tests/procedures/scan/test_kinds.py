@@ -16,6 +16,8 @@ from support import SHARED
 import hepsearch_root as hs
 from hepsearch_root.cli.app import main
 from hepsearch_root.model import spec as s
+from hepsearch_root.model.background import Background
+from hepsearch_root.model.edits import signal_yields
 from hepsearch_root.model.peaks import Peak
 from hepsearch_root.procedures.scan import local
 
@@ -223,7 +225,8 @@ def test_a_crystal_ball_follows_its_formula(alpha):
 
     edges = [-np.inf, -6, -1.2, 0, 1.2, 3, np.inf]
     parts = np.array([integrate.quad(density, *ends)[0] for ends in pairwise(edges)])
-    found = Peak(1.0, {"mass": 1}, "crystal_ball", (alpha, 3)).fractions(np.array(edges[1:-1]))
+    flat = Background((s.Channel("mass", [s.Sample("flat", np.ones(4))], edges[1:-1]),), {"mass": np.ones(4)})
+    found = signal_yields(Peak(1.0, {"mass": 1}, "crystal_ball", (alpha, 3)).at(0.0, flat))["mass"]
     assert found == pytest.approx(parts[1:-1] / parts.sum(), rel=1e-6)
 
 
