@@ -13,6 +13,7 @@ from hepsearch_root.api.outputs import output_paths
 from hepsearch_root.errors import InputError
 from hepsearch_root.execution.executor import Executor, open_executor
 from hepsearch_root.files import PathLike, protect_inputs
+from hepsearch_root.io.combine import has_card_suffix
 from hepsearch_root.model.counting import counting
 from hepsearch_root.model.workspace import InputFile, Workspace
 from hepsearch_root.options.computing import Parallel
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from hepsearch_root.io.histfactory.patches import Patch
 
 Patches = PathLike | Sequence[PathLike] | None
+
+CARD_OPTIONS = ("mass", "poi_map", "keyword_value")
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,11 @@ def _read(source: Any, given: dict[str, Any], options: FileOptions, executor: Ex
     if not isinstance(source, str | os.PathLike):
         return _from_json(source, given)
     with naming(source):
+        if has_card_suffix(os.fspath(source)):
+            from hepsearch_root.io.combine.reader import read_card
+
+            given.pop("poi", None)  # a card keeps its parameters of interest, whichever is tested
+            return read_card(source, **applicable(given, "a datacard", *CARD_OPTIONS))
         match Path(source).suffix.lower():
             case ".yml" | ".yaml":
                 return _from_analysis(source, given, options, executor)
@@ -118,7 +126,7 @@ def _read(source: Any, given: dict[str, Any], options: FileOptions, executor: Ex
             case ".json" | ".hs3":
                 return _from_json(source, given)
         found = "it is a folder" if Path(source).is_dir() else "its name does not tell its format"
-        raise InputError(f"{found}. A model is a .yml, .json, .xml or .root file.")
+        raise InputError(f"{found}. A model is a .yml, .json, .xml or .root file, or a datacard (.txt).")
 
 
 def load_patch_set(

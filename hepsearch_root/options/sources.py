@@ -1,19 +1,20 @@
 """Where the model comes from: a file with the options that pick from it, or a counting experiment."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, TypedDict
 
 from hepsearch_root.files import PathLike
 from hepsearch_root.options.declaration import Option
 from hepsearch_root.options.edits import ModelEdits
-from hepsearch_root.options.kinds import File, Kind, Number, Several, Text
+from hepsearch_root.options.kinds import File, Kind, Named, Number, Several, Text
 
 Source = Annotated[
     Any,
     Option(
         Kind(),
-        "An analysis file (.yml), HistFactory JSON or HS3 (.json), HistFactory XML (.xml), or a ROOT file with a "
-        "RooWorkspace. In Python also a Workspace, an Analysis, a dict of such JSON, or a live ROOT.RooWorkspace.",
+        "An analysis file (.yml), HistFactory JSON or HS3 (.json), HistFactory XML (.xml), a Combine datacard (.txt), "
+        "or a ROOT file with a RooWorkspace. In Python also a Workspace, an Analysis, a dict of such JSON, or a live "
+        "ROOT.RooWorkspace.",
         metavar="SOURCE",
     ),
 ]
@@ -40,6 +41,20 @@ class Reading(SignalChoice, total=False):
     workspace: Annotated[str | None, Option(Text(), "Which RooWorkspace of the ROOT file.")]
     model_config: Annotated[str | None, Option(Text(), "Which ModelConfig of the RooWorkspace.")]
     dataset: Annotated[str | None, Option(Text(), "Which dataset of the RooWorkspace or HS3 file.")]
+    mass: Annotated[float | None, Option(Number(), "For a datacard: the value of $MASS and MH.", metavar="M")]
+    poi_map: Annotated[
+        str | Sequence[str],
+        Option(
+            Several(Text()),
+            "For a datacard: the parameter of interest of each 'channel/process' that matches. The last match wins.",
+            default=(),
+            metavar="REGEX:NAME[START,LOW,HIGH]",
+        ),
+    ]
+    keyword_value: Annotated[
+        Mapping[str, str] | None,
+        Option(Named(Text()), "For a datacard: the text of a $WORD in its 'shapes' lines.", metavar="WORD=TEXT"),
+    ]
 
 
 class Counting(TypedDict, total=False):
