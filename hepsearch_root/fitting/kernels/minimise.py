@@ -6,26 +6,31 @@ dataset. What a lane computes never depends on the others, so a dataset's result
 
 import math
 
-from hepsearch_root.fitting.kernels.local_minima import list_promising_moves, take_promising_move
+from hepsearch_root.fitting.kernels.local_minima import LEAST_MOVE, WORTH_TRYING, list_promising_moves, take_promising_move
 from hepsearch_root.fitting.kernels.scratch import Job, Pattern, Scratch
-from hepsearch_root.fitting.kernels.step import line_search, moved, newton_step
+from hepsearch_root.fitting.kernels.step import FAR, line_search, moved, newton_step
 from hepsearch_root.model.kernels.arrays import SHARP, Layout, State
 from hepsearch_root.model.kernels.derivatives import differentiate
 from hepsearch_root.numerics.jit import inner_kernel, kernel
 
 CONVERGED, IMPOSSIBLE, FAILED = range(3)
-"""How a descent ends. `GOING_ON` is none of these."""
+"""How a fit ends."""
 
-GOING_ON = -1
+GOING_ON, ABANDONED = -1, -2
+"""What else can be said of a descent."""
 
 AT_START, ROUGH_STEP, NEWTON_STEP, OFF_SADDLE, STALLED, NO_WAY_DOWN = range(6)
 """The stages of a descent: what a lane has just done. In the last two, a step has gained nothing."""
 
 MAX_STEPS = 300
+MAX_ROUGH_STEPS = 10
 MAX_DETOURS = 40
 
+MOST_GAIN = 2.0
+"""Near a minimum, the NLL is trusted to fall by no more than so many times what its step promises."""
+
 SOFT = 0.1
-"""The width over which corners are rounded at first. In a corner, it is narrowed step by step to `SHARP`."""
+"""The width over which corners are rounded at first. In a corner, it is narrowed step by step to the fit's goal."""
 
 STALLED_EDM = 1e-5
 """A fit that can go no lower has converged if its step promised less than this."""
@@ -38,7 +43,8 @@ def _begin_descent(work: Scratch, lane: int) -> None:
     work.steps[lane] = 0
     work.softness[0, lane] = SOFT
     work.searching[0, lane] = False
-    work.keeps_frozen[0, lane] = False
+    work.rough[0, lane] = True
+    work.blocked[0, lane] = False
 
 
 @inner_kernel
@@ -72,6 +78,28 @@ def _aim_off_saddle(state: State, work: Scratch, lane: int) -> bool:
 
 
 @inner_kernel
+def _leads_no_lower(state: State, work: Scratch, job: Job, lane: int) -> bool:
+    """Whether a detour is on its way back to the minimum that it left, or to a higher one."""
+    if not work.detours[lane] or work.edm[0, lane] > FAR:
+        return False
+    row = work.row[lane]
+    parameter = work.detour_parameter[lane]
+    heading_for = state.value[parameter, lane] + work.step[parameter, lane]
+    is_back = abs(heading_for - job.points[row * len(work.step) + parameter]) < 0.5 * LEAST_MOVE
+    return is_back or work.nll[0, lane] - MOST_GAIN * work.edm[0, lane] > job.nll[row]
+
+
+@inner_kernel
+def _left_in_walls(state: State, work: Scratch, lane: int) -> float:
+    """What the NLL would still rise if the walls of empty bins were made sharp: to first order, what they add now."""
+    total = 0.0
+    for b in range(len(state.rate)):
+        if state.rate[b, lane] < 0.0:
+            total += 0.5 * state.weight[b, lane] * state.rate[b, lane] ** 2
+    return total
+
+
+@inner_kernel
 def _next_step(state: State, work: Scratch, job: Job, lane: int) -> int:
     """Say what a lane does with the step that has been found for it. Returns how its descent ends, or `GOING_ON`."""
     nll = work.nll[0, lane]
@@ -88,31 +116,33 @@ def _next_step(state: State, work: Scratch, job: Job, lane: int) -> int:
     if work.searching[0, lane] and stage == OFF_SADDLE and not work.gain[0, lane] > goal:
         stage = NO_WAY_DOWN
     work.stage[lane] = stage
-    work.searching[0, lane] = not work.keeps_frozen[0, lane]
-    if work.keeps_frozen[0, lane]:
+    work.searching[0, lane] = not work.blocked[0, lane]
+    if work.blocked[0, lane]:
         return GOING_ON
-    if stage == AT_START:
+    if work.rough[0, lane]:
         work.stage[lane] = ROUGH_STEP
-        work.searching[0, lane] = edm > 1e-13
+        work.rough[0, lane] = work.steps[lane] < MAX_ROUGH_STEPS
         return GOING_ON
 
     settled = edm < goal + 1e-14 * nll
     work.stage[lane] = NEWTON_STEP
     if not (settled or stage >= STALLED):
-        return GOING_ON
+        return ABANDONED if _leads_no_lower(state, work, job, lane) else GOING_ON
     if stage != NO_WAY_DOWN and _aim_off_saddle(state, work, lane):
         work.stage[lane] = OFF_SADDLE
         return GOING_ON
-    if state.in_corner[0, lane] and work.softness[0, lane] > 1.5 * SHARP:
+    if state.in_corner[0, lane] and work.softness[0, lane] > 5.0 * max(goal, SHARP):
+        if _leads_no_lower(state, work, job, lane):
+            return ABANDONED
         work.softness[0, lane] *= 0.01
         work.searching[0, lane] = False
         return GOING_ON
     if not settled:
-        return CONVERGED if edm < STALLED_EDM else FAILED
+        return CONVERGED if edm < max(STALLED_EDM, goal) else FAILED
     # The last, tiny step is taken on trust, which squares the error.
     for i in range(len(work.step)):
         state.value[i, lane] = moved(state.value[i, lane], work.step[i, lane], job.lower[i], job.upper[i])
-    work.nll[0, lane] = nll - edm
+    work.nll[0, lane] = nll - edm + _left_in_walls(state, work, lane)
     return CONVERGED
 
 
@@ -131,7 +161,7 @@ def _next_descent(
     """Keep what a descent has found, and begin another for the same dataset if one is called for."""
     row = work.row[lane]
     is_first = job.status[row] != CONVERGED
-    if outcome == CONVERGED and (is_first or work.nll[0, lane] < job.nll[row] - 10 * job.goal[0]):
+    if outcome == CONVERGED and (is_first or work.nll[0, lane] < job.nll[row] - min(10 * job.goal[0], WORTH_TRYING)):
         job.status[row] = CONVERGED
         _keep(model, state, work, job, lane)
         list_promising_moves(state, pattern, work, job, lane)
@@ -145,6 +175,7 @@ def _next_descent(
         if parameter < 0 or work.detours[lane] >= MAX_DETOURS:
             return False
         work.detours[lane] += 1
+        work.detour_parameter[lane] = parameter
         _load(model, state, work, job, lane, row)
         state.value[parameter, lane] = work.promising_value[parameter, lane]
         return True
@@ -177,8 +208,7 @@ def minimise_rows(model: Layout, state: State, pattern: Pattern, work: Scratch, 
                 _load(model, state, work, job, lane, taken)
                 taken += 1
             in_use = work.row[lane] >= 0
-            work.rough[0, lane] = work.stage[lane] == AT_START
-            work.refining[0, lane] = in_use and work.stage[lane] != AT_START
+            work.in_use[0, lane] = in_use
             work.searching[0, lane] &= in_use
             busy |= in_use
         if not busy:

@@ -68,7 +68,8 @@ class Scratch(Bundle):
     stage: Indices
     steps: Indices
     starts_used: Indices
-    detours: Indices  # the other local minima that have been visited
+    detours: Indices  # the other local minima that have been looked for
+    detour_parameter: Indices  # the parameter that was moved to look for one
 
     # One entry, in lanes.
     nll: PerToy
@@ -76,9 +77,9 @@ class Scratch(Bundle):
     edm: PerToy
     softness: PerToy
     searching: PerToyFlags  # the step must lower the NLL; if not, the point is only evaluated
-    rough: PerToyFlags
-    refining: PerToyFlags
-    keeps_frozen: PerToyFlags
+    in_use: PerToyFlags
+    rough: PerToyFlags  # the step is one of Gauss and Newton, which is safer far from the minimum
+    blocked: PerToyFlags  # the step leaves the bounds, so it must be found again with more parameters frozen
     curves_down: PerToyFlags
 
     # Per parameter.
@@ -108,7 +109,8 @@ def new_scratch(pattern: Pattern, bins: int, lanes: int) -> Scratch:
     parameters = len(pattern.interpolation)
     short = bins if pattern.bins_are_short else len(pattern.shared)
     sizes = {
-        ("nll", "gain", "edm", "softness", "searching", "rough", "refining", "keeps_frozen", "curves_down"): 1,
+        ("nll", "gain", "edm", "softness", "searching"): 1,
+        ("in_use", "rough", "blocked", "curves_down"): 1,
         ("frozen", "origin", "step", "remainder", "preconditioned", "damping", "formula_curvature"): parameters,
         ("diagonal", "inverse_diagonal", "local_slope", "promised_gain", "promising_value"): parameters,
         ("bin_weight", "bin_scale", "bin_vector"): bins,
@@ -117,5 +119,5 @@ def new_scratch(pattern: Pattern, bins: int, lanes: int) -> Scratch:
         ("cholesky",): short * (short + 1) // 2,
     }
     arrays = {name: per_toy(size, lanes) for names, size in sizes.items() for name in names}
-    counters = {name: [0] * lanes for name in ("row", "stage", "steps", "starts_used", "detours")}
+    counters = {name: [0] * lanes for name in ("row", "stage", "steps", "starts_used", "detours", "detour_parameter")}
     return Scratch(lanes=lanes, **arrays, **counters)

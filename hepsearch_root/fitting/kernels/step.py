@@ -16,6 +16,9 @@ from hepsearch_root.numerics.kernels.vectors import dot
 MAX_REFINEMENTS = 25
 MAX_SHORTENINGS = 60
 
+FAR = 1.0
+"""Rough steps are taken until one promises less than this. Further out, the exact Hessian is seldom positive."""
+
 SUFFICIENT_GAIN = 1e-4
 """The share of the gain promised by the slope that a step must bring (Armijo's rule)."""
 
@@ -29,7 +32,8 @@ def _weigh(model: Layout, state: State, work: Scratch) -> None:
     for b in range(len(state.rate)):
         least_mean = where(state.data[b] > 0.0, 1e-3 * state.data[b], 0.1)
         expected = model.bin_used[b] / larger(state.rate[b], least_mean)
-        work.bin_weight[b] = where(work.rough[0], expected, larger(state.weight[b], 1e-4 * expected))
+        wall = where(state.data[b] > 0.0, 0.0, state.weight[b])
+        work.bin_weight[b] = where(work.rough[0], larger(wall, expected), larger(state.weight[b], 1e-4 * expected))
     for i in range(len(model.poisson_parameter)):
         # This makes the step exact for a x - n ln x, so that it never overshoots to 0.
         parameter = model.poisson_parameter[i]
@@ -42,19 +46,21 @@ def _weigh(model: Layout, state: State, work: Scratch) -> None:
 def _conjugate_gradients(model: Layout, state: State, pattern: Pattern, work: Scratch, goal: float) -> None:
     """Set `work.step`, and `curves_down` where the NLL does so along what is then in `state.tangent`.
 
-    Lanes that are not `refining` take the preconditioner's step as it is.
+    A `rough` lane takes the preconditioner's step as it is, unless that shows the minimum to be near.
     """
     direction = part(state.tangent, 0, model.parameters)
     for i in range(model.parameters):
         work.remainder[i] = -state.gradient[i]
     solve(pattern, work)
+    norm = dot(work.remainder, work.preconditioned)
+    work.rough[0] &= norm > 2.0 * FAR
+    refining = work.in_use[0] & ~work.rough[0]
     for i in range(model.parameters):
         direction[i] = work.preconditioned[i]
-        work.step[i] = where(work.refining[0], 0.0, direction[i])
-    norm = dot(work.remainder, direction)
+        work.step[i] = where(refining, 0.0, direction[i])
     # A rough solution does far from the minimum. Nearer, it must improve for the convergence to be quadratic.
-    enough = larger(norm * smaller(0.02, 0.1 * norm), smaller(1e-3 * norm, 0.01 * goal))
-    running = work.refining[0] & (norm > 0.0)
+    enough = larger(norm * smaller(0.1, 0.1 * norm), smaller(0.1 * norm, 0.01 * goal))
+    running = refining & (norm > 0.0)
     work.curves_down[0] = False
     for _ in range(MAX_REFINEMENTS):
         if not any_of(running):
@@ -84,23 +90,23 @@ def _conjugate_gradients(model: Layout, state: State, pattern: Pattern, work: Sc
 def newton_step(model: Layout, state: State, pattern: Pattern, work: Scratch, job: Job) -> None:
     """Set `work.step`, with the parameters that press on a bound held there, and the gain `work.edm` that it promises.
 
-    If the step would still take a parameter out of its bounds, that is frozen too, and `keeps_frozen` asks for another.
+    If the step would still take a parameter out of its bounds, that is frozen too, and the lane is `blocked`.
     """
     _weigh(model, state, work)
     for i in range(model.parameters):
         x = state.value[i]
         pressing = ((x <= job.lower[i]) & (state.gradient[i] > 0.0)) | ((x >= job.upper[i]) & (state.gradient[i] < 0.0))
-        work.frozen[i] = pressing | (job.fixed[i] != 0) | (work.frozen[i] & work.keeps_frozen[0])
+        work.frozen[i] = pressing | (job.fixed[i] != 0) | (work.frozen[i] & work.blocked[0])
     fill_jacobian(model, state, pattern, work)
     factorise(state, pattern, work)
     _conjugate_gradients(model, state, pattern, work, job.goal[0])
     work.edm[0] = -0.5 * dot(work.step, state.gradient)
-    work.keeps_frozen[0] = False
+    work.blocked[0] = False
     for i in range(model.parameters):
         x = state.value[i]
         blocked = ((x <= job.lower[i]) & (work.step[i] < 0.0)) | ((x >= job.upper[i]) & (work.step[i] > 0.0))
         work.frozen[i] |= blocked
-        work.keeps_frozen[0] |= blocked
+        work.blocked[0] |= blocked
 
 
 @inner_kernel
