@@ -8,6 +8,9 @@ from hepsearch_root.model.model import Model
 
 Integers = NDArray[np.int64]
 
+BLOCK = 16
+"""The parameters in a block, where bins are few. In lanes, such a block about fills the CPU's first cache."""
+
 
 def find_pattern(model: Model) -> Pattern:
     layout = model.layout
@@ -28,10 +31,11 @@ def find_pattern(model: Model) -> Pattern:
         "input_group_place": (group_input, first_bin[group]),
         "input_multiplier_place": (multiplier_input, multiplier_bin[multiplier]),
     }
-    shared = np.flatnonzero(~is_local)
-    position = np.cumsum(~is_local) - 1
+    shared = _alike_together(model, np.flatnonzero(~is_local), effects)
+    position = np.zeros(len(is_local), dtype=np.int64)
+    position[shared] = np.arange(len(shared))
     effects = {name: (position[parameters], bins) for name, (parameters, bins) in effects.items()}
-    storage = _one_block if model.bins <= len(shared) else _block_for_each_channel
+    storage = _blocks_of_parameters if model.bins <= len(shared) else _block_for_each_channel
 
     code = np.full(len(model.names), -1)
     width = np.ones(len(model.names))
@@ -64,24 +68,52 @@ def _by_parameter(parameters: Integers, users: Integers, is_local: NDArray[np.bo
     return parameters[order], users[order]
 
 
-def _one_block(model: Model, shared: int, effects: dict[str, tuple[Integers, Integers]]) -> dict:
-    """Few bins: a dense matrix with a row for each."""
+def _channel_edges(model: Model) -> tuple[Integers, Integers]:
+    """The first bin of each channel, and the channel of each bin."""
+    edges = np.array([0, *(bins.stop for bins in model.channel_bins.values())])
+    return edges, np.repeat(np.arange(len(edges) - 1), np.diff(edges))
+
+
+def _acts_in(model: Model, parameters: int, effects: dict[str, tuple[Integers, Integers]]) -> NDArray[np.bool_]:
+    """A table of parameters by channels."""
+    edges, channel_of = _channel_edges(model)
+    table = np.zeros((parameters, len(edges) - 1), dtype=np.bool_)
+    for acting, bins in effects.values():
+        table[acting, channel_of[bins]] = True
+    return table
+
+
+def _alike_together(model: Model, shared: Integers, effects: dict[str, tuple[Integers, Integers]]) -> Integers:
+    """The shared parameters, in an order that puts those of the same channels next to each other."""
+    if model.bins > len(shared):
+        return shared
+    effects = {name: (np.searchsorted(shared, parameters), bins) for name, (parameters, bins) in effects.items()}
+    channels = _acts_in(model, len(shared), effects)
+    largest_last = np.argsort(np.diff(_channel_edges(model)[0]), kind="stable")
+    return shared[np.lexsort(channels.T[largest_last])]
+
+
+def _blocks_of_parameters(model: Model, shared: int, effects: dict[str, tuple[Integers, Integers]]) -> dict:
+    """Few bins: each block of parameters has a row for every bin of the channels that it acts in."""
+    starts = np.arange(0, shared, BLOCK)
+    acts_in = np.logical_or.reduceat(_acts_in(model, shared, effects), starts)
+    has_row = acts_in[:, _channel_edges(model)[1]]
+    row = (np.cumsum(has_row) - 1).reshape(has_row.shape)
     return {
         "bins_are_short": 1,
-        "bin_stride": shared,
-        "block_start": [0, shared],
-        "block_row_start": [0, model.bins],
-        "row_index": np.arange(model.bins),
-        "row_place": shared * np.arange(model.bins),
-        "size": shared * model.bins,
-        **{name: shared * bins + parameters for name, (parameters, bins) in effects.items()},
+        "bin_stride": BLOCK,
+        "block_start": np.append(starts, shared),
+        "block_row_start": np.append(0, np.cumsum(has_row.sum(axis=1))),
+        "row_index": np.nonzero(has_row)[1],
+        "row_place": BLOCK * np.arange(has_row.sum()),
+        "size": BLOCK * int(has_row.sum()),
+        **{name: BLOCK * row[at // BLOCK, bins] + at % BLOCK for name, (at, bins) in effects.items()},
     }
 
 
 def _block_for_each_channel(model: Model, shared: int, effects: dict[str, tuple[Integers, Integers]]) -> dict:
     """Many bins: each channel has a row for every parameter that acts in it."""
-    edges = np.array([0, *(bins.stop for bins in model.channel_bins.values())])
-    channel_of = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
+    edges, channel_of = _channel_edges(model)
     keys = {name: channel_of[bins] * shared + parameters for name, (parameters, bins) in effects.items()}
     rows = np.unique(np.concatenate([np.unique(each) for each in keys.values()]))
     row_channel, row_index = np.divmod(rows, max(shared, 1))

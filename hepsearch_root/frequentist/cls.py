@@ -1,7 +1,7 @@
 """CLs: the ratio of two tails, and the upper limits that follow from it."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -11,7 +11,7 @@ from scipy import special
 
 from hepsearch_root.frequentist.inversion import crossing
 from hepsearch_root.model.model import NegativeMeanError
-from hepsearch_root.numerics.replicas import Replicas, error
+from hepsearch_root.numerics.replicas import Replicas
 from hepsearch_root.sampling.distributions import Distribution, Weighted
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.ensembles import Condition, Ensemble, Family
@@ -20,12 +20,6 @@ from hepsearch_root.sampling.statistics import Statistic
 
 BANDS = (-2, -1, 0, 1, 2)
 """The quantiles of the expected results, in standard deviations."""
-
-BAND_RATIO = 1.35
-"""About the ratio of two neighbouring bands of a Gaussian limit: the first guess for the next band."""
-
-SURE = 4.0
-"""A difference of so many Monte Carlo errors is not expected to change sign with more toys."""
 
 
 @dataclass(frozen=True)
@@ -54,10 +48,11 @@ class CLs:
     ) -> None:
         self.engine, self.statistic, self.family, self.condition = engine, statistic, family, condition
         self.evaluated: dict[float, Tails] = {}
+        self._efforts: dict[float, int] = {}
 
     def at(self, mu: float, *, alone: bool = False) -> Tails:
         """With `alone`, toys are thrown at this very mu, as suits a single point."""
-        if mu not in self.evaluated:
+        if self._efforts.get(mu, -1) < self.engine.effort:
             one, none = np.zeros(1), np.array([-np.inf])
             try:
                 signal = self.family.at(mu)
@@ -65,6 +60,7 @@ class CLs:
             except NegativeMeanError:
                 tails = Tails(none, one, (none,) * len(BANDS))
             self.evaluated[mu] = tails
+            self._efforts[mu] = self.engine.effort
         return self.evaluated[mu]
 
     def observed_limit(self, cl: float, guess: float | None = None) -> Replicas:
@@ -76,32 +72,11 @@ class CLs:
 
         return self._limit(log_cls, cl, guess or self.engine.experiment.observed.estimate + 2 * self.family.scale())
 
-    def expected_limits(
-        self, cl: float, guesses: Sequence[float] | None = None, infinite: Collection[int] = ()
-    ) -> list[Replicas]:
-        """The limit at each of the `BANDS`. Those that are known to be `infinite` are not searched for."""
-        limits: list[Replicas] = []
-        for i, band in enumerate(BANDS):
-            if band in infinite or (limits and limits[-1][0] == math.inf):
-                limits.append(np.array([math.inf]))
-                continue
-            if guesses and guesses[i] < math.inf:
-                guess = guesses[i]
-            elif limits:
-                guess = BAND_RATIO * limits[-1][0]
-            else:
-                guess = (band - special.ndtri((1 - cl) * special.ndtr(band))) * self.family.scale()
-            limits.append(self._limit(partial(self._expected, i), cl, guess))
-        return limits
-
-    def surely_infinite(self, cl: float, limits: Sequence[Replicas]) -> set[int]:
-        """The bands whose limit is infinite, and which more toys would not make finite."""
-        farthest = self.evaluated[max(self.evaluated)]
-        return {
-            band
-            for band, limit, log_cls in zip(BANDS, limits, farthest.expected, strict=True)
-            if limit[0] == math.inf and log_cls[0] - SURE * (error(log_cls) or 0.0) > math.log1p(-cl)
-        }
+    def expected_limit(self, band: int, cl: float, guess: float | None = None) -> Replicas:
+        """The limit at one of the `BANDS`."""
+        if guess is None or guess == math.inf:
+            guess = (band - special.ndtri((1 - cl) * special.ndtr(band))) * self.family.scale()
+        return self._limit(partial(self._expected, BANDS.index(band)), cl, guess)
 
     def _expected(self, index: int, mu: float) -> Replicas:
         return self.at(mu).expected[index]

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import special
@@ -16,6 +16,9 @@ from hepsearch_root.sampling.distributions import at_least, tie_margin
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.ensembles import Condition, Ensemble
 from hepsearch_root.sampling.statistics import Statistic
+
+Z_PER_PRECISION = 1.5
+"""A precision of 2% asks for Z to 0.03."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,6 +38,10 @@ class PValue(Result):
         errors = replicas.error(np.exp(log_p)), replicas.error(z)
         return PValue(math.exp(log_p[0]), float(z[0]), float(log_p[0]) / math.log(10), *errors, is_bound)
 
+    def relative_error(self) -> float:
+        """The error of Z, on the scale of an engine's precision. One that shows no excess need not be precise."""
+        return (self.z_error or 0.0) / Z_PER_PRECISION if 0 < self.z < math.inf else 0.0
+
     def reaches(self, z: float) -> bool:
         """Whether the significance is at least z, allowing for rounding."""
         return bool(self.z >= z * (1 - 1e-10))
@@ -52,22 +59,30 @@ class DiscoveryTest:
     def __init__(self, engine: Engine, statistic: Statistic, z: float) -> None:
         self.engine, self.statistic, self.z = engine, statistic, z
         self.experiment, self.alpha = engine.experiment, math.exp(log_p_from_z(z))
+        self._thresholds: dict[int, Replicas] = {}
 
     @cached_property
     def p_value(self) -> PValue:
         return p_value(self.engine, self.statistic, self.experiment.null)
 
+    def refine_p_value(self) -> None:
+        """Bring the p-value, and so the decision, to the engine's precision."""
+        compute = partial(p_value, self.engine, self.statistic, self.experiment.null)
+        self.p_value = self.engine.to_precision(compute, PValue.relative_error)
+
     @property
     def rejected(self) -> bool:
         return self.p_value.reaches(self.z)
 
-    @cached_property
+    @property
     def threshold(self) -> Replicas:
         """The value of the statistic at which the critical region starts."""
-        null = self.engine.distribution(self.statistic, self.experiment.null, depth=self.z)
-        return null.critical_value(self.alpha)
+        if self.engine.effort not in self._thresholds:
+            null = self.engine.distribution(self.statistic, self.experiment.null, depth=self.z)
+            self._thresholds[self.engine.effort] = null.critical_value(self.alpha)
+        return self._thresholds[self.engine.effort]
 
-    @cached_property
+    @property
     def outcome(self) -> Condition:
         """The side of the threshold that the observation is on."""
         observed, noise = self.engine.observe(self.statistic), self.experiment.fitter.noise

@@ -32,3 +32,8 @@ def error(replicas: Replicas) -> float | None:
     if not np.isfinite(replicas).all():
         return 0.0 if (replicas == replicas[0]).all() else math.inf
     return math.sqrt((len(others) - 1) * others.var())
+
+
+def relative_error(replicas: Replicas) -> float:
+    """The error as a share of the estimate. It is 0 for a number that is 0, infinite or not random."""
+    return (error(replicas) or 0.0) / abs(replicas[0]) if 0 < abs(replicas[0]) < math.inf else 0.0

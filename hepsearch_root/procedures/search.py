@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import TypeVar
 
 import numpy as np
 
 from hepsearch_root.errors import ComputationError, InputError, NotApplicableError
-from hepsearch_root.frequentist.cls import CLs
+from hepsearch_root.frequentist.cls import BANDS, CLs, Tails
 from hepsearch_root.frequentist.conditional_law import check_conditional_law
 from hepsearch_root.frequentist.conditioning import conditioning_p_value
-from hepsearch_root.frequentist.discovery import DiscoveryTest
+from hepsearch_root.frequentist.discovery import DiscoveryTest, PValue
 from hepsearch_root.frequentist.intervals import interval_given_discovery, likelihood_ratio_interval
+from hepsearch_root.frequentist.inversion import Interval
 from hepsearch_root.model.model import NegativeMeanError
-from hepsearch_root.numerics.replicas import Replicas, error, estimate
+from hepsearch_root.numerics.replicas import Replicas, error, estimate, relative_error
 from hepsearch_root.procedures import search_results as results
 from hepsearch_root.procedures.diagnostics.goodness import goodness_of_fit
 from hepsearch_root.procedures.settings import Levels, Statistics
@@ -28,6 +29,16 @@ Part = TypeVar("Part")
 DEEPEST_EXPECTED = 10.0
 """An expected significance above this is the asymptotic one: its digits decide nothing."""
 
+LENIENCE = 2.0
+"""The outer bands and the sensitivity edge rest on rare outcomes, and are asked for only half as precisely."""
+
+CLS_PER_PRECISION = 2.5
+LEAST_CLS = 0.05
+"""A precision of 2% asks for a CLs to 5%. One that is below any level in use is needed only as well as that level."""
+
+BAND_RATIO = 1.35
+"""About the ratio of two neighbouring bands of a Gaussian limit: the first guess for the next band."""
+
 NOTABLE_SHIFT = 0.1
 """A conditional result that differs by more than this share of the unconditional one gets a warning."""
 
@@ -36,13 +47,12 @@ NOTABLE_SHIFT = 0.1
 class Search:
     """The parts of a search on one engine. Each is computed when first used, and `notes` gathers their warnings.
 
-    Each round of toys works on a copy. The copies share `infinite_bands`, which no round need search for again.
+    Each number gets the toys that it needs to reach the engine's precision.
     """
 
     engine: Engine
     statistics: Statistics
     levels: Levels
-    infinite_bands: set[int] = field(default_factory=set)
 
     @cached_property
     def notes(self) -> list[str]:
@@ -66,6 +76,7 @@ class Search:
             conditioning = conditioning_p_value(experiment).z
         except NotApplicableError:
             conditioning = None
+        self.test.refine_p_value()
         withheld = self.test.rejected and self._function_is_rejected()
         return results.Discovery(
             self.engine.name,
@@ -90,12 +101,55 @@ class Search:
         cl = self.levels.cl
         blinded = self.engine.experiment.blinded
         formula = self._by_formula(lambda search: search.upper_limit)
-        observed = None if blinded else self.cls.observed_limit(cl, formula.observed if formula else None)
-        expected = self.cls.expected_limits(cl, formula.expected if formula else None, self.infinite_bands)
-        self.infinite_bands.update(self.cls.surely_infinite(cl, expected))
+        observed = None
+        if not blinded:
+            observed = self._precise(partial(self.cls.observed_limit, cl), formula.observed if formula else None)
+        expected = self._expected_limits(formula.expected if formula else None)
         if any(limit[0] == math.inf for limit in (*expected, *([] if observed is None else [observed]))):
             self.notes.append("A limit is infinite: the nuisance parameters can hide a signal of any strength.")
         return results.UpperLimit(**vars(self._bands(observed, expected, formula)), cl=cl, curve=self.cls_curve())
+
+    def _expected_limits(self, guesses: Sequence[float] | None) -> list[Replicas]:
+        limits: list[Replicas] = []
+        searches = [partial(self.cls.expected_limit, band, self.levels.cl) for band in BANDS]
+        for i, (band, search) in enumerate(zip(BANDS, searches, strict=True)):
+            if limits and limits[-1][0] == math.inf:
+                break
+            guess = BAND_RATIO * limits[-1][0] if limits else None
+            if guesses and guesses[i] < math.inf:
+                guess = max(guesses[i], limits[-1][0]) if limits else guesses[i]
+            limits.append(self._precise(search, guess, LENIENCE if abs(band) > 1 else 1.0))
+        if self.engine.is_random:  # neighbours share values of mu: with the same toys there, they keep their order
+            limits = [
+                search(limit[0]) if limit[0] < math.inf else limit
+                for search, limit in zip(searches, limits, strict=False)
+            ]
+        return limits + [np.array([math.inf])] * (len(BANDS) - len(limits))
+
+    def _precise(
+        self, search: Callable[[float | None], Replicas], guess: float | None, lenience: float = 1.0
+    ) -> Replicas:
+        """A value of mu to the engine's precision. Each round of toys searches for it where the last one found it."""
+
+        def compute() -> Replicas:
+            nonlocal guess
+            found = search(guess)
+            if 0 < found[0] < math.inf:
+                guess = float(found[0])
+            return found
+
+        return self.engine.to_precision(compute, lambda found: relative_error(found) / lenience)
+
+    def _precise_interval(self, compute: Callable[[], Interval]) -> Interval:
+        """An end's error counts against the width, or one standard deviation of mu if that is more."""
+
+        def largest_error(found: Interval) -> float:
+            if not (found and found.errors):
+                return 0.0
+            width = max(found.upper - found.lower, self.engine.experiment.scale)
+            return max(found.errors) / width if width < math.inf else 0.0
+
+        return self.engine.to_precision(compute, largest_error)
 
     def cls_curve(self) -> results.CLsCurve:
         """CLs at every mu where it has been computed so far."""
@@ -107,7 +161,13 @@ class Search:
         )
 
     def cls_at(self, mu: float) -> results.CLsPoint:
-        tails, formula = self.cls.at(mu, alone=True), self._by_formula(lambda search: search.cls_at(mu))
+        def largest_error(tails: Tails) -> float:
+            shown = [tails.expected[BANDS.index(0)], *([] if self.engine.experiment.blinded else [tails.observed])]
+            shares = [(error(cls) or 0.0) / max(cls[0], LEAST_CLS) for cls in map(np.exp, shown)]
+            return max(shares) / CLS_PER_PRECISION
+
+        tails = self.engine.to_precision(partial(self.cls.at, mu, alone=True), largest_error)
+        formula = self._by_formula(lambda search: search.cls_at(mu))
         observed = None if self.engine.experiment.blinded else np.exp(tails.observed)
         return results.CLsPoint(**vars(self._bands(observed, [np.exp(x) for x in tails.expected], formula)), mu=mu)
 
@@ -117,13 +177,21 @@ class Search:
         limit = self.upper_limit
         if self.discovery.claimed is not False or self.discovery.withheld or limit.observed is None:
             return limit
-        given = CLs(self.engine, self.statistics.limit, self.engine.experiment.profiled, self.test.outcome)
+        tried = [0.0]
+
+        def search(guess: float | None) -> Replicas:
+            given = CLs(self.engine, self.statistics.limit, self.engine.experiment.profiled, self.test.outcome)
+            try:
+                return given.observed_limit(self.levels.cl, guess)
+            finally:
+                tried.extend(given.evaluated)
+
         try:
-            found = given.observed_limit(self.levels.cl, limit.observed)
+            found = self._precise(search, limit.observed)
             reason = "the observation is at the edge of the critical region, where any larger signal would also pile up"
         except OutOfReachError as stop:
             found = np.array([math.inf])
-            reason = f"no value of mu up to {max(given.evaluated, default=0):.3g} is excluded, and beyond that {stop}"
+            reason = f"no value of mu up to {max(tried):.3g} is excluded, and beyond that {stop}"
         check_conditional_law(self.engine, (0.0, limit.observed), (0.0, estimate(found)))
         if found[0] == math.inf:
             self.notes.append(f"Given that no discovery is claimed, there is no finite upper limit: {reason}.")
@@ -141,7 +209,7 @@ class Search:
         cl = self.levels.interval_cl
         if experiment.blinded:
             return results.Intervals.of(self.engine.name, cl)
-        found = likelihood_ratio_interval(self.engine, experiment.profiled, cl)
+        found = self._precise_interval(lambda: likelihood_ratio_interval(self.engine, experiment.profiled, cl))
         formula = self._by_formula(lambda search: search.interval.unconditional)
         return results.Intervals.of(self.engine.name, cl, found, asymptotic=formula)
 
@@ -152,7 +220,8 @@ class Search:
         if plain is None or not self.discovery.claimed:
             return self.interval
         cl = self.levels.interval_cl
-        conditional = interval_given_discovery(self.test, self.engine.experiment.profiled, cl)
+        family = self.engine.experiment.profiled
+        conditional = self._precise_interval(lambda: interval_given_discovery(self.test, family, cl))
         check_conditional_law(self.engine, tuple(plain), tuple(conditional))
         if plain and conditional:
             shift = max(abs(conditional.lower - plain.lower), abs(conditional.upper - plain.upper))
@@ -173,7 +242,7 @@ class Search:
     @cached_property
     def edge(self) -> Replicas:
         try:
-            return self.test.sensitivity_edge(self.levels.cl, self._formula_edge)
+            return self._precise(partial(self.test.sensitivity_edge, self.levels.cl), self._formula_edge, LENIENCE)
         except NegativeMeanError as stop:
             self.notes.append(f"No signal that the model allows reaches the power asked for: {stop}.")
             return np.array([math.inf])
@@ -188,7 +257,7 @@ class Search:
             return None, None
         if (formula := experiment.expected_z(signal.centre)) > DEEPEST_EXPECTED and formula < math.inf:
             return formula, None
-        median = self.test.median_significance(signal)
+        median = self.engine.to_precision(partial(self.test.median_significance, signal), PValue.relative_error)
         return median.z, median.z_error
 
     @cached_property

@@ -1,10 +1,8 @@
 """The results of the frequentist search and of its parts. Every `*_error` is a Monte Carlo error, or `None`."""
 
-import math
 from dataclasses import dataclass
 
 from hepsearch_root.fitting.best_fit import Fit
-from hepsearch_root.frequentist.cls import BANDS
 from hepsearch_root.frequentist.inversion import Interval
 from hepsearch_root.procedures.bayes import summaries
 from hepsearch_root.procedures.diagnostics.curve_results import Curves
@@ -13,15 +11,6 @@ from hepsearch_root.procedures.method import Method
 from hepsearch_root.procedures.outcome import Outcome
 from hepsearch_root.procedures.settings import Levels
 from hepsearch_root.results import Result
-
-Z_PER_PRECISION = 1.5
-"""A precision of 2% asks for Z to 0.03."""
-
-CLS_PER_PRECISION = 2.5
-"""A precision of 2% asks for a CLs near 0.05 or above to 5%."""
-
-LENIENCE = 2.0
-"""The outer bands and the sensitivity edge rest on rare outcomes, and are asked for only half as precisely."""
 
 PARTS = {
     "discovery": "discovery test",
@@ -33,17 +22,6 @@ PARTS = {
     "diagnostics": "diagnosis of the fit",
 }
 """The parts of a search that can fail on their own: the key of each, and its name in a sentence."""
-
-
-def _relative(error: float | None, value: float | None) -> float:
-    return error / value if error and value and math.isfinite(value) else 0.0
-
-
-def z_roughness(z: float | None, error: float | None) -> float:
-    """The error of a significance, on the scale of `precision`. One that shows no excess need not be precise."""
-    if z is None or error is None or not 0 < z < math.inf:
-        return 0.0
-    return error / Z_PER_PRECISION
 
 
 @dataclass(frozen=True, repr=False)
@@ -69,9 +47,6 @@ class Discovery(Result):
     conditioning_z: float | None = None
     withheld: bool = False
 
-    def roughness(self) -> float:
-        return z_roughness(self.z, self.z_error)
-
 
 @dataclass(frozen=True, repr=False)
 class Bands(Result):
@@ -91,14 +66,6 @@ class CLsPoint(Bands):
 
     mu: float
 
-    def roughness(self) -> float:
-        pairs = (
-            (self.observed_error, self.observed),
-            (self.expected_errors and self.expected_errors[2], self.expected[2]),
-        )
-        # A CLs far below any level in use is needed only to a factor.
-        return max((error or 0.0) / max(value or 0.0, 0.05) for error, value in pairs) / CLS_PER_PRECISION
-
 
 @dataclass(frozen=True)
 class CLsCurve:
@@ -117,12 +84,6 @@ class UpperLimit(Bands):
     curve: CLsCurve
     conditional: float | None = None
     conditional_error: float | None = None
-
-    def roughness(self) -> float:
-        bands = zip(BANDS, self.expected_errors or (0.0,) * len(BANDS), self.expected, strict=True)
-        expected = (_relative(error, limit) / (LENIENCE if abs(band) > 1 else 1) for band, error, limit in bands)
-        observed = _relative(self.observed_error, self.observed)
-        return max(observed, _relative(self.conditional_error, self.conditional), *expected)
 
 
 @dataclass(frozen=True, repr=False)
@@ -153,15 +114,6 @@ class Intervals(Result):
         errors = {name: found.errors for name, found in both.items() if found}
         return Intervals(engine, cl, unconditional, conditional, asymptotic, pieces, errors)
 
-    def roughness(self, sigma: float) -> float:
-        """The largest error of an end, relative to the width or to one standard deviation of mu, whichever is more."""
-        relative_errors = [
-            _relative(max(found.errors), max(found.upper - found.lower, sigma))
-            for found in (self.unconditional, self.conditional)
-            if found and found.errors
-        ]
-        return max(relative_errors, default=0.0)
-
 
 @dataclass(frozen=True, repr=False)
 class Sensitivity(Result):
@@ -179,10 +131,6 @@ class Sensitivity(Result):
     expected_z: float | None
     expected_z_error: float | None
     critical_value: float
-
-    def roughness(self) -> float:
-        edge = _relative(self.edge_error, self.edge) / LENIENCE
-        return max(edge, z_roughness(self.expected_z, self.expected_z_error))
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

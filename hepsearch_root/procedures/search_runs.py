@@ -1,14 +1,12 @@
 """Running a search, or one part of it, to the precision asked for, and recording how."""
 
 import math
-from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from hepsearch_root.errors import ComputationError, NotApplicableError
 from hepsearch_root.fitting.best_fit import Fit, best_fit
-from hepsearch_root.fitting.newton import Status
 from hepsearch_root.numerics.roots import falling_root
 from hepsearch_root.procedures import search_results as results
 from hepsearch_root.procedures.diagnostics.curves import curves, filled_cls_curve
@@ -45,22 +43,15 @@ def run_fit(experiment: Experiment, minos: Sequence[str], checks: Checks) -> res
 
 
 def run_significance(search: Search, with_curves: bool) -> results.SignificanceResult:
-    if search.engine.experiment.blinded:
-        search = _settled(search, lambda trial: results.z_roughness(*trial.expected_z))
-        expected = search.expected_z[0]
-    else:
-        search = _settled(search, lambda trial: trial.discovery.roughness())
-        expected = None
+    expected = search.expected_z[0] if search.engine.experiment.blinded else None
     result = results.SignificanceResult(discovery=search.discovery, expected_z=expected, **_record(search))
     return replace(result, curves=curves(search, test=True)) if with_curves else result
 
 
 def run_limit(search: Search, mu: float | None, with_curves: bool) -> results.LimitResult:
     if mu is None:
-        search = _settled(search, lambda trial: trial.upper_limit.roughness())
         result = results.LimitResult(upper_limit=search.upper_limit, cls=None, **_record(search))
         return replace(result, **_drawn(search, search.upper_limit)) if with_curves else result
-    search = _settled(search, lambda trial: trial.cls_at(mu).roughness())
     return results.LimitResult(upper_limit=None, cls=search.cls_at(mu), **_record(search))
 
 
@@ -70,13 +61,7 @@ def run_search(search: Search, checks: Checks) -> results.SearchResult:
     experiment = engine.experiment
     checks.members(experiment.model)  # a mistyped group is refused before any toys are thrown
     fit = reported_fit(experiment)
-    fits_by_part: defaultdict[str, Counter[Status]] = defaultdict(Counter)
-
-    def attempt() -> tuple[_Round, float]:
-        parts = _Round(replace(search), fits_by_part)
-        return parts, parts.roughness()
-
-    parts = engine.settle(attempt)
+    parts = _Parts(search)
     try:
         diagnostics = diagnose(experiment, fit, checks)
     except ComputationError as stop:
@@ -108,18 +93,15 @@ def run_search(search: Search, checks: Checks) -> results.SearchResult:
     return replace(result, **drawn)
 
 
-class _Round:
-    """The parts of a search at one number of toys. One that fails is `None`, and has its reason in `failures`.
+class _Parts:
+    """The parts of a search. One that fails is `None`, and has its reason in `failures`.
 
-    `fits_by_part` counts how the fits that each part asked for have ended, over all rounds. A part reuses the fits of
-    those before it, so it fails if too many of theirs and its own did not converge.
+    A part reuses the fits of those before it, so it fails if too many of theirs and its own did not converge.
     """
 
-    def __init__(self, search: Search, fits_by_part: defaultdict[str, Counter[Status]]) -> None:
+    def __init__(self, search: Search) -> None:
         self.search = search
         self.failures: dict[str, str] = {}
-        self._fits_by_part = fits_by_part
-        self._fits_so_far: Counter[Status] = Counter()
 
         self.discovery = self._compute("discovery", lambda: search.discovery, essential=True)
         self.upper_limit = self._compute("upper_limit", lambda: search.upper_limit, essential=True)
@@ -130,25 +112,12 @@ class _Round:
             self.interval = self._compute("interval.conditional", lambda: search.intervals) or self.interval
         self.sensitivity = self._compute("sensitivity", lambda: search.sensitivity)
 
-    def roughness(self) -> float:
-        """The largest relative Monte Carlo error of the parts that there are."""
-        errors = [part.roughness() for part in (self.discovery, self.upper_limit, self.sensitivity) if part]
-        if self.interval:
-            errors.append(self.interval.roughness(self.search.engine.experiment.scale))
-        return max(errors, default=0.0)
-
     def _compute(self, key: str, part: Callable[[], Part], *, essential: bool = False) -> Part | None:
         """If an `essential` part is beyond the engine or statistic that was asked for, the search is refused."""
-        engine = self.search.engine
-        fits_before = engine.tally
         notes_before = len(self.search.notes)
         try:
-            try:
-                found = part()
-            finally:
-                self._fits_by_part[key] += engine.tally - fits_before
-                self._fits_so_far += self._fits_by_part[key]
-            check_failures(self._fits_so_far)
+            found = part()
+            check_failures(self.search.engine.tally)
         except (ComputationError, NotApplicableError) as stop:
             if essential and isinstance(stop, NotApplicableError):
                 raise
@@ -162,16 +131,6 @@ def _drawn(search: Search, limit: results.UpperLimit | None, **parts: Any) -> di
     """The curves come last, so that asking for them changes no number of the result."""
     filled = None if limit is None else replace(limit, curve=filled_cls_curve(search, limit))
     return {"upper_limit": filled, "curves": curves(search, limit=limit, **parts)}
-
-
-def _settled(search: Search, roughness: Callable[[Search], float]) -> Search:
-    """A search whose parts, as far as `roughness` uses them, have reached the engine's precision."""
-
-    def attempt() -> tuple[Search, float]:
-        trial = replace(search)
-        return trial, roughness(trial)
-
-    return search.engine.settle(attempt)
 
 
 def _record(search: Search) -> dict[str, Any]:

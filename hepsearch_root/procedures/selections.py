@@ -9,10 +9,10 @@ from hepsearch_root.errors import HepsearchError, InputError
 from hepsearch_root.execution.progress import progress
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.numerics.replicas import error, estimate
-from hepsearch_root.procedures.calibration.power import search_for_edge
 from hepsearch_root.procedures.comparison.bench import Bench, merged
 from hepsearch_root.procedures.method import Method
 from hepsearch_root.procedures.outcome import ModelSummary, Outcome, Provenance
+from hepsearch_root.procedures.search import Search
 from hepsearch_root.procedures.settings import Levels
 from hepsearch_root.results import Result
 
@@ -99,7 +99,7 @@ def _assessed(selection: Selection, bench: Bench) -> Selection:
     selection = replace(selection, signal=float(experiment.signal.sum()), background=float(background.sum()))
     if exposed := experiment.exposed_bins():
         return replace(selection, reason=f"{exposed[0]} has signal but no simulated background: merge bins or cut less")
-    search = search_for_edge(bench.standard(), bench.statistics, bench.choices.levels)
+    search = Search(bench.standard(), bench.statistics, bench.choices.levels)
     return replace(selection, edge=estimate(search.edge), edge_error=error(search.edge), engine=search.engine.name)
 
 

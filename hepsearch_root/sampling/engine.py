@@ -91,6 +91,20 @@ class Engine(ABC):
         """Compute a result as precisely as was asked. An attempt gives it with its largest relative error."""
         return attempt()[0]
 
+    def to_precision(self, compute: Callable[[], Outcome], relative_error: Callable[[Outcome], float]) -> Outcome:
+        """The same, for a computation and the measure of its error."""
+
+        def attempt() -> tuple[Outcome, float]:
+            outcome = compute()
+            return outcome, relative_error(outcome)
+
+        return self.settle(attempt)
+
+    @property
+    def effort(self) -> int:
+        """A number that is larger while its distributions are more precise. What is cached holds for one effort."""
+        return 0
+
     def doubts(self) -> list[str]:
         """Warnings about what has been computed so far."""
         return []

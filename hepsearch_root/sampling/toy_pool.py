@@ -101,6 +101,11 @@ class ToyPool:
         return list(self._used.values())
 
     @property
+    def fewest_merged(self) -> int:
+        """The toys that every ensemble has, whatever is asked for, because batch jobs brought them."""
+        return min(self.used, default=0) if self.merged else 0
+
+    @property
     def seeds(self) -> list[int]:
         return sorted({seed for batches in self._batches.values() for seed in batches})
 
@@ -115,7 +120,7 @@ class ToyPool:
         if (own := max(count - others, sizes.get(self.seed, 0))) > 0:
             self._top_up(ensemble, own)
             sizes[self.seed] = own
-        self._used[label] = sum(sizes.values())
+        self._used[label] = max(self._used.get(label, 0), sum(sizes.values()))
         return [(batches[seed], np.arange(size)) for seed, size in sizes.items()]
 
     def thrown_around(self, ensemble: Ensemble) -> Array:

@@ -49,6 +49,9 @@ SPARE = 1.3
 MOST_GROWTH = 16.0
 """The most that a round is believed to call for, in multiples of its own toys."""
 
+LEAST_FITS_PER_TOY = 4
+"""For the progress bar, if the first round found its fits already made: two ensembles, each fitted twice."""
+
 FEW_EVENTS = 25
 """Below this effective count, one event moves the estimate of mu by over 0.2 standard deviations."""
 
@@ -76,11 +79,13 @@ class ToyEngine(Engine):
 
     def __init__(self, experiment: Experiment, settings: ToySettings) -> None:
         super().__init__(experiment)
-        self.settings, self.count = settings, settings.count or FIRST_ROUND
+        self.settings = settings
+        self.count = settings.count or FIRST_ROUND
         self.pool = ToyPool(experiment, settings.seed, settings.stored, self._on_fitted, settings.count or 0)
         self._tilts = Tilts(experiment)
         self._advance: Callable[[float], None] = lambda amount: None
-        self._roughness = 0.0
+        self._is_settling = False
+        self._worst_error = 0.0
 
     @cached_property
     def resolution(self) -> Resolution:
@@ -91,6 +96,10 @@ class ToyEngine(Engine):
     @property
     def tally(self) -> Counter[Status]:
         return self.pool.tally
+
+    @property
+    def effort(self) -> int:
+        return self.count
 
     @property
     def seeds(self) -> list[int]:
@@ -120,40 +129,53 @@ class ToyEngine(Engine):
         return found
 
     def settle(self, attempt: Callable[[], tuple[Outcome, float]]) -> Outcome:
-        """Rounds of more and more toys. Each reuses the fits before it, and learns from them how long it will take."""
-        self.count = self._first_count()
-        outcome, roughness = attempt()
-        while (count := self._next_count(roughness)) > self.count:
-            fits = self.tally.total() * (count / self.count - 1)
-            self.count = count
-            with progress(f"{count:,} toys per hypothesis", fits) as self._advance:
-                outcome, roughness = attempt()
-            self._advance = lambda amount: None
+        """Rounds of more and more toys. Each reuses the fits before it, and learns from them how long it will take.
+
+        The toys that one result needs are not asked of the next.
+        """
+        outer_count = self.count
+        is_nested = self._is_settling
+        outer_advance = self._advance
+        try:
+            self._is_settling = True
+            self.count = self.count if is_nested else self._first_count()
+            fits_before = self.tally.total()
+            outcome, relative_error = attempt()
+            while (count := self._next_count(relative_error)) > self.count:
+                fits_so_far = max(self.tally.total() - fits_before, LEAST_FITS_PER_TOY * self.count)
+                fits_to_come = fits_so_far * (count / self.count - 1)
+                self.count = count
+                with progress(f"{count:,} toys per hypothesis", fits_to_come) as self._advance:
+                    outcome, relative_error = attempt()
+        finally:
+            self.count = outer_count
+            self._is_settling = is_nested
+            self._advance = outer_advance
         if self.settings.count is None:
-            self._roughness = roughness
+            self._worst_error = max(self._worst_error, relative_error)
         return outcome
 
     def _first_count(self) -> int:
         share = (ToySettings.precision / self.settings.precision) ** 2
         return min(self.settings.count or CHUNK * math.ceil(share * FIRST_ROUND / CHUNK), FIRST_ROUND)
 
-    def _next_count(self, roughness: float) -> int:
+    def _next_count(self, relative_error: float) -> int:
         """The toys per anchor that should reach the precision, as errors fall with the root of their number."""
         if self.settings.count is not None:
             return self.settings.count
-        excess = roughness / self.settings.precision
+        excess = relative_error / self.settings.precision
         if not excess > 1:
             return self.count
-        have = max(self.count, min(self.pool.used, default=0))  # merged jobs may have brought more than was asked for
+        have = max(self.count, self.pool.fewest_merged)
         wanted = SPARE * min(excess**2, MOST_GROWTH) * have
         return min(CHUNK * math.ceil(wanted / CHUNK), MOST_BY_DEFAULT)
 
     def doubts(self) -> list[str]:
-        if self._roughness <= self.settings.precision:
+        if self._worst_error <= self.settings.precision:
             return []
         return [
-            f"With {self.count:,} toys per hypothesis, a Monte Carlo error is still {self._roughness:.1%}, above the "
-            f"goal of {self.settings.precision:.1%}. Ask for more toys to reduce it."
+            f"With {MOST_BY_DEFAULT:,} toys per hypothesis, a Monte Carlo error is still {self._worst_error:.1%}, "
+            f"above the goal of {self.settings.precision:.1%}. Ask for more toys to reduce it."
         ]
 
     def _on_fitted(self, fits: int) -> None:

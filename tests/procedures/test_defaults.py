@@ -103,20 +103,20 @@ def test_an_edge_is_infinite_if_the_background_can_pass_for_any_signal():
     assert "sensitivity" not in result.failures
 
 
-def test_an_infinite_band_is_not_searched_for_in_later_rounds():
+def test_only_the_numbers_that_need_more_toys_get_them():
     experiment = Experiment(one_channel([5], [3], [4], on_signal=[s.StatError("efficiency", [1.75])]))
-    first = Search(ToyEngine(experiment, ToySettings(250)), PROFILE_RATIO, Levels())
-    assert first.upper_limit.expected[4] == math.inf
-    later = Search(first.engine, PROFILE_RATIO, Levels(), first.infinite_bands)
-    assert later.upper_limit.expected[4] == math.inf
-    assert max(later.cls.evaluated) < max(first.cls.evaluated)
+    engine = ToyEngine(experiment, ToySettings(precision=0.04))
+    limit = Search(engine, PROFILE_RATIO, Levels()).upper_limit
+    assert limit.expected[4] == math.inf
+    assert limit.observed_error <= 0.04 * limit.observed
+    assert min(engine.toys_used) == 250 < max(engine.toys_used)
 
 
 @pytest.mark.parametrize(
     ("key", "target"),
     [
         ("discovery", "hepsearch_root.frequentist.discovery.p_value"),
-        ("upper_limit", "hepsearch_root.frequentist.cls.CLs.expected_limits"),
+        ("upper_limit", "hepsearch_root.frequentist.cls.CLs.expected_limit"),
         ("interval", "hepsearch_root.procedures.search.likelihood_ratio_interval"),
         ("sensitivity", "hepsearch_root.frequentist.discovery.DiscoveryTest.sensitivity_edge"),
         ("diagnostics", "hepsearch_root.procedures.search_runs.diagnose"),

@@ -6,7 +6,12 @@ dataset. What a lane computes never depends on the others, so a dataset's result
 
 import math
 
-from hepsearch_root.fitting.kernels.local_minima import LEAST_MOVE, WORTH_TRYING, list_promising_moves, take_promising_move
+from hepsearch_root.fitting.kernels.local_minima import (
+    LEAST_MOVE,
+    WORTH_TRYING,
+    list_promising_moves,
+    take_promising_move,
+)
 from hepsearch_root.fitting.kernels.scratch import Job, Pattern, Scratch
 from hepsearch_root.fitting.kernels.step import FAR, line_search, moved, newton_step
 from hepsearch_root.model.kernels.arrays import SHARP, Layout, State

@@ -14,7 +14,7 @@ from hepsearch_root.procedures.calibration.grid import check_possible, grid, rea
 from hepsearch_root.procedures.calibration.results import PowerResult, PValueCurve
 from hepsearch_root.procedures.method import Method, doubts_after
 from hepsearch_root.procedures.outcome import ModelSummary
-from hepsearch_root.procedures.search import Search, check_background_is_possible
+from hepsearch_root.procedures.search import check_background_is_possible
 from hepsearch_root.procedures.settings import Levels, Statistics
 from hepsearch_root.sampling.distributions import Weighted
 from hepsearch_root.sampling.engine import Engine
@@ -36,7 +36,7 @@ def run_power(
     if alternative is not None and statistics.has_laws:
         statistics = Statistics(SimpleRatio.name, SimpleRatio(alternative), statistics.limit)
 
-    search = search_for_edge(engine, statistics, levels)
+    search = Search(engine, statistics, levels)
     test, edge = search.test, estimate(search.edge)
     notable = edge if 0 < edge < math.inf else reach(family, levels.discovery_z + 2)
     mus = mus or grid(family, 1.25 * notable, POINTS)
@@ -62,16 +62,6 @@ def run_power(
         model=ModelSummary.of(experiment.workspace),
         provenance=method.provenance(experiment.workspace),
     )
-
-
-def search_for_edge(engine: Engine, statistics: Statistics, levels: Levels) -> Search:
-    """A search with as many toys as the edge of its sensitivity region needs."""
-
-    def attempt() -> tuple[Search, float]:
-        search = Search(engine, statistics, levels)
-        return search, (error(search.edge) or 0.0) / estimate(search.edge) if 0 < search.edge[0] < math.inf else 0.0
-
-    return engine.settle(attempt)
 
 
 def _power(test: DiscoveryTest, mu: float) -> Replicas:

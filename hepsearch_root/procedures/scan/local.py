@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from hepsearch_root.bayesian import factors
@@ -65,7 +65,9 @@ def search_point(settings: ScanSettings, point: Point) -> Local:
         experiment = Experiment(point.workspace(), settings.minimizer)
         engine = choose_engine(experiment, settings.engine, settings.toys)
         search = Search(engine, PROFILE_RATIO, settings.levels)
-        found, scale, fit = engine.settle(lambda: _test(replace(search))), experiment.scale, reported_fit(experiment)
+        found = _test(search)
+        scale = experiment.scale
+        fit = reported_fit(experiment)
         Method.of(engine, PROFILE_RATIO.name)  # refuses if too many fits failed
         local.values = found | {"engine": engine.name, "mu_hat": fit.mu_hat, "mu_error": fit.mu_error}
         local.null, local.scale, local.expected_from = experiment.observed.point(0.0), scale, experiment.expected_from
@@ -77,10 +79,10 @@ def search_point(settings: ScanSettings, point: Point) -> Local:
         local.known_background = float(experiment.null.centre[0])
     if settings.limits:
         with local.attempting("limit"):
-            found, notes = engine.settle(lambda: _limits(replace(search)))
+            found = _limits(search)
             Method.of(engine, PROFILE_RATIO.name)
             local.values |= found
-            local.warnings += doubts_after(engine) + notes
+            local.warnings += doubts_after(engine) + search.notes
     if settings.bayes != "none" and not (experiment.blinded or experiment.model.envelope.has_choices):
         with local.attempting("Bayes factor"):
             if point.all_data is not None:
@@ -105,14 +107,13 @@ def add_evidence(local: Local, experiment: Experiment, settings: ScanSettings) -
             local.values["credible_upper"] = float(posterior.quantile(settings.levels.cl)[0])
 
 
-def _test(search: Search) -> tuple[dict[str, Any], float]:
+def _test(search: Search) -> dict[str, Any]:
     found = search.discovery
     keys = "p", "z", "log10_p", "z_error", "is_bound", "statistic"
-    return {key: getattr(found, key) for key in keys}, found.roughness()
+    return {key: getattr(found, key) for key in keys}
 
 
-def _limits(search: Search) -> tuple[tuple[dict[str, Any], list[str]], float]:
+def _limits(search: Search) -> dict[str, Any]:
     limit, edge, edge_error = search.upper_limit, estimate(search.edge), error(search.edge)
     bands = Bands(limit.observed, limit.expected, limit.observed_error, limit.expected_errors, None, limit.engine)
-    roughness = max(limit.roughness(), (edge_error or 0.0) / edge if 0 < edge < math.inf else 0.0)
-    return ({"upper_limit": bands, "edge": edge, "edge_error": edge_error}, search.notes), roughness
+    return {"upper_limit": bands, "edge": edge, "edge_error": edge_error}
