@@ -100,7 +100,7 @@ def test_toys_find_the_likeliest_way_to_a_huge_excess():
 def test_toys_run_until_the_precision_is_reached():
     workspace = one_channel([3, 6], [9, 4], [12, 10], s.NormSys("xs", 1.2, 0.8))
     rough, fine = (hs.limit(workspace, engine="toys", precision=goal) for goal in (0.05, 0.01))
-    assert fine.method.toys > rough.method.toys
+    assert fine.method.total_toys > rough.method.total_toys
     assert fine.upper_limit.observed_error < 0.01 * fine.upper_limit.observed
     assert fine.upper_limit.asymptotic.observed == hs.limit(workspace, engine="asymptotic").upper_limit.observed
 

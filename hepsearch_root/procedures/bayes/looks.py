@@ -21,7 +21,6 @@ from hepsearch_root.procedures.bayes.evidence import Evidence
 from hepsearch_root.procedures.bayes.results import Look, LooksResult
 from hepsearch_root.procedures.method import Method, doubts_after
 from hepsearch_root.procedures.outcome import ModelSummary, Provenance
-from hepsearch_root.procedures.search_results import Z_PER_PRECISION
 from hepsearch_root.sampling.asymptotic import ENOUGH_EVENTS
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.experiment import Experiment

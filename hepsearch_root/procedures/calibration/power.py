@@ -14,7 +14,7 @@ from hepsearch_root.procedures.calibration.grid import check_possible, grid, rea
 from hepsearch_root.procedures.calibration.results import PowerResult, PValueCurve
 from hepsearch_root.procedures.method import Method, doubts_after
 from hepsearch_root.procedures.outcome import ModelSummary
-from hepsearch_root.procedures.search import check_background_is_possible
+from hepsearch_root.procedures.search import Search, check_background_is_possible
 from hepsearch_root.procedures.settings import Levels, Statistics
 from hepsearch_root.sampling.distributions import Weighted
 from hepsearch_root.sampling.engine import Engine

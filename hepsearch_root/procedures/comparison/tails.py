@@ -8,11 +8,10 @@ import numpy as np
 
 from hepsearch_root.errors import NotApplicableError
 from hepsearch_root.frequentist.conditioning import conditioning_p_value
-from hepsearch_root.frequentist.discovery import PValue
+from hepsearch_root.frequentist.discovery import Z_PER_PRECISION, PValue
 from hepsearch_root.numerics.replicas import Replicas
 from hepsearch_root.procedures.comparison.bench import Bench
 from hepsearch_root.procedures.comparison.results import Bound
-from hepsearch_root.procedures.search_results import Z_PER_PRECISION
 from hepsearch_root.sampling.asymptotic import AsymptoticEngine
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.ensembles import Ensemble
