@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -114,11 +115,8 @@ def run_looks(names: Sequence[str], engines: Sequence[Engine], plan: LookPlan, c
 
 
 def _p_value(engine: Engine) -> PValue:
-    def attempt() -> tuple[PValue, float]:
-        found = p_value(engine, excess_statistic(engine), engine.experiment.null)
-        return found, (found.z_error or 0.0) / Z_PER_PRECISION if found.z > 0 else 0.0
-
-    return engine.settle(attempt)
+    compute = partial(p_value, engine, excess_statistic(engine), engine.experiment.null)
+    return engine.to_precision(compute, PValue.relative_error)
 
 
 def _check_cumulative(experiments: Sequence[Experiment]) -> None:
