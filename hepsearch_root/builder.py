@@ -11,9 +11,11 @@ from hepsearch_root.io.analysis.schema import (
     Friend,
     Function,
     GeneratedWeight,
+    Members,
     Normalization,
     NormFactor,
     Parameter,
+    Prune,
     Sample,
     SampleSettings,
     Shape,
@@ -21,6 +23,7 @@ from hepsearch_root.io.analysis.schema import (
     Simulated,
     Source,
     Systematic,
+    Treatment,
     Variation,
 )
 
@@ -35,9 +38,11 @@ __all__ = [
     "Friend",
     "Function",
     "GeneratedWeight",
+    "Members",
     "NormFactor",
     "Normalization",
     "Parameter",
+    "Prune",
     "Sample",
     "SampleSettings",
     "Shape",
@@ -45,5 +50,6 @@ __all__ = [
     "Simulated",
     "Source",
     "Systematic",
+    "Treatment",
     "Variation",
 ]

@@ -22,6 +22,7 @@ def from_hist(
     systematic_axis: str | None = None,
     blind: bool | str | Sequence[str] = (),
     factors: Mapping[str, str] | None = None,
+    sets: Mapping[str, Mapping[str, Any]] | None = None,
     **settings: Any,
 ) -> Workspace:
     """The model of a `hist` or boost-histogram object, or of nested dicts of them.
@@ -30,8 +31,9 @@ def from_hist(
     are told apart by their usual names or their labels, unless the `_axis` options name them. `signal` and `data` name
     the samples that add up to them, and `backgrounds` those that are backgrounds: by default, all others. `blind` names
     channels whose data are not used; `blind=True` blinds all but control regions, and `data=None` all.
-    `factors` gives samples, by name, a formula that multiplies their yields. `settings` are top-level keys of an
-    analysis file, such as `systematics`, `normfactors`, `parameters`, `poi`, `rebin` or `flow`.
+    `factors` gives samples, by name, a formula that multiplies their yields. `sets` makes one systematic of many
+    variations, as in `{"pdf": {"variations": "pdf_*", "combine": "replicas"}}`. `settings` are top-level keys of an
+    analysis file, such as `systematics`, `treatments`, `normfactors`, `parameters`, `poi`, `rebin` or `flow`.
     """
     if isinstance(blind, bool):
         settings = settings | ({"blind": True} if blind else {})
@@ -48,7 +50,8 @@ def from_hist(
         raise InputError("the samples are those of the histograms. To set their keys, build an hs.Analysis.")
     axes = {"sample": sample_axis, "channel": channel_axis, "systematic": systematic_axis}
     categories = Categories(observed, signals, others, nominal, {role: name for role, name in axes.items() if name})
-    return read_analysis(to_analysis(histograms, categories, blinded, factors or {}, settings), Executor())
+    analysis = to_analysis(histograms, categories, blinded, factors or {}, sets or {}, settings)
+    return read_analysis(analysis, Executor())
 
 
 def _names(names: str | Sequence[str]) -> list[str]:

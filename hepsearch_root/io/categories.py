@@ -5,12 +5,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from typing import Any
 
 import numpy as np
 
 from hepsearch_root.errors import InputError, suggest
 from hepsearch_root.io.analysis import schema
+from hepsearch_root.io.documents import naming
 from hepsearch_root.io.histograms import Axis, Histogram, from_plottable
 
 AXIS_NAMES = {
@@ -83,9 +85,17 @@ class Categories:
 
 
 def to_analysis(
-    source: Any, categories: Categories, blind: Sequence[str], factors: Mapping[str, str], settings: dict[str, Any]
+    source: Any,
+    categories: Categories,
+    blind: Sequence[str],
+    factors: Mapping[str, str],
+    sets: Mapping[str, Mapping[str, Any]],
+    settings: dict[str, Any],
 ) -> schema.Analysis:
-    """`factors` are the formulas of samples, and `settings` are further keys of the analysis."""
+    """`factors` are the formulas of samples, and `settings` are further keys of the analysis.
+
+    `sets` maps a systematic to the keys of its shape, with labels or patterns of labels as its `variations`.
+    """
     found: defaultdict[str, defaultdict[str, dict[str, Histogram]]] = defaultdict(lambda: defaultdict(dict))
     for roles, histogram in _leaves(source, categories.learnt(source), {}):
         if "sample" not in roles:
@@ -119,8 +129,19 @@ def to_analysis(
     systematics: defaultdict[str, list[Any]] = defaultdict(list)
     for name, entries in settings.pop("systematics", {}).items():
         systematics[name] += entries if isinstance(entries, list | tuple) else [entries]
+    labels = list(dict.fromkeys(label for sample in samples for label in found[sample]))
+    in_sets = set()
+    for name, shape in sets.items():
+        with naming(f"set '{name}'"):
+            members = _members(shape, labels)
+            in_sets.update(members)
+            for sample in samples:
+                systematics[name] += _set_entries(sample, shape, members, found[sample], nominal[sample])
+            if not systematics[name]:
+                raise InputError("its variations are empty for every sample")
     for sample in samples:
-        for name, entry in _shapes(sample, found[sample], nominal[sample]):
+        sides = {label: channels for label, channels in found[sample].items() if label not in in_sets}
+        for name, entry in _shapes(sample, sides, nominal[sample]):
             systematics[name].append(entry)
     keys = {"channels": channels, "data": _source(observed), "samples": samples, "systematics": systematics}
     return schema.Analysis(**{"name": "histograms", "blind": not categories.data, **settings, **keys})
@@ -205,6 +226,47 @@ def _check_overflow(histogram: Histogram, dimension: int, name: str) -> None:
             )
 
 
+def _members(shape: Any, labels: Sequence[str]) -> list[str]:
+    """The labels of a set, in the order of its patterns. Those of one pattern go by their numbers, so pairs stay so."""
+    if not isinstance(shape, Mapping) or "variations" not in shape:
+        raise InputError(
+            "give its labels and how to combine them, as in {'variations': 'pdf_*', 'combine': 'replicas'}"
+        )
+    patterns = shape["variations"]
+    members: list[str] = []
+    for pattern in map(str, patterns if isinstance(patterns, list | tuple) else [patterns]):
+        matching = [pattern] if pattern in labels else [label for label in labels if fnmatchcase(label, pattern)]
+        if not matching:
+            raise InputError(f"there is no variation '{pattern}'. {suggest(pattern, labels)}")
+        members += sorted(matching, key=lambda label: ([int(x) for x in re.findall(r"\d+", label)], label))
+    if len(set(members)) < len(members):
+        raise InputError(f"it has the variation '{max(members, key=members.count)}' twice")
+    return members
+
+
+def _set_entries(
+    sample: str,
+    shape: Mapping[str, Any],
+    members: Sequence[str],
+    variations: Mapping[str, Mapping[str, Histogram]],
+    nominal: Mapping[str, Histogram],
+) -> list[dict[str, Any]]:
+    """The set's entry for a sample, unless it was never filled. A member that is left empty would count as -100%."""
+    overrides = {}
+    for channel in nominal:
+        histograms = {label: variations.get(label, {}).get(channel) for label in members}
+        if not any(histogram is not None and histogram.sumw.any() for histogram in histograms.values()):
+            continue
+        for label, histogram in histograms.items():
+            if histogram is None or not any(own.sumw.any() for own in variations[label].values()):
+                raise InputError(
+                    f"sample '{sample}' has some of its variations in channel '{channel}', but not '{label}'"
+                )
+        listed = [{"histogram": histogram} for histogram in histograms.values()]
+        overrides[channel] = {"shape": schema.Shape(**{**shape, "variations": listed})}
+    return [{"samples": glob.escape(sample), "overrides": overrides}] if overrides else []
+
+
 def _shapes(
     sample: str, variations: Mapping[str, Mapping[str, Histogram]], nominal: Mapping[str, Histogram]
 ) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -215,7 +277,10 @@ def _shapes(
         stem = re.sub("(up|down)$", "", label)
         paired = f"{stem}up" in variations and f"{stem}down" in variations
         if (match := _VARIATION.fullmatch(f"{stem}_{label[len(stem) :]}" if paired else label)) is None:
-            raise InputError(f"the variation '{label}' is not the nominal one, and ends in neither 'Up' nor 'Down'")
+            raise InputError(
+                f"the variation '{label}' is not the nominal one, and ends in neither 'Up' nor 'Down'. If it is one of "
+                "many, list them under 'sets'."
+            )
         if (side := (match["lower"] or match["upper"]).lower()) in sides[match["name"]]:
             raise InputError(f"the systematic '{match['name']}' has two {side} variations")
         if any(histogram.sumw.any() for histogram in channels.values()):

@@ -18,6 +18,7 @@ from hepsearch_root.errors import InputError
 from hepsearch_root.files import write_text
 from hepsearch_root.io.documents import validated
 from hepsearch_root.model.description import Description
+from hepsearch_root.model.treated import TreatedVariation
 from hepsearch_root.model.workspace import InputFile, Workspace
 from hepsearch_root.results import jsonable
 
@@ -42,6 +43,7 @@ class _Contents:
     poi_ranges: dict[str, tuple[float, float]]
     changes: tuple[str, ...] = ()
     is_simulated: bool = False
+    treated: tuple[TreatedVariation, ...] = ()
 
 
 def is_model_file(document: Any) -> bool:

@@ -9,6 +9,7 @@ from hepsearch_root.model import description as d
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.description import Effect
 from hepsearch_root.model.peak_terms import spurious_parameter, spurious_sample, systematic
+from hepsearch_root.model.treated import TreatedVariation
 from hepsearch_root.model.workspace import InputFile, Range, Workspace
 
 
@@ -36,6 +37,7 @@ class Background:
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     poi_ranges: Mapping[str, Range] = field(default_factory=dict)
+    treated: tuple[TreatedVariation, ...] = ()
     spurious: Mapping[str, float] = field(default_factory=dict)
     """By channel, the events of spurious signal that come with any signal, at one standard deviation."""
 
@@ -77,6 +79,7 @@ class Background:
             warnings=self.warnings,
             notes=self.notes,
             unit=unit,
+            treated=self.treated,
             poi_ranges={name: bounds for name, bounds in self.poi_ranges.items() if name in pois},
         )
 

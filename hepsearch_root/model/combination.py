@@ -50,6 +50,7 @@ def combined(inputs: Inputs, distinct: Collection[str] = ()) -> tuple[Workspace,
         poi_ranges={name: each.poi_range for name, each in declarations.items() if each.poi_range},
         changes=_of_each(inputs, "changes"),
         is_simulated=any(model.is_simulated for model in models),
+        treated=tuple(each for model in models for each in model.treated),
     )
     return workspace, {label: tuple(model.observed) for label, model in inputs.items()}
 

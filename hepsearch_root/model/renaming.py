@@ -71,7 +71,11 @@ def renamed(workspace: Workspace, *, parameters: Rules, samples: Rules, channels
         new_samples = tuple(replace(sample, name=renamed_by(samples, sample.name)) for sample in channel.samples)
         new_channels.append(replace(channel, name=renamed_by(channels, channel.name), samples=new_samples))
     observed = {renamed_by(channels, name): counts for name, counts in workspace.observed.items()}
-    workspace = replace(workspace, spec=replace(spec, channels=tuple(new_channels)), observed=observed)
+    treated = tuple(
+        replace(each, channel=renamed_by(channels, each.channel), sample=renamed_by(samples, each.sample))
+        for each in workspace.treated
+    )
+    workspace = replace(workspace, spec=replace(spec, channels=tuple(new_channels)), observed=observed, treated=treated)
     workspace = with_parameter_names(workspace, parameter_names(workspace, parameters))
     said = [f"{old} to {new}" for rules in (parameters, samples, channels) for old, new in rules.items()]
     return with_change(workspace, f"Renamed: {listed(said)}.") if said else workspace
@@ -98,6 +102,7 @@ def with_parameter_names(workspace: Workspace, names: Mapping[str, str]) -> Work
         auxiliary={names.get(name, name): value for name, value in workspace.auxiliary.items()},
         pois=tuple(dict.fromkeys(names.get(name, name) for name in workspace.pois)),
         poi_ranges={names.get(name, name): bounds for name, bounds in workspace.poi_ranges.items()},
+        treated=tuple(replace(x, parameter=names.get(x.parameter, x.parameter)) for x in workspace.treated),
     )
 
 

@@ -17,6 +17,7 @@ from hepsearch_root.model.editable import Editable
 from hepsearch_root.model.formulas import degree
 from hepsearch_root.model.histfactory import expand
 from hepsearch_root.model.spec import ModelSpec
+from hepsearch_root.model.treated import TreatedVariation
 from hepsearch_root.model.validation import check_description, check_values
 from hepsearch_root.model.yields import nominal_yields
 
@@ -63,6 +64,8 @@ class Workspace(Editable):
         that was fixed. Every output shows them, and so does every figure.
     is_simulated
         Whether `observed` holds simulated counts, such as an Asimov dataset, and not real ones.
+    treated
+        What the reader did to the variations of systematics, and which it found to be mostly MC noise.
 
     Examples
     --------
@@ -84,6 +87,7 @@ class Workspace(Editable):
     poi_ranges: Mapping[str, Range]
     changes: tuple[str, ...]
     is_simulated: bool
+    treated: tuple[TreatedVariation, ...]
 
     def __init__(
         self,
@@ -99,6 +103,7 @@ class Workspace(Editable):
         poi_ranges: Mapping[str, Range] | None = None,
         changes: tuple[str, ...] = (),
         is_simulated: bool = False,
+        treated: tuple[TreatedVariation, ...] = (),
     ) -> None:
         if isinstance(spec, ModelSpec):
             pois = spec.pois if pois is None else pois
@@ -116,6 +121,7 @@ class Workspace(Editable):
             poi_ranges=poi_ranges or {},
             changes=changes,
             is_simulated=is_simulated,
+            treated=treated,
         )
         self._check()
 

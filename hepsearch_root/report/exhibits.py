@@ -5,7 +5,7 @@ from typing import Any
 
 from hepsearch_root.procedures.diagnostics.curve_results import Curves
 from hepsearch_root.procedures.diagnostics.results import Diagnostics
-from hepsearch_root.report.kind import BAYES, DATA, FIT, RESULT, Exhibit
+from hepsearch_root.report.kind import BAYES, DATA, FIT, RESULT, SYSTEMATICS, Exhibit
 
 POWER = "The probability of a discovery, and the signals the search is sensitive to."
 
@@ -44,6 +44,18 @@ def of_diagnostics(found: Diagnostics, poi: str) -> Iterator[Exhibit]:
         yield Exhibit(FIT, "pulls", "Fitted values and errors, in units of each parameter's constraint.")
     if found.correlations and len(found.correlations.names) > 1:
         yield Exhibit(FIT, "correlations", "Correlations at the best fit. Those of 5% or more are written out.")
+    yield from _variations(found)
+
+
+def _variations(found: Diagnostics) -> Iterator[Exhibit]:
+    for each in found.variations:
+        caption = f"{each.parameter} on {each.sample} in {each.channel}, at one standard deviation up and down."
+        if each.before is not None and each.before.is_noisy:
+            caption += " As it was read, it is mostly MC noise."
+        if each.before is not None and each.before.steps:
+            caption += f" It was {'; '.join(each.before.steps)}."
+        names = {"systematic": each.parameter, "channel": each.channel, "sample": each.sample}
+        yield Exhibit(SYSTEMATICS, "variation", caption, names)
 
 
 def _yields(found: Diagnostics) -> Iterator[Exhibit]:

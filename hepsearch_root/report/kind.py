@@ -12,6 +12,7 @@ from hepsearch_root.results.exports import DataTable, RootObject
 RESULT = "Tests, limits and intervals"
 DATA = "Data and prediction"
 FIT = "The fit"
+SYSTEMATICS = "Systematic variations"
 BAYES = "Bayesian results"
 REPEATED = "In repeated experiments"
 

@@ -10,11 +10,11 @@ import numpy as np
 from hepsearch_root.errors import InputError, ModelError
 from hepsearch_root.io import binning
 from hepsearch_root.io.analysis.parameters import parameter_settings, poi_ranges, values_without_signal
-from hepsearch_root.io.analysis.plan import DATA, SIDES, Key, Plan, Process, any_blind, bins_of, sidebands_of
+from hepsearch_root.io.analysis.plan import DATA, Key, Plan, Process, any_blind, bins_of, sidebands_of
 from hepsearch_root.io.analysis.recipes import innermost
 from hepsearch_root.io.analysis.remarks import Remarks
 from hepsearch_root.io.analysis.shapes import density_of, smooth_background
-from hepsearch_root.io.analysis.variations import norm_sys, shape_sys
+from hepsearch_root.io.analysis.variations import nominal_of, systematic_modifiers
 from hepsearch_root.io.documents import naming
 from hepsearch_root.io.histograms import Axis, Histogram, are_counts, check_same_binning, from_values
 from hepsearch_root.model import spec as s
@@ -22,6 +22,7 @@ from hepsearch_root.model.background import Background
 from hepsearch_root.model.description import Density, Parameter, Role, Scale
 from hepsearch_root.model.functions import Spectrum
 from hepsearch_root.model.morphing import morphed_sample
+from hepsearch_root.model.noise import Nominal
 from hepsearch_root.model.peak_terms import systematic
 from hepsearch_root.model.workspace import InputFile, Workspace, with_gaps
 from hepsearch_root.model.yields import nominal_yields
@@ -43,6 +44,9 @@ class Assembly:
         remarks = Remarks()
         for warning in self.warnings:
             remarks.warn(warning)
+        for process in self.plan.processes:
+            decorrelated = [each.parameter for each in process.treatments.values() if each.decorrelate]
+            self._declared |= {name: systematic(name) for name in decorrelated}
         channels = []
         observed = {}
         for name in analysis.channels:
@@ -69,6 +73,7 @@ class Assembly:
             warnings=remarks.warnings(),
             notes=remarks.notes(),
             poi_ranges=poi_ranges(analysis),
+            treated=tuple(remarks.treated),
             spurious={name: events for name, events in spurious.items() if events},
         )
 
@@ -121,7 +126,8 @@ class Assembly:
             remarks.check_signal(self._at_start(channel), samples[channel.name])
         warnings = background.warnings + remarks.warnings()
         notes = background.notes + remarks.notes()
-        return replace(background, warnings=_once(warnings), notes=_once(notes)).with_signal(samples)
+        treated = (*background.treated, *remarks.treated)
+        return replace(background, warnings=_once(warnings), notes=_once(notes), treated=treated).with_signal(samples)
 
     def _setting(self, channel: str, key: str) -> Any:
         return innermost(key, (self.plan.analysis, self.plan.analysis.channels[channel]))
@@ -196,25 +202,22 @@ class Assembly:
         key = process.key
         modifiers = _free_factors(process)
         if process.density is None:
-            nominal = self._histogram(key, remarks)
-            yields = nominal.values.ravel()
+            template = self._histogram(key, remarks)
+            nominal = nominal_of(template)
         else:
             edges = self._edges(key, "a density")
-            yields = np.full(len(edges) - 1, process.events)
+            nominal = Nominal(np.full(len(edges) - 1, process.events), variances=None, row_length=1)
             modifiers.append(density_of(process, edges, remarks))
         if process.factor is not None:
             modifiers.append(Scale(process.factor))
         for name, effect in process.effects.items():
             named = key._replace(systematic=name)
-            if effect.normalization is not None:
-                modifiers.append(norm_sys(named, effect.normalization, remarks))
-            if effect.shape is not None:
-                keys = [named._replace(side=side) for side in SIDES]
-                up, down = (self._histogram(k, remarks).values.ravel() if k in self.templates else None for k in keys)
-                modifiers.append(shape_sys(named, effect.shape, nominal, up, down, remarks))
+            sides = effect.shape.given if effect.shape else ()
+            templates = {side: self._histogram(named._replace(side=side), remarks) for side in sides}
+            modifiers += systematic_modifiers(named, effect, process.treatments[name], nominal, templates, remarks)
         if process.mc_statistics:
-            modifiers += self._stat_error(process, nominal)
-        return s.Sample(key.sample, yields, tuple(modifiers))
+            modifiers += self._stat_error(process, template)
+        return s.Sample(key.sample, nominal.yields, tuple(modifiers))
 
     def _stat_error(self, process: Process, nominal: Histogram) -> list[s.Modifier]:
         channel = process.key.channel

@@ -9,7 +9,7 @@ from operator import add
 from hepsearch_root.errors import InputError
 from hepsearch_root.execution.executor import Executor
 from hepsearch_root.io.analysis.plan import Key
-from hepsearch_root.io.analysis.recipes import FileGroup, FromHistograms, FromTrees, Recipe
+from hepsearch_root.io.analysis.recipes import FileGroup, FromHistograms, FromTrees, Recipe, reads_other_ntuples
 from hepsearch_root.io.binning import with_labels
 from hepsearch_root.io.documents import naming
 from hepsearch_root.io.histograms import Histogram, read_histogram
@@ -32,7 +32,7 @@ class Templates:
 
 def fill_templates(recipes: Mapping[Key, Recipe], finder: Finder, executor: Executor) -> Templates:
     filling = _Filling(finder, executor)
-    from_files = {key: recipe for key, recipe in recipes.items() if not isinstance(recipe, Histogram)}
+    from_files = {key: recipe for key, recipe in _with_errors(recipes).items() if not isinstance(recipe, Histogram)}
     for key, recipe in from_files.items():
         with naming(str(key)):
             filling.request(key, recipe)
@@ -43,6 +43,15 @@ def fill_templates(recipes: Mapping[Key, Recipe], finder: Finder, executor: Exec
             histograms[key] = filling.template(key, recipe)
     shared = {key: _without_blinded(key, pairs, recipes) for key, pairs in filling.shared.items()}
     return Templates(histograms, tuple(filling.inputs.values()), shared)
+
+
+def _with_errors(recipes: Mapping[Key, Recipe]) -> dict[Key, Recipe]:
+    """A variation from other files has MC errors of its own, and so keeps its squared weights as a nominal does."""
+    changed = dict(recipes)
+    for key, recipe in recipes.items():
+        if isinstance(recipe, FromTrees) and reads_other_ntuples(recipe, recipes[key._replace(systematic="", side="")]):
+            changed[key] = replace(recipe, fill=replace(recipe.fill, nominal=True))
+    return changed
 
 
 def _without_blinded(key: Key, shared: dict[str, BinPairs], recipes: Mapping[Key, Recipe]) -> dict[str, BinPairs]:

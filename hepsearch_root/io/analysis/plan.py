@@ -11,7 +11,8 @@ from hepsearch_root.io.analysis import schema
 from hepsearch_root.io.analysis.bins import Bins, Sidebands
 from hepsearch_root.io.analysis.densities import Written, read_density
 from hepsearch_root.io.analysis.parameters import Formulas, uses_poi
-from hepsearch_root.io.analysis.recipes import FromTrees, Layers, Recipe, innermost
+from hepsearch_root.io.analysis.recipes import FromTrees, Layers, Recipe, innermost, reads_other_ntuples
+from hepsearch_root.io.analysis.treatments import Treatment, treatment_by
 from hepsearch_root.io.documents import naming
 from hepsearch_root.io.histograms import Histogram
 from hepsearch_root.model.formulas import Value
@@ -50,6 +51,7 @@ class Process:
     factor: Value | None = None
     density: Written | None = None
     events: float = 1.0
+    treatments: dict[str, Treatment] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class Plan:
 
 
 def make_plan(
-    analysis: schema.Analysis, signals: Iterable[str] | None = None, candidate: tuple[str, str] | None = None
+    analysis: schema.Analysis, signals: Iterable[str] | None = None, candidate: tuple[str, str | None] | None = None
 ) -> Plan:
     """The plan with these `signals`, or all. With a `candidate` (name, selection), it holds no data."""
     _check_names(analysis)
@@ -94,7 +96,17 @@ def make_plan(
             with suppress(InputError):  # data that are not read need not be described yet
                 plan.unread[key] = _data(analysis, channel_name)
     _check_twins(plan)
+    _check_decorrelated_names(plan)
     return plan
+
+
+def plan_of_backgrounds(analysis: schema.Analysis, channels: Sequence[str] | None) -> Plan:
+    """The plan of the nominal backgrounds alone, in the channels that match. It says nothing of the data."""
+    _check_known(channels, list(analysis.channels), "channel")
+    whole = make_plan(analysis, (), candidate=("", None))
+    processes = [process for process in whole.processes if _matches(process.key.channel, channels)]
+    recipes = {process.key: whole.recipes[process.key] for process in processes if process.key in whole.recipes}
+    return Plan(analysis, processes=processes, recipes=recipes)
 
 
 def _formulas(analysis: schema.Analysis) -> tuple[dict[tuple[str, str], Value], dict[tuple[str, str], Written]]:
@@ -250,12 +262,50 @@ def _add_process(
                 if density is not None and effect.shape is not None:
                     raise InputError("a 'density' has no templates to vary. Use 'scale' or 'resolution' for it.")
                 effects[name] = _combined(effects.get(name), effect)
-                for side in SIDES:
-                    if (variation := getattr(effect.shape, side, None)) is not None:
-                        named = replace(layers, names={**layers.names, "systematic": name})
-                        plan.recipes[key._replace(systematic=name, side=side)] = named.recipe(variation)
+                named = replace(layers, names={**layers.names, "systematic": name})
+                for side, variation in effect.shape.given.items() if effect.shape else ():
+                    plan.recipes[key._replace(systematic=name, side=side)] = named.recipe(variation)
+    treatments = {name: _treatment(plan, key, name, effect) for name, effect in effects.items()}
     mc_statistics = density is None and layers.get("mc_statistics") is not False
-    plan.processes.append(Process(key, sample, mc_statistics, effects, factors, formula, density, events))
+    plan.processes.append(Process(key, sample, mc_statistics, effects, factors, formula, density, events, treatments))
+
+
+def _treatment(plan: Plan, key: Key, systematic: str, effect: schema.Effect) -> Treatment:
+    rules = [
+        rule for rule in plan.analysis.treatments if _in_scope(rule, key) and _matches(systematic, rule.systematics)
+    ]
+    in_other_ntuples = set()
+    for side in effect.shape.given if effect.shape else ():
+        if reads_other_ntuples(plan.recipes[key._replace(systematic=systematic, side=side)], plan.recipes[key]):
+            in_other_ntuples.add(side)
+    return treatment_by(rules, systematic, key.channel, key.sample, frozenset(in_other_ntuples))
+
+
+def _check_decorrelated_names(plan: Plan) -> None:
+    """Refuse a name that decorrelation makes if another parameter has it, since the two would become one."""
+    analysis = plan.analysis
+    taken = {*analysis.systematics, *analysis.normfactors, *analysis.parameters, *analysis.pois}
+    origins: dict[str, list[str]] = {}
+    for process in plan.processes:
+        for systematic, treatment in process.treatments.items():
+            if not treatment.decorrelate:
+                continue
+            origin = [systematic, *(f"{by} {getattr(process.key, by)}" for by in treatment.decorrelate)]
+            if treatment.parameter in taken or origins.setdefault(treatment.parameter, origin) != origin:
+                raise InputError(
+                    f"{process.key._replace(systematic=systematic)}: decorrelated, it is called "
+                    f"'{treatment.parameter}', as another parameter is. Rename one of them."
+                )
+
+
+def _check_treatment(rule: schema.Treatment, analysis: schema.Analysis) -> None:
+    _check_known(rule.systematics, list(analysis.systematics), "systematic")
+    reached = _check_scope(rule, analysis)
+    if rule.systematics is None:
+        return
+    entries = [x for name, own in analysis.systematics.items() if _matches(name, rule.systematics) for x in own]
+    if not any(_in_scope(entry, key) for entry in entries for key in reached):
+        raise InputError("none of its systematics acts on its samples in its channels")
 
 
 def _combined(earlier: schema.Effect | None, effect: schema.Effect) -> schema.Effect:
@@ -301,6 +351,9 @@ def _check_names(analysis: schema.Analysis) -> None:
                 reached = _check_scope(entry, analysis)
                 _check_overrides(entry.overrides, channels, entry.channels)
                 _check_effects(entry, reached, analysis)
+    for number, rule in enumerate(analysis.treatments):
+        with naming(f"treatments[{number}]"):
+            _check_treatment(rule, analysis)
 
 
 def _check_luminosities(analysis: schema.Analysis) -> None:
@@ -368,7 +421,7 @@ def _check_effects(entry: schema.Systematic, reached: Sequence[Key], analysis: s
         "weight": ("samples", [samples[key.sample].weight for key in plain]),
         "files": ("samples", [samples[key.sample].files for key in plain]),
     }
-    for variation in filter(None, (getattr(entry.shape, side, None) for side in SIDES)):
+    for variation in entry.shape.given.values() if entry.shape else ():
         for key, (what, values) in nominal.items():
             given = getattr(variation, key)
             if given is not None and "{sample}" not in repr(given) and len(set(map(repr, values))) > 1:

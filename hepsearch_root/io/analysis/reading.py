@@ -15,12 +15,14 @@ from hepsearch_root.io.analysis.document import read_document
 from hepsearch_root.io.analysis.faults import check_templates
 from hepsearch_root.io.analysis.filling import Templates, fill_templates
 from hepsearch_root.io.analysis.overlaps import check_declared_overlaps, check_overlaps
-from hepsearch_root.io.analysis.plan import Plan, hypotheses, make_plan, position
+from hepsearch_root.io.analysis.plan import Plan, hypotheses, make_plan, plan_of_backgrounds, position
+from hepsearch_root.io.analysis.rebinning import Binning, propose_binning
 from hepsearch_root.io.analysis.schema import Analysis
 from hepsearch_root.io.analysis.templates import SavedTemplates, is_template_file, read_templates, write_templates
 from hepsearch_root.io.documents import naming
 from hepsearch_root.io.paths import Finder
 from hepsearch_root.model.background import Background, Hypothesis
+from hepsearch_root.model.bin_merging import Demands
 from hepsearch_root.model.channel_choice import ALL_CHANNELS, ChannelChoice
 from hepsearch_root.model.description import Array
 from hepsearch_root.model.workspace import InputFile, Workspace
@@ -202,6 +204,26 @@ def read_candidates(
             except ModelError as error:
                 found.append(Candidate(name, selection, None, str(error)))
         return found
+
+
+def read_binning(
+    source: AnalysisSource,
+    demands: Demands,
+    executor: Executor,
+    *,
+    channels: Sequence[str] | None = None,
+    from_high: bool = True,
+    templates: PathLike | None = None,
+) -> Binning:
+    """Coarser edges, from the nominal backgrounds. The data are never opened, and the model need not be valid yet."""
+    with _opened(source) as opened:
+        plan = plan_of_backgrounds(opened.analysis, channels)
+        if templates is None:
+            filled = fill_templates(plan.recipes, opened.finder, executor)
+        else:
+            filled = read_templates(templates, plan.recipes, opened.finder)
+        check_templates(plan, filled.histograms)
+        return propose_binning(plan, filled.histograms, demands, from_high)
 
 
 def save_templates(

@@ -45,6 +45,13 @@ class FromTrees:
 Recipe = FromHistograms | FromTrees | Histogram
 
 
+def reads_other_ntuples(varied: Recipe, nominal: Recipe) -> bool:
+    """Whether a variation is filled from other files than its nominal, as that of another generator is."""
+    if not (isinstance(varied, FromTrees) and isinstance(nominal, FromTrees)):
+        return False
+    return [group.patterns for group in varied.groups] != [group.patterns for group in nominal.groups]
+
+
 def innermost(key: str, layers: Sequence[Any]) -> Any:
     """The value of the last layer that sets the key."""
     return next((value for layer in reversed(layers) if (value := getattr(layer, key, None)) is not None), None)

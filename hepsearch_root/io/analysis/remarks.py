@@ -11,9 +11,12 @@ from hepsearch_root.errors import ModelError
 from hepsearch_root.io.analysis.plan import SIDES, Key
 from hepsearch_root.io.histograms import Histogram
 from hepsearch_root.model import spec as s
+from hepsearch_root.model.treated import TreatedVariation
 
 MAX_WARNINGS = 40
 """More are counted, not listed."""
+MAX_NAMED = 12
+"""The systematics that one sentence names. A report's table has all."""
 
 
 def bin_list(mask: NDArray[np.bool_]) -> str:
@@ -23,8 +26,24 @@ def bin_list(mask: NDArray[np.bool_]) -> str:
     return f"{noun} {', '.join(map(str, bins[:6]))}{more}"
 
 
+def _places(variations: Sequence[TreatedVariation]) -> str:
+    """Such as "'jes' (top in SR, and 3 more), 'pdf' (top in CR)"."""
+    by_systematic = defaultdict(list)
+    for each in variations:
+        by_systematic[each.systematic].append(f"{each.sample} in {each.channel}")
+    named = []
+    for systematic, places in list(by_systematic.items())[:MAX_NAMED]:
+        listed = ", ".join(places) if len(places) <= 2 else f"{places[0]}, and {len(places) - 1} more"
+        named.append(f"'{systematic}' ({listed})")
+    if len(by_systematic) > MAX_NAMED:
+        named.append(f"and {len(by_systematic) - MAX_NAMED} more systematics")
+    return ", ".join(named)
+
+
 @dataclass
 class Remarks:
+    treated: list[TreatedVariation] = field(default_factory=list)
+    _noisy: list[TreatedVariation] = field(default_factory=list)
     _warnings: dict[str, None] = field(default_factory=dict)
     _notes: dict[str, None] = field(default_factory=dict)
     _outside: defaultdict[tuple[str, str], list[str]] = field(default_factory=lambda: defaultdict(list))
@@ -44,6 +63,11 @@ class Remarks:
             for (systematic, sample), changes in self._changes.items()
             if not changes and self._filled[sample]
         ]
+        if self._noisy:
+            texts.append(
+                f"Mostly MC noise, which a fit takes for a real effect: {_places(self._noisy)}. Merge bins, or smooth "
+                "or prune under 'treatments'."
+            )
         texts = [*self._warnings, *texts]
         hidden = len(texts) - MAX_WARNINGS
         return (*texts[:MAX_WARNINGS], *([f"The inputs raise {hidden} more warnings."] if hidden > 0 else []))
@@ -53,7 +77,12 @@ class Remarks:
             f"Channel '{channel}': events outside the edges are {fate}: {', '.join(amounts)}."
             for (channel, fate), amounts in self._outside.items()
         )
-        return (*outside, *self._notes)
+        by_step = defaultdict(list)
+        for each in self.treated:
+            for step in each.steps:
+                by_step[step].append(each)
+        treatments = (f"{step[0].upper()}{step[1:]}: {_places(found)}." for step, found in by_step.items())
+        return (*outside, *self._notes, *treatments)
 
     def add_template(self, key: Key, before: Histogram, after: Histogram) -> None:
         """Take over what the reader said of a template, and count what lies outside its edges."""
@@ -74,6 +103,12 @@ class Remarks:
 
     def add_shape(self, key: Key, changes: bool) -> None:
         self._changes[key.systematic, key.sample] |= changes
+
+    def add_treated(self, variation: TreatedVariation, keeps_noise: bool) -> None:
+        """`keeps_noise` says that it is mostly MC noise, and goes into the model like that."""
+        self.treated.append(variation)
+        if keeps_noise:
+            self._noisy.append(variation)
 
     def check_background(self, channel: s.Channel) -> None:
         """Refuse a variation that makes the total negative, and name samples that look like copies."""

@@ -7,7 +7,7 @@ from typing import get_args
 from hepsearch_root.io.analysis import schema
 from hepsearch_root.io.analysis.plan import Key, Process
 from hepsearch_root.io.analysis.remarks import Remarks
-from hepsearch_root.io.analysis.variations import norm_sys
+from hepsearch_root.io.analysis.variations import both_factors
 from hepsearch_root.io.documents import naming
 from hepsearch_root.model import description as d
 from hepsearch_root.model.description import Array
@@ -24,9 +24,10 @@ def density_of(process: Process, edges: Array, remarks: Remarks) -> d.Density:
         key = process.key._replace(systematic=name)
         for aspect in get_args(Aspect):
             if (size := getattr(effect, aspect)) is not None:
-                factors = norm_sys(key, size, remarks)
+                up, down = both_factors(key, size, remarks)
+                factor = factor_of(process.treatments[name].parameter, up.item(), down.item())
                 with naming(str(key)):
-                    shape = varied(shape, aspect, factor_of(name, factors.up, factors.down))
+                    shape = varied(shape, aspect, factor)
     return d.Density(shape, edges, process.density.range)
 
 

@@ -17,6 +17,7 @@ from hepsearch_root.procedures.diagnostics.impacts import Mask, Minimum, group_m
 from hepsearch_root.procedures.diagnostics.profile_curve import profile_curve, upper_error
 from hepsearch_root.procedures.diagnostics.regions import doubts_about_regions, extrapolated, regions
 from hepsearch_root.procedures.diagnostics.results import Correlations, Diagnostics, GoodnessOfFit
+from hepsearch_root.procedures.diagnostics.variations import leading_variations, treated_in
 from hepsearch_root.procedures.diagnostics.yields import yields
 from hepsearch_root.sampling.experiment import Experiment
 
@@ -69,6 +70,8 @@ def diagnose(experiment: Experiment, fit: Fit, checks: Checks) -> Diagnostics:
         goodness_of_fit=goodness,
         profile=profile_curve(experiment, fit),
         notes=notes,
+        variations=leading_variations(workspace, impacts),
+        treated=treated_in(workspace),
         regions=[] if whole is workspace else regions(whole, channels),
     )
 

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from hepsearch_root.results import Result
+from hepsearch_root.model.treated import TreatedVariation
+from hepsearch_root.results import PRIVATE, Result
 
 POOR_FIT = 0.01
 """A fit whose goodness has a p-value below this is rejected."""
@@ -149,12 +150,30 @@ class ProfileCurve:
     expected: bool
 
 
+@dataclass(frozen=True)
+class VariedTemplate:
+    """A sample's yields in a channel with one parameter at 0, +1 and -1. `mc_errors` are the nominal's, and relative.
+
+    `before` holds the variation as it was read, if it was treated or is mostly MC noise.
+    """
+
+    parameter: str
+    channel: str
+    sample: str
+    nominal: list[float]
+    up: list[float]
+    down: list[float]
+    mc_errors: list[float] | None
+    before: TreatedVariation | None
+
+
 @dataclass(frozen=True, repr=False)
 class Diagnostics(Result):
     """`summed` adds up several channels that have the same bins and are not blinded.
 
     `notes` says why another part is `None`. There are `regions` if a channel is for validation, or the fit is of the
-    background alone.
+    background alone. `variations` are those of the systematics that matter most. `treated` lists all that were treated
+    or are mostly MC noise.
     """
 
     yields: list[ChannelYields]
@@ -166,6 +185,8 @@ class Diagnostics(Result):
     profile: ProfileCurve | None
     notes: list[str]
     regions: list[Region] = field(default_factory=list)
+    variations: list[VariedTemplate] = field(default_factory=list, metadata=PRIVATE)
+    treated: list[TreatedVariation] = field(default_factory=list, metadata=PRIVATE)
 
     @property
     def seed(self) -> int | None:

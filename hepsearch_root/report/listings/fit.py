@@ -41,6 +41,17 @@ def details(result: FitResult | SearchResult) -> Iterator[Table]:
         columns = ("parameter", "up", "down", "pre-fit up", "pre-fit down", "refitted")
         rows = [(x.name, x.up, x.down, x.pre_fit_up, x.pre_fit_down, x.refitted) for x in impacts.ranking]
         yield Table(f"Impacts on {poi}{dataset_of(impacts, poi)}", columns, rows, "impacts")
+    yield _treated(found)
+
+
+def _treated(found: Diagnostics) -> Table:
+    columns = ("parameter", "channel", "sample", "treatment", "largest change [%]", "MC noise [%]")
+    rows = []
+    for each in found.treated:
+        noise = None if each.noise is None else round(100 * each.noise)
+        change = round(100 * each.change, 3)
+        rows.append((each.parameter, each.channel, each.sample, "; ".join(each.steps) or "none", change, noise))
+    return Table("Variations that were treated, or are mostly MC noise", columns, rows, "treatments")
 
 
 def best_fit(fit: Fit, notable: Sequence[str] | None = None) -> Table:

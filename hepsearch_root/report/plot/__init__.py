@@ -6,6 +6,7 @@ from hepsearch_root.report.plot.comparison import confidence_sets, p_values, sel
 from hepsearch_root.report.plot.parameters import correlations, impacts, profile, pulls, uncertainties
 from hepsearch_root.report.plot.scan import channel_posteriors, exclusion, limits, local_p, spectrum
 from hepsearch_root.report.plot.search import cls, discovery_statistic, intervals, limit_statistic, power
+from hepsearch_root.report.plot.variations import variation
 from hepsearch_root.report.plot.yields import post_fit, pre_fit, regions
 
 __all__ = [
@@ -38,4 +39,5 @@ __all__ = [
     "size",
     "spectrum",
     "uncertainties",
+    "variation",
 ]
