@@ -39,7 +39,21 @@ def _ranking():
         return hs.rank(path, ["x > 1", "x > 3"], engine="asymptotic", workers=1)
 
 
+def _treated():
+    """A fit with a noisy variation that is smoothed."""
+    top = {"yields": [50, 40, 30, 20, 10], "errors": [3, 3, 2, 2, 1]}
+    analysis = hs.Analysis(
+        channels=[CHANNEL],
+        data={"yields": [52, 41, 33, 25, 14]},
+        samples={"sig": {"signal": True, "yields": [0, 1, 2, 4, 4]}, SAMPLE: top},
+        systematics={PARAMETER: {"samples": SAMPLE, "shape": {"up": {"yields": [54, 38, 33, 19, 12]}}}},
+        treatments={"smooth": True},
+    )
+    return hs.fit(analysis)
+
+
 _MAKERS = {
+    "treated": _treated,
     "rank": _ranking,
     "search": lambda: hs.search(awkward(), engine="asymptotic", curves=True),
     "blinded": lambda: hs.search(awkward(None), engine="asymptotic", curves=True),
