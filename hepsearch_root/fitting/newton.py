@@ -14,6 +14,7 @@ from hepsearch_root.model.data import Data
 from hepsearch_root.model.kernels.arrays import new_state
 from hepsearch_root.model.model import Model
 from hepsearch_root.model.spec import Array
+from hepsearch_root.model.tracing import Inputs
 from hepsearch_root.numerics.kernels.lanes import LANES
 
 EDM_GOAL = 1e-7
@@ -22,7 +23,8 @@ EDM_GOAL = 1e-7
 MOST_IN_LANES = 2_000_000
 """A model that needs more numbers than this for one fit is fitted one dataset at a time: lanes would take 128 MB."""
 
-_PATTERNS: WeakKeyDictionary[Model, Pattern] = WeakKeyDictionary()
+_PATTERNS: WeakKeyDictionary[Inputs, Pattern] = WeakKeyDictionary()
+"""Copies of a model with other bounds or bins share their `inputs`, and so their pattern."""
 
 
 class Status(IntEnum):
@@ -76,9 +78,9 @@ def newton(
         fixed=fixed,
         goal=[goal],
     )
-    if model not in _PATTERNS:
-        _PATTERNS[model] = find_pattern(model)
-    pattern = _PATTERNS[model]
+    if model.inputs not in _PATTERNS:
+        _PATTERNS[model.inputs] = find_pattern(model)
+    pattern = _PATTERNS[model.inputs]
     if in_lanes and pattern.size + model.layout.size <= MOST_IN_LANES:
         state = new_state(model.layout, LANES)
         work = new_scratch(pattern, model.bins, LANES)

@@ -2,9 +2,10 @@
 
 import copy
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,7 +14,7 @@ from hepsearch_root.errors import ComputationError, InputError, ModelError, sugg
 from hepsearch_root.model.compiler import compile_layout, own_bins
 from hepsearch_root.model.curvature import Curvature
 from hepsearch_root.model.data import Data
-from hepsearch_root.model.description import Array, Description, Parameter
+from hepsearch_root.model.description import Array, Description, Parameter, Unconstrained, parameters_of
 from hepsearch_root.model.envelope import Envelope
 from hepsearch_root.model.kernels import batches
 from hepsearch_root.model.kernels.arrays import State, new_state
@@ -34,6 +35,17 @@ WALL_DEPTH = 1e-4
 """A fit holds an empty bin's mean at 0 to well within this; see `kernels.arrays.SHARP`."""
 
 _NO_ROWS = np.empty((0, 0))
+
+MANY_DIRECTIONS = 100
+"""From so many derivatives on, it can pay to take them channel by channel."""
+
+
+class Part(NamedTuple):
+    """One channel as a model of its own, without constraints, and where its parameters and bins lie in the whole."""
+
+    model: "Model"
+    parameters: NDArray[np.intp]
+    bins: slice
 
 
 class NegativeMeanError(ComputationError):
@@ -211,7 +223,11 @@ class Model:
     def rate_derivatives(self, theta: ArrayLike, directions: ArrayLike) -> Array:
         """The derivative of the expected counts at one point, along each row of `directions`."""
         vectors = self._points(directions)
-        changes = np.empty((len(vectors), self.bins))
+        changes = np.zeros((len(vectors), self.bins))
+        if len(vectors) >= MANY_DIRECTIONS and self.parts:
+            for part, rows, own in self._by_part(vectors):
+                changes[rows, part.bins] = part.model.rate_derivatives(self._points(theta)[0, part.parameters], own)
+            return changes
         self.nll_and_gradient(self._points(theta)[:1], Data(self._blank, self.bins))
         batches.products(self.layout, self.state, vectors, _NO_ROWS, changes)
         return changes
@@ -221,8 +237,42 @@ class Model:
         vectors = self._points(directions)
         products = np.empty_like(vectors)
         self.nll_and_gradient(self._points(theta)[:1], data[:1])
-        batches.products(self.layout, self.state, vectors, products, _NO_ROWS)
+        if len(vectors) < MANY_DIRECTIONS or not self.parts:
+            batches.products(self.layout, self.state, vectors, products, _NO_ROWS)
+            return products
+        products = vectors * self.state.constraint_curvature[:, 0]
+        for part, rows, own in self._by_part(vectors):
+            if self.bin_used[part.bins].any():
+                model = part.model.without_bins(~self.bin_used[part.bins])
+                counts = Data(data.counts[:1, part.bins], model.bins)
+                point = self._points(theta)[0, part.parameters]
+                products[np.ix_(rows, part.parameters)] += model.hessian_times(point, counts, own)
         return products
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        """The channels one by one, if there are many parameters and a channel has only a small share; otherwise none."""
+        shared = self.own_bin < 0
+        if shared.sum() < MANY_DIRECTIONS or self.envelope.has_choices:
+            return []
+        position = {name: i for i, name in enumerate(self.names)}
+        channels = self.spec.channels
+        used = [np.array([position[name] for name in parameters_of(*each.samples)], dtype=np.intp) for each in channels]
+        if np.mean([shared[positions].sum() for positions in used]) > shared.sum() / 3:
+            return []
+        parts = []
+        for channel, positions in zip(channels, used, strict=True):
+            parameters = [replace(self.parameters[i], constraint=Unconstrained()) for i in positions]
+            model = Model(Description((channel,), tuple(parameters)), parameters, 0)
+            parts.append(Part(model, positions, self.channel_bins[channel.name]))
+        return parts
+
+    def _by_part(self, vectors: Array) -> Iterator[tuple[Part, NDArray[np.intp], Array]]:
+        """Each part, the rows of the vectors that move it, and those vectors in its parameters."""
+        for part in self.parts:
+            own = vectors[:, part.parameters]
+            rows = np.flatnonzero(own.any(axis=1))
+            yield part, rows, own[rows]
 
     def hessian(self, theta: ArrayLike, data: Data) -> Array:
         """The dense Hessian in all parameters. With thousands of per-bin parameters, prefer `curvature`."""

@@ -174,3 +174,30 @@ def test_too_many_systematics_are_refused_before_any_dense_matrix():
     workspace = one_channel([1], [5], [3], *(s.NormSys(f"x{i}", 1.001, 0.999) for i in range(5001)))
     with pytest.raises(hs.InputError, match="the limit is 5,000"):
         hs.fit(workspace)
+
+
+def test_a_sparse_model_has_the_same_derivatives_and_errors_channel_by_channel(monkeypatch):
+    rng = np.random.default_rng(0)
+    channels = []
+    for c in range(8):
+        yields = rng.uniform(20, 40, 3)
+        shifts = [s.HistoSys(f"x{(14 * c + k) % 110}", *(yields + rng.normal(0, 1, (2, 3)))) for k in range(20)]
+        background = s.Sample("bkg", yields, (*shifts, s.StatError(f"stat{c}", 0.1 * yields, "poisson")))
+        channels.append(s.Channel(f"c{c}", (s.Sample("sig", [1, 2, 3], (MU,)), background)))
+    observed = {channel.name: rng.poisson(channel.samples[1].yields + 3) for channel in channels}
+
+    def results():
+        workspace = hs.Workspace(s.ModelSpec(channels), observed)
+        model = workspace.model
+        point = model.start + 0.1
+        some_bins = model.without_bins(np.arange(model.bins) < 4)
+        post_fit = hs.fit(workspace).diagnostics.yields[2].post_fit.total
+        slopes = model.rate_derivatives(point, np.eye(len(point)))
+        return len(model.parts), some_bins.hessian(point, workspace.data), slopes, post_fit.errors
+
+    parts, *sparse = results()
+    monkeypatch.setattr("hepsearch_root.model.model.MANY_DIRECTIONS", 1000)
+    no_parts, *dense = results()
+    assert (parts, no_parts) == (8, 0)
+    for one, other in zip(sparse, dense, strict=True):
+        np.testing.assert_allclose(one, other, rtol=1e-5, atol=1e-10)

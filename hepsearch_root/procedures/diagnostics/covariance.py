@@ -68,14 +68,21 @@ class Covariance:
             matrix[np.ix_(where[where >= 0], where[where >= 0])] += moves @ moves.T
         return matrix
 
-    def moves(self) -> Iterator[tuple[Array, bool]]:
-        """The moves of all parameters, and whether one Gaussian drives a move, or each bin's own drives its part."""
-        for column in self.common.T:
+    def moves(self, chosen: Positions) -> Iterator[tuple[Array, bool]]:
+        """The moves of some parameters, and whether one Gaussian drives a move, or each bin's own drives its part.
+
+        There are no more common moves than parameters: they are recombined, with the same covariance.
+        """
+        common = self.common[chosen]
+        common = common[:, common.any(axis=0)]
+        if common.shape[1] > len(common):
+            common = np.linalg.qr(common.T, mode="r").T
+        for column in common.T:
             yield column, True
         for k in range(self.own.shape[2]):
             move = np.zeros(len(self.common) + 1)
             move[self.local] = self.own[:, :, k]
-            yield move[:-1], False
+            yield move[chosen], False
 
 
 def _inverse_root(hessians: Array) -> Array | None:

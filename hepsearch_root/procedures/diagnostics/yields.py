@@ -3,7 +3,7 @@
 import numpy as np
 
 from hepsearch_root.model.channel_choice import validation_channels
-from hepsearch_root.model.model import POI
+from hepsearch_root.model.model import POI, Part
 from hepsearch_root.model.spec import Array, Channel
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.procedures.diagnostics.constraints import measured
@@ -57,7 +57,23 @@ def _described(workspace: Workspace, group: Group, before: Prediction, after: Pr
 def _predictions(
     workspace: Workspace, groups: list[Group], point: Array, covariance: Covariance | None
 ) -> list[Prediction]:
+    """Where a channel has few of the parameters, its errors are propagated through these alone."""
     model = workspace.model
+    alone = [
+        _propagated(workspace, part, [group], point, covariance)[0]
+        for part, group in zip(model.parts, groups, strict=False)
+    ]
+    whole = Part(model, np.arange(len(point)), slice(None))
+    return alone + (
+        _propagated(workspace, whole, groups[len(alone) :], point, covariance) if groups[len(alone) :] else []
+    )
+
+
+def _propagated(
+    workspace: Workspace, part: Part, groups: list[Group], point: Array, covariance: Covariance | None
+) -> list[Prediction]:
+    model = part.model
+    point = point[part.parameters]
     names = [list(dict.fromkeys(sample.name for channel in group for sample in channel.samples)) for group in groups]
 
     def weights(channel: Channel, own: list[str]) -> Array:
@@ -76,7 +92,7 @@ def _predictions(
 
     values = [each.sum(axis=0) for each in rows(point)]
     variances, sum_variances = [np.zeros_like(each) for each in values], [np.zeros(len(each)) for each in values]
-    for move, common in covariance.moves() if covariance else ():
+    for move, common in covariance.moves(part.parameters) if covariance else ():
         for i, (up, down) in enumerate(zip(rows(point + STEP * move), rows(point - STEP * move), strict=True)):
             change = (up - down) / (2 * STEP)
             variances[i] += change.sum(axis=0) ** 2 if common else (change**2).sum(axis=0)
