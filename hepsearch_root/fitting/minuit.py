@@ -17,6 +17,8 @@ from hepsearch_root.model.spec import Array
 DENSE_LIMIT = 400
 """With more free parameters, per-bin ones are profiled by Newton inside each call, which keeps the cost linear."""
 
+SAME_NLL = 1e-5
+
 _WARNING_FILTERS = threading.Lock()  # they are shared by all threads
 
 _CLIFF = 1e30
@@ -101,9 +103,11 @@ def migrad(model: Model, data: Data, start: Array, fixed: NDArray[np.bool_]) -> 
     x, edm, valid, covariance = np.zeros(len(outer)), 0.0, True, np.empty((0, 0))
     if len(outer):
         minuit = problem.minuit(x, with_hessian=True).migrad(iterate=1)
-        if not minuit.valid:  # near a bound, Minuit's change of variables adds a curvature that it must find itself
+        in_corner = not minuit.valid and _is_minimum_in_a_corner(model, data, start, fixed, minuit.fval)
+        # Near a bound, Minuit's change of variables adds a curvature that it must find itself.
+        if not (minuit.valid or in_corner):
             minuit = problem.minuit(np.array(minuit.values), with_hessian=False).migrad(iterate=3, use_simplex=False)
-        valid = minuit.valid
+        valid = minuit.valid or in_corner
         minuit.hesse()
         x, edm = np.array(minuit.values), minuit.fmin.edm
         valid = valid or edm < 1e-5
@@ -118,6 +122,17 @@ def migrad(model: Model, data: Data, start: Array, fixed: NDArray[np.bool_]) -> 
         real = curvature.local >= 0
         errors[curvature.local[real]] = np.sqrt(curvature.local_variances(covariance)[real])
     return MinuitFit(point, nll, bool(valid and np.isfinite(nll)), edm, errors, outer, covariance)
+
+
+def _is_minimum_in_a_corner(model: Model, data: Data, start: Array, fixed: NDArray[np.bool_], lowest: float) -> bool:
+    """Whether Newton's method converges at the `lowest` NLL that MIGRAD has found, in a model that has corners.
+
+    There the gradient does not vanish, so MIGRAD cannot tell that it is at a minimum. It can only fail to go lower.
+    """
+    if not model.has_corners:
+        return False
+    found = newton(model, data, start, fixed)
+    return bool(found.status[0] == Status.CONVERGED and abs(found.nll[0] - lowest) < SAME_NLL)
 
 
 def minos(model: Model, data: Data, minimum: Array, parameter: int, error: float) -> tuple[float, float] | None:

@@ -17,7 +17,7 @@ from hepsearch_root.model.data import Data
 from hepsearch_root.model.description import Array, Description, Parameter, Unconstrained, parameters_of
 from hepsearch_root.model.envelope import Envelope
 from hepsearch_root.model.kernels import batches
-from hepsearch_root.model.kernels.arrays import State, new_state
+from hepsearch_root.model.kernels.arrays import EXPONENTIAL, LINEAR, State, new_state
 from hepsearch_root.model.observables import Observables
 
 Kept = TypeVar("Kept")
@@ -133,6 +133,12 @@ class Model:
     def shifting(self) -> NDArray[np.int32]:
         """The parameters that add to yields, and so can fill a bin that is nominally empty."""
         return np.append(self.layout.shape_parameter, self.layout.error_parameter)
+
+    @property
+    def has_corners(self) -> bool:
+        """Whether a floor or a piecewise interpolation gives the likelihood a corner."""
+        codes = np.append(self.layout.norm_code, self.layout.shape_code)
+        return bool(len(self.layout.floor_group) or np.isin(codes, (LINEAR, EXPONENTIAL)).any())
 
     @property
     def interpolated(self) -> NDArray[np.int32]:
