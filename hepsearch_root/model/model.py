@@ -257,7 +257,7 @@ class Model:
 
     @cached_property
     def parts(self) -> list[Part]:
-        """The channels one by one, if there are many parameters and a channel has only a small share; otherwise none."""
+        """The channels one by one, if each has only a small share of many parameters; otherwise none."""
         shared = self.own_bin < 0
         if shared.sum() < MANY_DIRECTIONS or self.envelope.has_choices:
             return []
