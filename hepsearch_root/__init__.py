@@ -23,6 +23,7 @@ _COMMANDS = {
     "looks": "api.bayes",
     "bayes_limit": "api.bayes",
     "scan": "api.scan",
+    "model_independent": "api.model_independent",
     "read_result": "api.read_result",
     "convert": "api.convert",
     "hist": "api.hist",
@@ -75,6 +76,7 @@ if TYPE_CHECKING:
     from hepsearch_root.api.hist import hist as hist
     from hepsearch_root.api.load import load as load
     from hepsearch_root.api.load import load_patch_set as load_patch_set
+    from hepsearch_root.api.model_independent import model_independent as model_independent
     from hepsearch_root.api.outputs import methods as methods
     from hepsearch_root.api.outputs import summary as summary
     from hepsearch_root.api.outputs import write_plots as write_plots

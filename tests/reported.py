@@ -52,8 +52,24 @@ def _treated():
     return hs.fit(analysis)
 
 
+def _scan_with_a_theory(places, **options):
+    """Signals that fall with their first parameter, and whose names hold their places."""
+    models = {}
+    for place in places:
+        samples = s.Sample("sig", [3000 / place[0]], (MU,)), s.Sample("bkg", [50.0])
+        models["_".join(map(str, place))] = hs.Workspace(s.ModelSpec([s.Channel("sr", samples)]), {"sr": [52]})
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "theory.csv")).write_text("m,xsec [fb],error [%]\n100,90,10\n300,8,12\n")
+        return hs.scan(models, cross_sections=path, engine="asymptotic", global_toys=0, workers=1, **options)
+
+
 _MAKERS = {
     "treated": _treated,
+    "curve": lambda: _scan_with_a_theory([(100,), (200,), (300,)], name_pattern="{m}", axis_titles={"m": SAMPLE}),
+    "plane": lambda: _scan_with_a_theory(
+        [(100, 0), (300, 0), (100, 50), (300, 250)], name_pattern="{m}_{n}", boundary="n < m", axis_titles={"n": SAMPLE}
+    ),
+    "model_independent": lambda: hs.model_independent(awkward(), control="cr", luminosity=10, engine="asymptotic"),
     "rank": _ranking,
     "search": lambda: hs.search(awkward(), engine="asymptotic", curves=True),
     "blinded": lambda: hs.search(awkward(None), engine="asymptotic", curves=True),

@@ -8,6 +8,7 @@ from hepsearch_root.api.outputs import output_paths
 from hepsearch_root.errors import InputError
 from hepsearch_root.files import protect_inputs
 from hepsearch_root.options.declaration import Option, given
+from hepsearch_root.options.exclusion import ExclusionOptions
 from hepsearch_root.options.kinds import Kind
 from hepsearch_root.options.scan import KindOfScan, Multiplicity, PeakShape, ScanOptions, ScanPriors, WindowShape
 
@@ -35,7 +36,8 @@ def scan(source: ScanSource, **options: Unpack[ScanOptions]) -> "ScanResult":
 
     With `masses` it scans a peak, and with `window` a sliding window. Otherwise it scans the rows of a table, the
     alternative signals of an analysis or a patch set, or else the channels of the model. A discovery is claimed at a
-    global significance of `discovery_z`.
+    global significance of `discovery_z`. Signals that lie along one parameter give excluded ranges, and those in a
+    plane give contours.
 
     Examples
     --------
@@ -43,6 +45,8 @@ def scan(source: ScanSource, **options: Unpack[ScanOptions]) -> "ScanResult":
     >>> [point.name for point in result.channels]
     ['ee', 'mm']
     """
+    from hepsearch_root.api.scan_axes import with_axes
+    from hepsearch_root.api.scan_theory import with_theory
     from hepsearch_root.api.session import toy_settings
     from hepsearch_root.bayesian.priors import signal_prior, testing_prior
     from hepsearch_root.execution.executor import open_executor
@@ -57,6 +61,7 @@ def scan(source: ScanSource, **options: Unpack[ScanOptions]) -> "ScanResult":
         toys=toy_settings(options),
         minimizer=options["minimizer"],
         limits=options["limits"],
+        cls=options["limits"] or bool(given(ExclusionOptions, options)),
         bayes=options["bayes"],
         no_signal_prior=_no_signal_prior(options),
         global_toys=options["global_toys"],
@@ -66,7 +71,7 @@ def scan(source: ScanSource, **options: Unpack[ScanOptions]) -> "ScanResult":
         samples=options["samples"],
     )
     with open_executor(options["workers"], options["scheduler"]) as executor:
-        plan = _plan(source, options, executor)
+        plan = with_theory(with_axes(_plan(source, options, executor), options), options)
         protect_inputs(output_paths(options), (file.path for file in plan.inputs))
         if options["weights"] is not None:
             plan = plan.weighted(options["weights"])

@@ -77,7 +77,7 @@ class Reader:
         applicable(self.reading, "an analysis file", "templates")
         found = read_hypotheses(self.source, self.executor, choice=channel_choice(self.options), **self.reading)
         name = self._analysis.name or (Path(self.source).stem if self._suffix else "")
-        return self._over_hypotheses(name, [Point(x.name, x.workspace, x.position) for x in found])
+        return self._over_hypotheses(name, [Point(x.name, x.workspace, x.position, dict(x.coordinates)) for x in found])
 
     def between_masses(self, masses: Sequence[float]) -> Plan | None:
         """The plan at these masses, if the source holds alternative signals to interpolate between."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from types import MappingProxyType
 from typing import NamedTuple
 
 from hepsearch_root.errors import ModelError, suggest
@@ -14,7 +15,7 @@ from hepsearch_root.model.workspace import InputFile, Range, Workspace
 
 
 class Hypothesis(NamedTuple):
-    """One of several alternative signals. `position` is its mass, if it has one.
+    """One of several alternative signals. `position` is its mass, if it has one, and `coordinates` its parameters.
 
     If it leads to no model, as when none of its events pass the cuts, `workspace` is the error that says so.
     """
@@ -22,6 +23,7 @@ class Hypothesis(NamedTuple):
     name: str
     position: float | None
     workspace: Workspace | ModelError
+    coordinates: Mapping[str, float] = MappingProxyType({})
 
 
 @dataclass(frozen=True, eq=False)

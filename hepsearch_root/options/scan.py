@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypedDict
 from hepsearch_root.files import PathLike
 from hepsearch_root.options.computing import PRECISION, EngineChoice, Fitting
 from hepsearch_root.options.declaration import Option
+from hepsearch_root.options.exclusion import ExclusionOptions
 from hepsearch_root.options.kinds import Choice, File, Flag, Kind, Named, Number, OrObject, Several, Text, Whole
 from hepsearch_root.options.levels import ConfidenceLevel, DiscoveryLevel
 from hepsearch_root.options.outputs import Outputs
@@ -138,6 +139,16 @@ class EachPoint(DiscoveryLevel, ConfidenceLevel, EngineChoice, total=False):
 
 
 class ScanOptions(
-    FileOptions, KindOfScan, PeakShape, WindowShape, Multiplicity, ScanPriors, EachPoint, Fitting, Outputs, total=False
+    FileOptions,
+    KindOfScan,
+    PeakShape,
+    WindowShape,
+    ExclusionOptions,
+    Multiplicity,
+    ScanPriors,
+    EachPoint,
+    Fitting,
+    Outputs,
+    total=False,
 ):
     csv: Annotated[PathLike | None, Option(File(), "Write every number of every point.", metavar="FILE.csv")]

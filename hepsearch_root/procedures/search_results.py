@@ -59,6 +59,17 @@ class Bands(Result):
     asymptotic: "Bands | None"
     engine: str
 
+    def scaled(self, factor: float) -> "Bands":
+        """The same limits in another unit."""
+        return Bands(
+            observed=None if self.observed is None else factor * self.observed,
+            expected=[factor * value for value in self.expected],
+            observed_error=None if self.observed_error is None else factor * self.observed_error,
+            expected_errors=self.expected_errors and [factor * error for error in self.expected_errors],
+            asymptotic=self.asymptotic and self.asymptotic.scaled(factor),
+            engine=self.engine,
+        )
+
 
 @dataclass(frozen=True, repr=False)
 class CLsPoint(Bands):

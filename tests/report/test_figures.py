@@ -1,6 +1,5 @@
 """The figures show the numbers of their results, whole and with their labels."""
 
-import dataclasses
 import re
 
 import numpy as np
@@ -45,7 +44,7 @@ def test_every_figure_draws_on_the_axes_given():
                 assert right.has_data()
                 assert not left.has_data()
                 done.add(name)
-    assert set(hs.plot.__all__) - done == {"exclusion"}
+    assert done == set(hs.plot.__all__)
 
 
 def test_data_have_poisson_errors_and_stand_over_the_prediction():
@@ -86,19 +85,6 @@ def test_a_scan_is_drawn_in_the_order_of_its_masses():
     result = result_of("masses")
     local = {point.position: point.log10_p for point in result.channels}
     assert hs.plot.local_p(result).axes[0].lines[0].get_xydata().tolist() == [[m, local[m]] for m in (12, 18, 25)]
-
-
-def test_a_plane_rings_the_excluded_points():
-    result = result_of("masses")
-    points = [
-        dataclasses.replace(
-            x, coordinates={"m1": i, "m2": i * i}, upper_limit=dataclasses.replace(x.upper_limit, observed=limit)
-        )
-        for i, (x, limit) in enumerate(zip(result.channels, (0.5, 3.0, 0.9), strict=True))
-    ]
-    plane = dataclasses.replace(result, channels=points, method=dataclasses.replace(result.method, kind="hypotheses"))
-    assert "exclusion" in [each.name for each in exhibits(plane)]
-    assert hs.plot.exclusion(plane).axes[0].collections[1].get_offsets().tolist() == [[0, 0], [2, 4]]
 
 
 def test_names_are_drawn_as_they_are_written(tmp_path):

@@ -216,6 +216,22 @@ def position(analysis: schema.Analysis, hypothesis: str, samples: Sequence[str])
     return masses.pop() if masses else None
 
 
+def coordinates(analysis: schema.Analysis, hypothesis: str, samples: Sequence[str]) -> dict[str, float]:
+    """The parameters of a hypothesis, with its mass among them; or none, if it has only a mass."""
+    found: dict[str, float] = {}
+    for sample in samples:
+        own = analysis.signals[sample].coordinates if sample in analysis.signals else {}
+        for name, value in own.items():
+            if found.setdefault(name, value) != value:
+                raise InputError(f"the samples of the hypothesis '{hypothesis}' have different values of '{name}'")
+    mass = position(analysis, hypothesis, samples)
+    if not found or mass is None:
+        return found
+    if found.get("mass", mass) != mass:
+        raise InputError(f"the hypothesis '{hypothesis}' has one mass, and another among its coordinates")
+    return {"mass": mass, **found}
+
+
 def _samples(analysis: schema.Analysis) -> dict[str, schema.Sample]:
     return {**analysis.signals, **analysis.samples}
 

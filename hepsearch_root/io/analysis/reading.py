@@ -15,7 +15,7 @@ from hepsearch_root.io.analysis.document import read_document
 from hepsearch_root.io.analysis.faults import check_templates
 from hepsearch_root.io.analysis.filling import Templates, fill_templates
 from hepsearch_root.io.analysis.overlaps import check_declared_overlaps, check_overlaps
-from hepsearch_root.io.analysis.plan import Plan, hypotheses, make_plan, plan_of_backgrounds, position
+from hepsearch_root.io.analysis.plan import Plan, coordinates, hypotheses, make_plan, plan_of_backgrounds, position
 from hepsearch_root.io.analysis.rebinning import Binning, propose_binning
 from hepsearch_root.io.analysis.schema import Analysis
 from hepsearch_root.io.analysis.templates import SavedTemplates, is_template_file, read_templates, write_templates
@@ -115,15 +115,18 @@ def read_hypotheses(
     with _opened(source, choice) as opened:
         groups = _signals(opened.analysis)
         positions = {name: position(opened.analysis, name, samples) for name, samples in groups.items()}
+        places = {name: coordinates(opened.analysis, name, samples) for name, samples in groups.items()}
         (assembly,) = opened.assemblies([make_plan(opened.analysis)], executor, templates)
         background = assembly.background()
         found = []
         for name, samples in groups.items():
             try:
                 with naming(f"signal '{name}'"):
-                    found.append(Hypothesis(name, positions[name], assembly.workspace(background, samples)))
+                    found.append(
+                        Hypothesis(name, positions[name], assembly.workspace(background, samples), places[name])
+                    )
             except ModelError as error:
-                found.append(Hypothesis(name, positions[name], error))
+                found.append(Hypothesis(name, positions[name], error, places[name]))
         return found
 
 

@@ -345,6 +345,7 @@ class Signal(Sample):
     signal: Literal[True] = True
     function: None = None
     mass: Number | None = None
+    coordinates: dict[Name, Number] = {}
     hypothesis: Name | None = None
 
 

@@ -5,7 +5,7 @@ is interpolated linearly on the Delaunay triangles of the points. So a contour a
 and no island appears without a point in it.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import contourpy
 import numpy as np
@@ -17,19 +17,17 @@ from scipy import special
 
 from hepsearch_root.errors import InputError
 from hepsearch_root.model.description import Array
-from hepsearch_root.procedures.exclusion.results import Axis, Contour, Line
-
-Margin = Callable[[Array, Array], Array]
-"""A function of x and y that is negative where the model does not exist."""
-
-LARGEST_Z = 5.0
-"""Significances count up to this size. Toys can give CLs = 0, and one far point must not push the contour outward."""
+from hepsearch_root.procedures.exclusion.axes import Margin, spans_a_plane
+from hepsearch_root.procedures.exclusion.results import LARGEST_Z, Axis, Contour, Line
 
 WIDEST_GAP = 3.0
 """A triangle is outside the grid if a side is so many times longer than the spacing at each of its ends."""
 
 ALONG_A_LINE = 0.9
 """Two steps are along one line if the cosine of their angle is at least this."""
+
+STEEPEST = 4.0
+"""A boundary up to this slope, on scaled axes, is followed along x. A steeper one is followed along y."""
 
 ON_THE_BOUNDARY = 1e-9
 """A margin within this share of the largest one is 0 but for rounding."""
@@ -42,7 +40,8 @@ class Grid:
     """Points in a plane, and the triangles between them in which values may be interpolated.
 
     A triangle is left out if it spans a gap or a bay of the grid, or crosses the boundary. Each axis is scaled to the
-    range of the points, so that the triangles do not depend on its unit.
+    range of the points, so that the triangles do not depend on its unit. With a boundary, the triangles are laid
+    along it: near a kinematic limit, results depend on the distance from it more than on anything else.
     """
 
     def __init__(self, axes: tuple[Axis, Axis], points: Array, margin: Margin | None = None) -> None:
@@ -56,14 +55,16 @@ class Grid:
             self.is_allowed = margins >= -self._tolerance
         straight = points[self.is_allowed].astype(float)
         straight[:, self._is_log] = np.log(straight[:, self._is_log])
-        if not _spans_a_plane(straight):
+        if not spans_a_plane(straight):
             inside = " inside the boundary" if margin else ""
             raise InputError(f"a contour needs three points{inside} that are not on one line")
         self._origin = straight.min(axis=0)
         self._size = np.ptp(straight, axis=0)
         self._scaled = (straight - self._origin) / self._size
-        self._triangles = Triangulation(*self._scaled.T).triangles
-        self._is_left_out = self._spans_a_gap() | self._crosses_the_boundary()
+        aligned = self._scaled if margin is None else _aligned(self._scaled, margins[self.is_allowed])
+        delaunay = Triangulation(*aligned.T)
+        self._triangles = delaunay.triangles
+        self._is_left_out = _spans_a_gap(delaunay) | self._crosses_the_boundary()
 
     def contour(self, cls: Array, cl: float) -> Contour:
         """Where CLs, given at every point, is below 1 - cl. The triangles at a point whose CLs is NaN are left out."""
@@ -99,18 +100,6 @@ class Grid:
         (area,) = ax.tricontourf(triangulation, values, levels=[level, level + 100 * LARGEST_Z]).get_paths()
         return self._lines(_pieces(lines)), self._lines(_pieces(area))
 
-    def _spans_a_gap(self) -> NDArray[np.bool_]:
-        steps: list[list[Array]] = [[] for _ in self._scaled]
-        for start, end in Triangulation(self._scaled[:, 0], self._scaled[:, 1], self._triangles).edges:
-            step = self._scaled[end] - self._scaled[start]
-            steps[start].append(step)
-            steps[end].append(step)
-        spacing = np.array([_spacing(np.array(each)) if each else 0.0 for each in steps])
-        starts = self._triangles
-        ends = np.roll(starts, 1, axis=1)
-        sides = np.linalg.norm(self._scaled[starts] - self._scaled[ends], axis=2)
-        return (sides > WIDEST_GAP * np.maximum(spacing[starts], spacing[ends])).any(axis=1)
-
     def _crosses_the_boundary(self) -> NDArray[np.bool_]:
         """Judged at the centre of each triangle, and at seven places along each side."""
         if self._margin is None:
@@ -131,6 +120,38 @@ class Grid:
         return [Line(*self._unscaled(piece).T.tolist()) for piece in pieces]
 
 
+def _aligned(points: Array, margins: Array) -> Array:
+    """The points with one axis replaced by their distance from the boundary, taken as a straight line.
+
+    The map is linear, and keeps the sense of rotation, so triangles in the new plane are triangles in the old one.
+    """
+    if not np.isfinite(margins).all():
+        return points
+    slopes = np.linalg.lstsq(points - points.mean(axis=0), margins - margins.mean())[0]
+    if not slopes.any():
+        return points
+    replaced = 1 if STEEPEST * abs(slopes[1]) >= abs(slopes[0]) else 0
+    aligned = points.copy()
+    distances = points @ slopes / slopes[replaced]
+    aligned[:, replaced] = distances / np.ptp(distances)
+    return aligned
+
+
+def _spans_a_gap(triangulation: Triangulation) -> NDArray[np.bool_]:
+    """Which triangles have a side that is far longer than the grid's spacing."""
+    points = np.column_stack([triangulation.x, triangulation.y])
+    steps: list[list[Array]] = [[] for _ in points]
+    for start, end in triangulation.edges:
+        step = points[end] - points[start]
+        steps[start].append(step)
+        steps[end].append(step)
+    spacing = np.array([_spacing(np.array(each)) if each else 0.0 for each in steps])
+    starts = triangulation.triangles
+    ends = np.roll(starts, 1, axis=1)
+    sides = np.linalg.norm(points[starts] - points[ends], axis=2)
+    return (sides > WIDEST_GAP * np.maximum(spacing[starts], spacing[ends])).any(axis=1)
+
+
 def _spacing(steps: Array) -> float:
     """The grid's spacing at a point, from the steps to its neighbours: the shortest that leaves the nearest one's line.
 
@@ -140,12 +161,6 @@ def _spacing(steps: Array) -> float:
     directions = steps / lengths[:, None]
     is_across = abs(directions @ directions[lengths.argmin()]) < ALONG_A_LINE
     return float(lengths[is_across].min(initial=lengths.max()))
-
-
-def _spans_a_plane(points: Array) -> bool:
-    if len(points) < 3 or not np.ptp(points, axis=0).all():
-        return False
-    return bool(np.linalg.matrix_rank((points - points[0]) / np.ptp(points, axis=0), tol=1e-9) == 2)
 
 
 def _pieces(path: Path) -> list[Array]:

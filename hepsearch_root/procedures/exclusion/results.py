@@ -1,8 +1,12 @@
 """What a scan excludes: ranges of one parameter, or a region of a plane."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 from hepsearch_root.results import Result
+
+LARGEST_Z = 5.0
+"""Significances count up to this size. Toys can give CLs = 0, and one far point must not push the contour outward."""
 
 CURVES = {
     "observed": "observed",
@@ -35,6 +39,11 @@ class Line:
     def is_closed(self) -> bool:
         return self.x[0] == self.x[-1] and self.y[0] == self.y[-1]
 
+    @property
+    def is_clockwise(self) -> bool:
+        corners = pairwise(zip(self.x, self.y, strict=True))
+        return sum(x * next_y - next_x * y for (x, y), (next_x, next_y) in corners) < 0
+
 
 @dataclass(frozen=True)
 class Contour:
@@ -48,6 +57,12 @@ class Contour:
     outlines: list[Line]
     points: int
 
+    def extent(self) -> tuple[float, float, float, float] | None:
+        """The lowest and the highest x of what is excluded, and those of y."""
+        x = [value for line in self.outlines for value in line.x]
+        y = [value for line in self.outlines for value in line.y]
+        return (min(x), max(x), min(y), max(y)) if x else None
+
 
 @dataclass(frozen=True, repr=False)
 class ExcludedRegion(Result):
@@ -57,13 +72,16 @@ class ExcludedRegion(Result):
     the condition under which the model exists, and `boundary_lines` are where that ends.
     """
 
-    x: Axis
-    y: Axis
     contours: dict[str, Contour]
     grid: list[Line]
     points: int
     boundary: str | None
     boundary_lines: list[Line]
+
+    def band(self) -> list[Line]:
+        """The outlines of what is excluded at -1 sigma, but not at +1 sigma."""
+        holes = [Line(line.x[::-1], line.y[::-1]) for line in self.contours["expected_p1"].outlines]
+        return [*self.contours["expected_m1"].outlines, *holes]
 
 
 @dataclass(frozen=True)
@@ -74,11 +92,3 @@ class Range:
     upper: float
     lower_is_open: bool
     upper_is_open: bool
-
-
-@dataclass(frozen=True, repr=False)
-class ExcludedRanges(Result):
-    """The `ranges` of one parameter, under those keys of `CURVES` that the scan has."""
-
-    axis: Axis
-    ranges: dict[str, list[Range]]

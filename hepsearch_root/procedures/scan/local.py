@@ -11,14 +11,19 @@ from hepsearch_root.errors import ComputationError, HepsearchError
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.replicas import error, estimate
 from hepsearch_root.procedures.engine_choice import choose_engine
+from hepsearch_root.procedures.exclusion.theory import Theory
 from hepsearch_root.procedures.method import Method, doubts_after
 from hepsearch_root.procedures.scan.plan import Point
 from hepsearch_root.procedures.scan.settings import B10_TOLERANCE, ScanSettings
 from hepsearch_root.procedures.search import Search
-from hepsearch_root.procedures.search_results import Bands
+from hepsearch_root.procedures.search_results import Bands, CLsPoint
 from hepsearch_root.procedures.search_runs import reported_fit
 from hepsearch_root.procedures.settings import PROFILE_RATIO
+from hepsearch_root.sampling.asymptotic import AsymptoticEngine
 from hepsearch_root.sampling.experiment import Experiment
+
+NEGLIGIBLE_CLS = 1e-9
+"""A CLs below this in every band is the asymptotic one: its digits decide nothing, and no toy would reach it."""
 
 
 @dataclass
@@ -83,6 +88,12 @@ def search_point(settings: ScanSettings, point: Point) -> Local:
             Method.of(engine, PROFILE_RATIO.name)
             local.values |= found
             local.warnings += doubts_after(engine) + search.notes
+    if settings.cls and point.theory is not None:
+        with local.attempting("CLs"):
+            found = _test_theory(search, point.theory)
+            Method.of(engine, PROFILE_RATIO.name)
+            local.values |= found
+            local.warnings += doubts_after(engine)
     if settings.bayes != "none" and not (experiment.blinded or experiment.model.envelope.has_choices):
         with local.attempting("Bayes factor"):
             if point.all_data is not None:
@@ -111,6 +122,21 @@ def _test(search: Search) -> dict[str, Any]:
     found = search.discovery
     keys = "p", "z", "log10_p", "z_error", "is_bound", "statistic"
     return {key: getattr(found, key) for key in keys}
+
+
+def _test_theory(search: Search, theory: Theory) -> dict[str, Any]:
+    found: dict[str, Any] = {"cls": _cls(search, theory.mu)}
+    if theory.down and theory.up and not search.engine.experiment.blinded:
+        found["cls_theory_down"] = _cls(search, theory.down).observed
+        found["cls_theory_up"] = _cls(search, theory.up).observed
+    return found
+
+
+def _cls(search: Search, mu: float) -> CLsPoint:
+    formula = Search(AsymptoticEngine(search.engine.experiment), search.statistics, search.levels).cls_at(mu)
+    if not search.engine.has_datasets or max(formula.observed or 0.0, *formula.expected) < NEGLIGIBLE_CLS:
+        return formula
+    return search.cls_at(mu)
 
 
 def _limits(search: Search) -> dict[str, Any]:

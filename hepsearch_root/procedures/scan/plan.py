@@ -10,10 +10,16 @@ from hepsearch_root.errors import HepsearchError, InputError, suggest
 from hepsearch_root.frequentist.trials_data import SharedData
 from hepsearch_root.model.counting_table import CountingChannel
 from hepsearch_root.model.workspace import InputFile, Workspace
+from hepsearch_root.procedures.exclusion.axes import Boundary
+from hepsearch_root.procedures.exclusion.results import Axis
+from hepsearch_root.procedures.exclusion.theory import Theory
 from hepsearch_root.procedures.outcome import ModelSummary, Provenance
 
 MAX_MODELS = 10_000
 """The limit on masses, windows or hypotheses."""
+
+MASS = "mass"
+"""The name of a position, as a parameter of the signal."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +27,7 @@ class Point:
     """`source` is the point's model, or the reason why it has none. `weight` is its share of the prior.
 
     If that model leaves out data that bear on its nuisance parameters, `all_data` builds one that has them.
+    `signal_cross_section` is what a signal strength of 1 stands for, and `theory` what is predicted.
     """
 
     name: str
@@ -29,6 +36,8 @@ class Point:
     coordinates: dict[str, float | str] = field(default_factory=dict)
     weight: float = 1.0
     all_data: Callable[[], Workspace] | None = None
+    theory: Theory | None = None
+    signal_cross_section: float | None = None
 
     def workspace(self) -> Workspace:
         if isinstance(self.source, HepsearchError):
@@ -45,6 +54,8 @@ class Plan:
 
     If a point's model holds only a part of the spectrum, `spectrum` gives two that hold all of it: one to show, and
     one whose goodness of fit decides. `origin` is the workspace that the points were made from, if there is one.
+
+    The points lie along one of the `axes`, or in the plane of two, where the model may end at a `boundary`.
     """
 
     kind: str
@@ -60,6 +71,9 @@ class Plan:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     origin: Workspace | None = None
+    axes: tuple[Axis, ...] = ()
+    boundary: Boundary | None = None
+    cross_section_unit: str = ""
 
     def __post_init__(self) -> None:
         if not self.points:
@@ -78,6 +92,12 @@ class Plan:
         """The models that are at hand."""
         sources = [self.origin, self.whole, *(point.source for point in self.points)]
         return [source for source in sources if isinstance(source, Workspace)]
+
+    def parameters_at(self, point: Point) -> dict[str, float | str]:
+        """The parameters of a point's signal: its coordinates, or else its position as a mass."""
+        if self.kind == "hypotheses" and point.coordinates:
+            return point.coordinates
+        return {} if point.position is None else {MASS: point.position}
 
     def summary(self) -> ModelSummary:
         pois = next((point.source.pois for point in self.points if isinstance(point.source, Workspace)), ("mu",))

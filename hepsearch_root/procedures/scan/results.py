@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field
 
+from hepsearch_root.model.cross_sections import CrossSection
 from hepsearch_root.model.workspace import InputFile
 from hepsearch_root.procedures.diagnostics.results import GoodnessOfFit
+from hepsearch_root.procedures.exclusion.results import Axis, ExcludedRegion, Range
 from hepsearch_root.procedures.outcome import Outcome
-from hepsearch_root.procedures.search_results import Bands
+from hepsearch_root.procedures.search_results import Bands, CLsPoint
 from hepsearch_root.results import Result
 
 
@@ -21,6 +23,10 @@ class ScanPoint(Result):
     `exclusive` is the posterior probability that this is the one signal, and `inclusion` that it has a signal, whatever
     the other channels have. `log_b10_error` is the Monte Carlo error of ln B10. `credible_upper` is the limit
     under the interval prior, if one was given.
+
+    `cls` is CLs at the signal strength that the theory predicts, which is 1 by default. `cls_theory_down` and
+    `cls_theory_up` are the observed CLs with that prediction one standard deviation down and up. `cross_section` is
+    the theory's, and `cross_section_limit` is the upper limit as a cross-section.
     """
 
     name: str
@@ -51,6 +57,11 @@ class ScanPoint(Result):
     credible_upper: float | None = None
     exclusive: float | None = None
     inclusion: float | None = None
+    cls: CLsPoint | None = None
+    cls_theory_down: float | None = None
+    cls_theory_up: float | None = None
+    cross_section: CrossSection | None = None
+    cross_section_limit: Bands | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -168,6 +179,8 @@ class ScanResult(Outcome):
 
     `background_fit` is `None` for a table, whose rows have no common fit, and for a blinded scan.
     `axis` is the title of the points' positions, and `unit` that of the signal strength; either may be empty.
+
+    With one of `axes`, a theory has `excluded_ranges` for each curve. With two, it has an `excluded_region`.
     """
 
     kind = "scan"
@@ -180,3 +193,7 @@ class ScanResult(Outcome):
     no_signal: NoSignal | None
     channels: list[ScanPoint]
     method: ScanMethod
+    axes: tuple[Axis, ...] = ()
+    cross_section_unit: str = ""
+    excluded_ranges: dict[str, list[Range]] | None = None
+    excluded_region: ExcludedRegion | None = None

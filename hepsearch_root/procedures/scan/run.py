@@ -23,9 +23,10 @@ from hepsearch_root.numerics.tails import z_from_log_p
 from hepsearch_root.procedures.scan import results
 from hepsearch_root.procedures.scan.background_fit import background_fit
 from hepsearch_root.procedures.scan.counts import orders_by_count, search_counts
+from hepsearch_root.procedures.scan.exclusion import ranges_excluded, region_excluded
 from hepsearch_root.procedures.scan.global_p import global_tails
 from hepsearch_root.procedures.scan.local import Local, search_point
-from hepsearch_root.procedures.scan.plan import Plan
+from hepsearch_root.procedures.scan.plan import Plan, Point
 from hepsearch_root.procedures.scan.settings import ScanSettings
 from hepsearch_root.procedures.settings import PROFILE_RATIO
 from hepsearch_root.version import __version__
@@ -40,11 +41,7 @@ def run_scan(plan: Plan, settings: ScanSettings, executor: Executor) -> results.
     if not any(local.values for local in found):
         error = found[0].errors[0][1]
         raise type(error)(f"every point of the scan failed. The first is '{plan.points[0].name}': {error}")
-    rows: list[Row] = [
-        local.values
-        | {"name": x.name, "position": x.position, "coordinates": x.coordinates, "failure": _failure(local)}
-        for x, local in zip(plan.points, found, strict=True)
-    ]
+    rows = [_row(point, local) for point, local in zip(plan.points, found, strict=True)]
     tested = [row for row, local in zip(rows, found, strict=True) if local.tested]
     _adjust(tested, len(rows))
     blinded = [local.expected_from for local in found if local.expected_from != "post-fit"]
@@ -74,6 +71,7 @@ def run_scan(plan: Plan, settings: ScanSettings, executor: Executor) -> results.
         inputs=plan.inputs,
         notes=plan.notes,
     )
+    points = [results.ScanPoint(**row) for row in rows]
     return results.ScanResult(
         name=plan.name,
         axis=plan.axis,
@@ -81,12 +79,31 @@ def run_scan(plan: Plan, settings: ScanSettings, executor: Executor) -> results.
         discovery=discovery,
         background_fit=fit,
         no_signal=no_signal,
-        channels=[results.ScanPoint(**row) for row in rows],
+        channels=points,
         method=method,
+        axes=plan.axes,
+        cross_section_unit=plan.cross_section_unit,
+        excluded_ranges=ranges_excluded(plan, points),
+        excluded_region=region_excluded(plan, points, settings.levels.cl),
         model=plan.summary(),
         provenance=plan.provenance(settings.toys.seed),
         warnings=[*doubts, *plan.warnings, *_warnings(plan, found), *(tails.warnings if tails else ())],
     )
+
+
+def _row(point: Point, local: Local) -> Row:
+    """The fields of a `ScanPoint` that do not depend on the other points."""
+    row: Row = local.values | {
+        "name": point.name,
+        "position": point.position,
+        "coordinates": point.coordinates,
+        "failure": _failure(local),
+    }
+    if point.theory is not None:
+        row["cross_section"] = point.theory.cross_section
+    if point.signal_cross_section is not None and "upper_limit" in row:
+        row["cross_section_limit"] = row["upper_limit"].scaled(point.signal_cross_section)
+    return row
 
 
 def _search_all(plan: Plan, settings: ScanSettings, executor: Executor) -> list[Local]:
@@ -201,6 +218,7 @@ def _warnings(plan: Plan, found: Sequence[Local]) -> list[str]:
     """Failures, then the points' own warnings."""
     consequences = {
         "test": " Such a point counts among the trials, and keeps its prior probability.",
+        "CLs": " Nothing is excluded next to such a point." if len(plan.axes) == 2 else "",
         "Bayes factor": " The posterior probabilities take such a point to have B10 = 1.",
     }
     named = list(zip((point.name for point in plan.points), found, strict=True))

@@ -26,6 +26,7 @@ class ScanSettings:
     """`engine`, `toys` and `minimizer` serve each point's own search. The seed of `toys` serves everything random.
 
     `prior`, `background_prior` and `samples` serve its Bayes factor, and an `interval_prior` adds a credible limit.
+    `cls` asks for CLs at the signal strength that a point's theory predicts.
     """
 
     levels: Levels = field(default_factory=Levels)
@@ -33,6 +34,7 @@ class ScanSettings:
     toys: ToySettings = field(default_factory=ToySettings)
     minimizer: Minimizer = MINIMIZER.default
     limits: bool = LIMITS.default
+    cls: bool = LIMITS.default
     bayes: str = BAYES.default
     no_signal_prior: float = NO_SIGNAL_PRIOR.default
     global_toys: int = GLOBAL_TOYS.default

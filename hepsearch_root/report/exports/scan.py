@@ -8,7 +8,7 @@ import numpy as np
 
 from hepsearch_root.frequentist.cls import BANDS
 from hepsearch_root.procedures.scan.results import ScanResult
-from hepsearch_root.report.exports import contents
+from hepsearch_root.report.exports import contents, exclusion
 from hepsearch_root.report.exports.contents import Number
 from hepsearch_root.report.exports.hepdata import BAND_TITLES, MC, numbers_table, titled
 from hepsearch_root.report.exports.root_objects import Placed, band_graphs, free_name, limit_tree, summary_tree, tree_of
@@ -30,7 +30,9 @@ def root_objects(result: ScanResult, mh: float | None) -> Placed:
 
     table = every_number(result)
     renamed = {
-        f"expected_limit_{band:+d}": f"limit_{name}" for band, name in zip(BANDS, contents.EXPECTED, strict=True)
+        f"expected_{quantity}_{band:+d}": f"{quantity}_{name}"
+        for quantity in ("limit", "cls", "cross_section_limit")
+        for band, name in zip(BANDS, contents.EXPECTED, strict=True)
     }
     yield "points", tree_of(Table("The points of the scan", [renamed.get(x, x) for x in table.columns], table.rows))
 
@@ -49,6 +51,7 @@ def root_objects(result: ScanResult, mh: float | None) -> Placed:
     observed, *expected = zip(*([x for x, _ in contents.band_values(p.upper_limit)] for p in points), strict=True)
     y_title = f"{100 * result.method.cl:g}% CLs limit" + (f" [{result.unit}]" if result.unit else "")
     yield from band_graphs("limits", x_title, y_title, x, observed, expected)
+    yield from exclusion.root_objects(result)
 
 
 def hepdata_tables(result: ScanResult) -> Iterator[DataTable]:
@@ -82,13 +85,23 @@ def hepdata_tables(result: ScanResult) -> Iterator[DataTable]:
         Column("probability of having a signal", of("inclusion")),
     ]
     yield from table("scan significance", "The evidence for a signal, at each point of the scan.", tests)
+    yield from table(
+        "scan cls", "CLs for the theory's signal, at each point of the scan.", exclusion.cls_columns(result)
+    )
+    description = "CLs upper limits on the cross-section, and the theory's, at each point of the scan."
+    yield from table("cross-section limits", description, exclusion.cross_section_columns(result))
+    yield from exclusion.hepdata_tables(result)
 
 
 def _scan_axes(result: ScanResult) -> list[Column]:
     """The coordinates or the position where they tell the points apart, and else the names too."""
     points, (name, unit) = result.channels, titled(result.axis, "position")
     keys = dict.fromkeys(key for point in points for key in point.coordinates)
-    axes = [Column(key, [point.coordinates.get(key) for point in points]) for key in keys]
+    titles = {axis.name: titled(axis.title, axis.name) for axis in result.axes}
+    axes = []
+    for key in keys:
+        title, units = titles.get(key, (key, ""))
+        axes.append(Column(title, [point.coordinates.get(key) for point in points], units))
     if not axes and all(point.position is not None for point in points):
         axes = [Column(name, [point.position for point in points], unit)]
     places: set[tuple[Cell, ...]] = set(zip(*(axis.values for axis in axes), strict=True))

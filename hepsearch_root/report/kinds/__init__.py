@@ -17,6 +17,7 @@ KINDS = (
     "fit",
     "limit",
     "looks",
+    "model_independent",
     "power",
     "rank",
     "scan",

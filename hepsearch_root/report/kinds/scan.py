@@ -8,6 +8,7 @@ from hepsearch_root.procedures.scan.results import GlobalDiscovery, ScanResult
 from hepsearch_root.report.exports import scan as exports
 from hepsearch_root.report.kind import DATA, RESULT, Exhibit, Kind, Sentences
 from hepsearch_root.report.listings import scan as listings
+from hepsearch_root.report.words import exclusion
 from hepsearch_root.report.words import phrases as say
 from hepsearch_root.report.words.search_methods import expected_from, statistic
 
@@ -36,12 +37,12 @@ def summary(result: ScanResult) -> Sentences:
         sentences += [*_excess(result.discovery, result), _goodness(result)]
     elif len(failed) < len(result.channels):
         sentences.append("The data are blinded, so all results are expected ones.")
-    sentences += [*_limits(result), *_posterior(result)]
+    sentences += [*_limits(result), *exclusion.summary(result), *_posterior(result)]
     return [*sentences, f"There is no result at {say.listed(failed)}, which count among the trials." * bool(failed)]
 
 
 def methods(result: ScanResult) -> Sentences:
-    method, limits = result.method, any(point.upper_limit for point in result.channels)
+    method, limits = result.method, any(point.upper_limit or point.cls for point in result.channels)
     engines = [f"{say.ENGINES.get(name, name)} at {say.counted(n, 'point')}" for name, n in method.engines.items()]
     sentences: list[str | None] = [
         f"At each of {_size(result)}, the background hypothesis is tested by a frequentist p-value, with "
@@ -64,6 +65,7 @@ def methods(result: ScanResult) -> Sentences:
     if limits:
         sentences.append(f"Signals are excluded at {say.percent(method.cl)} CL by the CLs criterion (Read 2002).")
         sentences.append(expected_from(method.expected_from))
+        sentences += exclusion.methods(result)
     if method.bayes_factors:
         sentences.append(say.sentence(f"Bayes factors: {method.bayes_factors}"))
     if none := result.no_signal:
@@ -77,14 +79,15 @@ def methods(result: ScanResult) -> Sentences:
 
 
 def figures(result: ScanResult) -> Iterator[Exhibit]:
-    from hepsearch_root.report.plot.scan import plane_axes  # loads matplotlib, which a terminal does not need
-
-    if result.discovery:
+    if result.excluded_region:
+        caption = "The shaded side of the contour is excluded. Dots are the points, beyond which nothing is known."
+        yield Exhibit(RESULT, "exclusion", caption)
+    if result.discovery and len(result.axes) == 2:
+        yield Exhibit(RESULT, "local_p", "The significance at each point, as if no other had been looked at.")
+    elif result.discovery:
         yield Exhibit(RESULT, "local_p", "The global p-value is the chance of as large an excess anywhere in the scan.")
     if any(point.upper_limit and point.upper_limit.expected[0] < math.inf for point in result.channels):
         yield Exhibit(RESULT, "limits", "Signals above the observed limit are excluded.")
-        if plane_axes(result):
-            yield Exhibit(RESULT, "exclusion", "Colours end at limits of 0.01 and 100.")
     if result.no_signal:
         yield Exhibit(RESULT, "channel_posteriors", "The legend gives the probability of no signal anywhere.")
     spectra = result.background_fit.spectra if result.background_fit else []
@@ -155,7 +158,8 @@ def _limits(result: ScanResult) -> list[str]:
         f"The {kind}CLs upper limits on {result.model.poi} at {say.percent(result.method.cl)} CL {spread}"
         f"{say.unit(result.unit) * (max(values) < math.inf)}."
     ]
-    if not result.unit and (excluded := sum(value < 1 for value in values)):
+    has_own_words = result.cross_section_unit or result.excluded_region
+    if not (result.unit or has_own_words) and (excluded := sum(value < 1 for value in values)):
         sentences.append(
             f"The nominal signal, {result.model.poi} = 1, is {kind and 'expected to be '}excluded at "
             f"{say.counted(excluded, 'point')}."

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterator
+from itertools import zip_longest
 
 from hepsearch_root.frequentist.cls import BANDS
 from hepsearch_root.procedures.scan import results as r
 from hepsearch_root.procedures.search_results import Bands
+from hepsearch_root.report.listings import exclusion
 from hepsearch_root.results import Cell, Table
 
 Rows = list[tuple[Cell, ...]]
@@ -17,6 +19,7 @@ LEADING_POINTS = 16
 
 def printed(result: r.ScanResult) -> Iterator[Table]:
     yield from (table for table in _points(result) if len(table.columns) > 1)
+    yield from exclusion.summary_tables(result)
     if result.discovery:
         yield from _discovery(result.discovery)
     if result.background_fit:
@@ -42,6 +45,17 @@ def _cells(point: r.ScanPoint) -> dict[str, Cell]:
         elif key == "upper_limit":
             names = ["limit", *(f"expected_limit_{band:+d}" for band in BANDS)]
             row |= dict(zip(names, _limits(value), strict=True))
+        elif key == "cls":
+            names = ["cls_mu", "cls", "cls_error", *(f"expected_cls_{band:+d}" for band in BANDS)]
+            cells = [value.mu, value.observed, value.observed_error, *value.expected] if value else []
+            row |= dict(zip_longest(names, cells))
+        elif key == "cross_section":
+            if value is not None:
+                row |= {key: value.value, f"{key}_down": value.down, f"{key}_up": value.up}
+        elif key == "cross_section_limit":
+            if value is not None:
+                names = [key, *(f"expected_{key}_{band:+d}" for band in BANDS)]
+                row |= dict(zip(names, _limits(value), strict=True))
         else:
             row[key] = value
     return row
@@ -69,6 +83,7 @@ def _points(result: r.ScanResult) -> Iterator[Table]:
     unit = f" in {result.unit}" if result.unit else ""
     title = f"Signal strengths{unit}, with {100 * result.method.cl:g}% CLs limits{which}"
     yield Table.compact(title, size_columns, sizes, "signal strengths")
+    yield from exclusion.point_tables(result, shown, which)
 
 
 def _limits(limit: Bands | None) -> list[float | None]:

@@ -3,8 +3,10 @@
 from hepsearch_root.report.plot.bayes import bayes_factor, credible_regions, looks, posterior
 from hepsearch_root.report.plot.calibration import belt, coverage, p0_p1, size
 from hepsearch_root.report.plot.comparison import confidence_sets, p_values, selections
+from hepsearch_root.report.plot.model_independent import region_limits
 from hepsearch_root.report.plot.parameters import correlations, impacts, profile, pulls, uncertainties
-from hepsearch_root.report.plot.scan import channel_posteriors, exclusion, limits, local_p, spectrum
+from hepsearch_root.report.plot.plane import exclusion
+from hepsearch_root.report.plot.scan import channel_posteriors, limits, local_p, spectrum
 from hepsearch_root.report.plot.search import cls, discovery_statistic, intervals, limit_statistic, power
 from hepsearch_root.report.plot.variations import variation
 from hepsearch_root.report.plot.yields import post_fit, pre_fit, regions
@@ -34,6 +36,7 @@ __all__ = [
     "pre_fit",
     "profile",
     "pulls",
+    "region_limits",
     "regions",
     "selections",
     "size",

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from scipy import special
@@ -15,12 +14,15 @@ from hepsearch_root.errors import InputError, suggest
 from hepsearch_root.model.spec import Array
 from hepsearch_root.procedures.diagnostics.results import GoodnessOfFit
 from hepsearch_root.procedures.scan.results import BackgroundFit, ScanPoint, ScanResult
-from hepsearch_root.report.plot import style
+from hepsearch_root.report.plot import plane, style
 from hepsearch_root.report.plot.search import bands
 from hepsearch_root.report.plot.yields import poisson_errors
 from hepsearch_root.report.words.phrases import p_of_fit, percent, share, sigmas
 
 CROWDED = 100
+
+THEORY_REACH = 30.0
+"""The axis of the limits follows a steep theory curve up to this factor beyond them."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class _Track:
         if None not in positions and len(positions) == len(points) > 1:
             points = sorted(points, key=lambda point: point.position or 0.0)
             x, ax = style.numbers(point.position for point in points), style.axes(ax)
+            if result.axes and result.axes[0].is_log:
+                ax.set_xscale("log")
             ax.set_xlim(x[0], x[-1])
             return _Track(ax, points, x, True, style.text(result.axis) or "Position")
         names = [point.name for point in points]
@@ -62,7 +66,9 @@ class _Track:
 
 
 def local_p(result: ScanResult, ax: Axes | None = None) -> Figure:
-    """The local and the global p-value of each point."""
+    """The local and the global p-value of each point; or over a plane, its local significance."""
+    if plane.is_plane(result):
+        return plane.significances(result, ax)
     found, track = style.part(result, "discovery", "it is blinded"), _Track.of(result, ax)
     ax, local = track.ax, track.values("log10_p")
     with np.errstate(divide="ignore"):
@@ -89,28 +95,50 @@ def local_p(result: ScanResult, ax: Axes | None = None) -> Figure:
 
 
 def limits(result: ScanResult, ax: Axes | None = None) -> Figure:
-    """The CLs upper limit of each point, with the bands expected without a signal."""
+    """The CLs upper limit of each point, as a cross-section if that is known, with the bands and the theory."""
+    if plane.is_plane(result):
+        return plane.limits(result, ax)
     track = _Track.of(result, ax)
-    found = [point.upper_limit for point in track.points]
+    ax = track.ax
+    found = [point.cross_section_limit or point.upper_limit for point in track.points]
     table = style.numbers([x.observed, *x.expected] if x else [None] * 6 for x in found).T
     if not np.isfinite(table).any():
         raise InputError("this scan has no finite limits to draw")
-    ax, observed, blinded = track.ax, table[0], np.isnan(table[0]).all()
-    sides = (0,) if track.is_curve else (-0.5, 0.5) if len(found) > CROWDED else (-0.4, 0.4, np.nan)
+    sides: tuple[float, ...] = (0,)
+    if not track.is_curve:
+        sides = (-0.5, 0.5) if len(found) > CROWDED else (-0.4, 0.4, np.nan)
     entries = bands(ax, np.add.outer(track.x, sides).ravel(), None, table[1:].repeat(len(sides), axis=1))
-    if not blinded:
-        entries.insert(0, (track.draw(observed, "black", "-", "o"), "observed"))
-    low, high = np.nanmin(table[table > 0], initial=math.inf), np.nanmax(table) or 1.0
-    if high > 30 * low:
+    if not np.isnan(table[0]).all():
+        entries.insert(0, (track.draw(table[0], "black", "-", "o"), "observed"))
+    low = np.nanmin(table[table > 0], initial=math.inf)
+    high = np.nanmax(table) or 1.0
+    has_theory = any(point.cross_section for point in track.points)
+    if has_theory:
+        entry, predicted = _theory(track)
+        entries.append(entry)
+        low = max(min(low, np.nanmin(predicted)), low / THEORY_REACH)
+        high = min(max(high, np.nanmax(predicted)), high * THEORY_REACH)
+    if has_theory or high > 30 * low:
         ax.set_yscale("log")
         ax.set_ylim(low / 1.5, high * (high / low) ** 0.2)
     else:
         ax.set_ylim(0, 1.2 * high)
-    if not result.unit and ax.get_ylim()[0] < 1 < high:
+    if not (result.unit or result.cross_section_unit) and ax.get_ylim()[0] < 1 < high:
         entries.append((ax.axhline(1, color=style.RED, linewidth=1), r"$\mu$ = 1"))
     style.legend(ax, entries, ncols=3, loc="upper center")
-    y = r"Upper limit on $\mu$" + f" [{style.text(result.unit)}]" * bool(result.unit)
-    return style.label(ax, track.title, y, f"{percent(result.method.cl)} CLs upper limits")
+    y_title = f"Upper limit on {plane.limited_quantity(result)}"
+    return style.label(ax, track.title, y_title, f"{percent(result.method.cl)} CLs upper limits")
+
+
+def _theory(track: _Track) -> tuple[tuple[Any, str], Array]:
+    """Draw the theory's cross-sections. Returns the entry of the legend, and the values."""
+    predicted = [point.cross_section for point in track.points]
+    values, down, up = style.numbers([x.value, x.down, x.up] if x else [None] * 3 for x in predicted).T
+    line = track.ax.plot(track.x, values, "-" if track.is_curve else "_", color=style.RED)[0]
+    if np.isnan(up).all() or not track.is_curve:
+        return (line, "theory"), values
+    band = track.ax.fill_between(track.x, down, up, color=style.RED, alpha=0.25, linewidth=0)
+    return ((band, line), r"theory $\pm 1\sigma$"), values
 
 
 def spectrum(result: ScanResult, ax: Axes | None = None, *, channel: str | None = None) -> Figure:
@@ -176,33 +204,10 @@ def _leave_room(ax: Axes, top: float, background: Array) -> None:
         ax.set_ylim(0, 1.35 * top)
 
 
-def plane_axes(result: ScanResult) -> list[str]:
-    """The two coordinates of a scan of hypotheses over a plane, or none."""
-    points = result.channels
-    varied = [name for name in points[0].coordinates if len({point.coordinates.get(name) for point in points}) > 1]
-    numeric = all(isinstance(point.coordinates.get(name), int | float) for point in points for name in varied)
-    return varied if result.method.kind == "hypotheses" and len(varied) == 2 and numeric else []
-
-
-def exclusion(result: ScanResult, ax: Axes | None = None) -> Figure:
-    """The limits over a plane of two parameters. A ring marks each point whose nominal signal is excluded."""
-    found = [(point, point.upper_limit) for point in style.part(result, "channels") if point.upper_limit]
-    if not (names := plane_axes(result)) or not found:
-        raise InputError("this scan has no limits over a plane of two parameters to draw")
-    x, y = (style.numbers(point.coordinates[name] for point, _ in found) for name in names)
-    kind = "Expected" if found[0][1].observed is None else "Observed"
-    values = np.array([limit.expected[2] if limit.observed is None else limit.observed for _, limit in found])
-    ax = style.axes(ax, fitted=True)
-    dots = ax.scatter(x, y, 45, values.clip(0.01, 100), cmap="viridis", norm=LogNorm())
-    rings = ax.scatter(x[values < 1], y[values < 1], 120, facecolors="none", edgecolors=style.RED)
-    ax.figure.colorbar(dots, ax=ax, label=rf"{kind} upper limit on $\mu$", pad=0.02, extend="both")
-    ax.margins(0.05, 0.12)
-    style.legend(ax, [(rings, r"$\mu$ = 1 is excluded")], loc="upper left")
-    return style.label(ax, style.text(names[0]), style.text(names[1]), f"{percent(result.method.cl)} CLs upper limits")
-
-
 def channel_posteriors(result: ScanResult, ax: Axes | None = None) -> Figure:
     """The posterior probability of a signal at each point."""
+    if plane.is_plane(result):
+        return plane.posteriors(result, ax)
     none, track = style.part(result, "no_signal", "it has no Bayes factors"), _Track.of(result, ax)
     ax, entries, top = track.ax, [], 0.0
     models = [("exclusive", none.exclusive, style.BLUE, "-", "o", "at most one signal")]

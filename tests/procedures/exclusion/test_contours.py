@@ -121,3 +121,10 @@ def test_ranges_end_where_the_logarithm_of_the_ratio_is_zero():
     assert found == [Range(100, pytest.approx(250), True, False), Range(pytest.approx(475), 500, False, True)]
     assert excluded_ranges([1, 100], [2, 0.5], is_log=True) == [Range(pytest.approx(10), 100, False, True)]
     assert excluded_ranges([1, 2], [1.0, math.inf]) == []
+
+
+def test_a_cliff_along_the_boundary_gives_no_staircase():
+    points = np.array([(x, x - splitting) for x in (200, 300, 400, 500) for splitting in (10, 40, 70, 100, 150)], float)
+    cls = np.where(points[:, 0] - points[:, 1] > 80, 1e-4, 0.6)
+    (line,) = Grid(AXES, points, lambda x, y: x - y).contour(cls, 0.95).lines
+    assert np.ptp(np.subtract(line.x, line.y)) < 1e-9
