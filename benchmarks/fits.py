@@ -28,15 +28,13 @@ def main(with_peers: bool) -> None:
         newton = warm_seconds(fit, 50)
         toys = partial(hs.limit, workspace, mu=1, engine="toys", toys=TOYS)
         toy_run = warm_seconds(partial(toys, workers=1), 3)
-        toy_fit = toy_run / (4 * TOYS)
+        toy_fit = toy_run / toys().method.fits
         longer = partial(toys, toys=TOYS * round(5 / toy_run))  # about 5 s on one core
         one, two = (warm_seconds(partial(longer, workers=n), 3, time.perf_counter) for n in (1, 2))
         limit = warm_seconds(lambda path=path: hs.limit(hs.load(path), engine="asymptotic"), 5)
         print(f"{name}: {model.bins} bins, {len(model.names)} parameters")
         print(f"  Newton fit      {1e3 * newton:9.2f} ms   mu = {fit().points[0, 0]:.4f}")
-        print(
-            f"  toy fit         {1e3 * toy_fit:9.3f} ms   counted as 4N; {toys().method.fits / TOYS:.2f}N were needed"
-        )
+        print(f"  toy fit         {1e3 * toy_fit:9.3f} ms")
         print(f"  limit and bands {1e3 * limit:9.0f} ms\n  two cores       {one / two:9.2f} x", flush=True)
         if not with_peers:
             continue

@@ -16,6 +16,20 @@ MODELS = {
 }
 
 
+def published_models() -> dict[str, tuple[Path, dict]]:
+    """All eight models that have a signal: the file of each, and the options that read it."""
+    folder = LIKELIHOODS / "patchset_3L_eRJR"
+    patch = {"patch": folder / "patchset.json", "patch_name": "ERJR_200p0_100p0"}
+    return {
+        **{name: (path, {}) for name, path in MODELS.items()},
+        "2L0J": (LIKELIHOODS / "atlas_2L0J_400_75_nosigsys.json", {}),
+        "2L jets": (LIKELIHOODS / "atlas_2Ljets_DRInt_discovery.json", {}),
+        "3L off-shell": (LIKELIHOODS / "atlas_3Loffshell_250_230_nosigsys.json", {}),
+        "3L eRJR 300/100": (LIKELIHOODS / "atlas_3L_eRJR_300_100.json", {}),
+        "3L eRJR 200/100": (folder / "BkgOnly.json", patch),
+    }
+
+
 def warm_seconds(work: Callable[[], object], repeats: int, clock: Callable[[], float] = time.process_time) -> float:
     """The median time of `repeats` calls, after one that is not timed."""
     work()

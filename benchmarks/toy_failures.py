@@ -10,7 +10,7 @@ repeated from four scattered starts, to look for other minima.
 import sys
 
 import numpy as np
-from timing import LIKELIHOODS
+from timing import published_models
 
 import hepsearch_root as hs
 from hepsearch_root.fitting.fitter import Fitter
@@ -52,9 +52,5 @@ def study(name: str, workspace: hs.Workspace, checked: int) -> None:
 
 if __name__ == "__main__":
     checked = int(sys.argv[1]) if len(sys.argv) > 1 else 40
-    for path in sorted(LIKELIHOODS.glob("*.json")):
-        if "BKGONLY" not in path.name:
-            study(path.stem, hs.load(path), checked)
-    folder = LIKELIHOODS / "patchset_3L_eRJR"
-    patched = hs.load(folder / "BkgOnly.json", patch=folder / "patchset.json", patch_name="ERJR_200p0_100p0")
-    study("atlas_3L_eRJR_200_100", patched, checked)
+    for name, (path, options) in published_models().items():
+        study(name, hs.load(path, **options), checked)
