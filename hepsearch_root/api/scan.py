@@ -1,6 +1,6 @@
 """Scans over many channels, hypotheses, masses or windows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from hepsearch_root.api.command import command
@@ -17,13 +17,23 @@ if TYPE_CHECKING:
     from hepsearch_root.procedures.scan.plan import Plan
     from hepsearch_root.procedures.scan.results import ScanResult
 
+
+class OneOrSeveral(Kind):
+    """On the command line, several words are a list."""
+
+    repeatable = True
+
+    def parse_all(self, flag: str, texts: Sequence[str]) -> Any:
+        return texts[0] if len(texts) == 1 else list(texts)
+
+
 ScanSource = Annotated[
     Any,
     Option(
-        Kind(),
+        OneOrSeveral(),
         "Any file that 'search' reads, or a CSV table with the columns name, n, b; or name, n, b, b_error; or name, n, "
-        "m, tau. In Python also a dict of such columns, a data frame, a list of workspaces, or a dict of them by name "
-        "or by mass.",
+        "m, tau. Several files, such as a datacard for each signal, are alternative signals. In Python also a dict of "
+        "such columns, a data frame, a list of workspaces, or a dict of them by name or by mass.",
         metavar="SOURCE",
         required=True,
     ),

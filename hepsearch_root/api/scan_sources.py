@@ -12,9 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 from hepsearch_root.api.edits import channel_choice, edited
 from hepsearch_root.api.load import SignalPoint, applicable, open_workspace, patch_set_members, tested_by
+from hepsearch_root.api.scan_files import is_card_of_masses, is_list_of_files, plan_of_files
 from hepsearch_root.errors import HepsearchError, InputError
 from hepsearch_root.execution.executor import Executor
 from hepsearch_root.io import channel_table
+from hepsearch_root.io.combine.reader import looks_like_card
 from hepsearch_root.io.documents import read_json
 from hepsearch_root.model.background import Background
 from hepsearch_root.model.channel_choice import fitted_part
@@ -52,7 +54,7 @@ class Reader:
 
     def table(self) -> CountingTable | None:
         source = self.source
-        if self._suffix in channel_table.SUFFIXES:
+        if self._suffix in channel_table.SUFFIXES and not (self._suffix == ".txt" and looks_like_card(source)):
             applicable(self.reading | given(ModelEdits, self.options), "a table")
             return channel_table.read_channel_table(source)
         if self._suffix in (".xlsx", ".xls", ".ods"):
@@ -65,6 +67,8 @@ class Reader:
 
     def hypotheses(self) -> Plan | None:
         """The plan, if the source holds alternative signals and none was picked."""
+        if is_list_of_files(self.source):
+            return plan_of_files(self.source, None, self.options, self.executor)
         if self._loaded is not None:
             applicable(self.reading, "models that are already loaded")
             return self._over_hypotheses("hypotheses", self._loaded)
@@ -169,8 +173,10 @@ class Reader:
             ]
         if not isinstance(source, list | tuple):
             return None
+        if is_list_of_files(source):
+            raise InputError("peaks and windows are scanned over one model, not over several files")
         if not all(isinstance(x, Workspace | SignalPoint) for x in source):
-            raise InputError("a list to scan must hold workspaces, or the members of a patch set")
+            raise InputError("a list to scan must hold files, or workspaces, or the members of a patch set")
         return [
             Point(str(i), x) if isinstance(x, Workspace) else _member(x.name, x.position, x.workspace)
             for i, x in enumerate(source)
@@ -216,6 +222,8 @@ def plan_of_windows(reader: Reader, windows: Windows, channel: str | None) -> Pl
 def plan_of_masses(reader: Reader, masses: str | Iterable[float], options: PeakShape) -> Plan:
     """A peak of the given resolution, or else the source's own signal at each mass."""
     grid = _masses(masses)
+    if options["resolution"] is None and (is_list_of_files(reader.source) or is_card_of_masses(reader.source)):
+        return plan_of_files(reader.source, grid, reader.options, reader.executor)
     if reader.table():
         raise InputError("a table has no bin edges, so a peak cannot be placed in it: scan it with a window")
     if (resolution := options["resolution"]) is not None:

@@ -107,6 +107,10 @@ def _independent_draws(space: Space, mu: float, rng: np.random.Generator, sample
     measured = dict(zip(model.constrained.tolist(), space.data.auxiliary[0], strict=True))
     for index, power in zip(space.moving.tolist(), space.power, strict=True):
         match model.parameters[index].constraint:
+            case s.Gaussian(sigma=sigma, sigma_below=float(below)):
+                bounds = model.lower[index], model.upper[index]
+                points[:, index] = _split_gaussian_draws(measured[index], below, sigma, bounds, rng, samples)
+                continue
             case s.Gaussian(sigma=sigma):
                 law, arguments = stats.norm, {"loc": measured[index], "scale": sigma}
             case s.Poisson(scale=scale):
@@ -114,6 +118,18 @@ def _independent_draws(space: Space, mu: float, rng: np.random.Generator, sample
         above = law.sf([model.upper[index], model.lower[index]], **arguments)
         points[:, index] = law.isf(rng.uniform(above[0], above[1], samples), **arguments)
     return points
+
+
+def _split_gaussian_draws(
+    centre: float, below: float, above: float, bounds: tuple[float, float], rng: np.random.Generator, samples: int
+) -> Array:
+    """From a Gaussian with a width for each side, within bounds, by inverting its integral from the centre."""
+    ends = np.array(bounds) - centre
+    widths = np.where(ends < 0, below, above)
+    integrals = widths * (stats.norm.cdf(ends / widths) - 0.5)
+    drawn = rng.uniform(integrals[0], integrals[1], samples)
+    widths = np.where(drawn < 0, below, above)
+    return centre + widths * stats.norm.ppf(0.5 + drawn / widths)
 
 
 def _possible(space: Space, points: Array, logs: Array) -> tuple[Array, Array]:

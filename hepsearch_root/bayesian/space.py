@@ -38,7 +38,8 @@ def _prior_powers(parameters: Sequence[Parameter], background_prior: str) -> Arr
     powers = np.zeros(len(parameters))
     for i, parameter in enumerate(parameters):
         is_factor = parameter.nominal == 1 and parameter.bounds[0] >= 0
-        is_counted = is_factor and not isinstance(parameter.constraint, s.Gaussian)
+        # A systematic's constraint, Poisson or not, already is the density that its user has in mind.
+        is_counted = is_factor and not isinstance(parameter.constraint, s.Gaussian) and parameter.kind != "systematic"
         is_per_bin = parameter.kind in ("staterror", "shapesys") or sizes[parameter.family] > 1
         if is_counted and not (is_per_bin and background_prior == "auto"):
             powers[i] = power

@@ -7,7 +7,6 @@ import numpy as np
 
 from hepsearch_root.errors import NotApplicableError
 from hepsearch_root.fitting.fits import Fits, Rows
-from hepsearch_root.model.observables import Observables
 from hepsearch_root.model.spec import Array
 from hepsearch_root.sampling.distributions import GaussianLaw
 from hepsearch_root.sampling.ensembles import Ensemble
@@ -130,10 +129,8 @@ class Rarity(Statistic):
             raise NotApplicableError(
                 f"ordering by density needs at most {MOST_DIMENSIONS} observables, and this model has {len(columns)}"
             )
-        law, data = (
-            Observables(len(columns), model.observables.sigma[columns]),
-            fits.data.values[rows[:, None], columns],
-        )
+        law = model.observables.of(columns)
+        data = fits.data.values[rows[:, None], columns]
         logs = np.full(len(rows), -np.inf)
         for means, weight in zip(ensemble.means[:, columns], ensemble.probabilities, strict=True):
             if weight > 0:

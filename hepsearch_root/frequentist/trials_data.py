@@ -59,14 +59,18 @@ def match_columns(fitted: Sequence[tuple[Workspace, Array]]) -> SharedData:
     columns: dict[Hashable, int] = {}
     centres: list[float] = []
     gaussian: list[bool] = []
+    widths_above: list[float] = []
     positions = []
     for workspace, null in fitted:
-        model, own = workspace.model, []
-        for key, mean, sigma in zip(_keys(workspace), model.means(null), model.observables.sigma, strict=True):
+        law = workspace.model.observables
+        own = []
+        means = workspace.model.means(null)
+        for key, mean, sigma, above in zip(_keys(workspace), means, law.sigma, law.above, strict=True):
             if key not in columns:
                 columns[key] = len(columns)
                 centres.append(mean)
                 gaussian.append(sigma > 0)
+                widths_above.append(above / sigma if sigma > 0 else 0.0)
             own.append(columns[key])
         positions.append(own)
     offsets, views = np.where(gaussian, centres, 0.0), []
@@ -74,7 +78,8 @@ def match_columns(fitted: Sequence[tuple[Workspace, Array]]) -> SharedData:
         law = workspace.model.observables
         entries = np.where(law.poisson, 1.0, law.sigma), (np.arange(len(own)), own)
         views.append(View(sparse.csr_array(entries, shape=(len(own), len(columns))), offsets[own]))
-    return SharedData(Observables(0, np.array(gaussian, dtype=np.float64)), np.array(centres) - offsets, views)
+    shared = Observables(0, np.array(gaussian, dtype=np.float64), np.array(widths_above))
+    return SharedData(shared, np.array(centres) - offsets, views)
 
 
 def sums_of_bins(means: Array, groups: Sequence[Sequence[Sequence[int]]]) -> SharedData:
@@ -92,5 +97,6 @@ def _keys(workspace: Workspace) -> list[Hashable]:
     model = workspace.model
     names: list[Hashable] = [(c.name, c.bins, i) for c in model.spec.channels for i in range(c.bins)]
     for parameter in (model.parameters[i] for i in model.constrained):
-        names.append((parameter.name, parameter.constraint if isinstance(parameter.constraint, s.Poisson) else None))
+        is_plain = isinstance(parameter.constraint, s.Gaussian) and parameter.constraint.sigma_below is None
+        names.append((parameter.name, None if is_plain else parameter.constraint))
     return list(zip(names, workspace.data.values[0].tolist(), strict=True))

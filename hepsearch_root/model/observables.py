@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from hepsearch_root.model.data import Data
@@ -25,11 +25,17 @@ class Observables:
     @cached_property
     def split(self) -> NDArray[np.intp]:
         """The split columns. The logarithm of their density is not linear in the data, so they cannot be tilted."""
-        return np.flatnonzero(self._above != self.sigma)
+        return np.flatnonzero(self.above != self.sigma)
 
     @property
-    def _above(self) -> Array:
+    def above(self) -> Array:
+        """The width of each column above its mean. `sigma` is that below it."""
         return self.sigma if self.sigma_above is None else self.sigma_above
+
+    def of(self, columns: ArrayLike) -> "Observables":
+        """The law of these columns alone."""
+        chosen = np.asarray(columns, dtype=np.intp)
+        return Observables(int((chosen < self.bins).sum()), self.sigma[chosen], self.above[chosen])
 
     @cached_property
     def poisson(self) -> NDArray[np.bool_]:
@@ -42,7 +48,7 @@ class Observables:
         noise = rng.standard_normal((size, int((~poisson).sum())))
         values[:, ~poisson] = means[..., ~poisson] + self.sigma[~poisson] * noise
         for column in self.split:
-            below, above = self.sigma[column], self._above[column]
+            below, above = self.sigma[column], self.above[column]
             sides = np.where(rng.random(size) < above / (below + above), above, -below)
             values[:, column] = means[..., column] + sides * np.abs(rng.standard_normal(size))
         return Data(values, self.bins)
@@ -51,8 +57,8 @@ class Observables:
         """The log probability (or density) of each value, column by column. The arguments broadcast."""
         with np.errstate(divide="ignore", invalid="ignore"):
             counts = special.xlogy(values, means) - means - special.gammaln(values + 1)
-            widths = np.where(values > means, self._above, self.sigma)
-            measured = -0.5 * ((values - means) / widths) ** 2 - np.log(np.sqrt(np.pi / 2) * (self.sigma + self._above))
+            widths = np.where(values > means, self.above, self.sigma)
+            measured = -0.5 * ((values - means) / widths) ** 2 - np.log(np.sqrt(np.pi / 2) * (self.sigma + self.above))
         return np.where(self.poisson, counts, measured)
 
     def log_ratio(self, data: Data, means: Array, reference: Array) -> Array:
@@ -69,7 +75,7 @@ class Observables:
         offset = shift[poisson].sum() + slope[~poisson] @ (means + reference)[~poisson] / 2
         ratio = np.einsum("ij,j->i", data.values, slope) - offset
         if len(split := self.split):
-            law = Observables(0, self.sigma[split], self._above[split])
+            law = self.of(split)
             values = data.values[:, split]
             ratio += (law.log_density(values, means[split]) - law.log_density(values, reference[split])).sum(axis=1)
         if (vanishing := poisson & (means == 0) & (reference > 0)).any():

@@ -78,7 +78,8 @@ class KindOfScan(TypedDict, total=False):
         Option(
             Kind(),
             "Scan over these masses, as in 110:150:2: a peak of the given resolution, or else the model's own signal, "
-            "moved by its parameter 'mass' or 'MH', or interpolated between its simulated masses.",
+            "moved by its parameter 'mass' or 'MH', or interpolated between its simulated masses. A datacard is read "
+            "at each as its $MASS.",
             metavar="FIRST:LAST:STEP",
         ),
     ]

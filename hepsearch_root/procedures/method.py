@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from hepsearch_root.errors import ComputationError
 from hepsearch_root.fitting.newton import Status
+from hepsearch_root.model.bin_ranges import bin_ranges
+from hepsearch_root.model.floors import has_floors, pushed_to_floor
 from hepsearch_root.model.workspace import InputFile, Workspace
 from hepsearch_root.procedures.outcome import Provenance
 from hepsearch_root.results import Result
@@ -97,6 +99,19 @@ def doubts_about(experiment: Experiment) -> list[str]:
             f"In {exposed[0]}{more} there is signal, but the fitted background is exactly 0, so that a "
             "single event counts as a discovery. Unless that is meant, merge bins or give the background an error."
         )
+    return found + _doubts_about_floors(experiment)
+
+
+def _doubts_about_floors(experiment: Experiment) -> list[str]:
+    """The floors that the fits run into. Those that act on the nominal yields are reported by the reader."""
+    if not has_floors(experiment.model):
+        return []
+    found = []
+    for fit, mu in ("best fit", None), ("background-only fit", 0.0):
+        pushed = pushed_to_floor(experiment.model, experiment.observed.point(mu))
+        places = [f"channel '{name}', sample '{sample}', {bin_ranges(bins)}" for (name, sample), bins in pushed.items()]
+        if places and not (experiment.blinded and mu is None):
+            found.append(f"In the {fit}, shape variations push yields down to their floor: {'; '.join(places)}.")
     return found
 
 

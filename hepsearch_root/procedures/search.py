@@ -15,6 +15,7 @@ from hepsearch_root.frequentist.conditioning import conditioning_p_value
 from hepsearch_root.frequentist.discovery import DiscoveryTest, PValue
 from hepsearch_root.frequentist.intervals import interval_given_discovery, likelihood_ratio_interval
 from hepsearch_root.frequentist.inversion import Interval
+from hepsearch_root.model.floors import bins_on_floor, has_floors
 from hepsearch_root.model.model import NegativeMeanError
 from hepsearch_root.numerics.replicas import Replicas, error, estimate, relative_error
 from hepsearch_root.procedures import search_results as results
@@ -306,3 +307,12 @@ def check_background_is_possible(experiment: Experiment) -> None:
             f"{bins[0]} has events and signal, but no background at all, so the p-value would be exactly 0. "
             "Merge the bin with a neighbour, or give it a background estimate."
         )
+    model = experiment.model
+    if has_floors(model):
+        null = experiment.observed.point(0.0)
+        for index in np.flatnonzero(bins_on_floor(model, null) & (experiment.observed.data.counts[0] > 0)).tolist():
+            raise InputError(
+                f"{model.bin_name(index)} has events, but its background of {model.expected(null)[index]:.2g} is only "
+                "a floor, on which the significance would rest. Merge the bin with a neighbour, or give it a "
+                "background estimate."
+            )

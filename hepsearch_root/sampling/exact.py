@@ -10,7 +10,6 @@ from hepsearch_root.errors import NotApplicableError
 from hepsearch_root.fitting.fits import Fits
 from hepsearch_root.fitting.newton import Status
 from hepsearch_root.model.data import Data
-from hepsearch_root.model.observables import Observables
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.tails import log_sum, poisson_window
 from hepsearch_root.sampling.distributions import Distribution, Weighted, at_least
@@ -52,7 +51,7 @@ class _Box:
     def log_probabilities(self, ensemble: Ensemble, observed: Array) -> tuple[Array, float]:
         """ln P of every outcome, and of the observation, up to one constant that they share."""
         logs = np.full(len(self.fits.data) + 1, -np.inf)
-        laws = [Observables(1, self.observables.sigma[[column]]) for column in self.varying]
+        laws = [self.observables.of([column]) for column in self.varying]
         for means, weight in zip(ensemble.means, ensemble.probabilities, strict=True):
             if weight > 0:
                 parts = [
@@ -88,7 +87,8 @@ class ExactEngine(Engine):
         super().__init__(experiment)
         model = experiment.model
         self.nodes_per_sigma = nodes_per_sigma
-        self._steps = np.where(model.observables.poisson, 1.0, model.observables.sigma / nodes_per_sigma)
+        narrowest = np.minimum(model.observables.sigma, model.observables.above)
+        self._steps = np.where(model.observables.poisson, 1.0, narrowest / nodes_per_sigma)
         self._observed = experiment.observed.data.values[0]
         self._idle = np.concatenate([np.zeros(model.bins, dtype=np.bool_), model.fixed[model.constrained]])
         self._boxes: dict[bytes | None, _Box] = {}
@@ -184,7 +184,7 @@ class ExactEngine(Engine):
     def _window(self, means: Array, reach: float) -> Array:
         """Two rows: the values of each column that lie `reach` standard deviations below and above its mean."""
         observables = self.experiment.model.observables
-        gaussian = means + np.outer([-reach, reach], observables.sigma)
+        gaussian = means + reach * np.array([-observables.sigma, observables.above])
         return np.where(observables.poisson, poisson_window(means, reach), gaussian)
 
     def _count(self, ends: Array) -> float:

@@ -40,6 +40,7 @@ def leanings(experiment: Experiment, ensemble: Ensemble, z: float) -> list[Leani
     z, direction = round(2 * z) / 2, efficient_direction(experiment)
     if ensemble.auxiliary is not None:
         direction[observables.bins :] = 0
+    direction[observables.split] = 0  # a tilt would not shift such a column, but change its shape
     variance = np.where(observables.poisson, experiment.null.centre, observables.sigma**2)
     rate = np.divide(direction, variance, out=np.zeros(len(centre)), where=variance > 0)
 

@@ -18,6 +18,7 @@ from hepsearch_root.io.combine.shapes import Location, ShapeFiles
 from hepsearch_root.io.combine.templates import Variation, template_sample
 from hepsearch_root.io.histograms import Axis, Histogram
 from hepsearch_root.model import description as d
+from hepsearch_root.model.bin_ranges import bin_ranges
 from hepsearch_root.model.description import Array
 from hepsearch_root.model.formulas import Operation, evaluate
 
@@ -81,14 +82,17 @@ class Channels:
             raise InputError(f"line {self._card.rate_line}: channel '{name}' has no background")
         reference = processes[0].histogram
         samples = self._with_mc_stats(name, processes)
-        backgrounds = [sample for sample in samples if sample.name not in self._card.signals]
-        is_bare = np.all([sample.yields <= 0 for sample in backgrounds], axis=0)
-        if reference is not None and is_bare.any():
-            self._findings.add(f.NO_BACKGROUND, f"channel '{name}', {f.bin_ranges(is_bare)}")
+        observed = self._observed(name, reference)
         if reference is None:
-            return d.Channel(name, tuple(samples)), self._observed(name, reference)
+            return d.Channel(name, tuple(samples)), observed
+        is_bare = np.all([each.yields <= 0 for each in samples if each.name not in self._card.signals], axis=0)
+        is_filled = np.any([each.yields > 0 for each in samples], axis=0)
+        if observed is not None:
+            is_filled |= observed > 0
+        if (is_bare & is_filled).any():
+            self._findings.add(f.NO_BACKGROUND, f"channel '{name}', {bin_ranges(is_bare & is_filled)}")
         axis = reference.axes[0]
-        return d.Channel(name, tuple(samples), axis.edges, axis.title, axis.labels), self._observed(name, reference)
+        return d.Channel(name, tuple(samples), axis.edges, axis.title, axis.labels), observed
 
     def _is_present(self, column: Column) -> bool:
         """A rate of 0 removes a column, unless a gmN line replaces the rate."""
@@ -284,7 +288,7 @@ class Channels:
             if self._parameters.declared.setdefault(parameter.name, parameter) is not parameter:
                 raise InputError(f"line {setting.line}: autoMCStats needs the name '{parameter.name}', which is taken")
         if found.left_out.any():
-            self._findings.add(f.SIGNAL_ERROR_ONLY, f"channel '{name}', {f.bin_ranges(found.left_out)}")
+            self._findings.add(f.SIGNAL_ERROR_ONLY, f"channel '{name}', {bin_ranges(found.left_out)}")
         return found.samples
 
     def _factor_at_start(self, sample: d.Sample[d.Effect]) -> float:

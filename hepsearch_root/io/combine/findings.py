@@ -3,9 +3,6 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from hepsearch_root.io.combine.card import FLOOR
 
 MOST_IN_WARNING = 200
@@ -25,7 +22,7 @@ NEGATIVE_BINS = Finding(
     "shrink to keep its total"
 )
 NEGATIVE_VARIATIONS = Finding("A shape variation is negative, so the floor cuts it off, as in Combine")
-NO_BACKGROUND = Finding(f"Combine's floor of {FLOOR:g} is all the background that these bins have")
+NO_BACKGROUND = Finding(f"Combine's floor of {FLOOR:g} is all the background of bins with signal or events")
 EMPTY_BINS = Finding(f"Empty bins are raised to a floor of {FLOOR:g}, as in Combine", is_warning=False)
 UNVARIED_BINS = Finding("A shapeN does not vary a bin in which one of its templates is empty, as in Combine")
 FLOW = Finding("Underflow and overflow are left out, as in Combine", is_warning=False)
@@ -73,11 +70,3 @@ class Findings:
         if len(places) > most:
             named.append(f"and {len(places) - most:,} more")
         return f"{finding.text}: {'; '.join(named)}."
-
-
-def bin_ranges(mask: NDArray[np.bool_]) -> str:
-    """All the bins that are marked, as in "bins 0-3, 7"."""
-    bins = np.flatnonzero(mask)
-    runs = np.split(bins, np.flatnonzero(np.diff(bins) > 1) + 1)
-    listed = ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
-    return f"bins {listed}" if len(bins) > 1 else f"bin {listed}"

@@ -83,6 +83,11 @@ def looks_like_card(path: PathLike) -> bool:
     return len(re.findall(r"^[ \t]*process[ \t]", _text(path)[0], re.MULTILINE)) >= 2
 
 
+def depends_on_mass(path: PathLike) -> bool:
+    """Whether a card uses $MASS, or MH as the argument of a formula."""
+    return re.search(r"^[^#\n]*(\$MASS|[\s,]MH\b)", _text(path)[0], re.MULTILINE) is not None
+
+
 def _text(path: PathLike) -> tuple[str, InputFile]:
     content, record = read_bytes(path)
     if Path(path).suffix.lower() == ".gz":

@@ -9,6 +9,7 @@ from hepsearch_root.errors import InputError
 from hepsearch_root.io.combine import findings as f
 from hepsearch_root.io.combine.card import FLOOR, Column
 from hepsearch_root.model import description as d
+from hepsearch_root.model.bin_ranges import bin_ranges
 from hepsearch_root.model.description import Array
 
 SMALLEST_NORMALISATION = 1e-3
@@ -53,9 +54,9 @@ def template_sample(
         elif len(nominal) > 1 or hist_mode == 2:
             effects.append(_shift(column, yields, variation, width, hist_mode == 2, findings))
     if (nominal < 0).any():
-        findings.add(f.NEGATIVE_BINS, f"{column}, {f.bin_ranges(nominal < 0)}")
+        findings.add(f.NEGATIVE_BINS, f"{column}, {bin_ranges(nominal < 0)}")
     if (nominal == 0).any():
-        findings.add(f.EMPTY_BINS, f"{column}, {f.bin_ranges(nominal == 0)}")
+        findings.add(f.EMPTY_BINS, f"{column}, {bin_ranges(nominal == 0)}")
 
     floor = FLOOR * total if hist_mode is None else FLOOR
     can_reach_floor = (yields < floor).any() or any(isinstance(effect, d.Shift) for effect in effects)
@@ -87,7 +88,7 @@ def _shift(
         sides.append(scaled if variation.scale == 1 else yields + variation.scale * (scaled - yields))
     cut_off = (np.minimum(*sides) < 0) & (yields >= 0)
     if cut_off.any():
-        findings.add(f.NEGATIVE_VARIATIONS, f"'{variation.parameter}' on {column}, {f.bin_ranges(cut_off)}")
+        findings.add(f.NEGATIVE_VARIATIONS, f"'{variation.parameter}' on {column}, {bin_ranges(cut_off)}")
     return d.Shift(variation.parameter, sides[0], sides[1], width=width)
 
 
@@ -98,5 +99,5 @@ def _log_shift(column: Column, nominal: Array, variation: Variation, width: floa
         ratio = np.divide(template / template.sum(), nominal / nominal.sum(), np.ones(len(nominal)), where=is_filled)
         sides.append(variation.scale * np.log(ratio))
         if (unvaried := ~is_filled & (template != nominal)).any():
-            findings.add(f.UNVARIED_BINS, f"'{variation.parameter}' on {column}, {f.bin_ranges(unvaried)}")
+            findings.add(f.UNVARIED_BINS, f"'{variation.parameter}' on {column}, {bin_ranges(unvaried)}")
     return d.LogShift(variation.parameter, sides[0], sides[1], width)

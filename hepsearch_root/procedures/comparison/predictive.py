@@ -9,7 +9,6 @@ from scipy import special
 from hepsearch_root.bayesian.nuisances import is_small, posterior_points, prior_points, space_of
 from hepsearch_root.errors import NotApplicableError
 from hepsearch_root.frequentist.user_statistic import one_for_each
-from hepsearch_root.model.observables import Observables
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.replicas import FOLDS, left_out
 from hepsearch_root.numerics.tails import log_sum
@@ -118,7 +117,8 @@ def _prior_for_a_tail(bench: Bench, mu: float) -> Ensemble:
     stages = np.linspace(observed, fitted, steps + 2)
     draws = [_prior_points(bench.elsewhere(x, i), mu, PRIOR_SAMPLES, len(stages))[0] for i, x in enumerate(stages)]
     points, sizes = np.vstack(draws), [len(each) for each in draws]
-    law, means = Observables(0, model.observables.sigma[model.bins :]), model.auxiliary_means(points)
+    law = model.observables.of(model.bins + np.arange(len(model.constrained)))
+    means = model.auxiliary_means(points)
     logs = np.array([law.log_density(stage[model.bins :], means).sum(axis=1) for stage in stages])
     # Each stage's density is its auxiliary likelihood, up to a factor. The overlap of neighbours gives those factors.
     own = np.split(np.diff(logs, axis=0) / 2, np.cumsum(sizes)[:-1], axis=1)

@@ -82,8 +82,11 @@ def confidence_set(experiment: Experiment, gamma: float) -> tuple[Array, Array]:
     for index in free:
         tail, value = gamma / (2 * len(free)), measured[index]
         match model.parameters[index].constraint:
-            case s.Gaussian(sigma=sigma):
-                ends = value + sigma * special.ndtri(tail), value - sigma * special.ndtri(tail)
+            case s.Gaussian(sigma=above, sigma_below=below):
+                widths = np.array([below or above, above])
+                # Each side holds a share of the probability in proportion to its width.
+                distances = -widths * special.ndtri(np.minimum(tail * widths.mean() / widths, 0.5))
+                ends = value - distances[0], value + distances[1]
             case s.Poisson(scale=scale):
                 ends = (
                     (special.gammaincinv(value, tail) if value else 0) / scale,

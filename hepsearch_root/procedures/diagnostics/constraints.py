@@ -28,6 +28,9 @@ def measured(workspace: Workspace) -> tuple[s.Array, s.Array]:
 
 def pulls(workspace: Workspace, fit: Fit) -> list[Pull]:
     values, widths = (each.tolist() for each in measured(workspace))
+    for i, (info, fitted) in enumerate(zip(workspace.parameters, fit.parameters.values(), strict=True)):
+        if isinstance(info.constraint, s.Gaussian) and widths[i] > 0 and fitted.value < values[i]:
+            widths[i] = info.constraint.sigma_below or widths[i]
     return [
         Pull(
             name=info.name,

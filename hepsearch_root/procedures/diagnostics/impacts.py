@@ -25,7 +25,7 @@ MOST_SHARED, MOST_PER_BIN = 500, 50
 
 
 def group_members(model: Model, patterns: Mapping[str, str | Sequence[str]]) -> dict[str, Mask]:
-    """The groups that patterns of parameter or modifier names make; or without any, the groups by kind."""
+    """The groups that patterns of names make; or without any, the groups by kind, and those that the model declares."""
     constrained = np.array([not isinstance(p.constraint, Unconstrained) for p in model.parameters])
     simulation = np.array([p.kind in ("staterror", "shapesys") for p in model.parameters])
     groups = {
@@ -33,6 +33,10 @@ def group_members(model: Model, patterns: Mapping[str, str | Sequence[str]]) -> 
         "MC statistics": simulation,
         "free parameters": ~constrained,
     }
+    for name in dict.fromkeys(group for parameter in model.parameters for group in parameter.groups):
+        members = np.array([name in parameter.groups for parameter in model.parameters])
+        if not np.array_equal(members, simulation):
+            groups[name] = members
     if patterns:
         groups = {name: _matching(model, name, each) for name, each in patterns.items()}
     nuisance = ~model.fixed & (np.arange(len(model.names)) != POI)
@@ -43,9 +47,9 @@ def _matching(model: Model, group: str, patterns: str | Sequence[str]) -> Mask:
     members = np.zeros(len(model.names), dtype=np.bool_)
     for pattern in [patterns] if isinstance(patterns, str) else patterns:
         literal = str(pattern).replace("[", "[[]")
-        found = [fnmatchcase(p.name, literal) or fnmatchcase(p.family, literal) for p in model.parameters]
+        found = [any(fnmatchcase(x, literal) for x in (p.name, p.family, *p.groups)) for p in model.parameters]
         if not any(found[1:]):
-            known = {p.family for p in model.parameters[1:]}
+            known = {x for p in model.parameters[1:] for x in (p.family, *p.groups)}
             raise InputError(f"group '{group}': no nuisance parameter matches '{pattern}'. {suggest(literal, known)}")
         members |= found
     return members
