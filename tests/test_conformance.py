@@ -15,6 +15,7 @@ FILES = [
     "bayes",
     "edits",
     "frequentist",
+    "general",
     "inputs",
     "roofit",
     "rooworkspace",

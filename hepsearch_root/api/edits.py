@@ -1,6 +1,7 @@
 """Applying the options that change a model, which `options/edits.py` declares."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from hepsearch_root.errors import InputError
@@ -31,6 +32,10 @@ def _fix(workspace: Workspace, options: Mapping[str, Any]) -> Workspace:
     if options["poi"] and fixed.poi != workspace.poi:
         raise InputError(f"'{workspace.poi}' cannot be both tested and fixed")
     return fixed
+
+
+def _two_sided(workspace: Workspace, options: Mapping[str, Any]) -> Workspace:
+    return replace(workspace, two_sided=True)
 
 
 def channel_choice(options: Mapping[str, Any]) -> ChannelChoice:
@@ -66,6 +71,7 @@ def _stat_only(workspace: Workspace, options: Mapping[str, Any]) -> Workspace:
 EDITS: dict[str, Edit] = {
     "poi": _pois,
     "poi_range": _poi_ranges,
+    "two_sided": _two_sided,
     "fix": _fix,
     "keep_channel": _channels,
     "drop_channel": _channels,

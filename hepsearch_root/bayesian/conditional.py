@@ -1,6 +1,7 @@
 """The p-values and the decision of a conditional frequentist test (Berger's section 2.5)."""
 
 import math
+from functools import partial
 
 import numpy as np
 from scipy.interpolate import PchipInterpolator
@@ -96,5 +97,7 @@ def _prior_masses(posterior: Posterior) -> Array:
     assert isinstance(prior, ProperPrior)
     experiment = posterior.marginal.experiment
     point = experiment.observed.point(float(posterior.quantile(0.5)[0]))
-    yields = yields_at(experiment.model, point[None], experiment.scale)
-    return np.diff([0.0, *(prior.below(mu, yields)[0] for mu in posterior.edges[1:].tolist())]).clip(0)
+    at = partial(yields_at, experiment.model, point[None], experiment.scale)
+    line = at()
+    below = [prior.below(mu, line if experiment.is_linear else at(mu))[0] for mu in posterior.edges[1:].tolist()]
+    return np.diff([0.0, *below]).clip(0)

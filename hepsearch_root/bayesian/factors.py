@@ -10,7 +10,7 @@ from scipy import special
 from hepsearch_root.bayesian.integrators import Integration
 from hepsearch_root.bayesian.marginal import Marginal, yields_at
 from hepsearch_root.bayesian.posterior import NEGLIGIBLE, Posterior, posteriors
-from hepsearch_root.bayesian.priors import OBJECTIVE, Elicited, Flat, Intrinsic, SignalPrior
+from hepsearch_root.bayesian.priors import OBJECTIVE, Elicited, Flat, Intrinsic, Jeffreys, SignalPrior
 from hepsearch_root.errors import ComputationError, NotApplicableError
 from hepsearch_root.numerics.replicas import Replicas, error
 from hepsearch_root.sampling.experiment import Experiment
@@ -26,6 +26,10 @@ ENOUGH_EFFECTIVE = 200
 
 MOST_BY_DEFAULT = 40_000
 """The number of samples at which the pursuit of a goal ends."""
+
+_FAR_OUT = 1e30
+_UNBOUNDED = 1e6
+"""A signal that has grown so many times, when mu has grown by the first factor, is taken to grow without end."""
 
 _KASS_RAFTERY = ((10, "very strong"), (6, "strong"), (2, "positive"), (0, "not worth more than a bare mention"))
 
@@ -48,10 +52,9 @@ def weigh(
     reach: float = 0.0,
 ) -> list[Posterior]:
     """The `posteriors`, from enough samples for the Bayes factor under the first prior to meet the settings' goal."""
-    defined = defined_priors(experiment)
     for prior in priors:
-        if not isinstance(prior, Elicited) and prior not in defined:
-            raise NotApplicableError(_NO_EXCESS if defined == [Flat()] else _NO_BACKGROUND)
+        if reason := why_undefined(prior, experiment):
+            raise NotApplicableError(reason)
     while True:
         found = posteriors(experiment, priors, settings, others=others, reach=reach)
         marginal = found[0].marginal
@@ -68,10 +71,37 @@ def weigh(
 
 def defined_priors(experiment: Experiment) -> list[SignalPrior]:
     """The objective priors that this model defines."""
-    if not (experiment.signal > 0).any():
-        return [Flat()]
-    has_background = share_at_zero(experiment) <= 1 - 1e-9
-    return [prior for prior in OBJECTIVE.values() if has_background or prior != Intrinsic()]
+    return [prior for prior in OBJECTIVE.values() if why_undefined(prior, experiment) is None]
+
+
+def why_undefined(prior: SignalPrior, experiment: Experiment) -> str | None:
+    """Why a prior has no meaning for this model, if it has none."""
+    if isinstance(prior, Elicited | Flat):
+        return None
+    if not _grows_without_end(experiment):
+        if isinstance(prior, Jeffreys) and not (experiment.is_linear and experiment.model.bounds()[0] == 0):
+            return None
+        if not isinstance(prior, Jeffreys):
+            return (
+                f"the {prior} prior describes a signal that grows from 0 without end, which is not how the counts "
+                f"depend on {experiment.poi} over its range. Choose a proper prior, such as normal:0,1"
+            )
+    if experiment.is_linear and not (experiment.signal > 0).any():
+        return _NO_EXCESS
+    if isinstance(prior, Intrinsic) and share_at_zero(experiment) > 1 - 1e-9:
+        return _NO_BACKGROUND
+    return None
+
+
+def _grows_without_end(experiment: Experiment) -> bool:
+    if experiment.model.bounds() != (0, math.inf) or not experiment.is_monotonic:
+        return False
+    if experiment.is_linear:
+        return True
+    point = experiment.observed.point(0.0)[None]
+    near = yields_at(experiment.model, point, experiment.scale).signal
+    far = yields_at(experiment.model, point, _FAR_OUT * experiment.scale).signal * _FAR_OUT
+    return bool((near >= 0).all() and (far >= _UNBOUNDED * near).all())
 
 
 def share_at_zero(experiment: Experiment) -> float:
@@ -113,10 +143,25 @@ def log_ockham_factor(posterior: Posterior) -> Replicas:
 
 
 def log_nonincreasing_bound(marginal: Marginal) -> Replicas:
-    """The least ln B01 over priors that do not rise with mu. They are mixtures of uniform ones that start at 0."""
+    """The least ln B01 over priors that do not rise with mu. They are mixtures of uniform ones that start at 0.
+
+    For a signed parameter, the priors are symmetric about 0, as far as its range allows.
+    """
     flat = Posterior(marginal, Flat())
+    if marginal.start < 0:
+        return marginal.log_null - np.maximum(_best_symmetric(flat), marginal.log_null)
     best = np.log((np.cumsum(flat.masses, axis=1) / flat.edges[1:]).max(axis=1)) + flat.log_evidence
     return marginal.log_null - np.maximum(best, marginal.log_null)
+
+
+def _best_symmetric(flat: Posterior) -> Replicas:
+    """ln of the largest mean likelihood over an interval [-a, a]."""
+    half = np.abs(flat.middles)
+    lower, upper = (end.clip(*flat.marginal.experiment.model.bounds()) for end in (-half, half))
+    lengths = np.where(half > 0, upper - lower, np.inf)
+    totals = [np.append(0.0, np.cumsum(masses)) for masses in flat.masses]
+    means = [(np.interp(upper, flat.edges, total) - np.interp(lower, flat.edges, total)) / lengths for total in totals]
+    return np.log(np.max(means, axis=1)) + flat.log_evidence
 
 
 def null_probability(log_b01: Replicas, prior_odds: float) -> Replicas:

@@ -60,6 +60,20 @@ class Quadrature:
             yield self.space.points(mu, u), replicas + logs
 
 
+@dataclass(frozen=True)
+class _Axis:
+    """The variable in which the nodes of a bridge are evenly spaced. It starts from mu = `start`."""
+
+    start: float
+    scale: float
+
+    def place_of(self, mu: Array) -> Array:
+        return np.sqrt(1 + (mu - self.start) / self.scale)
+
+    def mu_at(self, place: Array) -> Array:
+        return self.start + self.scale * (place**2 - 1)
+
+
 @dataclass(frozen=True, eq=False)
 class Bridge:
     """For large models: importance sampling from chains that were run at several values of mu, the *nodes*.
@@ -70,7 +84,7 @@ class Bridge:
     """
 
     space: Space
-    scale: float
+    axis: _Axis
     path: CubicSpline
     offsets: Array
     log_pool: Array
@@ -78,7 +92,7 @@ class Bridge:
 
     def slices(self, mus: Array) -> Iterator[tuple[Array, Array]]:
         for mu in mus:
-            u = self.offsets + self.path(_spacing(mu, self.scale))
+            u = self.offsets + self.path(self.axis.place_of(mu))
             yield self.space.points(mu, u), self.space.log_density(mu, u) - self.log_pool
 
 
@@ -99,17 +113,19 @@ Integrator = Quadrature | Bridge | Profiled
 
 
 def build_bridge(
-    experiment: Experiment, space: Space, reach: float, settings: Integration, *, tail_matters: bool
+    experiment: Experiment, space: Space, span: tuple[float, float], settings: Integration, *, tail_matters: bool
 ) -> Bridge:
-    """Run chains at nodes from 0 to `reach`, and add nodes wherever neighbours overlap too little.
+    """Run chains at nodes over the `span` of mu, and add nodes wherever neighbours overlap too little.
 
     Unless the `tail_matters`, no nodes are added far above the best fit, where the likelihood is negligible.
     """
     hamiltonian.check_size(space)
     observed = experiment.observed
     scale = experiment.scale
-    first = 0.0 if observed.t(0.0) < math.inf else 1e-3 * scale
-    ends = _spacing(np.array([first, reach]), scale)
+    start, reach = span
+    axis = _Axis(start, scale)
+    first = start if observed.t(start) < math.inf else start + 1e-3 * scale
+    ends = axis.place_of(np.array([first, reach]))
     count = int(np.clip(math.ceil(3 * (ends[1] - ends[0])), _FEWEST_NODES, _PLANNED_NODES))
     draws = math.ceil(settings.samples / (FOLDS * count))
     thinning = 2 if len(space) < 50 else 3
@@ -121,31 +137,22 @@ def build_bridge(
     found: dict[float, hamiltonian.Draws] = {}
     new = np.linspace(ends[0], ends[1], count)
     while len(found) + len(new) <= _MOST_NODES:
-        tasks = [(len(found) + i, mu, observed.point(mu)) for i, mu in enumerate(_mu_at(new, scale).tolist())]
+        tasks = [(len(found) + i, mu, observed.point(mu)) for i, mu in enumerate(axis.mu_at(new).tolist())]
         runs = list(experiment.executor.map(_run_node, context, tasks, "Sampling nuisance parameters"))
         found = dict(sorted((found | dict(zip(new.tolist(), runs, strict=True))).items()))
         places = np.array(list(found))
         centres = np.array([run.centre for run in found.values()])
         offsets = np.concatenate([(run.u - run.centre).reshape(-1, len(space)) for run in found.values()])
-        nodes = list(zip(_mu_at(places, scale), centres, strict=True))
+        nodes = list(zip(axis.mu_at(places), centres, strict=True))
         log_pool, overlaps = _pool(np.array(list(experiment.executor.map(_at_node, (space, offsets), nodes))))
         gaps = ((places[1:] + places[:-1]) / 2)[overlaps < _LEAST_OVERLAP]
-        new = gaps[[matters(mu) for mu in _mu_at(gaps, scale).tolist()]]
+        new = gaps[[matters(mu) for mu in axis.mu_at(gaps).tolist()]]
         if not len(new):
-            return Bridge(space, scale, CubicSpline(places, centres), offsets, log_pool)
+            return Bridge(space, axis, CubicSpline(places, centres), offsets, log_pool)
     raise ComputationError(
-        f"near mu = {_mu_at(new, scale)[0]:.3g}, the posterior of the nuisance parameters changes too fast with mu for "
+        f"near mu = {axis.mu_at(new)[0]:.3g}, the posterior of the nuisance parameters changes too fast with mu for "
         "samples to bridge it"
     )
-
-
-def _spacing(mu: Array, scale: float) -> Array:
-    """The variable in which nodes are evenly spaced."""
-    return np.sqrt(1 + mu / scale)
-
-
-def _mu_at(spacing: Array, scale: float) -> Array:
-    return scale * (spacing**2 - 1)
 
 
 def _run_node(context: tuple[Space, int, int, int], task: tuple[int, float, Array]) -> hamiltonian.Draws:

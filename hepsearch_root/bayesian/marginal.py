@@ -10,7 +10,7 @@ from scipy.interpolate import CubicSpline, make_interp_spline
 
 from hepsearch_root.bayesian.integrators import Integration, Integrator, Profiled, Quadrature, build_bridge
 from hepsearch_root.bayesian.nuisances import is_small, space_of
-from hepsearch_root.bayesian.priors import Flat, Prior, ProperPrior, Yields
+from hepsearch_root.bayesian.priors import Flat, Prior, ProperPrior, Tangent, Yields
 from hepsearch_root.errors import ComputationError, NotApplicableError
 from hepsearch_root.model.model import POI, Model
 from hepsearch_root.model.spec import Array
@@ -64,26 +64,49 @@ def check_unblinded(experiment: Experiment) -> None:
         )
 
 
-def yields_at(model: Model, points: Array, scale: float) -> Yields:
-    """The signal and background at rows of points, whatever their mu."""
+def _check_one_mode(experiment: Experiment) -> None:
+    for index, branches in experiment.fitter.branches.items():
+        if index != POI and branches.turns:
+            raise NotApplicableError(
+                f"the expected counts are not monotonic in '{experiment.model.names[index]}', so its posterior can "
+                "have several modes, which the integral over the nuisance parameters could miss. Fix that parameter"
+            )
+
+
+def yields_at(model: Model, points: Array, scale: float, mu: float | None = None) -> Yields:
+    """The signal and background at rows of points, whatever their mu.
+
+    Where a straight line upward from 0 does not describe the signal, they are given with their true slope at `mu`.
+    """
     moved = points.copy()
     moved[:, POI] = 0.0
     background = model.expected(moved)
     moved[:, POI] = scale
-    return Yields((model.expected(moved) - background) / scale, background)
+    signal = (model.expected(moved) - background) / scale
+    if mu is None or (POI not in model.nonlinear and model.lower[POI] >= 0):
+        return Yields(signal, background)
+    moved[:, POI] = mu
+    if POI not in model.nonlinear:
+        return Yields(signal, background, Tangent(model.expected(moved), signal))
+    along_mu = np.eye(1, len(model.names))
+    slopes = np.vstack([model.rate_derivatives(point, along_mu) for point in moved])
+    return Yields(signal, background, Tangent(model.expected(moved), slopes))
 
 
 class Marginal:
     """m(mu), and its product with each of the `priors`, which are averaged inside the integral over the nuisances.
 
     All are tabulated in ln(mu), from where m no longer differs from m(0) to `reach` or beyond, and share an unknown
-    factor. Methods give logarithms, as (replica, mu).
+    factor. Methods give logarithms, as (replica, mu). `places` are the nodes, in the variable of the table.
     """
+
+    is_logarithmic = True
 
     def __init__(
         self, experiment: Experiment, priors: Sequence[Prior], settings: Integration, reach: float = 0.0
     ) -> None:
         check_unblinded(experiment)
+        _check_one_mode(experiment)
         self.experiment = experiment
         self.priors = list(priors)
         self.settings = settings
@@ -94,9 +117,15 @@ class Marginal:
             self._effort = effort = _BY_SAMPLING
         else:
             self._effort = effort = _BY_QUADRATURE if is_small(space) else _BY_PROFILING
-        self.reach = max(reach, self._profile_reach())
+        self.start, self.reach = self._span(reach)
         if self.sampled:
-            self.integrator = build_bridge(experiment, space, self.reach, settings, tail_matters=reach > 0)
+            self.integrator = build_bridge(
+                experiment,
+                space,
+                (self.start, self.reach),
+                settings,
+                tail_matters=reach > 0 or not experiment.is_monotonic,
+            )
         else:
             self.integrator = Quadrature(space) if is_small(space) else Profiled(space, experiment.observed)
         self._nodes: dict[float, _Node] = {}
@@ -107,8 +136,8 @@ class Marginal:
         while self._starts_too_high() and not self.is_cut_short:
             self._add(min(self._nodes) - 2.0 * np.arange(1, 1 + math.ceil(effort.batch / 4)))
         self._refine()
-        self.log_mu, logs = self._table()
-        self._spline = CubicSpline(self.log_mu, logs)
+        self.places, logs = self._table()
+        self._spline = CubicSpline(self.places, logs)
 
     @property
     def log_null(self) -> Replicas:
@@ -118,8 +147,19 @@ class Marginal:
     @cached_property
     def fine_mu(self) -> Array:
         """0, and then values of mu that divide each step of the table into narrow cells."""
-        steps = np.arange(_CELLS_PER_STEP * (len(self.log_mu) - 1) + 1) / _CELLS_PER_STEP
-        return np.append(0.0, np.exp(np.interp(steps, np.arange(len(self.log_mu)), self.log_mu)))
+        return np.append(0.0, self.mu_at(self._fine_places))
+
+    @property
+    def _fine_places(self) -> Array:
+        steps = np.arange(_CELLS_PER_STEP * (len(self.places) - 1) + 1) / _CELLS_PER_STEP
+        return np.interp(steps, np.arange(len(self.places)), self.places)
+
+    def place_of(self, mu: Array) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.log(mu)
+
+    def mu_at(self, place: Array) -> Array:
+        return np.exp(place)
 
     @cached_property
     def log_peak(self) -> Replicas:
@@ -138,7 +178,7 @@ class Marginal:
         """
         if not self.sampled:
             return None
-        inverses = np.interp(np.log(mu), self.log_mu, [1 / self._nodes[x].size for x in self.log_mu])
+        inverses = np.interp(self.place_of(mu), self.places, [1 / self._nodes[x].size for x in self.places])
         return min(1 / float(masses @ inverses), float(self._null.size) or math.inf)
 
     def log_likelihood(self, mu: Array) -> Array:
@@ -150,16 +190,20 @@ class Marginal:
 
     def mass_below(self, prior: Prior, end: int) -> Replicas:
         """A proper prior's mass below the first (0) or the last (-1) node."""
-        return self._nodes[self.log_mu[end]].below[self.priors.index(prior)]
+        return self._nodes[self.places[end]].below[self.priors.index(prior)]
 
     def means(self, mu: Array) -> Array:
         """The expected dataset, given the data and each mu."""
-        nodes = np.exp(self.log_mu)
-        return make_interp_spline(nodes, [self._nodes[x].means for x in self.log_mu], k=1)(mu.clip(nodes[0], nodes[-1]))
+        nodes = self.mu_at(self.places)
+        return make_interp_spline(nodes, [self._nodes[x].means for x in self.places], k=1)(mu.clip(nodes[0], nodes[-1]))
 
     def _column(self, index: int, mu: Array) -> Array:
-        spline = CubicSpline.construct_fast(self._spline.c[:, :, index], self.log_mu)
-        return spline(np.log(mu.clip(math.exp(self.log_mu[0])))).T
+        spline = CubicSpline.construct_fast(self._spline.c[:, :, index], self.places)
+        return spline(self.place_of(mu).clip(self.places[0])).T
+
+    def _span(self, reach: float) -> tuple[float, float]:
+        """The ends of the table, which reaches at least so far."""
+        return 0.0, max(reach, self._profile_reach())
 
     def _profile_reach(self) -> float:
         observed, scale, depth = self.experiment.observed, self.experiment.scale, self._effort.depth
@@ -208,7 +252,9 @@ class Marginal:
                 return
             if len(x) + len(middles) > _MOST_NODES:
                 break
-        raise ComputationError(f"the marginal likelihood is too rough to tabulate near mu = {math.exp(middles[0]):.3g}")
+        raise ComputationError(
+            f"the marginal likelihood is too rough to tabulate near mu = {self.mu_at(middles)[0]:.3g}"
+        )
 
     def _tolerances(self, log_mu: Array, logs: Array) -> Array:
         """The error that is allowed in each logarithm of the table, as (node, column).
@@ -227,8 +273,8 @@ class Marginal:
         x = sorted(self._nodes)
         return np.array(x), np.array([self._nodes[key].logs for key in x])
 
-    def _add(self, log_mus: Array) -> None:
-        for x, node in zip(log_mus.tolist(), self._evaluate(np.exp(log_mus)), strict=True):
+    def _add(self, places: Array) -> None:
+        for x, node in zip(places.tolist(), self._evaluate(self.mu_at(places)), strict=True):
             if np.isfinite(node.logs).all():
                 self._nodes[x] = node
 
@@ -260,10 +306,10 @@ def _nodes_at(context: tuple[Integrator, Sequence[Prior], float], mus: Array) ->
             points, weights = points[::stride], weights[:, ::stride]
             weights = weights / weights.sum(axis=1, keepdims=True).clip(_NOTHING)
         density, below = np.zeros((2, len(priors), len(total)))
-        counts, kept = np.zeros(model.bins), np.flatnonzero((weights[0] > 1e-14) & (mu > 0))
+        counts, kept = np.zeros(model.bins), np.flatnonzero((weights[0] > 1e-14) & (mu != 0 or model.lower[POI] < 0))
         for rows in np.array_split(kept, 1 + len(kept) * model.bins // _BLOCK) if len(kept) else ():
-            yields, share = yields_at(model, points[rows], scale), weights[:, rows]
-            counts += share[0] @ (yields.background + mu * yields.signal)
+            yields, share = yields_at(model, points[rows], scale, mu), weights[:, rows]
+            counts += share[0] @ yields.counts(mu)
             for i, prior in enumerate(priors):
                 density[i] += share @ prior.density(mu, yields)
                 below[i] += share @ prior.below(mu, yields) if isinstance(prior, ProperPrior) else 0

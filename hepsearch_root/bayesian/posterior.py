@@ -1,4 +1,4 @@
-"""The posterior of mu > 0 under one prior, with its evidence, quantiles and level sets."""
+"""The posterior of mu, given a signal, under one prior, with its evidence, quantiles and level sets."""
 
 import math
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from scipy import special
 from hepsearch_root.bayesian.integrators import Integration
 from hepsearch_root.bayesian.marginal import Marginal
 from hepsearch_root.bayesian.priors import Elicited, Prior, ProperPrior, SignalPrior
+from hepsearch_root.bayesian.ranged import RangedMarginal
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.quadrature import gauss_legendre
 from hepsearch_root.numerics.replicas import Replicas
@@ -72,10 +73,23 @@ class Posterior:
     @cached_property
     def lost_above(self) -> float:
         """The share beyond the table: a bound for a proper prior, and otherwise the mass per e-fold at its end."""
+        if not self.marginal.is_logarithmic:
+            return self._lost_beyond(0) + self._lost_beyond(-1)
         if not isinstance(self.prior, Elicited | ProperPrior):
             return self._per_e_fold(-1)
         end = self.marginal.log_likelihood(self.marginal.fine_mu[-1:])[0, 0]
         return self._prior_above * math.exp(min(end - self.log_evidence[0], 700))
+
+    def _lost_beyond(self, end: int) -> float:
+        """The same at the first (0) or the last (-1) end of a table that may have two open ones."""
+        marginal = self.marginal
+        mu = marginal.fine_mu[[end]]
+        if (marginal.start, marginal.reach)[end] == marginal.experiment.model.bounds()[end]:
+            return 0.0
+        if not isinstance(self.prior, Elicited):
+            return float(np.exp(self.log_density(mu)[0, 0]) * (marginal.reach - marginal.start))
+        mass = self.prior.above(mu[0]) if end else float(self.prior.below(mu[0]))
+        return max(mass, 0.0) * math.exp(min(marginal.log_likelihood(mu)[0, 0] - self.log_evidence[0], 700))
 
     def log_density(self, mu: Array) -> Array:
         return self._log_joint(mu) - self.log_evidence[:, None]
@@ -102,7 +116,7 @@ class Posterior:
         """Two-point Gauss rules. In the cell that starts at 0, the likelihood is constant and the prior need not be."""
         nodes, weights = gauss_legendre(self.edges, 2)
         terms = np.logaddexp(self._log_joint(nodes[:, 0]), self._log_joint(nodes[:, 1])) + np.log(weights[:, 0])
-        if self.edges[0] == 0 and isinstance(self.prior, Elicited | ProperPrior):
+        if self.edges[0] == 0 and self.marginal.start == 0 and isinstance(self.prior, Elicited | ProperPrior):
             first, prior = self.edges[1:2], self.prior
             mass = prior.below(first) if isinstance(prior, Elicited) else self.marginal.mass_below(prior, 0)
             with np.errstate(divide="ignore"):
@@ -120,14 +134,17 @@ def posteriors(
 ) -> list[Posterior]:
     """The posteriors under the `priors`, then the `others`, from a table that reaches far enough for the former."""
     tabulated = list(dict.fromkeys(prior for prior in (*priors, *others) if isinstance(prior, Prior)))
+    bounds = experiment.model.bounds()
+    in_range = [prior.within(bounds) if isinstance(prior, Elicited) else prior for prior in (*priors, *others)]
+    table = Marginal if bounds == (0, math.inf) and experiment.is_monotonic else RangedMarginal
     previous = math.inf
     for attempt in range(12):
-        marginal = Marginal(experiment, tabulated, settings, reach)
-        found = [Posterior(marginal, prior) for prior in (*priors, *others)]
+        marginal = table(experiment, tabulated, settings, reach)
+        found = [Posterior(marginal, prior) for prior in in_range]
         lost = max((each.lost_above for each in found[: len(priors)]), default=0.0)
         # A tail that does not fall is that of an improper posterior, which no longer table would mend.
         stalled = previous / 2 < lost < 1 or (marginal.sampled and attempt == 3)
         if lost < (NEGLIGIBLE if marginal.sampled else 1e-7) or stalled:
             break
-        previous, reach = lost, marginal.reach * (2 if marginal.sampled else 4)
+        previous, reach = lost, max(marginal.reach, -marginal.start) * (2 if marginal.sampled else 4)
     return found

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -14,11 +14,38 @@ from hepsearch_root.model.spec import Array
 
 
 @dataclass(frozen=True, eq=False)
+class Tangent:
+    """The expected counts at one mu, and their derivative in mu."""
+
+    counts: Array
+    slope: Array
+
+
+@dataclass(frozen=True, eq=False)
 class Yields:
-    """The signal for mu = 1 and the background, with bins along the last axis. Only bins with signal count."""
+    """The signal for mu = 1 and the background, with bins along the last axis. Only bins with signal count.
+
+    With a `tangent`, the signal is not mu times `signal`, and these yields serve only the mu at which that was taken.
+    """
 
     signal: Array
     background: Array
+    tangent: Tangent | None = None
+
+    def counts(self, mu: float) -> Array:
+        return self.background + mu * self.signal if self.tangent is None else self.tangent.counts
+
+    def strength(self, mu: float) -> Array | float:
+        """Each bin's signal, in units of `signal`. For a linear one, that is mu."""
+        return mu if self.tangent is None else self._per_signal(self.tangent.counts - self.background, 1.0)
+
+    @property
+    def speed(self) -> Array | float:
+        """The derivative of that strength in mu."""
+        return 1.0 if self.tangent is None else self._per_signal(self.tangent.slope, 0.0)
+
+    def _per_signal(self, values: Array, elsewhere: float) -> Array:
+        return np.divide(values.clip(0), self.signal, out=np.full(values.shape, elsewhere), where=self.signal > 0)
 
     @cached_property
     def shares(self) -> Array:
@@ -73,7 +100,12 @@ class Jeffreys(Prior):
     name = "jeffreys"
 
     def density(self, mu: float, yields: Yields) -> Array:
-        return np.sqrt((yields.signal.clip(0) / (mu + yields.parity)).sum(axis=-1))
+        if (tangent := yields.tangent) is None:
+            return np.sqrt((yields.signal.clip(0) / (mu + yields.parity)).sum(axis=-1))
+        terms = np.divide(
+            tangent.slope**2, tangent.counts, out=np.zeros(tangent.counts.shape), where=tangent.counts > 0
+        )
+        return np.sqrt(terms.sum(axis=-1))
 
 
 @dataclass(frozen=True)
@@ -83,12 +115,12 @@ class Inverse(Prior):
     name = "inverse"
 
     def density(self, mu: float, yields: Yields) -> Array:
-        return (yields.shares / (mu + yields.parity)).sum(axis=-1)
+        return (yields.shares * yields.speed / (yields.strength(mu) + yields.parity)).sum(axis=-1)
 
 
 @dataclass(frozen=True)
 class Intrinsic(ProperPrior):
-    """b/(s+b)^2, averaged over the bins by their shares of the signal, and stretched in mu by `scale`.
+    """b/(s+b)^2, averaged over the bins by their shares of the signal, and stretched in s by `scale`.
 
     As a bin's background goes to 0, its share of the prior closes in on mu = 0, and that limit is used at 0.
     """
@@ -97,39 +129,54 @@ class Intrinsic(ProperPrior):
     scale: float = 1.0
 
     def density(self, mu: float, yields: Yields) -> Array:
-        return np.einsum("...i,...i", yields.shares, intrinsic_density(mu / self.scale, yields.parity)) / self.scale
+        by_bin = yields.speed * intrinsic_density(yields.strength(mu) / self.scale, yields.parity)
+        return np.einsum("...i,...i", yields.shares, by_bin) / self.scale
 
     def below(self, mu: float, yields: Yields) -> Array:
-        return (yields.shares * mu / (mu + self.scale * yields.parity)).sum(axis=-1)
+        strength = yields.strength(mu)
+        return (yields.shares * strength / (strength + self.scale * yields.parity)).sum(axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
 class Elicited:
-    """A user's proper prior, the same for all nuisance parameters: a scipy distribution, cut to mu >= 0."""
+    """A user's proper prior, the same for all nuisance parameters: a scipy distribution, cut to the `range` of mu."""
 
     law: Any
     label: str
     scale: float = 1.0
+    range: tuple[float, float] = (0.0, math.inf)
 
     def __str__(self) -> str:
         return self.label
 
     def log_density(self, mu: Array) -> Array:
-        return self.law.logpdf(mu / self.scale) - math.log(self.scale * self._tail(0.0))
+        return self.law.logpdf(mu / self.scale) - math.log(self.scale * self._mass)
 
     def below(self, mu: Array | float) -> Array:
-        return (self.law.cdf(mu / self.scale) - self.law.cdf(0.0)) / self._tail(0.0)
+        return (self.law.cdf(mu / self.scale) - self.law.cdf(self.range[0] / self.scale)) / self._mass
 
     def above(self, mu: float) -> float:
-        return self._tail(mu / self.scale) / self._tail(0.0)
+        return (self._tail(mu) - self._tail(self.range[1])) / self._mass
 
     def quantiles(self, above: Array) -> Array:
         """The values of mu that have these probabilities above them."""
         inverse = self.law.isf if hasattr(self.law, "isf") else self.law.iccdf
-        return self.scale * np.maximum(inverse(above * self._tail(0.0)), 0)
+        return np.clip(self.scale * inverse(np.clip(above * self._mass + self._tail(self.range[1]), 0, 1)), *self.range)
+
+    def within(self, bounds: tuple[float, float]) -> "Elicited":
+        """The same law, cut to another range."""
+        prior = replace(self, range=bounds)
+        if not prior._mass > 0:
+            raise InputError(f"the prior {self} has no mass between {bounds[0]:g} and {bounds[1]:g}")
+        return prior
+
+    @cached_property
+    def _mass(self) -> float:
+        return self._tail(self.range[0]) - self._tail(self.range[1])
 
     def _tail(self, mu: float) -> float:
-        return float(self.law.sf(mu) if hasattr(self.law, "sf") else self.law.ccdf(mu))
+        x = mu / self.scale
+        return float(self.law.sf(x) if hasattr(self.law, "sf") else self.law.ccdf(x))
 
 
 SignalPrior = Prior | Elicited

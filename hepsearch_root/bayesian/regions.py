@@ -38,7 +38,7 @@ class LevelSets:
         """The smallest alpha whose 1 - alpha region leaves out mu = 0, and whether that is only an upper bound."""
         posterior, score = self.posterior, self.score[0]
         density = posterior.log_density(posterior.middles)[0]
-        cut = score[0] if posterior.edges[0] == 0 else -np.inf
+        cut = float(np.interp(0.0, posterior.edges, score, left=-np.inf, right=-np.inf))
         # The tail beyond the table is unknown, so the cut must stay well inside it.
         trusted = np.flatnonzero(density > density[-1] + 4)
         floor = score[trusted[-1]] if len(trusted) and posterior.lost_above > 0 else -np.inf
@@ -69,10 +69,11 @@ def _intrinsic(posterior: Posterior) -> Array:
     places = np.add.reduceat(weights * posterior.middles, starts) / np.add.reduceat(weights, starts)
     divergence = _divergences(marginal.space.model.observables, marginal.means(places))
     loss = np.add.reduceat(posterior.masses, starts, axis=1) @ np.minimum(divergence, divergence.T)
-    apart = np.unique(np.log(places).round(6), return_index=True)[1]
+    apart = np.unique(marginal.place_of(places).round(6), return_index=True)[1]
     if len(apart) < 2:
         return np.zeros((len(loss), cells + 1))
-    return -CubicSpline(np.log(places[apart]), loss[:, apart], axis=1)(np.log(posterior.edges.clip(places[0])))
+    spline = CubicSpline(marginal.place_of(places[apart]), loss[:, apart], axis=1)
+    return -spline(marginal.place_of(posterior.edges.clip(places[0])))
 
 
 def _divergences(observables: Observables, means: Array) -> Array:

@@ -48,6 +48,13 @@ class Counts:
         rise = _bisect(lambda s: s - n * np.log1p(s / b) >= 0.5, 2 + 2 * np.sqrt(b))
         return np.maximum(n - b, 0.0), np.where(n > b, np.sqrt(n), rise)
 
+    def signed_interval(self) -> tuple[Array, Array]:
+        """Where the NLL of a signal of either sign has risen by 1/2. With no events, it has no minimum."""
+        n = self.n
+        below = _bisect(lambda step: special.kl_div(n, n - step) >= 0.5, n)
+        above = _bisect(lambda step: special.kl_div(n, n + step) >= 0.5, 2 + 2 * np.sqrt(n))
+        return n - self.b - below, n - self.b + above
+
     def limits(self, cl: float) -> Array:
         """The CLs limits: a row for the observation, then one for each of the `BANDS`."""
         levels = special.ndtr(BANDS)[:, None]

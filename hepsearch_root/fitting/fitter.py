@@ -1,13 +1,14 @@
 """The choice of minimiser, and the hand-over from Newton to MIGRAD."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hepsearch_root.fitting.branches import Branches, other_starts
 from hepsearch_root.fitting.minuit import migrad
 from hepsearch_root.fitting.newton import EDM_GOAL, Minima, Status, newton
 from hepsearch_root.model.data import Data
@@ -19,14 +20,21 @@ Minimizer = Literal["newton", "migrad"]
 RUNAWAY = 1e7
 """How much further mu is taken where the NLL falls for ever. It approaches its limit as 1 / mu."""
 
+UNSETTLED = 1e-3
+"""A fit that has failed, but is this much lower in the NLL than all that converged, is followed up by MIGRAD."""
+
 
 @dataclass(frozen=True, eq=False)
 class Fitter:
-    """Minimises a model's NLL. With "newton", MIGRAD takes over the fits that fail; with "migrad", it does them all."""
+    """Minimises a model's NLL. With "newton", MIGRAD takes over the fits that fail; with "migrad", it does them all.
+
+    The parameter that is called mu here is the one at the position `tested`.
+    """
 
     model: Model
     minimizer: Minimizer = "newton"
     goal: float = EDM_GOAL
+    tested: int = POI
 
     @property
     def noise(self) -> float:
@@ -35,20 +43,116 @@ class Fitter:
 
     def fit(self, data: Data, start: Array, mu: float | Array | None = None, in_lanes: bool | None = None) -> Minima:
         """Fit each dataset, with the signal strength free or at `mu`. See `fit_holding`."""
-        return self.fit_holding(data, start, {} if mu is None else {POI: mu}, in_lanes)
+        return self.fit_holding(data, start, {} if mu is None else {self.tested: mu}, in_lanes)
+
+    def within(self, bounds: tuple[float, float]) -> "Fitter":
+        """The fitter that keeps mu in this range."""
+        if bounds == self.model.bounds(self.tested):
+            return self
+        if bounds not in self._by_range:
+            self._by_range[bounds] = replace(self, model=self.model.with_bounds(self.tested, bounds))
+        return self._by_range[bounds]
+
+    @cached_property
+    def _by_range(self) -> dict[tuple[float, float], "Fitter"]:
+        return {}
+
+    @cached_property
+    def branches(self) -> dict[int, Branches]:
+        """Those of each parameter in which the yields are not linear."""
+        return {index: Branches.along(self.model, index) for index in self.model.nonlinear}
+
+    def fit_globally(
+        self, data: Data, start: Array, held: Mapping[int, float | Array], in_lanes: bool | None = None
+    ) -> Minima:
+        """As `fit_holding`, but the lowest of all minima, where formulas give the likelihood several."""
+        if held.keys() >= set(self.model.nonlinear):
+            return self.fit_holding(data, start, held, in_lanes)
+        return self.lowest(self.fit_each_branch(data, start, held, thorough=False))
+
+    def fit_each_branch(
+        self, data: Data, start: Array, held: Mapping[int, float | Array], *, thorough: bool
+    ) -> list[Minima]:
+        """The fits from `start`, and from a start on every branch. A `thorough` search has more starts.
+
+        A parameter of interest is also held at 0 and at its bounds: a formula such as sqrt(mu) has no slope there.
+        """
+        model = self.model
+        floating = {index: each for index, each in self.branches.items() if index not in held}
+        (size,) = np.broadcast_shapes(len(data), len(np.atleast_2d(start)), *(np.size(x) for x in held.values()))
+        rows = np.arange(size)
+        first = np.array(np.broadcast_to(start, (size, len(model.names))))
+        for index, value in held.items():
+            first[:, index] = value
+        found = self._from_each(data, first, [{}, *other_starts(floating, thorough)], list(held))
+        for index in floating.keys() & range(len(model.pois)):
+            lower, upper = model.bounds(index)
+            ends = {end for end in (lower, 0.0, upper) if np.isfinite(end) and lower <= end <= upper}
+            if ends:
+                found += self._from_each(
+                    data, self.lowest(found).points, [{index: x} for x in sorted(ends)], [*held, index]
+                )
+        best = self.lowest(found)
+        nll = np.array([each.nll for each in found])
+        unsettled = rows[(best.status == Status.FAILED) | (nll.min(axis=0) < best.nll - UNSETTLED)]
+        if len(unsettled):
+            starts = np.array([each.points for each in found])[nll.argmin(axis=0), rows][unsettled]
+            again = self.fit_holding(
+                data[unsettled] if len(data) > 1 else data, starts, {index: starts[:, index] for index in held}
+            )
+            for each in found:  # if MIGRAD fails too, the lowest minimum is not among those found
+                each.status[unsettled[again.status == Status.FAILED]] = Status.FAILED
+            best.points[unsettled] = again.points
+            best.nll[unsettled] = again.nll
+            best.status[unsettled] = again.status
+            found.append(best)
+        return found
+
+    def _from_each(self, data: Data, first: Array, moves: list[dict[int, float]], held: list[int]) -> list[Minima]:
+        """For each move, the fits that start from `first` with those values changed. All are made in one batch."""
+        size = len(first)
+        starts = np.tile(first, (len(moves), 1))
+        for i, values in enumerate(moves):
+            starts[i * size : (i + 1) * size, list(values)] = list(values.values())
+        repeated = data if len(data) == 1 else Data(np.tile(data.values, (len(moves), 1)), data.bins)
+        found = self.fit_holding(repeated, starts, {i: starts[:, i] for i in held}, in_lanes=True, rescue=False)
+        return [found[i * size : (i + 1) * size] for i in range(len(moves))]
+
+    def lowest(self, found: list[Minima]) -> Minima:
+        """For each dataset, the lowest fit that converged. Of equal ones, that with mu nearest 0, and then above it."""
+        points = np.array([each.points for each in found])
+        nll = np.array([each.nll for each in found])
+        status = np.array([each.status for each in found])
+        failed = status == Status.FAILED
+        any_converged = (~failed & np.isfinite(nll)).any(axis=0)
+        eligible = np.where(failed & any_converged, np.inf, nll)
+        least = eligible.min(axis=0)
+        mu = points[:, :, self.tested]
+        distance = np.where(eligible <= least + self.noise / 4, np.where(mu < 0, -1.01 * mu, mu), np.inf)
+        chosen = distance.argmin(axis=0), np.arange(len(least))
+        return Minima(points[chosen], least, status[chosen])
 
     def fit_holding(
-        self, data: Data, start: Array, held: Mapping[int, float | Array], in_lanes: bool | None = None
+        self,
+        data: Data,
+        start: Array,
+        held: Mapping[int, float | Array],
+        in_lanes: bool | None = None,
+        *,
+        rescue: bool = True,
     ) -> Minima:
         """Fit each dataset with some parameters, given by position, held at these values.
 
         The data, the start and each held value are one for all fits, or one for each. Several fits are made `in_lanes`
         by default. A caller whose batches vary in size says which, so that rounding does not depend on the size.
+        Without `rescue`, MIGRAD does not take over from Newton.
         """
         sizes = (len(data), len(np.atleast_2d(start)), *(np.size(value) for value in held.values()))
         (rows,) = np.broadcast_shapes(*sizes)
         starts = np.array(np.broadcast_to(start, (rows, len(self.model.names))))
         fixed = self.model.fixed.copy()
+        if not fixed[self.tested]:
+            starts[:, self.tested] = starts[:, self.tested].clip(*self.model.bounds(self.tested))
         for parameter, value in held.items():
             fixed[parameter] = True
             starts[:, parameter] = value
@@ -57,7 +161,7 @@ class Fitter:
         in_lanes = rows > 1 if in_lanes is None else in_lanes
         if self.model.envelope.has_choices:
             return self._lowest_of_envelope(data, starts, fixed, in_lanes)
-        return self._minimise(data, starts, fixed, in_lanes)
+        return self._minimise(data, starts, fixed, in_lanes, rescue)
 
     def _lowest_of_envelope(self, data: Data, starts: Array, fixed: NDArray[np.bool_], in_lanes: bool) -> Minima:
         """Fit with each choice of functions, and keep the lowest minimum of each dataset."""
@@ -73,7 +177,9 @@ class Fitter:
         statuses = np.array([fit.status for fit in fits])
         return Minima(points[lowest], nll[lowest], statuses[lowest])
 
-    def _minimise(self, data: Data, starts: Array, fixed: NDArray[np.bool_], in_lanes: bool) -> Minima:
+    def _minimise(
+        self, data: Data, starts: Array, fixed: NDArray[np.bool_], in_lanes: bool, rescue: bool = True
+    ) -> Minima:
         rows = len(data)
         if self.minimizer == "migrad":
             found = Minima(starts.copy(), np.full(rows, np.inf), np.full(rows, Status.FAILED, np.int32))
@@ -82,6 +188,8 @@ class Fitter:
             found = self._newton(data, starts, fixed, in_lanes)
             found.nll[:] += self.model.envelope.penalty(starts)
             success = Status.RESCUED
+            if not rescue:
+                return found
         for row in np.flatnonzero(found.status == Status.FAILED).tolist():
             candidates = np.vstack([found.points[row], starts[row], np.where(fixed, starts[row], self._other_starts)])
             self._with_migrad(data[row], candidates, fixed, found, row, success)

@@ -45,6 +45,14 @@ class Minima:
     nll: Array
     status: NDArray[np.int32]
 
+    def __getitem__(self, rows: slice) -> "Minima":
+        return Minima(self.points[rows], self.nll[rows], self.status[rows])
+
+    @staticmethod
+    def joined(parts: "list[Minima]") -> "Minima":
+        points = np.vstack([part.points for part in parts])
+        return Minima(points, np.hstack([part.nll for part in parts]), np.hstack([part.status for part in parts]))
+
 
 def newton(
     model: Model,

@@ -7,15 +7,18 @@ import numpy as np
 from hepsearch_root.errors import ComputationError
 from hepsearch_root.fitting.fits import BEST_MU, BEST_NLL, Fits, Rows
 from hepsearch_root.fitting.fitter import Fitter
-from hepsearch_root.fitting.newton import Status
+from hepsearch_root.fitting.newton import Minima, Status
 from hepsearch_root.model.data import Data
-from hepsearch_root.model.model import POI
 from hepsearch_root.model.spec import Array
+from hepsearch_root.model.workspace import Range
 
 SCATTERED_STARTS = 6
 
 DISTINCT_NLL = 1e-3
 """Two fits that end closer than this are taken to have found the same minimum."""
+
+DISTINCT_SHIFT = 0.01
+"""Unless the signal is not linear, and their mu differs by this share, with a barrier between them."""
 
 _ROW = np.zeros(1, dtype=np.intp)
 
@@ -30,8 +33,13 @@ class Profile(Fits):
     def __init__(self, fitter: Fitter, data: Data, start: Array | None = None) -> None:
         super().__init__(fitter, data, self.point)
         self._given = start
-        self._points: dict[float | None, Array] = {}
-        self._minima: list[tuple[float, Array]] = []
+        self._points: dict[float | Range, Array] = {}  # by the value of mu, or by the range in which it was free
+        self._minima: dict[Range, list[tuple[float, Array]]] = {}
+
+    @property
+    def is_nonlinear(self) -> bool:
+        """Whether formulas can give the profile several minima."""
+        return bool(self.model.nonlinear)
 
     @property
     def estimate(self) -> float:
@@ -41,7 +49,7 @@ class Profile(Fits):
     def point(self, mu: float | None = None) -> Array:
         """The fitted parameters at `mu`, or with mu free."""
         self._fit(mu, _ROW)
-        return self._points[mu]
+        return self._points[self.range if mu is None else mu]
 
     def t(self, mu: float) -> float:
         """-2 ln(profile likelihood ratio). It is infinite if the data are impossible at `mu`."""
@@ -52,38 +60,63 @@ class Profile(Fits):
         return math.copysign(math.sqrt(self.t(mu)), self.estimate - mu)
 
     def other_minima(self) -> list[tuple[float, Array]]:
-        """The higher local minima that the free fits have ended in, lowest first: 2 delta NLL, and the point."""
-        last = float(self.best_nll(_ROW)[0])
-        best = last
-        found = []
-        for nll, point in sorted(self._minima, key=lambda minimum: minimum[0]):
-            if nll > last + DISTINCT_NLL:
-                found.append((2 * (nll - best), point))
-                last = nll
-        return found
+        """The other local minima that the free fits have ended in, lowest first: 2 delta NLL, and the point."""
+        best = float(self.best_nll(_ROW)[0])
+        kept = [(best, self.point())]
+        for nll, point in sorted(self._minima[self.range], key=lambda minimum: minimum[0]):
+            if self._is_minimum(nll, point) and all(self._are_distinct(nll, point, *other) for other in kept):
+                kept.append((nll, point))
+        return [(max(2 * (nll - best), 0.0), point) for nll, point in kept[1:]]
+
+    def _are_distinct(self, nll: float, point: Array, lower_nll: float, lower_point: Array) -> bool:
+        if nll > lower_nll + DISTINCT_NLL:
+            return True
+        mu = point[self.fitter.tested]
+        other = lower_point[self.fitter.tested]
+        if not self.is_nonlinear or math.isclose(mu, other, rel_tol=DISTINCT_SHIFT):
+            return False
+        return bool(self.nll(float(mu + other) / 2, _ROW)[0] > nll + DISTINCT_NLL)
+
+    def _is_minimum(self, nll: float, point: Array) -> bool:
+        """A fit that was held at 0 or at a bound is no minimum if the likelihood rises beside it."""
+        tested = self.fitter.tested
+        mu = point[tested]
+        if tested not in self.model.nonlinear or mu not in (0.0, *self.range):
+            return True
+        step = 1e-3 * abs(self.estimate - mu)
+        beside = [float(x) for x in (mu - step, mu + step) if self.range[0] <= x <= self.range[1]]
+        return all(self.nll(x, _ROW)[0] > nll for x in beside)
 
     def improve(self, point: Array) -> None:
         """Fit again from a point that is better than the best fit so far."""
         self._keep(None, [point, self.point()])
 
     def _fit(self, mu: float | None, rows: Rows) -> None:
-        if mu in self._points or not len(rows):
+        if (self.range if mu is None else mu) in self._points or not len(rows):
             return
+        has_null = self.range[0] <= 0 <= self.range[1]
         if self._given is not None:
             self._keep(mu, [self._given])
         elif mu is None:
             self._keep(None, self._scattered(self.model.start))
-            self._keep(0.0, self._scattered(self._points[None]))
-            # The free fit starts again from the null one. Where they agree, the estimate is then exactly 0.
-            best, null = self.columns[BEST_NLL][0], self.columns[0.0][0]
-            if null < best + 1e-11:
-                self._keep(None, [self._points[0.0]])
-            if null < self.columns[BEST_NLL][0] + 1e-11:
-                self._store(None, self._points[0.0], null)
-        elif mu == 0:
+            if has_null:
+                self._compare_with_null()
+        elif mu == 0 and has_null:
             self.point()
+        elif has_null and (self._may_have_several_minima or self.is_nonlinear):
+            self._keep(mu, [self.point(), self.point(0.0)])
         else:
-            self._keep(mu, [self.point(), self.point(0.0)] if self._may_have_several_minima else [self.point()])
+            self._keep(mu, [self.point()])
+
+    def _compare_with_null(self) -> None:
+        """The free fit starts again from the null one. Where they agree, the estimate is then exactly 0."""
+        if 0.0 not in self._points:
+            self._keep(0.0, self._scattered(self.point()))
+        null = self.columns[0.0][0]
+        if null < self._best(BEST_NLL)[0] + 1e-11:
+            self._keep(None, [self._points[0.0]])
+        if null < self._best(BEST_NLL)[0] + 1e-11:
+            self._store(None, self._points[0.0], null)
 
     def _refit_from(self, mu: float, rows: Rows) -> None:
         self.improve(self._points[mu])
@@ -100,25 +133,41 @@ class Profile(Fits):
         noise = 0.7 * np.random.default_rng(0).standard_normal((SCATTERED_STARTS, len(centre)))
         return [centre, *np.where(moves, (centre + noise).clip(model.lower, model.upper), centre)]
 
+    def _from_starts(self, mu: float | None, starts: list[Array]) -> tuple[Minima, int]:
+        """The fits from these starts and from every branch of the formulas, and which of them is the best."""
+        fitter = self._free_fitter if mu is None else self.fitter
+        held = {} if mu is None else {fitter.tested: mu}
+        if held.keys() >= set(self.model.nonlinear):
+            found = fitter.fit_holding(self.data, np.array(starts), held, in_lanes=False)
+            return found, int(np.argmin(found.nll + 1e-3 * (found.status == Status.FAILED)))
+        batches = fitter.fit_each_branch(self.data, np.array(starts), held, thorough=mu is None)
+        singles = [batch[i : i + 1] for batch in batches for i in range(len(starts))]
+        return Minima.joined([fitter.lowest(singles), *batches]), 0
+
     def _keep(self, mu: float | None, starts: list[Array]) -> None:
-        found = self.fitter.fit(self.data, np.array(starts), mu, in_lanes=False)
-        best = int(np.argmin(found.nll + 1e-3 * (found.status == Status.FAILED)))
+        found, best = self._from_starts(mu, starts)
         status = Status(found.status[best])
         point = found.points[best]
+        tested = self.fitter.tested
         if mu is None:
             converged = np.isin(found.status, (Status.CONVERGED, Status.RESCUED))
-            self._minima += zip(found.nll[converged].tolist(), found.points[converged], strict=True)
+            minima = zip(found.nll[converged].tolist(), found.points[converged], strict=True)
+            self._minima.setdefault(self.range, []).extend(minima)
         self.tally[status] += 1
         if status == Status.FAILED or (status == Status.IMPOSSIBLE and mu is None):
-            which = "with mu free" if mu is None else f"at mu = {mu:.6g}"
+            name = self.model.names[tested]
+            which = f"with {name} free" if mu is None else f"at {name} = {mu:.6g}"
             raise ComputationError(f"the fit {which} did not converge with Newton's method or with MIGRAD")
         if status == Status.IMPOSSIBLE and mu == 0:  # the nuisance parameters are those of the limit mu -> 0
-            point = self.fitter.fit(self.data, starts[0], 1e-9 * starts[0][POI]).points[0]
-            point[POI] = 0.0
+            point = self.fitter.fit(self.data, starts[0], 1e-9 * starts[0][tested]).points[0]
+            point[tested] = 0.0
         self._store(mu, point, found.nll[best])
 
     def _store(self, mu: float | None, point: Array, nll: float) -> None:
-        self._points[mu] = point
-        self._column(BEST_NLL if mu is None else mu)[0] = nll
         if mu is None:
-            self._column(BEST_MU)[0] = point[POI]
+            self._points[self.range] = point
+            self._best(BEST_NLL)[0] = nll
+            self._best(BEST_MU)[0] = point[self.fitter.tested]
+        else:
+            self._points[mu] = point
+            self._column(mu)[0] = nll

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
 from scipy import special
 
-from hepsearch_root.frequentist.inversion import crossing
+from hepsearch_root.fitting.levels import FAR_BASIN, Basin, basins, joined
+from hepsearch_root.frequentist.inversion import Interval, accepted_in_basins, last_crossing
 from hepsearch_root.model.model import NegativeMeanError
 from hepsearch_root.numerics.replicas import Replicas
 from hepsearch_root.sampling.distributions import Distribution, Weighted
@@ -64,25 +65,52 @@ class CLs:
         return self.evaluated[mu]
 
     def observed_limit(self, cl: float, guess: float | None = None) -> Replicas:
-        def log_cls(mu: float) -> Replicas:
-            tails = self.at(mu)
-            if tails.without_signal[0] == -np.inf:
-                raise OutOfReachError(f"at mu = {mu:.4g}, no background outcome is as signal-poor as the observed one")
-            return tails.observed
+        """The value above which every mu is excluded."""
+        best = self.engine.experiment.observed.positive.estimate
+        return self._limit(self._observed, cl, guess or best + 2 * self.family.scale(), self._observed_basins)
 
-        return self._limit(log_cls, cl, guess or self.engine.experiment.observed.estimate + 2 * self.family.scale())
+    def allowed(self, cl: float, limit: float) -> Interval:
+        """The values from 0 to the observed `limit` that are not excluded. Only a second minimum leaves gaps."""
+        first, *others = self._observed_basins
+        if limit < first.upper or not others:
+            return Interval(((0.0, limit),))
+        best = self.engine.experiment.observed.positive.estimate
+        resolution = replace(self.engine.resolution, detail=None)
+        above = [first._replace(lower=best, bottom=best), *others]
+        *lower, last = joined(
+            [(0.0, best), *accepted_in_basins(self._observed, 1 - cl, self.family, resolution, above).pieces]
+        )
+        return Interval((*lower, (min(last[0], limit), limit)))
+
+    def _observed(self, mu: float) -> Replicas:
+        tails = self.at(mu)
+        if tails.without_signal[0] == -np.inf:
+            raise OutOfReachError(f"at mu = {mu:.4g}, no background outcome is as signal-poor as the observed one")
+        return tails.observed
+
+    @cached_property
+    def _observed_basins(self) -> list[Basin]:
+        """From the best fit upward, since no smaller mu is excluded. Basins far from the data are left out."""
+        observed = self.engine.experiment.observed.positive
+        return [basin for basin in basins(observed, FAR_BASIN) if basin.bottom >= observed.estimate]
+
+    @cached_property
+    def _expected_basins(self) -> list[Basin]:
+        return basins(self.engine.experiment.asimov.positive, FAR_BASIN)
 
     def expected_limit(self, band: int, cl: float, guess: float | None = None) -> Replicas:
         """The limit at one of the `BANDS`."""
         if guess is None or guess == math.inf:
             guess = (band - special.ndtri((1 - cl) * special.ndtr(band))) * self.family.scale()
-        return self._limit(partial(self._expected, BANDS.index(band)), cl, guess)
+        return self._limit(partial(self._expected, BANDS.index(band)), cl, guess, self._expected_basins)
 
     def _expected(self, index: int, mu: float) -> Replicas:
         return self.at(mu).expected[index]
 
-    def _limit(self, log_cls: Callable[[float], Replicas], cl: float, guess: float) -> Replicas:
-        return crossing(lambda mu: log_cls(mu) - math.log1p(-cl), self.family, self.engine.resolution, guess)
+    def _limit(self, log_cls: Callable[[float], Replicas], cl: float, guess: float, where: list[Basin]) -> Replicas:
+        return last_crossing(
+            lambda mu: log_cls(mu) - math.log1p(-cl), self.family, self.engine.resolution, guess, where
+        )
 
     def _tails(self, ensemble: Ensemble) -> Tails:
         statistic, background = self.statistic(ensemble.mu), self.family.at(0.0)

@@ -54,7 +54,7 @@ def root_mismatch(experiment: Experiment, mu: float) -> float:
 
     It is computed for the Asimov dataset of the best fit, or of a signal of one standard deviation if that is more.
     """
-    signal = max(experiment.observed.estimate, experiment.scale)
+    signal = max(experiment.observed.positive.estimate, experiment.scale)
     means = experiment.profiled.at(signal).centre
     asimov = experiment.profile_of(means, experiment.observed.point(signal))
     if abs(mu - signal) < 0.1 * experiment.scale:  # the gradient would be 0/0

@@ -13,6 +13,7 @@ def conditioning_p_value(experiment: Experiment) -> PValue:
 
     The binomial tail is an incomplete beta function, which also serves a sideband count that is not a whole number.
     """
+    experiment.require_rising_signal("conditioning", any_range=True)
     model, data = experiment.model, experiment.observed.data.values[0]
     floating = np.flatnonzero(~model.fixed)[1:]
     columns = np.flatnonzero(np.concatenate([np.ones(model.bins), ~model.fixed[model.constrained]]))

@@ -7,7 +7,8 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import special
 
-from hepsearch_root.frequentist.inversion import crossing
+from hepsearch_root.fitting.levels import basins
+from hepsearch_root.frequentist.inversion import last_crossing
 from hepsearch_root.numerics import replicas
 from hepsearch_root.numerics.replicas import Replicas
 from hepsearch_root.numerics.tails import log_p_from_z, z_from_log_p
@@ -19,6 +20,9 @@ from hepsearch_root.sampling.statistics import Statistic
 
 Z_PER_PRECISION = 1.5
 """A precision of 2% asks for Z to 0.03."""
+
+SURELY_DISCOVERED = 5.0
+"""A signal that is expected so many standard deviations beyond the threshold is all but always discovered."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,7 +53,7 @@ class PValue(Result):
 
 def p_value(engine: Engine, statistic: Statistic, ensemble: Ensemble) -> PValue:
     """The probability, under a background-only ensemble, of a value at least as large as the observed one."""
-    depth = math.sqrt(engine.experiment.observed.t(0.0))
+    depth = engine.experiment.observed_z
     return PValue.of(*engine.distribution(statistic, ensemble, depth=depth if depth < math.inf else 0.0).log_p())
 
 
@@ -97,7 +101,7 @@ class DiscoveryTest:
         return distribution.log_sf(self.threshold)
 
     def sensitivity_edge(self, power: float, guess: float | None = None) -> Replicas:
-        """The smallest mu that is discovered with at least this probability, over the best-fit background."""
+        """The mu above which every signal is discovered with this probability or more, at the best-fit nuisances."""
         family = self.experiment.best_fit
         level = float(special.ndtri(power))
 
@@ -110,7 +114,8 @@ class DiscoveryTest:
             return after - before
 
         guess = guess or (self.z + level) * family.scale()
-        return crossing(shortfall, family, self.engine.resolution, guess, gain=gain)
+        like_background = basins(self.experiment.asimov.positive, (self.z + SURELY_DISCOVERED) ** 2)
+        return last_crossing(shortfall, family, self.engine.resolution, guess, like_background, gain=gain)
 
     def median_significance(self, ensemble: Ensemble) -> PValue:
         """The significance of the median outcome of a signal ensemble."""

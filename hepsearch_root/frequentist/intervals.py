@@ -2,14 +2,17 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import special
 
+from hepsearch_root.errors import NotApplicableError
 from hepsearch_root.fitting.fits import Fits, Rows
-from hepsearch_root.frequentist.discovery import DiscoveryTest
-from hepsearch_root.frequentist.inversion import Interval, accepted_around
+from hepsearch_root.fitting.levels import FAR_BASIN, Basin, basins, basins_of_table, level_set
+from hepsearch_root.frequentist.discovery import SURELY_DISCOVERED, DiscoveryTest
+from hepsearch_root.frequentist.inversion import Interval, accepted_around, accepted_in_basins
+from hepsearch_root.model.model import POI
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.replicas import Replicas
 from hepsearch_root.numerics.roots import falling_root, root_between
@@ -25,6 +28,12 @@ FARTHEST_BEYOND_THRESHOLD = 12.0
 MOST_NODES = 2000
 """Or after so many values of mu."""
 
+FEW_DATASETS = 500
+"""So few are fitted all at once, which is quicker than fitting them as they come to be needed."""
+
+FINEST_GENERAL_STEP = 0.15
+"""In standard deviations: the finest table of a signal that need not rise, which fits every dataset at every node."""
+
 POWER_NOISE = 0.02
 """A fall of the log power by less than this, from one node to the next, is taken for Monte Carlo noise."""
 
@@ -36,18 +45,22 @@ def likelihood_ratio_interval(engine: Engine, family: Family, cl: float) -> Inte
         distribution = engine.distribution(TTilde(mu), family.at(mu))
         return distribution.log_sf(distribution.observed)
 
-    return accepted_around(log_p, 1 - cl, family, engine.resolution, engine.experiment.observed.estimate)
+    return accepted_in_basins(log_p, 1 - cl, family, engine.resolution, basins(engine.experiment.observed, FAR_BASIN))
 
 
 def interval_given_discovery(test: DiscoveryTest, family: Family, cl: float) -> Interval:
     """The same construction on the critical region alone, ordered by the ratio of conditional likelihoods."""
     engine = test.engine
-    likelihood = ConditionalLikelihood(test, family)
+    experiment = engine.experiment
+    is_plain = experiment.is_one_sided and experiment.is_monotonic
+    likelihood = ConditionalLikelihood(test, family) if is_plain else GeneralConditionalLikelihood(test, family)
 
     def log_p(mu: float) -> Replicas:
         distribution = engine.distribution(ConditionalRatio(mu, likelihood), family.at(mu).given(test.outcome))
         return distribution.log_sf(distribution.observed)
 
+    if isinstance(likelihood, GeneralConditionalLikelihood):
+        return accepted_in_basins(log_p, 1 - cl, family, engine.resolution, likelihood.observed_basins())
     candidates = likelihood.observed_estimate(), likelihood.start, engine.experiment.observed.estimate
     centre = next((mu for mu in candidates if log_p(mu)[0] > math.log1p(-cl)), None)
     if centre is None:
@@ -109,6 +122,62 @@ class ConditionalLikelihood:
             curves[needed, i] = fits.nll(mu, rows[needed]) + log_powers[i]
         least[within_table] = _parabolic_minimum(nodes, curves)
         return least
+
+
+class GeneralConditionalLikelihood(ConditionalLikelihood):
+    """The same for any range and any formula. The table covers every stretch of mu in which the power is below 1."""
+
+    def __init__(self, test: DiscoveryTest, family: Family) -> None:
+        super().__init__(test, family)
+        experiment = test.experiment
+        if not test.engine.has_datasets:
+            experiment.require_rising_signal("the asymptotic law of a conditional result")
+        if experiment.model.lower[POI] < 0 and not experiment.model.two_sided:
+            raise NotApplicableError(
+                f"a one-sided test has next to no power for {experiment.poi} < 0, so that nothing can be said of those "
+                "values given a discovery. Make the test two-sided, or leave them out of the range"
+            )
+
+    @cached_property
+    def table(self) -> tuple[Array, Array]:
+        family = self.family
+        step = max(self.test.engine.resolution.table, FINEST_GENERAL_STEP)
+        nodes: set[float] = set()
+        for lower, upper in level_set(
+            self.test.experiment.asimov, (self.test.z + SURELY_DISCOVERED) ** 2, family.scale(), 1e-2
+        ):
+            if math.isinf(upper - lower):
+                raise NotApplicableError(
+                    "other parameters can hide a signal of any strength, so the power never nears 1"
+                )
+            mu = lower
+            while mu < upper and len(nodes) < MOST_NODES:
+                nodes.add(mu)
+                mu = family.cell(math.nextafter(mu, upper) if mu else 0.0, step)[1]
+            nodes.add(upper)
+        possible = [mu for mu in sorted(nodes) if family.distance(mu, mu) == 0]
+        log_powers = np.array([self.test.log_power(family.at(mu), small=True)[0] for mu in possible])
+        return np.array(possible)[log_powers > -np.inf], log_powers[log_powers > -np.inf]
+
+    def observed_basins(self) -> list[Basin]:
+        """Those of the observation's conditional likelihood."""
+        observed = self.test.experiment.observed
+        nodes, log_powers = self.table
+        landmarks = [mu for basin in basins(observed) for mu in basin if math.isfinite(mu)]
+        mus = np.union1d(nodes, landmarks)
+        deviances = np.array([observed.t(mu) for mu in mus.tolist()]) + 2 * np.interp(mus, nodes, log_powers)
+        return basins_of_table(mus, deviances, observed.range)
+
+    def least(self, fits: Fits, rows: Rows) -> Array:
+        if len(fits.data) > FEW_DATASETS:
+            return self._least(fits, rows)
+        return fits.remember((self, "all"), fits.all_rows, partial(self._least, fits))[rows]
+
+    def _least(self, fits: Fits, rows: Rows) -> Array:
+        nodes, log_powers = self.table
+        curves = np.column_stack([fits.nll(mu, rows) for mu in nodes.tolist()]) + log_powers
+        at_best_fit = fits.best_nll(rows) + np.interp(fits.mu_hat(rows), nodes, log_powers)
+        return np.minimum(_parabolic_minimum(nodes, curves), at_best_fit)
 
 
 def _parabolic_minimum(nodes: Array, curves: Array) -> Array:

@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from hepsearch_root.fitting.levels import Basin, joined
 from hepsearch_root.model.model import NegativeMeanError
 from hepsearch_root.numerics import replicas
 from hepsearch_root.numerics.replicas import Replicas
@@ -31,6 +32,12 @@ SATURATION_FROM = 30.0
 STRIDE_GROWTH = 3.0
 """Each step of the search for a bracket is so many times longer than the last."""
 
+JUMP = 8.0
+"""Where a p-value jumps as outcomes change rank, it does so by less than this factor."""
+
+CURVED_GRID = 0.15
+"""In standard deviations: the step over which toys are interpolated, if the signal is not linear in mu."""
+
 MOST_PROBES = 1500
 """The search for holes and islands stops after so many values of mu."""
 
@@ -52,6 +59,12 @@ class Interval:
     @property
     def upper(self) -> float:
         return self.pieces[-1][1]
+
+    @property
+    def mirrored(self) -> "Interval":
+        """The same set of -mu."""
+        pieces = tuple((0.0 - upper, 0.0 - lower) for lower, upper in reversed(self.pieces))
+        return Interval(pieces, self.errors and (self.errors[1], self.errors[0]))
 
     def __iter__(self) -> Iterator[float]:
         return iter((self.lower, self.upper) if self.pieces else ())
@@ -103,7 +116,8 @@ def crossing(
     `gain(weaker, stronger)` is the number of standard deviations by which the curve can move between two signals. By
     default it is the distance between their ensembles. Where the gain ends, the crossing is at infinity.
     """
-    bracket = _Bracket(cache(margin), family.scale(), start, stop, gain or family.distance)
+    origin = start if family.model.nonlinear else 0.0
+    bracket = _Bracket(cache(margin), family.scale(), start, stop, gain or family.distance, origin)
     first = min(max(guess, start), bracket.stop) if 0 < guess < math.inf else start + family.scale()
     if resolution.grid is None:
         return _smooth_crossing(bracket, first, resolution.tolerance)
@@ -113,11 +127,17 @@ def crossing(
 class _Bracket:
     """What is known of a falling curve: it is positive at `low`, and not at `high`. An end not yet found is infinite.
 
-    `scale` is about one standard deviation of mu.
+    `scale` is about one standard deviation of mu. The signal grows from `origin` on.
     """
 
     def __init__(
-        self, margin: Curve, scale: float, start: float, stop: float, gain: Callable[[float, float], float]
+        self,
+        margin: Curve,
+        scale: float,
+        start: float,
+        stop: float,
+        gain: Callable[[float, float], float],
+        origin: float,
     ) -> None:
         self.margin = margin
         self.scale = scale
@@ -126,6 +146,7 @@ class _Bracket:
         self.low = -math.inf
         self.high = math.inf
         self._gain = gain
+        self._origin = origin
         self._out_of_reach = math.inf
         self._stride = 0.5 / STRIDE_GROWTH
 
@@ -155,8 +176,9 @@ class _Bracket:
             return self.start
         if self.low >= self.stop:
             return self.stop if self.stop < FARTHEST * self.scale else math.inf
-        far_out = self.high == math.inf and self.low > SATURATION_FROM * self.scale
-        if far_out and self._gain(self.low / 4, self.low) < SATURATED:
+        grown = self.low - self._origin
+        far_out = self.high == math.inf and grown > SATURATION_FROM * self.scale
+        if far_out and self._gain(self._origin + grown / 4, self.low) < SATURATED:
             return math.inf
         return None
 
@@ -211,51 +233,111 @@ def _crossing_on_grid(bracket: _Bracket, mu: float, family: Family, step: float)
             mu = bracket.stride(width)
 
 
+def last_crossing(
+    margin: Curve,
+    family: Family,
+    resolution: Resolution,
+    guess: float,
+    basins: Sequence[Basin],
+    *,
+    gain: Callable[[float, float], float] | None = None,
+) -> Replicas:
+    """The mu >= 0 above which `margin` stays below 0. It can come back above 0 only in one of the `basins`.
+
+    It is infinite if the margin is above 0 at the end of the range.
+    """
+    margin = cache(margin)
+    start = next((basin.bottom for basin in reversed(basins[1:]) if margin(basin.bottom)[0] > 0), 0.0)
+    stop = family.model.positive_range[1]
+    found = crossing(
+        margin, family, resolution, guess if guess > start else start + family.scale(), start, stop, gain=gain
+    )
+    return found if found[0] < stop else np.array([math.inf])
+
+
 def accepted_around(
     log_p: Curve, alpha: float, family: Family, resolution: Resolution, centre: float, start: float = 0.0
 ) -> Interval:
-    """The values of mu whose p-value is above alpha, given one of them. `start` stands for 0."""
+    """The values of mu >= 0 whose p-value is above alpha, given one of them. `start` stands for 0."""
+    found = _accepted_in(excluding_impossible(log_p), alpha, family, resolution, Basin(start, centre, math.inf))
+    return replace(found, pieces=tuple((0.0 if lower <= start else lower, upper) for lower, upper in found.pieces))
+
+
+def accepted_in_basins(
+    log_p: Curve, alpha: float, family: Family, resolution: Resolution, basins: Sequence[Basin]
+) -> Interval:
+    """The values of mu, of either sign, whose p-value is above alpha. In each basin it falls away from the bottom."""
     log_p = excluding_impossible(log_p)
+    if resolution.grid is not None and family.model.nonlinear:
+        resolution = replace(resolution, fine_grid=CURVED_GRID)
+    least = math.log(alpha if resolution.detail is None else alpha / JUMP)
+    parts = []
+    for lower, bottom, upper in basins:
+        if upper > 0 and log_p(max(bottom, 0.0))[0] > least:
+            positive = Basin(max(lower, 0.0), max(bottom, 0.0), upper)
+            parts.append(_accepted_in(log_p, alpha, family, resolution, positive))
+        if lower < 0 and log_p(min(bottom, 0.0))[0] > least:
+            mirrored = Basin(max(0.0, -upper), max(0.0, -bottom), -lower)
+            parts.append(
+                _accepted_in(lambda mu: log_p(0.0 - mu), alpha, family.mirrored, resolution, mirrored).mirrored
+            )
+    parts = sorted(filter(None, parts), key=lambda part: part.pieces)
+    errors = None
+    if any(part.errors for part in parts):
+        errors = ((parts[0].errors or (0.0, 0.0))[0], (parts[-1].errors or (0.0, 0.0))[1])
+    return Interval(tuple(joined(piece for part in parts for piece in part.pieces)), errors)
+
+
+def _accepted_in(log_p: Curve, alpha: float, family: Family, resolution: Resolution, basin: Basin) -> Interval:
+    """The accepted values in one basin at mu >= 0."""
+    start, centre, stop = basin
     scale = family.scale()
     if resolution.detail is not None:
-        lowest, highest = (_far_outside(log_p, alpha, family, centre, start, side) for side in (-1, 1))
-        found = accepted_between(log_p, alpha, family, resolution, lowest, highest)
-        return Interval(tuple((0.0 if lower == start else lower, upper) for lower, upper in found.pieces))
+        lowest, highest = (_far_outside(log_p, alpha, family, basin, side) for side in (-1, 1))
+        return accepted_between(log_p, alpha, family, resolution, lowest, highest, through=centre)
 
     def margin(mu: float) -> Replicas:
         return log_p(mu) - math.log(alpha)
 
     def end(curve: Curve, guess: float, lowest: float, highest: float) -> Replicas:
+        if lowest == highest:
+            return np.array([lowest])
         found = crossing(curve, family, resolution, guess, lowest, highest)
         if resolution.fine_grid is None or not lowest < found[0] < highest:
             return found
         return crossing(curve, family, replace(resolution, grid=resolution.fine_grid), found[0], lowest, highest)
 
-    upper = end(margin, centre + scale, centre, math.inf)
-    lower = np.zeros(1)
-    if centre > start:
-        lower = end(lambda mu: -margin(mu), max(centre - scale, centre / 2), start, centre)
-    errors = None if len(upper) == 1 else (replicas.error(lower) or 0.0, replicas.error(upper) or 0.0)
-    return Interval(((0.0 if lower[0] <= start else float(lower[0]), float(upper[0])),), errors)
+    upper = end(margin, centre + scale, centre, stop)
+    lower = end(lambda mu: -margin(mu), max(centre - scale, (start + centre) / 2), start, centre)
+    errors = None if len(lower) == len(upper) == 1 else (replicas.error(lower) or 0.0, replicas.error(upper) or 0.0)
+    return Interval(((float(lower[0]), float(upper[0])),), errors)
 
 
-def _far_outside(log_p: Curve, alpha: float, family: Family, centre: float, start: float, side: int) -> float:
-    """A value of mu beyond which the p-value is too small to jump back above alpha."""
-    mu = centre
-    while start < mu < FARTHEST * family.scale() or (side > 0 and mu <= start):
-        mu = max(start, family.cell(mu * (1 - 1e-12), 1.0)[0]) if side < 0 else family.cell(mu, 1.0)[1]
-        if log_p(mu)[0] < math.log(alpha / 8):
+def _far_outside(log_p: Curve, alpha: float, family: Family, basin: Basin, side: int) -> float:
+    """A value of mu beyond which the p-value is too small to jump back above alpha, or the edge of the basin."""
+    mu = basin.bottom
+    edge = basin.lower if side < 0 else min(basin.upper, FARTHEST * family.scale())
+    while side * (edge - mu) > 0:
+        mu = max(edge, family.cell(mu * (1 - 1e-12), 1.0)[0]) if side < 0 else min(edge, family.cell(mu, 1.0)[1])
+        if log_p(mu)[0] < math.log(alpha / JUMP):
             break
     return mu
 
 
 def accepted_between(
-    log_p: Curve, alpha: float, family: Family, resolution: Resolution, lowest: float, highest: float
+    log_p: Curve,
+    alpha: float,
+    family: Family,
+    resolution: Resolution,
+    lowest: float,
+    highest: float,
+    through: float = 0.0,
 ) -> Interval:
     """Every piece of the accepted set in a range, for a p-value that jumps as outcomes change rank.
 
     Between jumps, the angle 2 arcsin(sqrt(p)) moves no faster than the ensemble does, in standard deviations. A cell is
-    halved while that leaves room for a crossing, down to the engine's `detail`.
+    halved while that leaves room for a crossing, down to the engine's `detail`. `through` is a value that is
+    likely to be accepted, which is tried if the ensembles follow a curve.
     """
 
     @cache
@@ -265,6 +347,8 @@ def accepted_between(
     nodes = [lowest]
     while nodes[-1] < highest:
         nodes.append(min(family.cell(nodes[-1], 0.3)[1], highest))
+    if family.model.nonlinear and lowest < through < highest:
+        nodes = sorted({*nodes, through})
     cells = [(-min(family.distance(*cell), 1.0), *cell) for cell in pairwise(nodes)]
     heapq.heapify(cells)
     while cells and len(nodes) < MOST_PROBES:

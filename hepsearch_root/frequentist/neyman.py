@@ -10,6 +10,7 @@ from scipy import stats
 
 from hepsearch_root.errors import NotApplicableError
 from hepsearch_root.fitting.fits import Fits, Rows
+from hepsearch_root.fitting.levels import level_set
 from hepsearch_root.frequentist.discovery import DiscoveryTest
 from hepsearch_root.frequentist.intervals import (
     ConditionalLikelihood,
@@ -71,6 +72,10 @@ class Construction:
     test: DiscoveryTest | None = None
 
     def interval(self) -> Interval:
+        if self.ordering != "likelihood_ratio":
+            self.engine.experiment.require_rising_signal(f"the {self.ordering} ordering")
+        elif self.test is not None and not self.test.rejected:
+            self.engine.experiment.require_rising_signal("the likelihood ratio given no discovery")
         if self.ordering in TAIL_SHARES:
             excess, deficit = (self._p_value(tail) for tail in (self._rising, self._falling))
             return between_tails(excess, deficit, self.ordering, self.cl, self.family, self.engine.resolution)
@@ -215,17 +220,8 @@ def interval_of(lower: Replicas, upper: Replicas) -> Interval:
 
 
 def profile_interval(experiment: Experiment, cl: float) -> Interval:
-    """Where the profile likelihood ratio, with mu >= 0, is below the chi-squared quantile: MINOS, or Rolke's."""
-    observed, family, level = experiment.observed, experiment.profiled, float(stats.chi2.ppf(cl, 1))
-    best, resolution = observed.estimate, Resolution()
-
-    def margin(mu: float) -> Replicas:
-        return np.array([level - observed.t(mu)])
-
-    lower = (
-        crossing(lambda mu: -margin(mu), family, resolution, best / 2, stop=best) if margin(0.0) < 0 else np.zeros(1)
-    )
-    return interval_of(lower, crossing(margin, family, resolution, best + family.scale(), start=best))
+    """Where the profile likelihood ratio is below the chi-squared quantile: MINOS's interval, or Rolke's."""
+    return Interval(tuple(level_set(experiment.observed, float(stats.chi2.ppf(cl, 1)), experiment.scale, 1e-8)))
 
 
 def _unexcluded_if_lost(log_p: Curve) -> Curve:

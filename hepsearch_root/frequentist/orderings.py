@@ -86,7 +86,7 @@ class SimpleLikelihoodRatio(SimpleRatio):
 
     def law(self, experiment: Experiment, ensemble: Ensemble) -> tuple[GaussianLaw, float]:
         separation = math.sqrt(experiment.asimov.t(self.mu))
-        observed = experiment.observed
+        observed = experiment.observed.positive
         centre = separation if ensemble.mu else 0.0
 
         def position(value: float) -> float:

@@ -1,6 +1,7 @@
 """The compiled likelihood."""
 
 import copy
+import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -18,6 +19,7 @@ from hepsearch_root.model.description import Array, Description, Parameter, Unco
 from hepsearch_root.model.envelope import Envelope
 from hepsearch_root.model.kernels import batches
 from hepsearch_root.model.kernels.arrays import EXPONENTIAL, LINEAR, State, new_state
+from hepsearch_root.model.linearity import nonlinear_parameters
 from hepsearch_root.model.observables import Observables
 
 Kept = TypeVar("Kept")
@@ -59,9 +61,10 @@ class Model:
     datasets, they are rows, and a single row stands for all.
     """
 
-    def __init__(self, spec: Description, parameters: Sequence[Parameter], pois: int) -> None:
+    def __init__(self, spec: Description, parameters: Sequence[Parameter], pois: int, two_sided: bool = False) -> None:
         """`parameters` are those of `spec` as they are to be fitted, and the first `pois` of them are of interest."""
         self.spec = spec
+        self.two_sided = two_sided
         self.parameters = tuple(parameters)
         self.layout, self.inputs = compile_layout(spec.channels, parameters)
         self.names = tuple(parameter.name for parameter in parameters)
@@ -144,6 +147,44 @@ class Model:
     def interpolated(self) -> NDArray[np.int32]:
         """The parameters that are interpolated between two variations, which can give the likelihood several minima."""
         return np.union1d(self.layout.norm_parameter, self.layout.shape_parameter)
+
+    @cached_property
+    def nonlinear(self) -> tuple[int, ...]:
+        """The free parameters along which the yields follow a curve, so that the likelihood can have several minima."""
+        names = nonlinear_parameters(self.spec, self.parameters, self.pois)
+        return tuple(index for index, name in enumerate(self.names) if name in names)
+
+    def bounds(self, index: int = POI) -> tuple[float, float]:
+        return float(self.lower[index]), float(self.upper[index])
+
+    @cached_property
+    def positive_range(self) -> tuple[float, float]:
+        """The range of mu for one-sided tests and upper limits. That of a linear signal has no upper end.
+
+        A range that does not reach from 0 upward allows no test, and stays as it is.
+        """
+        lower, upper = self.bounds()
+        if not (self.pois and lower <= 0 < upper):
+            return lower, upper
+        return 0.0, upper if POI in self.nonlinear else math.inf
+
+    @cached_property
+    def discovery_range(self) -> tuple[float, float]:
+        """The values of mu that the discovery test sets against mu = 0."""
+        if not self.two_sided:
+            return self.positive_range
+        lower, upper = self.bounds()
+        return (lower, upper) if lower < 0 else (-math.inf, self.positive_range[1])
+
+    def with_bounds(self, index: int, bounds: tuple[float, float]) -> "Model":
+        """The same model, in which one parameter floats in another range."""
+        model = copy.copy(self)
+        model.lower = self.lower.copy()
+        model.upper = self.upper.copy()
+        model.start = self.start.copy()
+        model.lower[index], model.upper[index] = bounds
+        model.start[index] = np.clip(self.start[index], *bounds)
+        return model
 
     @property
     def constraint_information(self) -> Array:

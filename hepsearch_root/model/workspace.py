@@ -14,8 +14,8 @@ from hepsearch_root.model import description as d
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.description import Array, Description
 from hepsearch_root.model.editable import Editable
-from hepsearch_root.model.formulas import degree
 from hepsearch_root.model.histfactory import expand
+from hepsearch_root.model.linearity import degree_in
 from hepsearch_root.model.spec import ModelSpec
 from hepsearch_root.model.treated import TreatedVariation
 from hepsearch_root.model.validation import check_description, check_values
@@ -53,6 +53,8 @@ class Workspace(Editable):
         The files that it was read from.
     warnings, notes
         Doubts about the input, and facts about how it was read. Both are passed on to every result.
+    two_sided
+        Whether the discovery test counts a departure of the tested parameter in either direction.
     unit
         The unit of the signal strength, if it has one.
     pois
@@ -82,6 +84,7 @@ class Workspace(Editable):
     inputs: tuple[InputFile, ...]
     warnings: tuple[str, ...]
     notes: tuple[str, ...]
+    two_sided: bool
     unit: str
     pois: tuple[str, ...]
     poi_ranges: Mapping[str, Range]
@@ -104,6 +107,7 @@ class Workspace(Editable):
         changes: tuple[str, ...] = (),
         is_simulated: bool = False,
         treated: tuple[TreatedVariation, ...] = (),
+        two_sided: bool = False,
     ) -> None:
         if isinstance(spec, ModelSpec):
             pois = spec.pois if pois is None else pois
@@ -116,6 +120,7 @@ class Workspace(Editable):
             inputs=inputs,
             warnings=warnings,
             notes=notes,
+            two_sided=two_sided,
             unit=unit,
             pois=tuple(pois or ()),
             poi_ranges=poi_ranges or {},
@@ -172,20 +177,14 @@ class Workspace(Editable):
 
     def is_linear_in(self, name: str) -> bool:
         """Whether every sample's yields are a straight line in this parameter."""
-        for channel in self.spec.channels:
-            for sample in channel.samples:
-                acting = [effect for effect in sample.modifiers if name in effect.parameters]
-                degrees = [degree(effect.value, name) if isinstance(effect, d.Scale) else math.inf for effect in acting]
-                if sum(degrees) > 1:
-                    return False
-        return True
+        return all(degree_in(sample, name) <= 1 for channel in self.spec.channels for sample in channel.samples)
 
     @cached_property
     def model(self) -> "Model":
         """The compiled likelihood."""
         from hepsearch_root.model.model import Model  # loads numba, which reading and converting do not need
 
-        return Model(self.spec, self.parameters, len(self.pois))
+        return Model(self.spec, self.parameters, len(self.pois), self.two_sided)
 
     @property
     def blinded(self) -> tuple[str, ...]:

@@ -13,7 +13,8 @@ def root_between(function: Callable[[float], float], lower: float, upper: float,
     def bounded(x: float) -> float:
         return max(-1e3, min(1e3, function(x)))
 
-    return float(optimize.brentq(bounded, lower, upper, xtol=1e-3 * tolerance * upper, rtol=tolerance, maxiter=500))
+    least = 1e-3 * tolerance * max(abs(lower), abs(upper))
+    return float(optimize.brentq(bounded, lower, upper, xtol=least, rtol=tolerance, maxiter=500))
 
 
 def falling_root(function: Callable[[float], float], guess: float, tolerance: float, span: float = 1e9) -> float:

@@ -73,6 +73,10 @@ class ModelEdits(TypedDict, total=False):
         str | tuple[float, float] | Mapping[str, tuple[float, float]] | None,
         Option(Ranges(), "The range of the tested parameter, or of the one named, for the best fit and the intervals."),
     ]
+    two_sided: Annotated[
+        bool,
+        Option(Flag(), "Let the discovery test count a departure from 0 in either direction.", default=False),
+    ]
     fix: Annotated[
         str | Sequence[str] | Mapping[str, float | None] | None,
         Option(Patterns(), "Hold the matching parameters, or groups, at VALUE or at their starting values."),

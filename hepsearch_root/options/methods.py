@@ -46,7 +46,7 @@ class PValueOptions(Gamma, total=False):
 class SignalGrid(TypedDict, total=False):
     mu: Annotated[
         float | Iterable[float] | None,
-        Option(Several(Number(at_least=0), commas=True), "The values of mu. By default, a grid."),
+        Option(Several(Number(), commas=True), "The values of mu. By default, a grid."),
     ]
 
 

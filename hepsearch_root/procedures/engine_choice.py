@@ -160,4 +160,6 @@ def _search_can_be_summed(experiment: Experiment) -> bool:
 
 
 def _is_gaussian(experiment: Experiment) -> bool:
-    return not experiment.model.has_nuisances and effective_count(experiment) >= GAUSSIAN_COUNT
+    if experiment.model.has_nuisances or not experiment.is_linear:
+        return False
+    return effective_count(experiment) >= GAUSSIAN_COUNT

@@ -71,7 +71,7 @@ class Search:
     def discovery(self) -> results.Discovery:
         experiment, z = self.engine.experiment, self.levels.discovery_z
         if experiment.blinded:
-            return results.Discovery(self.engine.name, z)
+            return results.Discovery(self.engine.name, z, two_sided=experiment.model.two_sided)
         check_background_is_possible(experiment)
         try:
             conditioning = conditioning_p_value(experiment).z
@@ -85,6 +85,7 @@ class Search:
             **vars(self.test.p_value),
             claimed=self.test.rejected and not withheld,
             withheld=withheld,
+            two_sided=experiment.model.two_sided,
             statistic=self.engine.observe(self.statistics.discovery),
             asymptotic_z=self._by_formula(lambda search: search.test.p_value.z),
             conditioning_z=conditioning,
@@ -107,8 +108,17 @@ class Search:
             observed = self._precise(partial(self.cls.observed_limit, cl), formula.observed if formula else None)
         expected = self._expected_limits(formula.expected if formula else None)
         if any(limit[0] == math.inf for limit in (*expected, *([] if observed is None else [observed]))):
-            self.notes.append("A limit is infinite: the nuisance parameters can hide a signal of any strength.")
-        return results.UpperLimit(**vars(self._bands(observed, expected, formula)), cl=cl, curve=self.cls_curve())
+            self.notes.append(f"A limit is infinite: {self._why_no_limit()}.")
+        allowed = () if observed is None else self.cls.allowed(cl, estimate(observed)).pieces
+        if len(allowed) > 1:
+            self.notes.append(f"Not all values below the upper limit are allowed: CLs leaves {Interval(allowed)}.")
+        bands = self._bands(observed, expected, formula)
+        return results.UpperLimit(**vars(bands), cl=cl, curve=self.cls_curve(), allowed=allowed)
+
+    def _why_no_limit(self) -> str:
+        if self.engine.experiment.is_linear:
+            return "the nuisance parameters can hide a signal of any strength"
+        return f"the largest values in the range of {self.engine.experiment.poi} are not excluded"
 
     def _expected_limits(self, guesses: Sequence[float] | None) -> list[Replicas]:
         limits: list[Replicas] = []
@@ -147,7 +157,7 @@ class Search:
         def largest_error(found: Interval) -> float:
             if not (found and found.errors):
                 return 0.0
-            width = max(found.upper - found.lower, self.engine.experiment.scale)
+            width = max(sum(upper - lower for lower, upper in found.pieces), self.engine.experiment.scale)
             return max(found.errors) / width if width < math.inf else 0.0
 
         return self.engine.to_precision(compute, largest_error)
@@ -229,7 +239,7 @@ class Search:
             if shift > NOTABLE_SHIFT * (plain.upper - plain.lower):
                 note = f"The outcome of the test matters: given the discovery, the interval is {conditional}, not "
                 note += f"{plain}. {self._coverage_given_the_test('interval')}"
-                if conditional.lower == 0:
+                if 0.0 in conditional:
                     note += " That it reaches 0 does not retract the discovery."
                 self.notes.append(note)
         return results.Intervals.of(self.engine.name, cl, plain, conditional, self.interval.asymptotic)

@@ -31,6 +31,7 @@ class Discovery(Result):
     With `is_bound`, no toy reached the observation: `p` is an upper bound, and `z` a lower one. A deficit has Z = 0
     asymptotically, but p = 1 and Z = -inf otherwise, since every outcome is then at least as extreme.
     A claim is `withheld` if Z passes the threshold, but the background's smooth function is rejected by the data.
+    In a `two_sided` test, `p` counts both tails, and `z` is still the one-sided significance of that `p`.
     """
 
     engine: str
@@ -46,6 +47,7 @@ class Discovery(Result):
     asymptotic_z: float | None = None
     conditioning_z: float | None = None
     withheld: bool = False
+    two_sided: bool = False
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,12 +91,17 @@ class CLsCurve:
 
 @dataclass(frozen=True, repr=False)
 class UpperLimit(Bands):
-    """The CLs limit. `conditional` is that given no discovery; it is infinite if those data can exclude nothing."""
+    """The CLs limit. `conditional` is that given no discovery; it is infinite if those data can exclude nothing.
+
+    Every mu above a limit is excluded. `allowed` has the pieces of mu >= 0 that the observation does not exclude:
+    from 0 to the limit, with gaps if the signal turns back.
+    """
 
     cl: float
     curve: CLsCurve
     conditional: float | None = None
     conditional_error: float | None = None
+    allowed: tuple[tuple[float, float], ...] = ()
 
 
 @dataclass(frozen=True, repr=False)

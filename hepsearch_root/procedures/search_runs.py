@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 from hepsearch_root.errors import ComputationError, NotApplicableError
 from hepsearch_root.fitting.best_fit import Fit, best_fit
-from hepsearch_root.numerics.roots import falling_root
+from hepsearch_root.fitting.levels import level_set, piece_around
+from hepsearch_root.model.model import POI
 from hepsearch_root.procedures import search_results as results
 from hepsearch_root.procedures.diagnostics.curves import curves, filled_cls_curve
 from hepsearch_root.procedures.diagnostics.diagnose import Checks, diagnose, doubts, doubts_about_goodness
@@ -23,10 +24,17 @@ Part = TypeVar("Part")
 def reported_fit(experiment: Experiment, minos: Sequence[str] = ()) -> Fit:
     """The best fit. Blinded, it has no estimate of mu, and the error is that of the background-only Asimov dataset."""
     found = best_fit(experiment.observed, minos)
-    if not experiment.blinded:
+    if not experiment.blinded or experiment.model.fixed[POI]:
         return found
-    error = falling_root(lambda mu: 1 - experiment.asimov.t(mu), found.mu_error or 1.0, 1e-6)
-    return replace(found, mu_hat=None, mu_interval=None, mu_error=error if 0 < error < math.inf else None)
+    error = piece_around(level_set(experiment.asimov, 1.0, found.mu_error or 1.0), 0.0)[1]
+    return replace(
+        found,
+        mu_hat=None,
+        mu_interval=None,
+        signed=None,
+        other_minima=(),
+        mu_error=error if 0 < error < math.inf else None,
+    )
 
 
 def run_fit(experiment: Experiment, minos: Sequence[str], checks: Checks) -> results.FitResult:

@@ -41,6 +41,8 @@ class Statistics:
 
     @staticmethod
     def named(name: str | UserFunction, experiment: Experiment) -> "Statistics":
+        if name != "lr":
+            experiment.require_rising_signal("a statistic other than the likelihood ratio", any_range=True)
         if callable(name):
             own = UserStatistic.checked(name, experiment)
             return Statistics(getattr(name, "__name__", own.name), own, lambda mu: Opposite(own))

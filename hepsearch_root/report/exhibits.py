@@ -25,8 +25,9 @@ def of_curves(curves: Curves | None, poi: str, has_limit: bool) -> Iterator[Exhi
 
 def of_bayes(result: Any) -> Iterator[Exhibit]:
     """For a `BayesResult`, or a search with the same parts."""
-    yield Exhibit(BAYES, "posterior", "The bar is the probability of no signal. The curve shares out the rest.")
-    yield Exhibit(BAYES, "bayes_factor", "No prior of a class gives a Bayes factor below that class's bound.")
+    if result.bayes:
+        yield Exhibit(BAYES, "posterior", "The bar is the probability of no signal. The curve shares out the rest.")
+        yield Exhibit(BAYES, "bayes_factor", "No prior of a class gives a Bayes factor below that class's bound.")
     if result.credible:
         yield Exhibit(BAYES, "credible_regions", "Each region holds the same share of its posterior.")
 

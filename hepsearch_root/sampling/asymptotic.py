@@ -34,6 +34,11 @@ class AsymptoticEngine(Engine):
         return Asymptotic(law, centre, bounds)
 
     def doubts(self) -> list[str]:
+        if not self.experiment.is_linear:
+            return [
+                f"Asymptotic formulae may be wrong here: the yields are not linear in {self._nonlinear_names}, so "
+                "Wilks's theorem need not hold at any count. The default engine, auto, uses exact sums or toys."
+            ]
         if (count := effective_count(self.experiment)) >= ENOUGH_EVENTS:
             return []
         return [
@@ -41,9 +46,16 @@ class AsymptoticEngine(Engine):
             "background events. The default engine, auto, uses exact sums or toys."
         ]
 
+    @property
+    def _nonlinear_names(self) -> str:
+        model = self.experiment.model
+        return ", ".join(model.names[index] for index in model.nonlinear[:5])
+
     def _threshold(self, law: GaussianLaw, condition: Condition) -> float:
         """The test's threshold on the law's axis: as far from the observation as it is in the signed root of q0."""
         if not isinstance(condition.statistic, Q0):
             raise NotApplicableError("asymptotic formulae can only condition on the test of q0")
-        z, observed = math.sqrt(condition.threshold[0]), math.sqrt(self.experiment.observed.t(0.0))
+        self.experiment.require_rising_signal("the asymptotic law of a conditional result", any_range=True)
+        z = math.sqrt(condition.threshold[0])
+        observed = self.experiment.observed_z
         return law.position + z - (observed if observed > 0 else min(law.position, 0.0))

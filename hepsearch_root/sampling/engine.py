@@ -50,6 +50,7 @@ class Engine(ABC):
     """Whether its results have Monte Carlo errors."""
 
     def __init__(self, experiment: Experiment) -> None:
+        experiment.check_testable()
         self.experiment = experiment
         self.reason = "it was asked for"
 

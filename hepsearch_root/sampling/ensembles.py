@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,6 +16,9 @@ from hepsearch_root.numerics.replicas import Replicas
 
 if TYPE_CHECKING:
     from hepsearch_root.sampling.statistics import Statistic
+
+CURVE_STOPS = 5
+"""The length of a curve of ensembles is taken through so many points."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,9 +101,17 @@ class Family:
             self._ensembles[mu] = replace(made, family=self, name=made.name or f"{self.name} at {float(mu)!r}")
         return self._ensembles[mu]
 
+    @cached_property
+    def mirrored(self) -> "Family":
+        """The ensembles of negative mu, as a family along -mu. It lets a method that searches upward search down."""
+        return _Mirrored(self)
+
     def distance(self, mu: float, other: float) -> float:
+        """In standard deviations. Where the ensembles follow a curve, which may come back, it is taken along that."""
+        stops = np.linspace(mu, other, CURVE_STOPS).tolist() if self.model.nonlinear else [mu, other]
         try:
-            return self.model.observables.distance(self.at(mu).centre, self.at(other).centre)
+            centres = [self.at(stop).centre for stop in stops]
+            return sum(self.model.observables.distance(*pair) for pair in pairwise(centres))
         except NegativeMeanError:
             return math.inf
 
@@ -107,7 +119,11 @@ class Family:
         """The neighbouring nodes, lower <= mu < upper, at most `step` deviations and `relative` x upper apart.
 
         Cells come from halving powers of two, so all searches meet the same nodes, and coarse grids lie on fine ones.
+        Those below 0 mirror this, and hold their upper end.
         """
+        if mu < 0:
+            near, far = self.mirrored.cell(-mu, step, relative)
+            return -far, 0.0 - near
         unit = 2.0 ** math.ceil(math.log2(self.scale()))
         lower, upper = 0.0, unit
         while upper <= mu:
@@ -119,3 +135,11 @@ class Family:
             middle = (lower + upper) / 2
             lower, upper = (lower, middle) if mu < middle else (middle, upper)
         return lower, upper
+
+
+class _Mirrored(Family):
+    def __init__(self, family: Family) -> None:
+        super().__init__(family.model, family.name, lambda mu: family.at(0.0 - mu), family.scale)
+
+    def at(self, mu: float) -> Ensemble:
+        return self._make(mu)

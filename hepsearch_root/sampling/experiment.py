@@ -8,6 +8,7 @@ import numpy as np
 from hepsearch_root.errors import ComputationError, InputError, NotApplicableError
 from hepsearch_root.execution.executor import Executor
 from hepsearch_root.fitting.fitter import Fitter, Minimizer
+from hepsearch_root.fitting.levels import level_set
 from hepsearch_root.fitting.profile import Profile
 from hepsearch_root.model.channel_choice import fitted_part
 from hepsearch_root.model.data import Data
@@ -20,18 +21,6 @@ from hepsearch_root.sampling.ensembles import Ensemble, Family
 
 class OutOfReachError(ComputationError):
     """The engine cannot resolve a probability this far from the bulk of the ensemble."""
-
-
-def check_answerable(workspace: Workspace) -> None:
-    """Refuse a model whose tested parameter the methods cannot follow: they need yields that are linear in it."""
-    tested = workspace.poi
-    if workspace.parameters[POI].fixed:
-        return
-    if not workspace.is_linear_in(tested) or workspace.parameters[POI].bounds != (0, math.inf):
-        raise NotApplicableError(
-            f"the signal is not linear in '{tested}', or its range is not [0, inf), so that the best fit, the limits "
-            "and the intervals could be wrong. Take the factor on the signal as the parameter of interest."
-        )
 
 
 class Experiment:
@@ -50,7 +39,7 @@ class Experiment:
         self.with_validation = workspace
         """The workspace as it was given. Its validation channels are not in `workspace`, which is what is fitted."""
         workspace = fitted_part(workspace)
-        check_answerable(workspace)
+        self.poi = workspace.poi
         self.workspace, self.model, self.executor = workspace, workspace.model, executor or Executor()
         self.fitter = Fitter(self.model, minimizer)
         self.blinded = bool(workspace.blinded)
@@ -74,6 +63,50 @@ class Experiment:
         """Whether there is one bin, over a known background."""
         return self.model.bins == 1 and not self.model.has_nuisances
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether the yields are a straight line in mu, and no formula gives the likelihood a second minimum."""
+        return not self.model.nonlinear
+
+    @cached_property
+    def is_monotonic(self) -> bool:
+        """Whether no bin's count turns back as mu rises from 0, or as another parameter moves."""
+        branches = self.fitter.within(self.model.positive_range).branches
+        return not any(each.turns for each in branches.values())
+
+    @property
+    def is_one_sided(self) -> bool:
+        """Whether mu has the range [0, inf), and the test looks for a positive mu alone."""
+        return self.model.bounds() == (0, math.inf) and not self.model.two_sided
+
+    def check_testable(self) -> None:
+        """Refuse a range of mu in which there is no hypothesis mu = 0 to test, or nothing above it."""
+        lower, upper = self.model.bounds()
+        if lower == upper:
+            raise InputError(f"'{self.poi}' is fixed, so there is nothing to test: only a fit can be made")
+        if not lower <= 0 < upper:
+            raise InputError(
+                f"tests and limits need a range of '{self.poi}' that holds 0, for no signal, and values above it; "
+                f"not [{lower:g}, {upper:g}]"
+            )
+
+    def require_rising_signal(self, method: str, *, any_range: bool = False) -> None:
+        """Refuse a method that ranks outcomes by how much signal they show. With `any_range`, it uses only mu >= 0."""
+        if not self.is_monotonic:
+            reason = f"the expected counts are not monotonic in {self.poi}"
+        elif self.model.two_sided:
+            reason = "the test is two-sided"
+        elif not (self.is_one_sided or any_range):
+            reason = "the range of {} is [{:g}, {:g}], not [0, inf)".format(self.poi, *self.model.bounds())
+        else:
+            return
+        raise NotApplicableError(f"{method} needs a signal that only grows from 0, but {reason}")
+
+    @property
+    def observed_z(self) -> float:
+        """The root of the discovery statistic q0."""
+        return math.sqrt(self.observed.for_discovery.t(0.0))
+
     @cached_property
     def null(self) -> Ensemble:
         return self.profiled.at(0.0)
@@ -87,16 +120,23 @@ class Experiment:
     def signal(self) -> Array:
         """The signal in each bin for mu = 1, with the other parameters at the background-only fit."""
         point = self.observed.point(0.0).copy()
-        background, point[POI] = self.model.expected(point), 1.0
-        slope = self.model.rate_derivatives(point, np.eye(1, len(point)))[0]
-        return slope if slope.any() else self.model.expected(point) - background
+        background = self.model.expected(point)
+        point[POI] = 1.0
+        if POI in self.model.nonlinear:
+            return self.model.expected(point) - background
+        return self.model.rate_derivatives(point, np.eye(1, len(point)))[0]
 
     @cached_property
     def scale(self) -> float:
         """The signal strength that is expected to be one standard deviation from the background."""
         size = np.abs(self.signal)
         information = float((size**2 / (1 + self.null.centre[: self.model.bins])).sum())
-        scale = falling_root(lambda mu: 1 - math.sqrt(self.asimov.t(mu)), information**-0.5, 1e-2) if information else 0
+        if not self.is_linear:
+            scale = level_set(self.asimov.positive, 1.0, 1.0, 1e-2)[0][1]
+        elif information:
+            scale = falling_root(lambda mu: 1 - math.sqrt(self.asimov.t(mu)), information**-0.5, 1e-2)
+        else:
+            scale = 0.0
         if not 0 < scale < math.inf:
             raise InputError(
                 f"the data say nothing about '{self.model.names[POI]}': the other parameters can mimic any signal"
@@ -108,8 +148,8 @@ class Experiment:
         return Profile(self.fitter, Data(means, self.model.bins), self.observed.point() if start is None else start)
 
     def expected_z(self, means: Array) -> float:
-        """The asymptotic significance of the dataset that equals these means."""
-        return math.sqrt(self.profile_of(means).t(0.0))
+        """The root of q0 for the dataset that equals these means: its asymptotic significance."""
+        return math.sqrt(self.profile_of(means).for_discovery.t(0.0))
 
     def unexplained_bins(self) -> list[str]:
         """The bins that have events but no background, which make the background hypothesis impossible."""
@@ -125,7 +165,7 @@ class Experiment:
         return self.scale
 
     def _profiled_at(self, mu: float) -> Ensemble:
-        if mu > 0 and self.observed.t(mu) == math.inf:
+        if mu != 0 and self.observed.t(mu) == math.inf:
             raise NegativeMeanError(f"at mu = {mu:.4g}, the model predicts no events, or fewer, where some were seen")
         return Ensemble(mu, self.model.means(self.observed.point(mu)))
 
@@ -137,9 +177,10 @@ class Experiment:
         return Ensemble(mu, means, name=self.profiled.at(mu).name if same else "")
 
     def _best_fit_at(self, mu: float) -> Ensemble:
-        if self.blinded or not self.model.has_nuisances or self.observed.estimate == 0:
+        best = self.observed.for_discovery
+        if self.blinded or not self.model.has_nuisances or best.estimate == 0:
             return self.post_fit.at(mu)
-        point = self.observed.point().copy()
+        point = best.point().copy()
         point[POI] = mu
         return Ensemble(mu, self.model.means(point))
 

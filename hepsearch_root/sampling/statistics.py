@@ -15,8 +15,11 @@ from hepsearch_root.errors import NotApplicableError
 from hepsearch_root.fitting.fits import Fits, Rows
 from hepsearch_root.model.spec import Array
 from hepsearch_root.sampling.distributions import GaussianLaw
-from hepsearch_root.sampling.ensembles import Ensemble
+from hepsearch_root.sampling.ensembles import CURVE_STOPS, Ensemble
 from hepsearch_root.sampling.experiment import Experiment
+
+LEAST_SEPARATION = 1e-3
+"""In standard deviations. A signal that looks just like none is taken to lie this far away, as a limit."""
 
 
 class Statistic(ABC):
@@ -35,20 +38,26 @@ class Statistic(ABC):
 
 @dataclass(frozen=True)
 class Q0(Statistic):
-    """The discovery statistic: the profile likelihood ratio at mu = 0, and 0 for a deficit."""
+    """The discovery statistic: the profile likelihood ratio at mu = 0.
+
+    It is 0 for a deficit, unless the model asks for a two-sided test.
+    """
 
     name = "q0"
 
     def values(self, fits: Fits, rows: Rows) -> Array:
-        return fits.ratio(0.0, rows)
+        return fits.for_discovery.ratio(0.0, rows)
 
     def law(self, experiment: Experiment, ensemble: Ensemble) -> tuple[GaussianLaw, float]:
-        law = GaussianLaw(
-            position=math.sqrt(experiment.observed.t(0.0)),
-            value=lambda x: max(x, 0.0) ** 2,
-            tails=lambda t: (-math.inf, math.sqrt(t)),
-            slope=1,
-        )
+        if experiment.model.two_sided:
+            law = GaussianLaw(experiment.observed_z, lambda x: x * x, lambda t: (-math.sqrt(t), math.sqrt(t)))
+        else:
+            law = GaussianLaw(
+                position=experiment.observed_z,
+                value=lambda x: max(x, 0.0) ** 2,
+                tails=lambda t: (-math.inf, math.sqrt(t)),
+                slope=1,
+            )
         return law, min(experiment.expected_z(ensemble.centre), 1e9) if ensemble.mu else 0.0
 
 
@@ -61,13 +70,15 @@ class QTilde(Statistic):
     seeks_deficit = True
 
     def values(self, fits: Fits, rows: Rows) -> Array:
-        values, below = np.zeros(len(rows)), fits.mu_hat(rows) < self.mu
-        values[below] = fits.ratio(self.mu, rows[below])
+        values = np.zeros(len(rows))
+        below = fits.positive.mu_hat(rows) < self.mu
+        values[below] = fits.positive.ratio(self.mu, rows[below])
         return values
 
     def law(self, experiment: Experiment, ensemble: Ensemble) -> tuple[GaussianLaw, float]:
         a, centre = _axis(experiment, ensemble, self.mu)
-        observed = experiment.observed.t(self.mu) if experiment.observed.estimate < self.mu else 0.0
+        profile = experiment.observed.positive
+        observed = profile.t(self.mu) if profile.estimate < self.mu else 0.0
         # Beyond x = a the law is continued to negative values, so that the upper bands keep their order at small mu.
         law = GaussianLaw(
             position=_below(a, observed),
@@ -80,7 +91,7 @@ class QTilde(Statistic):
 
 @dataclass(frozen=True)
 class TTilde(Statistic):
-    """The two-sided profile likelihood ratio, with mu >= 0: the ordering of Feldman and Cousins."""
+    """The two-sided profile likelihood ratio, with mu in its range: the ordering of Feldman and Cousins."""
 
     mu: float
     name = "t~"
@@ -89,6 +100,8 @@ class TTilde(Statistic):
         return fits.ratio(self.mu, rows)
 
     def law(self, experiment: Experiment, ensemble: Ensemble) -> tuple[GaussianLaw, float]:
+        if experiment.model.bounds() != (0, math.inf) or not experiment.is_monotonic:
+            return self._law_between_bounds(experiment, ensemble)
         a, centre = _axis(experiment, ensemble, self.mu)
         root = experiment.observed.signed_root(self.mu)
         law = GaussianLaw(
@@ -97,6 +110,30 @@ class TTilde(Statistic):
             tails=lambda t: (_below(a, t), a + math.sqrt(t)),
         )
         return law, centre
+
+    def _law_between_bounds(self, experiment: Experiment, ensemble: Ensemble) -> tuple[GaussianLaw, float]:
+        """x has the mean 0 at mu, and the ends of the range lie `down` and `up` from it. With none, it is Wilks's."""
+        down, up = (self._room(experiment, end) for end in experiment.model.bounds())
+
+        def tails(t: float) -> tuple[float, float]:
+            return -_reach(down, t), _reach(up, t)
+
+        root = experiment.observed.signed_root(self.mu)
+        law = GaussianLaw(
+            position=tails(root**2)[root > 0],
+            value=lambda x: x * x - min(x + down, 0.0) ** 2 - max(x - up, 0.0) ** 2,
+            tails=tails,
+        )
+        return law, 0.0 if ensemble.mu == self.mu else experiment.profile_of(ensemble.centre).signed_root(self.mu)
+
+    def _room(self, experiment: Experiment, end: float) -> float:
+        """How many standard deviations the expected counts move away, on the way from mu to an end of its range."""
+        if math.isinf(end):
+            return math.inf
+        asimov = experiment.profile_of(experiment.profiled.at(self.mu).centre, experiment.observed.point(self.mu))
+        stops = [end] if experiment.is_linear else np.linspace(self.mu, end, CURVE_STOPS)[1:].tolist()
+        rise = max(asimov.nll(stop, asimov.all_rows)[0] for stop in stops) - asimov.nll(self.mu, asimov.all_rows)[0]
+        return max(math.sqrt(max(2 * rise, 0.0)), LEAST_SEPARATION)
 
 
 @dataclass(frozen=True)
@@ -123,13 +160,20 @@ class Shortfall(Count):
 def _axis(experiment: Experiment, ensemble: Ensemble, mu: float) -> tuple[float, float]:
     """Where `mu` lies on the x axis, and where the ensemble does."""
     a = math.sqrt(experiment.asimov.t(mu)) if mu else 0.0
+    if mu and not experiment.is_linear:
+        a = max(a, LEAST_SEPARATION)
     if ensemble.mu in (0, mu):
         return a, a if ensemble.mu else 0.0
-    return a, a + experiment.profile_of(ensemble.centre).signed_root(mu)
+    return a, a + experiment.profile_of(ensemble.centre).positive.signed_root(mu)
 
 
 def _ratio(a: float, x: float) -> float:
     return (x - a) ** 2 - min(x, 0.0) ** 2
+
+
+def _reach(room: float, t: float) -> float:
+    """How far from its mean x has the likelihood ratio t, toward a bound that is `room` away."""
+    return math.sqrt(t) if t <= room * room else (t + room * room) / (2 * room)
 
 
 def _below(a: float, t: float) -> float:

@@ -6,20 +6,24 @@ makes in every column, main and auxiliary, once the nuisance parameters have abs
 """
 
 import math
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 
+from hepsearch_root.fitting.levels import basins, level_set
 from hepsearch_root.model.model import POI
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.roots import falling_root, root_between
 from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.experiment import Experiment
 
+NEARBY_BRANCH = 3.0
+"""In standard deviations. Fluctuations toward a branch that passes further beyond the threshold are too rare."""
+
 
 def efficient_direction(experiment: Experiment) -> Array:
     """The change in the means of all columns per standard deviation of mu."""
-    step = 0.02
+    step = 0.02 if experiment.is_linear else 1.0  # a curve may have no slope at 0, or an infinite one
     nearby = experiment.model.means(experiment.asimov.point(step * experiment.scale))
     return (nearby - experiment.null.centre) / step
 
@@ -58,8 +62,8 @@ class Tilts:
     def observation(self) -> Ensemble:
         """Like the observed data: the best fit, or for a deficit, the background pushed down to it."""
         experiment, null = self.experiment, self.experiment.null.centre
-        best = experiment.observed.point()
-        if best[POI] > 0:
+        best = experiment.observed.for_discovery.point()
+        if best[POI] != 0:
             return Ensemble(best[POI], self._supported(experiment.model.means(best)), name="best fit")
         variance = np.where(self.observables.poisson, null, self.observables.sigma**2)
         slope = np.divide(self._direction, variance, out=np.zeros(len(null)), where=variance > 0)
@@ -81,22 +85,48 @@ class Tilts:
         null = self.experiment.null.centre
         return np.where(self.observables.poisson, np.maximum(means, np.minimum(0.3 * null, 0.5)), means)
 
-    def _along(self, length: float) -> Array:
-        return self._supported(self.experiment.null.centre + length * self._direction)
+    def _along(self, length: float, direction: Array | None = None) -> Array:
+        direction = self._direction if direction is None else direction
+        return self._supported(self.experiment.null.centre + length * direction)
+
+    def _ways_to(self, z: float) -> dict[str, Array]:
+        """The directions in which the background can fluctuate to a significance of z, by the name of their toys.
+
+        A signal that follows a curve has one toward each place where that curve is about z deviations away.
+        """
+        experiment = self.experiment
+        if experiment.is_linear:
+            ways = {f"excess of {z}": self._direction}
+            return ways | {f"two-sided deficit of {z}": -self._direction} if experiment.model.two_sided else ways
+        asimov = experiment.asimov.for_discovery
+        null = experiment.null.centre
+        places = [end for piece in level_set(asimov, z * z, experiment.scale, 1e-2) for end in piece]
+        places += [basin.bottom for basin in basins(asimov, (z + NEARBY_BRANCH) ** 2)]
+        ways = {}
+        for mu in places:
+            if math.isfinite(mu) and 1 < asimov.t(mu) < math.inf:
+                direction = (experiment.model.means(asimov.point(mu)) - null) / math.sqrt(asimov.t(mu))
+                if not any(np.allclose(direction, other, rtol=0.05, atol=0) for other in ways.values()):
+                    ways[f"excess of {z} toward {mu:.2g}, way {len(ways)}"] = direction
+        return ways
 
     def _make_excess(self, z: float) -> list[Ensemble]:
         # Signal where there is no background is beyond any threshold, but has no weight under the background.
         possible = ~self.observables.poisson | (self.experiment.null.centre > 0)
 
-        def shortfall(length: float) -> float:
-            return z - self.experiment.expected_z(self._along(length) * possible)
+        def shortfall(direction: Array, length: float) -> float:
+            return z - self.experiment.expected_z(self._along(length, direction) * possible)
 
-        length = falling_root(shortfall, z, 1e-2, 1e4)
-        return [Ensemble(0.0, self._along(length) * possible, name=f"excess of {z}")] if 0 < length < math.inf else []
+        found = []
+        for name, direction in self._ways_to(z).items():
+            length = falling_root(partial(shortfall, direction), z, 1e-2, 1e4)
+            if 0 < length < math.inf:
+                found.append(Ensemble(0.0, self._along(length, direction) * possible, name=name))
+        return found
 
     def _make_held_back(self, ensemble: Ensemble, z: float) -> Ensemble:
         experiment, means = self.experiment, ensemble.centre
-        profile = experiment.profile_of(means)
+        profile = experiment.profile_of(means).for_discovery
         if not z**2 < profile.t(0.0) < math.inf:
             return ensemble
         background = experiment.model.means(profile.point(0.0))

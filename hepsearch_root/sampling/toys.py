@@ -200,7 +200,7 @@ class ToyEngine(Engine):
         if statistic.seeks_deficit:
             needs_observation = tilts.observation.mu < max(anchor.mu for anchor in anchors)
         else:  # far out, the path to the likeliest excess bends away from the straight tilt
-            needs_observation = depth > 1 and math.isclose(depth**2, self.experiment.observed.t(0.0))
+            needs_observation = depth > 1 and math.isclose(depth, self.experiment.observed_z)
         if needs_observation:
             distance = self.experiment.model.observables.distance
             if min(distance(anchor.centre, tilts.observation.centre) for anchor in anchors) > COVERED:

@@ -20,7 +20,8 @@ from hepsearch_root.sampling.statistics import Q0, Count, Statistic
 
 def excess_statistic(engine: Engine) -> Statistic:
     """What orders the data as B01 does. For one count, that is the count; otherwise q0 stands in for it."""
-    rising = engine.experiment.is_plain_count and engine.experiment.signal[0] > 0
+    experiment = engine.experiment
+    rising = experiment.is_plain_count and experiment.is_monotonic and experiment.signal[0] > 0
     return Count((0,)) if rising and engine.has_datasets else Q0()
 
 

@@ -26,7 +26,8 @@ class Evidence:
     """`test` is the posterior under the prior of the Bayes factor.
 
     With `complete`, one table of the marginal likelihood also serves the interval prior, the objective priors, the
-    stretched priors and the simple alternative.
+    stretched priors and the simple alternative. If the model then gives the prior of the Bayes factor no meaning,
+    `without_factor` says why, and only the `interval` and the `objective` posteriors are of use.
     """
 
     def __init__(self, experiment: Experiment, choices: BayesChoices, *, complete: bool = True) -> None:
@@ -37,6 +38,11 @@ class Evidence:
         needed: list[SignalPrior] = [choices.prior, choices.interval_prior] if complete else [choices.prior]
         objective = factors.defined_priors(experiment)
         stretched = [replace(choices.prior, scale=choices.prior.scale * k) for k in _SCALES]
+        is_usual = experiment.is_linear and experiment.model.bounds() == (0, math.inf)
+        self.without_factor = factors.why_undefined(choices.prior, experiment) if complete and not is_usual else None
+        if self.without_factor:
+            needed = [choices.interval_prior]
+            stretched = []
         others = [*objective, *stretched] if complete else []
         found = factors.weigh(experiment, needed, choices.integration, others=others, reach=choices.alternative or 0.0)
         self.test = found[0]
@@ -44,7 +50,7 @@ class Evidence:
         self.interval = found[len(needed) - 1]
         self.objective = found[len(needed) :][: len(objective)]
         self._stretched = dict(zip(_SCALES, found[len(needed) + len(objective) :], strict=False))
-        self.log_b01 = factors.log_b01(self.test)
+        self.log_b01 = np.array([math.nan]) if self.without_factor else factors.log_b01(self.test)
 
     @cached_property
     def p_h0(self) -> Replicas:
@@ -91,6 +97,8 @@ class Evidence:
         )
 
     def doubts(self) -> list[str]:
+        if self.without_factor:
+            return [f"There is no Bayes factor: {self.without_factor}."]
         found = []
         spread = error(self.log_b01) or 0.0
         size = self.test.effective_size

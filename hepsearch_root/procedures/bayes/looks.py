@@ -64,6 +64,8 @@ class LookPlan:
 
 
 def run_looks(names: Sequence[str], engines: Sequence[Engine], plan: LookPlan, choices: BayesChoices) -> LooksResult:
+    for engine in engines:
+        engine.experiment.require_rising_signal("the correlation between looks")
     experiments = [engine.experiment for engine in engines]
     _check_cumulative(experiments)
     taken = map(fisher_information, experiments) if plan.information is None else plan.information

@@ -21,14 +21,17 @@ class BayesResult(Outcome):
 
     `credible` is `None` if the interval prior gives an improper posterior. `simple_test` needs an `alternative`.
     `goodness_of_fit` is that of the best fit. `method` is the record of the conditional tests' p-values.
+
+    A signal that is signed or turns back has no conditional tests; and without a proper prior of the user's, no
+    `bayes` and `posterior`. The `warnings` then say why.
     """
 
     kind = "bayes"
 
-    bayes: BayesFactor
-    posterior: CompletePosterior
+    bayes: BayesFactor | None
+    posterior: CompletePosterior | None
     credible: Credible | None
-    conditional_test: ConditionalTest
+    conditional_test: ConditionalTest | None
     simple_test: ConditionalTest | None
     integration: IntegrationRecord
     goodness_of_fit: GoodnessOfFit | None

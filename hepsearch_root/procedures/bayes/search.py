@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from hepsearch_root.errors import NotApplicableError
 from hepsearch_root.procedures.bayes import conditional
 from hepsearch_root.procedures.bayes.choices import BayesChoices
 from hepsearch_root.procedures.bayes.credible import complete_posterior, credible
@@ -19,7 +20,7 @@ from hepsearch_root.sampling.engine import Engine
 def run_bayes(engine: Engine, evidence: Evidence, cl: float) -> BayesResult:
     def attempt() -> tuple[list[ConditionalTest], float]:
         tests = _tests(engine, evidence)
-        return tests, max(map(conditional.roughness, tests))
+        return tests, max(map(conditional.roughness, tests), default=0.0)
 
     parts, doubts = _parts(evidence, engine.settle(attempt), cl)
     goodness = goodness_of_fit(engine.experiment, evidence.choices.integration.seed, thorough=False)
@@ -53,7 +54,18 @@ def evidence_for_search(engine: Engine, choices: BayesChoices) -> Evidence | Non
     return None if engine.experiment.blinded else Evidence(engine.experiment, choices)
 
 
+def _without_tests(evidence: Evidence) -> str | None:
+    """Why the conditional tests have no meaning, if they have none."""
+    try:
+        evidence.experiment.require_rising_signal("it")
+    except NotApplicableError as stop:
+        return str(stop)
+    return evidence.without_factor and "it needs the Bayes factor"
+
+
 def _tests(engine: Engine, evidence: Evidence) -> list[ConditionalTest]:
+    if _without_tests(evidence):
+        return []
     mu = evidence.choices.alternative
     return [
         conditional.composite_test(engine, evidence),
@@ -68,11 +80,13 @@ def _parts(evidence: Evidence, tests: list[ConditionalTest], cl: float) -> tuple
             f"There are no credible regions: under the prior {evidence.interval.prior}, {flaw}. Choose a proper "
             "interval prior, such as intrinsic or uniform:0,10."
         )
+    if reason := _without_tests(evidence):
+        doubts.append(f"There is no conditional test: {reason}.")
     parts = {
-        "bayes": evidence.bayes_factor(),
-        "posterior": complete_posterior(evidence, cl),
+        "bayes": None if evidence.without_factor else evidence.bayes_factor(),
+        "posterior": None if evidence.without_factor else complete_posterior(evidence, cl),
         "credible": None if flaw else credible(evidence, cl),
-        "conditional_test": tests[0],
+        "conditional_test": tests[0] if tests else None,
         "simple_test": tests[1] if tests[1:] else None,
         "integration": evidence.record(),
     }

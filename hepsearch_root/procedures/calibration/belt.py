@@ -30,6 +30,7 @@ def run_belt(bench: Bench, ordering: str, mus: list[float] | None) -> Belt:
     experiment, choices, statistic = bench.experiment, bench.choices, bench.statistics.discovery
     if experiment.blinded and choices.conditional:
         raise InputError("a conditional belt needs the outcome of the test, and this analysis is blinded")
+    experiment.require_rising_signal("a confidence belt")
     check_background_is_possible(experiment)
     setting = Setting.of(bench, choices.nuisances, needs_datasets=True)
     engine, family = setting.engine, setting.family

@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hepsearch_root.frequentist.discovery import DiscoveryTest
-from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.replicas import Replicas, error, estimate
 from hepsearch_root.numerics.tails import log_p_from_z
 from hepsearch_root.procedures.calibration.datasets import Draw, Wanted
-from hepsearch_root.procedures.calibration.grid import check_possible, grid, reach
+from hepsearch_root.procedures.calibration.grid import check_possible, signed_grid
 from hepsearch_root.procedures.calibration.repetition import Repeater
 from hepsearch_root.procedures.calibration.results import Coverage, CoverageCurve
 from hepsearch_root.procedures.comparison.bench import Bench
@@ -27,8 +26,7 @@ BEYOND_THRESHOLD = 3.0
 FEWEST_EFFECTIVE, MOST_LEFT_OUT = 20, 1e-3
 """An outcome of the test is too rare to condition on with fewer toys, or if a sum lacks this share of it."""
 
-Hull = tuple[float, float]
-NOTHING = (math.inf, -math.inf)
+Pieces = Sequence[tuple[float, float]]
 
 
 @dataclass(frozen=True)
@@ -39,10 +37,13 @@ class Report:
     cl: float
     conditional: bool
 
-    def hull(self, bench: Bench) -> Hull:
+    def quoted(self, bench: Bench) -> Pieces:
+        """The set as it is quoted: whole if the signal turns back, and otherwise by its hull."""
         choices = replace(bench.choices, levels=replace(bench.choices.levels, cl=self.cl), conditional=self.conditional)
-        pieces = INTERVALS[self.method](bench.choosing(choices)).pieces
-        return (pieces[0][0], pieces[-1][1]) if pieces else NOTHING
+        pieces = INTERVALS[self.method](bench.choosing(choices)).pieces or ()
+        if pieces and not any(each.turns for each in bench.experiment.fitter.branches.values()):
+            return [(pieces[0][0], pieces[-1][1])]
+        return pieces
 
 
 Procedure = tuple[Report, Report]
@@ -53,9 +54,14 @@ def search_procedures(bench: Bench, interval: str, limit: str) -> dict[str, Proc
     levels, found = bench.choices.levels, {}
     for name, conditional in ("unconditional", False), ("conditional", True):
         found[name] = Report(limit, levels.cl, conditional), Report(interval, levels.interval_cl, conditional)
-    if not all(can_be_conditioned(method) for method in (interval, limit)):
+    if not all(can_be_conditioned(method) for method in (interval, limit)) or not _has_conditional_results(bench):
         del found["conditional"]
     return found
+
+
+def _has_conditional_results(bench: Bench) -> bool:
+    """A signed parameter has none after a one-sided test."""
+    return bench.experiment.model.two_sided or bench.experiment.model.bounds()[0] >= 0
 
 
 def single_procedure(bench: Bench, name: str) -> dict[str, Procedure]:
@@ -66,12 +72,12 @@ def single_procedure(bench: Bench, name: str) -> dict[str, Procedure]:
 def run_coverage(repeater: Repeater, name: str, procedures: dict[str, Procedure], mus: list[float] | None) -> Coverage:
     family, z = repeater.family, repeater.bench.choices.levels.discovery_z
     check_possible(family, mus)
-    mus = mus or grid(family, reach(family, z + BEYOND_THRESHOLD), POINTS)
+    mus = mus or signed_grid(repeater.world, family, z + BEYOND_THRESHOLD, POINTS)
     wanted = [Wanted(family.at(mu)) for mu in mus]
     found = repeater.run(partial(_reports, tuple(procedures.values())), wanted, math.exp(log_p_from_z(z)))
     # A dataset on which the method failed reports nothing, and so never covers.
-    outputs = [output or (False, [NOTHING] * len(procedures)) for output in found.outputs]
-    discovered, hulls = np.array([each[0] for each in outputs]), np.array([each[1] for each in outputs])
+    outputs = [output or (False, [()] * len(procedures)) for output in found.outputs]
+    discovered = np.array([each[0] for each in outputs])
     draws, (without, after) = found.datasets.draws, next(iter(procedures.values()))
     power = [estimate(draw.probability(discovered)) for draw in draws]
     return Coverage(
@@ -82,20 +88,23 @@ def run_coverage(repeater: Repeater, name: str, procedures: dict[str, Procedure]
         mu=mus,
         power=power,
         claimed=[without.cl + (after.cl - without.cl) * each for each in power],
-        curves={key: _curve(mus, draws, discovered, hulls[:, i]) for i, key in enumerate(procedures)},
+        curves={
+            key: _curve(mus, draws, discovered, [each[1][i] for each in outputs]) for i, key in enumerate(procedures)
+        },
         **found.record,
     )
 
 
-def _reports(procedures: Sequence[Procedure], bench: Bench) -> tuple[bool, list[Hull]]:
+def _reports(procedures: Sequence[Procedure], bench: Bench) -> tuple[bool, list[Pieces]]:
     discovered = DiscoveryTest(bench.standard(), bench.statistics.discovery, bench.choices.levels.discovery_z).rejected
-    return discovered, [procedure[discovered].hull(bench) for procedure in procedures]
+    return discovered, [procedure[discovered].quoted(bench) for procedure in procedures]
 
 
-def _curve(mus: list[float], draws: list[Draw], discovered: NDArray[np.bool_], hulls: Array) -> CoverageCurve:
+def _curve(mus: list[float], draws: list[Draw], discovered: NDArray[np.bool_], sets: list[Pieces]) -> CoverageCurve:
     parts: list[list[Replicas | None]] = [[], [], []]
+    owner, lower, upper = np.reshape([(i, *piece) for i, pieces in enumerate(sets) for piece in pieces], (-1, 3)).T
     for mu, draw in zip(mus, draws, strict=True):
-        covers = (hulls[:, 0] <= mu) & (mu <= hulls[:, 1])
+        covers = np.isin(np.arange(len(sets)), owner[(lower <= mu) & (mu <= upper)])
         parts[0].append(draw.probability(covers))
         for part, outcome in zip(parts[1:], (discovered, ~discovered), strict=True):
             part.append(_given(draw, covers, outcome))

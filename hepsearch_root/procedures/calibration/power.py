@@ -78,7 +78,8 @@ def _critical_value(test: DiscoveryTest, signal: float) -> float:
 
 def _critical_count(test: DiscoveryTest, signal: float) -> int | None:
     model = test.experiment.model
-    plain = model.bins == 1 and not model.has_nuisances and not isinstance(test.statistic, UserStatistic)
+    rises = test.experiment.is_monotonic and not model.two_sided
+    plain = rises and test.experiment.is_plain_count and not isinstance(test.statistic, UserStatistic)
     return round(_rejected(test, Count((0,)), signal).min()) if plain and test.engine.is_exact else None
 
 

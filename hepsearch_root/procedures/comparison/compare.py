@@ -144,7 +144,7 @@ def _distinct(engines: Sequence[str]) -> list[str]:
 def _doubts(details: dict[str, IntervalRow], method: Method) -> list[str]:
     found = []
     if empty := [name for name, row in details.items() if row.pieces == ()]:
-        found.append(f"These sets are empty, since the data are improbable at every mu >= 0: {', '.join(empty)}.")
+        found.append(f"These sets are empty, since the data are improbable at every mu: {', '.join(empty)}.")
     if holed := [name for name, row in details.items() if len(row.pieces or ()) > 1]:
         found.append(f"These sets have holes, and are quoted by their hull: {', '.join(holed)}.")
     return found + doubts_about_fits(method.failed_fits, method.fits)

@@ -53,6 +53,7 @@ class Setting:
         if nuisances == "profiled" or not bench.floating:
             engine = bench.for_datasets() if needs_datasets else bench.standard()
             return Setting(bench, engine, experiment.profiled, "profiled" if bench.floating else "none")
+        experiment.require_rising_signal("marginalising the nuisance parameters")
         family = marginalised(bench)
         far = family.at(experiment.observed.estimate + 4 * experiment.scale)
         engine = engine_for(bench, far, 5.0, MOST_OUTCOMES)
@@ -94,7 +95,7 @@ def outcome_of(test: DiscoveryTest | None) -> str | None:
 
 def neyman(ordering: str, bench: Bench, nuisances: str | None = None) -> IntervalRow:
     choices, statistic = bench.choices, bench.statistics.discovery
-    undiscovered = choices.conditional and bench.experiment.observed.t(0.0) < choices.levels.discovery_z**2
+    undiscovered = choices.conditional and bench.experiment.observed_z < choices.levels.discovery_z
     lawless = ordering == "density" or (ordering == "likelihood_ratio" and undiscovered)
     setting = Setting.of(bench, nuisances or choices.nuisances, needs_datasets=lawless)
     construction = partial(Construction, setting.engine, setting.family, ordering, statistic, choices.levels.cl)
@@ -115,17 +116,22 @@ def profile(bench: Bench) -> IntervalRow:
 
 def cls_limit(nuisances: str, bench: Bench) -> IntervalRow:
     setting = Setting.of(bench, nuisances)
+    lowest = bench.experiment.model.bounds()[0]  # an upper limit excludes no negative value
 
     def compute(test: DiscoveryTest | None) -> Interval:
+        if test and test.rejected:
+            bench.experiment.require_rising_signal("a limit given a discovery")
         # Given a discovery, the limit can lie below the best fit, where q~ is 0 and ranks nothing.
         statistic = partial(_falling, bench) if test and test.rejected else bench.statistics.limit
         curve = CLs(setting.engine, statistic, setting.family, test.outcome if test else None)
         try:
-            return interval_of(np.zeros(1), curve.observed_limit(bench.choices.levels.cl))
+            found = interval_of(np.zeros(1), curve.observed_limit(bench.choices.levels.cl))
+            first, *others = curve.allowed(bench.choices.levels.cl, found.upper).pieces
+            return replace(found, pieces=((lowest, first[1]), *others))
         except OutOfReachError:
             if test is None or test.rejected:
                 raise
-            return Interval(((0.0, math.inf),))
+            return Interval(((lowest, math.inf),))
 
     return setting.row("upper", compute)
 
@@ -134,6 +140,7 @@ def inverted(name: str, bench: Bench) -> IntervalRow:
     """The central interval of the values of mu that a p-value method does not reject."""
     if bench.choices.conditional:
         raise NotApplicableError("an inverted p-value cannot be conditioned on the test: use an ordering")
+    bench.experiment.require_rising_signal("inverting a p-value")
     method, family, tails = P_VALUES[name], bench.experiment.profiled, list[Tail]()
 
     def log_p(mu: float, deficit: bool) -> Replicas:

@@ -11,18 +11,27 @@ from hepsearch_root.procedures.comparison.tails import Question, Tail
 
 @dataclass(frozen=True)
 class PValueMethod:
-    """`nuisances` says what it does with the nuisance parameters."""
+    """`nuisances` says what it does with the nuisance parameters.
 
-    answer: Callable[[Bench, Question], Tail]
+    Most methods look for the tail of an excess, and do not serve a two-sided test or a signal that turns back.
+    """
+
+    compute: Callable[[Bench, Question], Tail]
     nuisances: str
+    serves_any_signal: bool = False
+
+    def answer(self, bench: Bench, question: Question) -> Tail:
+        if not self.serves_any_signal:
+            bench.experiment.require_rising_signal("this method", any_range=question.mu == 0)
+        return self.compute(bench, question)
 
 
 P_VALUES = {
-    "asymptotic": PValueMethod(tails.asymptotic, "profiled"),
+    "asymptotic": PValueMethod(tails.asymptotic, "profiled", serves_any_signal=True),
     "conditioning": PValueMethod(tails.conditioning, "conditioned out"),
     "supremum": PValueMethod(supremum.supremum, "worst case"),
     "confidence_interval": PValueMethod(supremum.confidence_interval, "worst case in a confidence set"),
-    "plug_in": PValueMethod(tails.plug_in, "profiled"),
+    "plug_in": PValueMethod(tails.plug_in, "profiled", serves_any_signal=True),
     "adjusted_plug_in": PValueMethod(adjusted_plug_in, "profiled"),
     "prior_predictive": PValueMethod(predictive.prior_predictive, "marginalised"),
     "posterior_predictive": PValueMethod(predictive.posterior_predictive, "marginalised over the posterior"),

@@ -34,7 +34,7 @@ class Question:
     @staticmethod
     def about(bench: Bench, mu: float, statistic: Statistic) -> "Question":
         profile = bench.experiment.observed
-        depth = math.sqrt(profile.t(0.0)) if mu == 0 and profile.t(0.0) < math.inf else 0.0
+        depth = bench.experiment.observed_z if mu == 0 and bench.experiment.observed_z < math.inf else 0.0
         return Question(mu, statistic, float(statistic.values(profile, profile.all_rows)[0]), depth)
 
     @staticmethod

@@ -104,6 +104,8 @@ def _control_fit(experiment: Experiment, free: Mask) -> tuple[Array | None, Cova
 def _minimum_inside(experiment: Experiment, fit: Fit, free: Mask, covariance: Covariance | None) -> Minimum | None:
     """The fit that impacts refer to."""
     model, data, point = experiment.model, experiment.observed.data, fit.point
+    if model.fixed[POI]:
+        return None
     if experiment.blinded or not free[POI]:
         point = experiment.observed.point(0.0).copy()
         point[POI] = 1.0 if experiment.blinded else upper_error(experiment.observed, fit)

@@ -21,7 +21,7 @@ def yields(
 ) -> tuple[list[ChannelYields], ChannelYields | None]:
     """Every channel before the fit and at the point `fitted`, if there is one; and their sum, if they can be added."""
     model, (start, widths) = workspace.model, measured(workspace)
-    if workspace.pois:
+    if workspace.pois and model.lower[POI] == 0 and not model.fixed[POI]:  # a signed one stays at its start
         start[POI] = 1.0
     start = np.where(model.fixed, start, start.clip(model.lower, model.upper))
     channels = model.spec.channels

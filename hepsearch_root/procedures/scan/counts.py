@@ -13,6 +13,7 @@ from hepsearch_root.bayesian.priors import Intrinsic
 from hepsearch_root.counting_tables.bayes_factors import counting_log_b10
 from hepsearch_root.counting_tables.known_background import Counts, poisson_tail, within_reach
 from hepsearch_root.execution.executor import Executor
+from hepsearch_root.fitting.best_fit import SignedFit
 from hepsearch_root.model.counting_table import CountingChannel
 from hepsearch_root.model.spec import Array
 from hepsearch_root.procedures.scan.local import Local, add_evidence, search_point
@@ -75,6 +76,8 @@ def _over_known_backgrounds(context: tuple[ScanSettings, bool], rows: Array) -> 
     columns["statistic"] = counts.n if by_count else counts.q0()
     columns["mu_hat"], columns["mu_error"] = counts.best_fit()
     lists = {key: column.tolist() for key, column in columns.items()} | {"engine": ["exact"] * len(rows)}
+    fits = np.column_stack([counts.n, counts.b, *counts.signed_interval()]).tolist()
+    lists["signed"] = [SignedFit(n - b, math.sqrt(n), (lower, upper)) if n else None for n, b, lower, upper in fits]
     if settings.limits:
         limits = counts.limits(settings.levels.cl).T.tolist()
         lists["upper_limit"] = [Bands(observed, expected, None, None, None, "exact") for observed, *expected in limits]

@@ -76,7 +76,9 @@ def _thrown(
 
 def _trial(model: Workspace, local: Local, minimizer: Minimizer) -> Trial:
     assert local.null is not None
-    return Trial(Fitter(model.model, minimizer), local.null, local.scale)
+    if model.model.nonlinear or model.two_sided:
+        raise NotApplicableError("shared toys serve only a one-sided test of a linear signal")
+    return Trial(Fitter(model.model, minimizer).within(model.model.positive_range), local.null, local.scale)
 
 
 def _shared(plan: Plan, order: list[int], fitted: list[tuple[Workspace, Array]], minimizer: Minimizer) -> SharedData:

@@ -75,12 +75,14 @@ def search_point(settings: ScanSettings, point: Point) -> Local:
         fit = reported_fit(experiment)
         Method.of(engine, PROFILE_RATIO.name)  # refuses if too many fits failed
         local.values = found | {"engine": engine.name, "mu_hat": fit.mu_hat, "mu_error": fit.mu_error}
+        local.values["signed"] = fit.signed
         local.null, local.scale, local.expected_from = experiment.observed.point(0.0), scale, experiment.expected_from
         local.warnings += [] if fit.valid else fit.doubts()[:1]
     if local.errors:
         return local
     local.warnings += doubts_after(engine)
-    if engine.is_exact and experiment.is_plain_count and experiment.signal[0] > 0:
+    is_one_tail = experiment.is_monotonic and not experiment.model.two_sided
+    if engine.is_exact and is_one_tail and experiment.is_plain_count and experiment.signal[0] > 0:
         local.known_background = float(experiment.null.centre[0])
     if settings.limits:
         with local.attempting("limit"):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from hepsearch_root.fitting.best_fit import SignedFit
 from hepsearch_root.model.cross_sections import CrossSection
 from hepsearch_root.model.workspace import InputFile
 from hepsearch_root.procedures.diagnostics.results import GoodnessOfFit
@@ -22,7 +23,7 @@ class ScanPoint(Result):
 
     `exclusive` is the posterior probability that this is the one signal, and `inclusion` that it has a signal, whatever
     the other channels have. `log_b10_error` is the Monte Carlo error of ln B10. `credible_upper` is the limit
-    under the interval prior, if one was given.
+    under the interval prior, if one was given. `signed` is the best fit with the signal allowed below 0.
 
     `cls` is CLs at the signal strength that the theory predicts, which is 1 by default. `cls_theory_down` and
     `cls_theory_up` are the observed CLs with that prediction one standard deviation down and up. `cross_section` is
@@ -62,6 +63,7 @@ class ScanPoint(Result):
     cls_theory_up: float | None = None
     cross_section: CrossSection | None = None
     cross_section_limit: Bands | None = None
+    signed: SignedFit | None = None
 
 
 @dataclass(frozen=True, repr=False)

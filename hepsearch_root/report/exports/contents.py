@@ -1,6 +1,6 @@
 """What both formats take from a result."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from hepsearch_root.frequentist.cls import BANDS
@@ -67,6 +67,13 @@ def _band_numbers(key: str, title: str, bands: Bands) -> Iterator[Number]:
         yield Number(f"{key}_{name}", f"{title}, {which}", *pair)
 
 
+def _piece_numbers(key: str, title: str, pieces: Sequence[tuple[float, float]]) -> Iterator[Number]:
+    """The ends of each piece of a set, if it has several."""
+    for number, (lower, upper) in enumerate(pieces if len(pieces) > 1 else (), start=1):
+        yield Number(f"{key}_piece_{number}_low", f"{title}, piece {number}, lower end", lower)
+        yield Number(f"{key}_piece_{number}_high", f"{title}, piece {number}, upper end", upper)
+
+
 def search_numbers(result: Any) -> Iterator[Number]:
     """The numbers that a paper quotes, as far as a search or one of its parts has them."""
     poi = result.model.poi
@@ -75,6 +82,9 @@ def search_numbers(result: Any) -> Iterator[Number]:
         yield Number("mu_error", f"expected error of {poi}" if fit.mu_hat is None else f"error of {poi}", fit.mu_error)
         for key, end, value in zip(("low", "high"), ("lower", "upper"), fit.mu_interval or (), strict=False):
             yield Number(f"mu_minos_{key}", f"MINOS interval for {poi}, {end} end", value)
+        if fit.signed:
+            yield Number("signed_mu_hat", f"best-fit {poi}, allowed below 0", fit.signed.mu_hat)
+            yield Number("signed_mu_error", f"error of {poi}, allowed below 0", fit.signed.mu_error)
     if test := getattr(result, "discovery", None):
         # A bound has names of its own, so that a script cannot take it for a value.
         most, least = ("_at_most", "_at_least") if test.is_bound else ("", "")
@@ -86,6 +96,7 @@ def search_numbers(result: Any) -> Iterator[Number]:
         title = f"{100 * limit.cl:g}% CLs limit on {poi}"
         yield from _band_numbers("limit", title, limit)
         yield Number("limit_conditional", f"{title}, given no discovery", limit.conditional, limit.conditional_error)
+        yield from _piece_numbers("allowed", f"{poi} not excluded by CLs", limit.allowed)
     if point := getattr(result, "cls", None):
         yield Number("mu", f"tested {poi}", point.mu)
         yield from _band_numbers("cls", f"CLs at {poi} = {point.mu:g}", point)
@@ -96,6 +107,7 @@ def search_numbers(result: Any) -> Iterator[Number]:
             errors = (found and found.errors) or (None, None)
             for name, end, value, error in zip(("low", "high"), ("lower", "upper"), found or (), errors, strict=False):
                 yield Number(f"interval{key}_{name}", f"{title}, {end} end", value, error)
+            yield from _piece_numbers(f"interval{key}", f"interval for {poi}{given}", found.pieces if found else ())
     if reach := getattr(result, "sensitivity", None):
         yield Number("edge", f"smallest {poi} with {100 * reach.power:g}% power", reach.edge, reach.edge_error)
         yield Number("expected_z", f"expected Z for {poi} = 1", reach.expected_z, reach.expected_z_error)

@@ -72,6 +72,8 @@ def hepdata_tables(result: ScanResult) -> Iterator[DataTable]:
         qualifiers = {"Limit": title, "CL": f"{100 * result.method.cl:g}%"}
         limits.append(Column("upper limit", values, unit, {MC: errors}, qualifiers))
     limits.append(Column("best fit", of("mu_hat"), unit, {"fit": of("mu_error")}))
+    signed = [(fit.mu_hat, fit.mu_error) if fit else (None, None) for fit in of("signed")]
+    limits.append(Column("signed best fit", [x for x, _ in signed], unit, {"fit": [error for _, error in signed]}))
     limits.append(Column("sensitivity edge", of("edge"), unit, {MC: of("edge_error")}))
     yield from table("scan limits", "CLs upper limits on the signal strength, at each point of the scan.", limits)
     tests = [

@@ -27,7 +27,7 @@ def tables(result: SearchResult) -> Iterator[Table]:
         yield listings.intervals(result.interval, poi)
     if result.sensitivity:
         yield listings.sensitivity(result.sensitivity, poi)
-    if result.bayes:
+    if result.integration:
         yield from bayes_tables.printed(result)
     yield from fit_tables.printed(result)
     yield method_table(result.method)
@@ -55,7 +55,7 @@ def summary(result: SearchResult) -> Sentences:
     for key, reason in result.failures.items():
         yield f"There is no {PARTS[key]}: {reason}."
     yield words.engine(result.method)
-    if result.bayes:
+    if result.integration:
         yield from bayes_words.results(result)
 
 
@@ -71,7 +71,7 @@ def methods(result: SearchResult) -> Sentences:
             f", with the nuisance parameters, such as the signal's efficiency, held at {how.BACKGROUNDS[fitted_by]}"
         )
     yield how.likelihood(result.model)
-    yield how.discovery_test(levels.discovery_z, method)
+    yield how.discovery_test(levels.discovery_z, method, result.discovery)
     yield how.nuisances(method, result.model.poi)
     yield how.distributions(method)
     yield from how.exclusion(levels.cl, method)
@@ -86,7 +86,7 @@ def methods(result: SearchResult) -> Sentences:
     yield f"The sensitivity region holds the signals that the test {power}."
     if result.diagnostics:
         yield from how.estimation(result.diagnostics, method.minimizer, result.model.poi)
-    if result.bayes:
+    if result.integration:
         yield from bayes_words.methods(result)
 
 
@@ -95,7 +95,7 @@ def figures(result: SearchResult) -> Iterator[Exhibit]:
     if result.upper_limit and result.interval and not result.model.blinded:
         caption = "Blue results compare with published ones. Amber ones are conditional on the test's outcome."
         yield Exhibit(RESULT, "intervals", caption)
-    if result.bayes:
+    if result.integration:
         yield from exhibits.of_bayes(result)
     if result.diagnostics:
         yield from exhibits.of_diagnostics(result.diagnostics, result.model.poi)

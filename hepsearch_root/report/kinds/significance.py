@@ -29,7 +29,7 @@ def summary(result: SignificanceResult) -> Sentences:
 
 def methods(result: SignificanceResult) -> Sentences:
     yield how.likelihood(result.model)
-    yield how.discovery_test(result.discovery.threshold_z, result.method)
+    yield how.discovery_test(result.discovery.threshold_z, result.method, result.discovery)
     yield how.nuisances(result.method, result.model.poi)
     yield how.distributions(result.method)
 

@@ -16,8 +16,9 @@ Rows = list[tuple[Cell, ...]]
 def printed(result: Any) -> Iterator[Table]:
     """For a `BayesResult`, or a search with the same parts."""
     poi = result.model.poi
-    yield from _factor(result.bayes)
-    yield _posterior(result.posterior, poi)
+    if result.bayes:
+        yield from _factor(result.bayes)
+        yield _posterior(result.posterior, poi)
     if result.credible:
         yield from _credible(result.credible, poi)
     for test in result.conditional_test, result.simple_test:

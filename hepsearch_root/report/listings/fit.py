@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from hepsearch_root.fitting.best_fit import Fit
 from hepsearch_root.procedures.diagnostics.results import ChannelYields, Diagnostics, Impacts
 from hepsearch_root.procedures.outcome import ModelSummary
@@ -69,8 +71,23 @@ def best_fit(fit: Fit, notable: Sequence[str] | None = None) -> Table:
     if fit.mu_hat is None:
         rows[0] = (names[0], "blinded", None, None, None, "")
     more = f"; {len(rows)} of {len(free):,} parameters, the JSON has all" if len(rows) < len(free) else ""
+    rows[1:1] = _other_estimates(fit)
     columns = ("parameter", "value", "error", "MINOS from", "to", "remark")
     return Table.compact(f"Best fit ({fit.status}{more})", columns, rows, "best fit")
+
+
+def _other_estimates(fit: Fit) -> list[tuple[Cell, ...]]:
+    """The signed fit where it differs, and the other minima that are near."""
+    poi = next(iter(fit.parameters))
+    rows: list[tuple[Cell, ...]] = []
+    if (signed := fit.signed) and not np.allclose(
+        signed.mu_interval or np.nan, fit.mu_interval or np.nan, rtol=1e-3, atol=0
+    ):
+        ends = signed.mu_interval or (None, None)
+        rows.append((f"{poi} (signed)", signed.mu_hat, signed.mu_error, *ends, "allowed below 0"))
+    for other in fit.notable_minima:
+        rows.append((f"{poi} (other minimum)", other.mu, None, None, None, f"{other.rise:.3g} higher in -2 ln L"))
+    return rows
 
 
 def breakdown(impacts: Impacts, poi: str) -> Table:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from itertools import zip_longest
 
+from hepsearch_root.fitting.best_fit import SignedFit
 from hepsearch_root.frequentist.cls import BANDS
 from hepsearch_root.procedures.scan import results as r
 from hepsearch_root.procedures.search_results import Bands
@@ -42,6 +43,8 @@ def _cells(point: r.ScanPoint) -> dict[str, Cell]:
     for key, value in vars(point).items():
         if key == "coordinates":
             row |= {f"at_{name}": where for name, where in value.items()}
+        elif key == "signed":
+            row |= dict(zip(("signed_mu_hat", "signed_mu_error"), _signed(value), strict=True))
         elif key == "upper_limit":
             names = ["limit", *(f"expected_limit_{band:+d}" for band in BANDS)]
             row |= dict(zip(names, _limits(value), strict=True))
@@ -75,15 +78,28 @@ def _points(result: r.ScanResult) -> Iterator[Table]:
     ]
     yield Table.compact(f"Excesses{which}", test_columns, tests)
     bands = ("-2 sigma", "-1", "expected", "+1", "+2")
-    size_columns = ("", "best fit", "error", "limit", *bands, "edge", "credible limit", "engine")
+    size_columns = ("", "best fit", "error", "signed", "+-", "limit", *bands, "edge", "credible limit", "engine")
     sizes = [
-        (x.name, x.mu_hat, x.mu_error, *_limits(x.upper_limit), x.edge, x.credible_upper, x.engine or "failed")
+        (
+            x.name,
+            x.mu_hat,
+            x.mu_error,
+            *_signed(x.signed),
+            *_limits(x.upper_limit),
+            x.edge,
+            x.credible_upper,
+            x.engine or "failed",
+        )
         for x in shown
     ]
     unit = f" in {result.unit}" if result.unit else ""
     title = f"Signal strengths{unit}, with {100 * result.method.cl:g}% CLs limits{which}"
     yield Table.compact(title, size_columns, sizes, "signal strengths")
     yield from exclusion.point_tables(result, shown, which)
+
+
+def _signed(found: SignedFit | None) -> tuple[float | None, float | None]:
+    return (found.mu_hat, found.mu_error) if found else (None, None)
 
 
 def _limits(limit: Bands | None) -> list[float | None]:

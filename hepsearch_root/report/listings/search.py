@@ -24,7 +24,8 @@ def discovery(found: r.Discovery) -> Table:
         ("Z by conditioning (Z_Bi)", found.conditioning_z),
         (f"discovery at Z >= {found.threshold_z:g}", "blinded" if found.claimed is None else found.claimed),
     ]
-    return quantities(f"Discovery test ({found.engine})", rows)
+    sides = ", two-sided" if found.two_sided else ""
+    return quantities(f"Discovery test ({found.engine}{sides})", rows)
 
 
 def cls_point(found: r.CLsPoint, poi: str) -> Table:
@@ -35,6 +36,8 @@ def upper_limit(found: r.UpperLimit, poi: str) -> Table:
     conditional = "none, given non-discovery" if found.conditional == math.inf else found.conditional
     rows = _bands(found)
     rows.insert(1, ("given no discovery", conditional, found.conditional_error))
+    if len(found.allowed) > 1:
+        rows.insert(1, ("not excluded", str(Interval(found.allowed))))
     return quantities(f"Upper limit on {poi}, {100 * found.cl:g}% CLs ({found.engine})", rows, "upper limit")
 
 

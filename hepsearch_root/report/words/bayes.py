@@ -20,6 +20,8 @@ def results(result: Any) -> list[str | None]:
     found = result.posterior
     poi = result.model.poi
     unit = say.unit(result.model.unit)
+    if result.bayes is None:
+        return [_credible(result.credible, poi, unit)]
     return [
         *_factor(result.bayes, poi),
         f"Given a signal, the median of {poi} is {say.number(found.median)}{unit}, and its {say.percent(found.cl)} "
@@ -31,25 +33,32 @@ def results(result: Any) -> list[str | None]:
 
 
 def methods(result: Any) -> list[str | None]:
+    if result.bayes is None:
+        return [*_integration(result.integration), _regions(result.credible, "The")]
     factor: BayesFactor = result.bayes
     prior = prior_words(factor.prior)
     if factor.prior == "intrinsic" and result.model.size and result.model.size.bins > 1:
         prior += ", extended to several bins as its average weighted by their signal"
-    sentences = [
+    sentences: list[str | None] = [
         f"The Bayesian test of the background hypothesis uses the Bayes factor, and for the signal {prior}. "
         "Robustness is assessed by stretching that prior, and by the lower bounds on B01 over all priors and over all "
         "non-increasing ones. The wording of the evidence is that of Kass and Raftery (1995).",
         *_integration(result.integration),
         "The central interval given a signal is from the posterior under the same prior.",
     ]
-    if result.credible:
-        sentences.append(
-            f"The other credible regions use {prior_words(result.credible.prior)}: limits and central intervals are "
-            "quantiles of the posterior, and the highest-density, likelihood and intrinsic regions are level sets."
-        )
+    sentences.append(_regions(result.credible, "The other"))
     if result.conditional_test:
         sentences.append("Error probabilities of the test are conditional on the strength of the evidence (Berger).")
     return list(sentences)
+
+
+def _regions(found: Credible | None, article: str) -> str | None:
+    if found is None:
+        return None
+    return (
+        f"{article} credible regions use {prior_words(found.prior)}: limits and central intervals are "
+        "quantiles of the posterior, and the highest-density, likelihood and intrinsic regions are level sets."
+    )
 
 
 def prior_words(name: str) -> str:
@@ -71,6 +80,8 @@ def _credible(found: Credible | None, poi: str, unit: str) -> str | None:
     if found is None:
         return None
     upper = f"{say.percent(found.cl)} credible upper limit on {poi} is {say.number(found.upper)}{unit}"
+    if found.hpd.lower < 0 or len(found.hpd.pieces) > 1:
+        upper += f", and the region of highest density is {say.interval(found.hpd)}"
     return f"Under {prior_words(found.prior)}, the {upper}."
 
 

@@ -1,6 +1,7 @@
 """The sentences of a summary that give the parts of the frequentist search."""
 
 import math
+from itertools import pairwise
 
 from hepsearch_root.fitting.best_fit import Fit
 from hepsearch_root.procedures import search_results as r
@@ -40,24 +41,23 @@ def discovery(found: r.Discovery) -> str | None:
     if found.z is None or found.p is None:
         return None
     aside = f"(p {'<' if found.is_bound else '='} {say.probability(found.p, found.log10_p)})"
+    effect = "departure from" if found.two_sided else "excess over"
+    seen = f"{'A' if found.two_sided else 'An'} {effect} the background is observed"
     if found.z <= 0:
-        return f"No excess over the background is observed {aside}."
+        return f"No {effect} the background is observed {aside}."
     z = f"{say.sigmas(found.z, found.threshold_z)} standard deviations"
     if found.is_bound:
         z = f"over {z}"
     if found.claimed:
         return (
-            f"An excess over the background is observed with a significance of {z} {aside}. "
+            f"{seen} with a significance of {z} {aside}. "
             f"This passes the threshold of {found.threshold_z:g}, and a discovery is claimed."
         )
     if found.withheld:
         return f"The excess has a significance of {z} {aside}, but nothing is claimed, since the function does not fit."
     if found.z < min(SLIGHT, found.threshold_z) and not found.is_bound:
-        return f"No significant excess over the background is observed: the significance is {z} {aside}."
-    return (
-        f"An excess over the background is observed with a significance of {z} {aside}, "
-        f"short of the {found.threshold_z:g} required for a discovery."
-    )
+        return f"No significant {effect} the background is observed: the significance is {z} {aside}."
+    return f"{seen} with a significance of {z} {aside}, short of the {found.threshold_z:g} required for a discovery."
 
 
 def best_fit(found: Fit, model: ModelSummary) -> str | None:
@@ -66,11 +66,38 @@ def best_fit(found: Fit, model: ModelSummary) -> str | None:
     if found.mu_hat is None:
         return f"Without a signal, the expected uncertainty of {model.poi} is {error}{doubt}." if error else None
     value, span = say.number(found.mu_hat) + say.unit(model.unit), found.mu_interval
-    if found.mu_hat == model.poi_range[0]:
+    if model.poi_range[0] == model.poi_range[1]:
+        return f"The fit holds {model.poi} at {value}{doubt}."
+    if found.mu_hat == model.poi_range[1]:
+        value += ", at its upper bound"
+    elif found.mu_hat == model.poi_range[0]:
         value += ", at its bound" + (f", with an upper uncertainty of {error}" if error else "")
     elif span and found.mu_hat < span[1] < math.inf:
         value = say.measurement(found.mu_hat, found.mu_hat - span[0], span[1] - found.mu_hat) + say.unit(model.unit)
-    return f"The best-fit {quantity(model)} is {model.poi} = {value}{doubt}."
+    best = f"The best-fit {quantity(model)} is {model.poi} = {value}{doubt}."
+    return say.paragraph([best, _signed_fit(found, model), _other_minima(found, model), *_other_pois(found, model)])
+
+
+def _signed_fit(found: Fit, model: ModelSummary) -> str | None:
+    signed = found.signed
+    if signed is None or signed.mu_hat >= 0 or model.poi_range[0] < 0:
+        return None
+    return f"If it may be negative, it is {_with_errors(signed.mu_hat, signed.mu_interval)}{say.unit(model.unit)}."
+
+
+def _other_minima(found: Fit, model: ModelSummary) -> str | None:
+    places = [f"{say.number(x.mu)} ({x.rise:.2g} higher in -2 ln L)" for x in found.notable_minima]
+    return f"The likelihood also has a minimum at {model.poi} = {say.listed(places)}." if places else None
+
+
+def _other_pois(found: Fit, model: ModelSummary) -> list[str]:
+    floating = {name: found.parameters[name] for name in model.pois[1:] if not found.parameters[name].fixed}
+    values = [f"{name} = {_with_errors(x.value, x.minos)}" for name, x in floating.items()]
+    return [f"The same fit gives {say.listed(values)}; each is profiled in the results for another."] if values else []
+
+
+def _with_errors(value: float, span: tuple[float, float] | None) -> str:
+    return say.measurement(value, value - span[0], span[1] - value) if span else say.number(value)
 
 
 def quantity(model: ModelSummary) -> str:
@@ -85,12 +112,19 @@ def upper_limit(found: r.UpperLimit, model: ModelSummary) -> list[str | None]:
     expected = f"{median}{say.unit(model.unit)} (1 sigma band: {low} to {high})"
     if found.observed is None:
         return [f"The expected CLs upper limit on {model.poi} at {level}, without a signal, is {expected}."]
+    gaps = [say.between(below[1], above[0]) for below, above in pairwise(found.allowed)]
+    if found.observed == math.inf and gaps:
+        return [f"Only values of {model.poi} in {say.listed(gaps)} are excluded at {level} by CLs."]
     if found.observed == math.inf:
         return [f"No value of {model.poi} is excluded at {level} by CLs; the expected limit is {expected}."]
     sentences: list[str | None] = [
         f"Values of {model.poi} above {say.number(found.observed)}{say.unit(model.unit)} are excluded at {level} by "
         f"CLs; without a signal, the expected limit is {expected}."
     ]
+    if gaps:
+        sentences.append(f"Below that limit, values in {say.listed(gaps)} are excluded too.")
+    if model.poi_range[0] < 0:
+        sentences.append(f"This is a test of positive values alone, and says nothing about {model.poi} < 0.")
     if found.conditional == math.inf:
         sentences.append("The conditional limit is none, given non-discovery: such data exclude no signal.")
     elif found.conditional is not None:
@@ -106,7 +140,7 @@ def intervals(found: r.Intervals, model: ModelSummary) -> list[str]:
     plain = f"The {say.percent(found.cl)} CL interval for {model.poi} is {ends}"
     if found.conditional is None:
         return [f"{plain}."]
-    zero = ", which does not retract the discovery" if found.conditional and found.conditional.lower == 0 else ""
+    zero = ", which does not retract the discovery" if 0.0 in found.conditional else ""
     return [f"{plain}; conditional on the discovery, it is {say.interval(found.conditional)}{zero}."]
 
 

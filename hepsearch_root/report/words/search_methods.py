@@ -7,6 +7,7 @@ from hepsearch_root.frequentist.orderings import SimpleRatio
 from hepsearch_root.procedures.diagnostics.results import Diagnostics
 from hepsearch_root.procedures.method import Method
 from hepsearch_root.procedures.outcome import ModelSummary, Provenance
+from hepsearch_root.procedures.search_results import Discovery
 from hepsearch_root.report.words import phrases as say
 from hepsearch_root.report.words import regions
 from hepsearch_root.report.words.search import quantity
@@ -95,11 +96,12 @@ def record(provenance: Provenance) -> str:
     return f"The results were computed by hepsearch_root {provenance.version}{seed}{source}."
 
 
-def discovery_test(threshold_z: float, method: Method) -> str:
+def discovery_test(threshold_z: float, method: Method, found: Discovery | None) -> str:
+    sides = " The p-value counts departures in both directions." if found and found.two_sided else ""
     return (
         f"The background hypothesis is tested by a frequentist p-value, with {statistic(method.statistic)} as the test "
         f"statistic. A discovery requires {threshold_z:g} standard deviations, one-sided, with no trials "
-        "factor, and no prior enters it."
+        f"factor, and no prior enters it.{sides}"
     )
 
 
