@@ -58,7 +58,7 @@ def numeric_parameters(plan: Plan) -> list[str]:
 def _placed(plan: Plan, options: ExclusionOptions) -> tuple[Plan, list[str]]:
     """The plan of alternative signals with their parameters, and the names of its axes."""
     if options["name_pattern"] is not None:
-        plan = replace(plan, points=_named_by(options["name_pattern"], plan.points))
+        plan = replace(plan, points=_named_by(options["name_pattern"], plan))
     own = numeric_parameters(plan)
     for name, text in (options["define"] or {}).items():
         plan = _with_defined(plan, name, text)
@@ -87,7 +87,7 @@ def _places(plan: Plan, names: Sequence[str]) -> np.ndarray:
     return np.column_stack([_values(plan, name) for name in names])
 
 
-def _named_by(pattern: str, points: Sequence[Point]) -> list[Point]:
+def _named_by(pattern: str, plan: Plan) -> list[Point]:
     """The points with the numbers in their names. `{name}` stands for a number, and `*` for any text."""
     names = re.findall(r"\{(\w+)\}", pattern)
     if not 0 < len(names) == len(set(names)) or len(names) + pattern.count("*") > MOST_FIELDS:
@@ -97,7 +97,7 @@ def _named_by(pattern: str, points: Sequence[Point]) -> list[Point]:
     literals = [".*?".join(map(re.escape, text.split("*"))) for text in re.split(r"\{\w+\}", pattern)]
     expression = re.compile(_NUMBER_IN_A_NAME.join(literals))
     found = []
-    for point in points:
+    for point in plan.points:
         match = expression.fullmatch(point.name)
         if match is None:
             raise InputError(f"the name '{point.name}' does not fit the pattern '{pattern}'")

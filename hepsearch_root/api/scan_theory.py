@@ -62,13 +62,18 @@ def _check(plan: Plan, options: TheoryOptions, table: CrossSectionTable | None) 
     if "theory_error" in errors and table is not None and table.rows[0].up is not None:
         raise InputError(f"{table.file.path} has errors, so theory_error would be a second one: leave one out")
     for model in (point.source for point in plan.points if asked and isinstance(point.source, Workspace)):
-        if not model.is_linear_in(model.poi):
-            raise InputError(f"the signal is not linear in '{model.poi}', so that is no measure of its cross-section")
+        if not _is_strength(model):
+            raise InputError(f"'{model.poi}' does not scale the signal freely, so it is no measure of a cross-section")
     if table is not None and plan.unit not in ("", *FEMTOBARNS) and "signal_cross_section" not in asked:
         raise InputError(
             f"the signal strength is in {plan.unit}, so cross_sections needs signal_cross_section too: the "
             "cross-section that gives one of them"
         )
+
+
+def _is_strength(model: Workspace) -> bool:
+    """Whether the tested parameter scales the signal, and may be 1. A coupling of 1 is no prediction."""
+    return model.is_linear_in(model.poi) and model.parameters[0].bounds[1] >= 1
 
 
 def _signal_cross_section(plan: Plan, options: TheoryOptions) -> tuple[float | None, str]:
@@ -98,6 +103,8 @@ def _with_prediction(
     if table is None:
         if size is not None:
             return replace(point, signal_cross_section=size)
+        if isinstance(point.source, Workspace) and not _is_strength(point.source):
+            return point
         return replace(point, theory=Theory(1.0, *(factors or ())))
 
     parameters = plan.parameters_at(point)

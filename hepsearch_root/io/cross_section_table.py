@@ -71,7 +71,8 @@ def read_cross_sections(path: PathLike, parameters: Sequence[str]) -> CrossSecti
         headings = _headings(table.header)
         central = _central(headings)
         errors = [heading for heading in headings if heading.is_error and _parameter(heading, parameters) is None]
-        axes = _axes([each for each in headings if each != central and each not in errors], parameters)
+        others = [each for each in headings if each != central and each not in errors]
+        axes = _axes([each for each in others if not _is_remarks(table, each)], parameters)
         errors += _split_off_errors(table, central)
         errors = [_without_percent_signs(table, error) for error in errors]
         _check_sides(errors)
@@ -134,6 +135,11 @@ def _parameter(heading: _Heading, parameters: Sequence[str]) -> str | None:
     if len(parameters) == 1 and heading.words in ("m", "mass"):
         return parameters[0]
     return None
+
+
+def _is_remarks(table: TextTable, heading: _Heading) -> bool:
+    """Whether no cell of a column begins as a number does."""
+    return not any(re.match(r"\W*\d", cells.get(heading.title, "")) for _, cells in table.rows)
 
 
 def _axes(headings: Sequence[_Heading], parameters: Sequence[str]) -> dict[str, str]:

@@ -41,7 +41,7 @@ def region_excluded(plan: Plan, points: Sequence[ScanPoint], cl: float) -> Exclu
 
 def ranges_excluded(plan: Plan, points: Sequence[ScanPoint]) -> dict[str, list[Range]] | None:
     """The ranges for each curve, if the points lie on one axis, and have limits and a theory to compare them with."""
-    if len(plan.axes) != 1:
+    if len(plan.axes) != 1 or not any(point.theory for point in plan.points):
         return None
     order = sorted(range(len(points)), key=lambda index: points[index].position or 0.0)
     positions = [points[index].position or 0.0 for index in order]

@@ -46,17 +46,18 @@ def _cross_sections(result: ScanResult) -> Iterator[str]:
 def _ranges(axis: Axis, curves: dict[str, list[Range]], level: str) -> Iterator[str]:
     name, unit = titled(axis.title, axis.name)
 
-    def where(key: str) -> str:
+    def is_excluded(key: str) -> str:
         pieces = [f"from {_between(axis, each.lower, each.upper)}{say.unit(unit)}" for each in curves[key]]
-        return f"for {name} {say.listed(pieces)}" if pieces else "nowhere in the scan"
+        verb = "expected to be excluded" if key == "expected" else "excluded"
+        return f"is {verb} for {name} {say.listed(pieces)}" if pieces else f"is not {verb} for any {name} in the scan"
 
     if "observed" in curves:
-        yield f"The signal is excluded {level} {where('observed')}."
-        yield f"It is expected to be excluded {where('expected')}."
+        yield say.sentence(f"{level}, the signal {is_excluded('observed')}")
+        if curves["observed"] and "observed_theory_down" in curves:
+            yield f"With its cross-section one standard deviation lower, it {is_excluded('observed_theory_down')}."
+        yield f"It {is_excluded('expected')}."
     else:
-        yield f"The signal is expected to be excluded {level} {where('expected')}."
-    if "observed_theory_down" in curves:
-        yield f"With its cross-section one standard deviation lower, it is excluded {where('observed_theory_down')}."
+        yield say.sentence(f"{level}, the signal {is_excluded('expected')}")
     quoted = curves.get("observed", curves["expected"])
     ends = [each.lower for each in quoted if each.lower_is_open] + [each.upper for each in quoted if each.upper_is_open]
     if ends:

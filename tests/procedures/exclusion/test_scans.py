@@ -125,7 +125,7 @@ def test_limits_on_the_cross_section_do_not_depend_on_what_the_signal_is_normali
     end = 100 * math.log(200 / limit())
     assert result.excluded_ranges["observed"][0].upper == pytest.approx(end, rel=1e-4)
     assert result.excluded_ranges["observed_theory_down"][0].upper == pytest.approx(end + 100 * math.log(0.8), rel=1e-4)
-    assert f"excluded at 95% CL for m from 200 to {end:.0f} GeV" in hs.summary(result)
+    assert f"At 95% CL, the signal is excluded for m from 200 to {end:.0f} GeV" in hs.summary(result)
     assert result.inputs[-1].path.endswith("theory.csv")
 
 
