@@ -76,6 +76,8 @@ def _placed(plan: Plan, options: ExclusionOptions) -> tuple[Plan, list[str]]:
     if len(names) == 1:
         positions = _values(plan, names[0])
         plan = replace(plan, points=[replace(x, position=at) for x, at in zip(plan.points, positions, strict=True)])
+    elif len(own) > 1:  # a mass that is one of several parameters does not put the points in an order
+        plan = replace(plan, points=[replace(point, position=None) for point in plan.points], axis="")
     return plan, names
 
 

@@ -53,13 +53,13 @@ def exclusion(result: ScanResult, ax: Axes | None = None) -> Figure:
     ax = _plane(result, style.axes(ax))
     entries = style.Entries()
 
+    band = _fill(ax, region.band(), style.INNER_BAND)
     shade = _fill(ax, (contours.get("observed") or contours["expected"]).outlines, EXCLUDED)
     if "observed" in contours:
         entries.append((_draw(ax, contours["observed"].lines, OBSERVED), "observed"))
     if "observed_theory_up" in contours:
         varied = [*contours["observed_theory_down"].lines, *contours["observed_theory_up"].lines]
         entries.append((_draw(ax, varied, THEORY), r"observed $\pm 1\sigma_\mathrm{theory}$"))
-    band = _fill(ax, region.band(), style.INNER_BAND)
     expected = _draw(ax, contours["expected"].lines, EXPECTED)
     entries.append(((band, expected), r"expected $\pm 1\sigma_\mathrm{exp}$"))
     entries.append((shade, "excluded" if "observed" in contours else "expected to be excluded"))

@@ -150,6 +150,7 @@ def test_the_signals_of_an_analysis_file_have_coordinates(tmp_path):
     result = hs.scan(tmp_path / "a.yml", engine="asymptotic", **QUICK)
     assert [axis.name for axis in result.axes] == ["mass", "y"]
     assert result.channels[2].coordinates == {"mass": 500, "y": 200}
+    assert result.channels[2].position is None
     assert result.excluded_region.contours["observed"].lines
     assert hs.model_independent(tmp_path / "a.yml", engine="asymptotic").regions[0].background == pytest.approx(10)
 
