@@ -48,6 +48,7 @@ _HOMES = _COMMANDS | {
     "write_hepdata": "api.export",
     "write_root": "api.export",
     "methods": "api.outputs",
+    "styled": "api.styles",
     "summary": "api.outputs",
     "write_plots": "api.outputs",
     "write_report": "api.outputs",
@@ -90,6 +91,7 @@ if TYPE_CHECKING:
     from hepsearch_root.api.search import search as search
     from hepsearch_root.api.search import significance as significance
     from hepsearch_root.api.selections import rank as rank
+    from hepsearch_root.api.styles import styled as styled
     from hepsearch_root.api.toys import merge_toys as merge_toys
     from hepsearch_root.builder import Analysis as Analysis
     from hepsearch_root.errors import ComputationError as ComputationError

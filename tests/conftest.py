@@ -15,6 +15,7 @@ NEEDS = {
         bool(os.environ.get("HEPSEARCH_ROOT_PYTHON") or importlib.util.find_spec("ROOT")),
         "needs ROOT: set HEPSEARCH_ROOT_PYTHON to a Python that has it",
     ),
+    "latex": (bool(shutil.which("pdflatex")), "needs pdflatex on PATH"),
     "browser": (bool(shutil.which("chromium")), "needs chromium on PATH"),
 }
 

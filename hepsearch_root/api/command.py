@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar, cast, get_args
 
 from hepsearch_root.api.outputs import check_outputs, write_outputs
+from hepsearch_root.api.styles import with_style
 from hepsearch_root.errors import WriteError
 from hepsearch_root.options.declaration import Option, completed, option_of, options_of
 
@@ -42,9 +43,9 @@ class Command:
             values[name] = argument.check(name, keywords.get(name))
         check_outputs(values)
         try:
-            result = self.body(**values)
+            result = with_style(self.body(**values), values)
         except WriteError as error:
-            deliver(error.result, values)
+            deliver(with_style(error.result, values), values)
             raise
         deliver(result, values)
         return result

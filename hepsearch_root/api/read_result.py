@@ -4,10 +4,16 @@ from pathlib import Path
 from typing import Annotated, Any, Unpack
 
 from hepsearch_root.api.command import command
+from hepsearch_root.api.styles import styled
 from hepsearch_root.files import PathLike
-from hepsearch_root.options.declaration import Option
+from hepsearch_root.options.declaration import Option, given
+from hepsearch_root.options.figures import AxisOptions, SampleOptions, StyleOptions
 from hepsearch_root.options.kinds import File
 from hepsearch_root.options.outputs import Outputs
+
+
+class ReportOptions(Outputs, AxisOptions, SampleOptions, total=False):
+    pass
 
 
 @command
@@ -16,7 +22,7 @@ def read_result(
         PathLike,
         Option(File(), "A file written with --save or --root, also by release 0.1.0.", metavar="RESULT", required=True),
     ],
-    **options: Unpack[Outputs],
+    **options: Unpack[ReportOptions],
 ) -> Any:
     """A saved result again, with every table, figure and export. It needs none of the inputs.
 
@@ -39,4 +45,5 @@ def read_result(
         fields = document["result"]
         if is_root and document["version"] == 1:
             kind, fields = migrated(fields, read_covariance(path))
-        return restored(kind_named(kind).type, fields)
+        result = restored(kind_named(kind).type, fields)
+    return styled(result, **given(StyleOptions, options))

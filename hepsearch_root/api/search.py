@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Unpack
 
 from hepsearch_root.api.command import command
 from hepsearch_root.api.outputs import needs_curves
+from hepsearch_root.api.styles import check_samples
 from hepsearch_root.errors import InputError
 from hepsearch_root.options.computing import Computing, Fitting, ToyFiles
 from hepsearch_root.options.declaration import Option, given
 from hepsearch_root.options.diagnostics import Diagnostics
+from hepsearch_root.options.figures import AxisOptions, SampleOptions
 from hepsearch_root.options.kinds import Flag, Number, Several, Text
 from hepsearch_root.options.levels import ConfidenceLevel, DiscoveryLevel, IntervalLevel
 from hepsearch_root.options.outputs import OutputsWithCurves
@@ -16,6 +18,7 @@ from hepsearch_root.options.priors import Priors
 from hepsearch_root.options.sources import Source, SourceOptions
 
 if TYPE_CHECKING:
+    from hepsearch_root.model.workspace import Workspace
     from hepsearch_root.procedures.diagnostics.diagnose import Checks
     from hepsearch_root.procedures.search_results import FitResult, LimitResult, SearchResult, SignificanceResult
     from hepsearch_root.sampling.engine import Engine
@@ -30,6 +33,8 @@ class SearchOptions(
     Computing,
     ToyFiles,
     OutputsWithCurves,
+    AxisOptions,
+    SampleOptions,
     Priors,
     total=False,
 ):
@@ -59,12 +64,13 @@ def search(source: Source = None, **options: Unpack[SearchOptions]) -> "SearchRe
     choices = bayes_choices(options) if options["bayes"] else None
 
     def compute(engine: "Engine", statistics: Statistics) -> "SearchResult":
+        checks = _checks(options, engine.experiment.workspace)
         if choices is None:
-            return run_search(Search(engine, statistics, levels), _checks(options))
+            return run_search(Search(engine, statistics, levels), checks)
         from hepsearch_root.procedures.bayes.search import evidence_for_search, with_bayes
 
         evidence = evidence_for_search(engine, choices)
-        result = run_search(Search(engine, statistics, levels), _checks(options))
+        result = run_search(Search(engine, statistics, levels), checks)
         return with_bayes(result, engine, evidence)
 
     return run_engine(source, options, compute)
@@ -122,7 +128,7 @@ def limit(source: Source = None, **options: Unpack[LimitOptions]) -> "LimitResul
     return run_engine(source, options, compute)
 
 
-class FitOptions(SourceOptions, Diagnostics, Fitting, OutputsWithCurves, total=False):
+class FitOptions(SourceOptions, Diagnostics, Fitting, OutputsWithCurves, AxisOptions, SampleOptions, total=False):
     minos: Annotated[
         Sequence[str], Option(Several(Text()), "Run MINOS on this parameter too.", default=(), metavar="NAME")
     ]
@@ -157,12 +163,15 @@ def fit(source: Source = None, **options: Unpack[FitOptions]) -> "FitResult":
             raise InputError("impacts and groups are about the signal strength, which a background-only fit holds at 0")
         with open_executor(options["workers"], options["scheduler"]) as executor:
             workspace = source_or_count(source, options, executor)
-            return run_background_fit(workspace, options["minos"], _checks(options), options["minimizer"], executor)
+            return run_background_fit(
+                workspace, options["minos"], _checks(options, workspace), options["minimizer"], executor
+            )
     with open_experiment(source, options) as experiment:
-        return run_fit(experiment, options["minos"], _checks(options))
+        return run_fit(experiment, options["minos"], _checks(options, experiment.workspace))
 
 
-def _checks(options: SearchOptions | FitOptions) -> "Checks":
+def _checks(options: SearchOptions | FitOptions, workspace: "Workspace") -> "Checks":
     from hepsearch_root.procedures.diagnostics.diagnose import Checks
 
+    check_samples(options, {sample.name for channel in workspace.spec.channels for sample in channel.samples})
     return Checks(options["impacts"], options["groups"], needs_curves(options), options["seed"])

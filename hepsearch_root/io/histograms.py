@@ -9,6 +9,7 @@ import numpy as np
 from hepsearch_root.errors import InputError
 from hepsearch_root.io.rootfile import CONTAINERS, DIRECTORIES, RootFile, decoding, uproot_module
 from hepsearch_root.model.spec import Array
+from hepsearch_root.options.figures import LATEX_PREFIX
 
 EDGE_TOLERANCE = 1e-6
 """Edges agree within this share of their size, which allows for single precision, and never by 1% of a bin."""
@@ -210,6 +211,8 @@ def from_plottable(source: Any, origin: str) -> Histogram:
 
 def _from_plottable_axis(axis: Any) -> Axis:
     title = str(getattr(axis, "label", "") or "")
+    if "$" in title:  # by the convention of hist, which has matplotlib typeset it
+        title = LATEX_PREFIX + title
     bins = [axis[i] for i in range(len(axis))]
     if not axis.traits.discrete:
         return Axis(np.array([*(low for low, _ in bins), bins[-1][1]], dtype=np.float64), title)

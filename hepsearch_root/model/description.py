@@ -259,6 +259,8 @@ class Sample(Generic[AnyModifier]):
 
     With a `floor`, the yields plus their shifts are raised to at least that; ROOT's is 0. If the sample is
     `normalised`, they are then scaled back to the total of `yields`, and so are its `LogShift` effects.
+
+    Figures show it by its `label`, typeset if that `is_latex`, in its `colour`, and below those of a lower `order`.
     """
 
     name: str = field(metadata=FOR_READERS)
@@ -267,6 +269,9 @@ class Sample(Generic[AnyModifier]):
     floor: float | None = None
     normalised: bool = False
     label: str = field(default="", metadata=FOR_READERS)
+    is_latex: bool = field(default=False, metadata=FOR_READERS)
+    colour: str = field(default="", metadata=FOR_READERS)
+    order: int | None = field(default=None, metadata=FOR_READERS)
 
     def __post_init__(self) -> None:
         freeze_arrays(self, "yields")
@@ -275,7 +280,7 @@ class Sample(Generic[AnyModifier]):
 
 @dataclass(frozen=True, eq=False)
 class Channel(Generic[AnyModifier]):
-    """Samples over one list of bins. `label` is the title of the axis.
+    """Samples over one list of bins. `label` is the title of the axis, which is typeset if it `is_latex`.
 
     A scan fits a channel whose `role` is "control" together with each of the others.
     """
@@ -286,6 +291,7 @@ class Channel(Generic[AnyModifier]):
     label: str = field(default="", metadata=FOR_READERS)
     bin_labels: tuple[str, ...] | None = field(default=None, metadata=FOR_READERS)
     role: Role = "signal"
+    is_latex: bool = field(default=False, metadata=FOR_READERS)
 
     def __post_init__(self) -> None:
         freeze_arrays(self, "edges")

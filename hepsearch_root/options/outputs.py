@@ -4,6 +4,7 @@ from typing import Annotated, TypedDict
 
 from hepsearch_root.files import PathLike
 from hepsearch_root.options.declaration import Option
+from hepsearch_root.options.figures import FigureOptions
 from hepsearch_root.options.kinds import File, Flag, Number
 
 
@@ -13,7 +14,7 @@ class Overwriting(TypedDict, total=False):
     ]
 
 
-class Outputs(Overwriting, total=False):
+class Outputs(Overwriting, FigureOptions, total=False):
     save: Annotated[
         PathLike | None, Option(File(), "Save the whole result, for the command report to read.", metavar="FILE.json")
     ]

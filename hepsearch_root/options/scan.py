@@ -8,6 +8,7 @@ from hepsearch_root.files import PathLike
 from hepsearch_root.options.computing import PRECISION, EngineChoice, Fitting
 from hepsearch_root.options.declaration import Option
 from hepsearch_root.options.exclusion import ExclusionOptions
+from hepsearch_root.options.figures import AxisOptions
 from hepsearch_root.options.kinds import Choice, File, Flag, Kind, Named, Number, OrObject, Several, Text, Whole
 from hepsearch_root.options.levels import ConfidenceLevel, DiscoveryLevel
 from hepsearch_root.options.outputs import Outputs
@@ -150,6 +151,7 @@ class ScanOptions(
     EachPoint,
     Fitting,
     Outputs,
+    AxisOptions,
     total=False,
 ):
     csv: Annotated[PathLike | None, Option(File(), "Write every number of every point.", metavar="FILE.csv")]

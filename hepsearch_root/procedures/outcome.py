@@ -52,6 +52,38 @@ class Provenance:
 
 
 @dataclass(frozen=True)
+class Style:
+    """How the figures of a result look. The fields are those of `options/figures.py`, with the marks taken off.
+
+    `latex` holds the labels that are typeset. All other text stays as it is written.
+    """
+
+    experiment: str | None = None
+    luminosity: float | None = None
+    energy: float | None = None
+    style: str | None = None
+    axis_label: str | None = None
+    y_scale: str = "auto"
+    sample_labels: dict[str, str] = field(default_factory=dict)
+    sample_colours: dict[str, str] = field(default_factory=dict)
+    sample_order: tuple[str, ...] = ()
+    latex: tuple[str, ...] = ()
+
+    @staticmethod
+    def of(*workspaces: Workspace) -> "Style":
+        """What the models say of their samples and axes."""
+        channels = [channel for workspace in workspaces for channel in workspace.spec.channels]
+        samples = [sample for channel in channels for sample in channel.samples]
+        places = {sample.name: sample.order for sample in samples if sample.order is not None}
+        return Style(
+            sample_labels={sample.name: sample.label for sample in samples if sample.label},
+            sample_colours={sample.name: sample.colour for sample in samples if sample.colour},
+            sample_order=tuple(sorted(places, key=places.__getitem__)),
+            latex=_distinct(each.label for group in (channels, samples) for each in group if each.is_latex),
+        )
+
+
+@dataclass(frozen=True)
 class ModelSize:
     """`nuisances` counts the floating ones by their constraint: "Gaussian", "Poisson" or "free".
 
@@ -82,6 +114,7 @@ class ModelSummary:
     size: ModelSize | None = None
     free: tuple[str, ...] = field(default=(), metadata=PRIVATE)
     constrained: tuple[str, ...] = field(default=(), metadata=PRIVATE)
+    style: Style = field(default_factory=Style, metadata=PRIVATE)
 
     @property
     def poi(self) -> str:
@@ -105,6 +138,7 @@ class ModelSummary:
             size=_size_of(workspace),
             free=tuple(each.name for each in spanning if not each.is_constrained),
             constrained=tuple(each.name for each in spanning if each.is_constrained),
+            style=Style.of(workspace),
         )
 
 

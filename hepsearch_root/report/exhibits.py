@@ -4,10 +4,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from hepsearch_root.procedures.diagnostics.curve_results import Curves
-from hepsearch_root.procedures.diagnostics.results import Diagnostics
+from hepsearch_root.procedures.diagnostics.results import ChannelYields, Diagnostics
 from hepsearch_root.report.kind import BAYES, DATA, FIT, RESULT, SYSTEMATICS, Exhibit
 
 POWER = "The probability of a discovery, and the signals the search is sensitive to."
+
+REPORTED_CHANNELS = 8
+"""A report has figures of so many channels, the most sensitive ones. Each costs a tenth of a second and 100 kB."""
+
+CHANNELS_BEFORE_THE_FIT = 2
+"""Of more channels than this, a report shows each only after the fit."""
 
 
 def of_curves(curves: Curves | None, poi: str, has_limit: bool) -> Iterator[Exhibit]:
@@ -40,7 +46,10 @@ def of_diagnostics(found: Diagnostics, poi: str) -> Iterator[Exhibit]:
         yield Exhibit(FIT, "profile", f"The profile likelihood ratio. The error of {poi} is where it reaches 1.")
     if found.impacts and found.impacts.ranking:
         yield Exhibit(FIT, "uncertainties", "A group's part is what goes, in quadrature, when the group is held fixed.")
-        yield Exhibit(FIT, "impacts", f"The shift of {poi} when a parameter is held one error from its fitted value.")
+        caption = (
+            f"Bars: the shift of {poi} when a parameter is held one error from its fitted value. Points: its pull."
+        )
+        yield Exhibit(FIT, "impacts", caption)
     if found.pulls:
         yield Exhibit(FIT, "pulls", "Fitted values and errors, in units of each parameter's constraint.")
     if found.correlations and len(found.correlations.names) > 1:
@@ -71,6 +80,16 @@ def _yields(found: Diagnostics) -> Iterator[Exhibit]:
     stages = {"pre_fit": "before the fit, with the uncertainties of the constraints"}
     if found.yields[0].post_fit:
         stages["post_fit"] = "after the fit, with its uncertainties and their correlations"
+    own = [channel for channel in found.yields if channel.name in shown]
+    leading = {channel.name for channel in sorted(own, key=_sensitivity, reverse=True)[:REPORTED_CHANNELS]}
     for name, where in shown.items():
         for function, when in stages.items():
-            yield Exhibit(DATA, function, f"{where} {when}.", {"channel": name})
+            is_wanted = len(own) <= CHANNELS_BEFORE_THE_FIT or function == list(stages)[-1]
+            in_report = name is None or (name in leading and is_wanted)
+            yield Exhibit(DATA, function, f"{where} {when}.", {"channel": name}, in_report)
+
+
+def _sensitivity(channel: ChannelYields) -> float:
+    """The sum over the bins of s^2 / (s + b), before the fit."""
+    pairs = zip(channel.pre_fit.total.values, channel.pre_fit.background.values, strict=True)
+    return sum((total - background) ** 2 / total for total, background in pairs if total > 0)

@@ -12,13 +12,15 @@ from hepsearch_root.files import atomic_path
 from hepsearch_root.report import plot
 from hepsearch_root.report.kind import Exhibit
 from hepsearch_root.report.names import file_stems
+from hepsearch_root.report.plot.frame import settings
 from hepsearch_root.report.presentation import exhibits
 
 
 @contextmanager
 def drawn(exhibit: Exhibit, result: Any) -> Iterator[Figure]:
     """The figure, laid out once. Within the block, users' text never goes to TeX, and files are reproducible."""
-    with rc_context({"text.usetex": False, "text.parse_math": True, "svg.hashsalt": "hepsearch"}):
+    fixed: Any = {"text.usetex": False, "text.parse_math": True, "svg.hashsalt": "hepsearch"}
+    with rc_context(fixed | settings(result.model.style)):
         figure = getattr(plot, exhibit.function)(result, **exhibit.options)
         if engine := figure.get_layout_engine():
             engine.execute(figure)

@@ -22,12 +22,16 @@ Sentences = Iterable[str | None]
 
 @dataclass(frozen=True)
 class Exhibit:
-    """A figure of a result: the name of its `function` in `hs.plot`, and the `options` to call that with."""
+    """A figure of a result: the name of its `function` in `hs.plot`, and the `options` to call that with.
+
+    One that is not `in_report` is written only by `--plots`.
+    """
 
     section: str
     function: str
     caption: str
     options: Mapping[str, str | None] = field(default_factory=dict)
+    in_report: bool = True
 
     @property
     def name(self) -> str:

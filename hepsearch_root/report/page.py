@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from typing import Any
 
 import jinja2
@@ -18,6 +19,9 @@ from hepsearch_root.results import Cell, Table, cell_text
 
 LONGEST_TABLE = 20
 """A table with more rows is folded away."""
+
+MOST_ROWS_TO_SAVE = 250
+"""A longer table has no links to its LaTeX and CSV, which would treble its share of the page."""
 
 RECORD_TABLES = ("Integration", "Method")
 """The titles of the tables that stand with the methods paragraph."""
@@ -44,7 +48,9 @@ def page(result: Any) -> str:
     record = [table for table in brief if table.title in RECORD_TABLES]
     others = [table for table in brief if table not in record]
     sections: dict[str, list[tuple[str, str]]] = {}
-    for exhibit in presentation.exhibits(result):
+    exhibits = presentation.exhibits(result)
+    reported = [exhibit for exhibit in exhibits if exhibit.in_report]
+    for exhibit in reported:
         with drawn(exhibit, result) as figure:
             sections.setdefault(exhibit.section, []).append((_image(figure), exhibit.caption))
     return environment.get_template("page.html").render(
@@ -55,6 +61,8 @@ def page(result: Any) -> str:
         tables=[table for table in others if len(table.rows) <= LONGEST_TABLE],
         sections=sections,
         remarks=_remarks(result),
+        left_out=len(exhibits) - len(reported),
+        most_rows_to_save=MOST_ROWS_TO_SAVE,
         details=[table for table in others if len(table.rows) > LONGEST_TABLE] + presentation.detail_tables(result),
         methods=presentation.methods_paragraph(result),
         record=[*record, _record(result.provenance)],
@@ -78,7 +86,13 @@ def _record(provenance: Provenance) -> Table:
 def _image(figure: Figure) -> str:
     image = io.BytesIO()
     figure.savefig(image, format="svg", dpi=150, metadata={"Date": None})
-    return _data_url("image/svg+xml", image.getvalue())
+    return _data_url("image/svg+xml", _compact(image.getvalue()))
+
+
+def _compact(svg: bytes) -> bytes:
+    """Without indentation, and with the points of paths to a hundredth of a point."""
+    rounded = re.sub(rb' d="[^"]*"', lambda path: re.sub(rb"(\.\d\d)\d+", rb"\1", path[0]), svg)
+    return re.sub(rb"\s*\n\s*", b" ", rounded)
 
 
 def _data_url(kind: str, content: bytes) -> str:

@@ -18,7 +18,22 @@ from hepsearch_root.results import Cell, Table, cell_text
 
 LATEX_MARK = "% A table of hepsearch_root, which the next run may replace."
 
-_GREEK = re.findall(r"\w+", "alpha beta gamma delta eta theta kappa lambda mu nu pi rho sigma tau phi chi psi omega")
+_GREEK = re.findall(
+    r"\w+",
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi psi "
+    "omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega",
+)
+_ACCENTS = "\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327"
+"""Those that LaTeX sets on a Latin letter with no package."""
+
+_END_OF_LATIN = 0x180
+
+
+def _greek_letter(name: str) -> str:
+    case = "SMALL" if name.islower() else "CAPITAL"
+    return unicodedata.lookup(f"GREEK {case} LETTER {name.upper().replace('LAMBDA', 'LAMDA')}")
+
+
 _LATEX = {
     **{char: "\\" + char for char in "#$%&_{}"},
     "\\": r"\textbackslash{}",
@@ -39,7 +54,10 @@ _LATEX = {
     "→": r"$\to$",
     "∞": r"$\infty$",
     "\N{SCRIPT SMALL L}": r"$\ell$",
-    **{unicodedata.lookup(f"GREEK SMALL LETTER {name.replace('lambda', 'lamda')}"): f"$\\{name}$" for name in _GREEK},
+    "\N{MICRO SIGN}": r"$\mu$",
+    "ß": r"\ss{}",
+    "ø": r"\o{}",
+    **{_greek_letter(name): f"$\\{name}$" for name in _GREEK},
 }
 
 
@@ -108,7 +126,16 @@ def merged(table: Table) -> tuple[list[str], list[list[Cell | Rounded]]]:
 
 
 def latex_text(text: str) -> str:
-    return "".join(_LATEX.get(char, char) for char in cell_text(text)).replace("--", "-{}-")
+    return "".join(map(_latex_character, cell_text(text))).replace("--", "-{}-")
+
+
+def _latex_character(char: str) -> str:
+    """One that would stop pdflatex is given by its code point."""
+    if char in _LATEX:
+        return _LATEX[char]
+    parts = unicodedata.normalize("NFD", char)
+    is_accented = len(parts) == 2 and parts[0].isascii() and parts[1] in _ACCENTS and ord(char) < _END_OF_LATIN
+    return char if char.isascii() or is_accented else f"{{[}}U+{ord(char):04X}{{]}}"
 
 
 def _value_columns(columns: Sequence[str]) -> list[int]:

@@ -26,6 +26,7 @@ from hepsearch_root.model.noise import Nominal
 from hepsearch_root.model.peak_terms import systematic
 from hepsearch_root.model.workspace import InputFile, Workspace, with_gaps
 from hepsearch_root.model.yields import nominal_yields
+from hepsearch_root.options.figures import without_mark
 
 
 @dataclass
@@ -116,7 +117,7 @@ class Assembly:
         samples: dict[str, list[s.Sample]] = {channel: [] for channel in self.plan.analysis.channels}
         for process in self.plan.processes:
             if process.key.sample in names:
-                samples[process.key.channel].append(self._sample(process, remarks))
+                samples[process.key.channel].append(_with_look(self._sample(process, remarks), process))
         return samples
 
     def _with_signal(
@@ -171,8 +172,9 @@ class Assembly:
         samples = [built[process.key] for process in plain]
         others = [self._times_factor(sample) for sample in samples]
         samples += [self._smooth(process, counts, others, remarks) for process in smooth]
+        samples = [_with_look(sample, process) for sample, process in zip(samples, plain + smooth, strict=True)]
         axes = self._reference[name].axes
-        label = self._setting(name, "label") or " x ".join(axis.title for axis in axes if axis.title)
+        label, is_latex = _axis_title(self._setting(name, "label"), axes)
         labels = axes[0].labels if len(axes) == 1 else _unrolled_labels(axes)
         has_edges = len(axes) == 1 and np.isfinite(axes[0].edges).all()
         if len(axes) == 1 and not has_edges:
@@ -181,7 +183,8 @@ class Assembly:
         role: Role = "control" if declared.control else "signal"
         if declared.validation:
             role = "validation"
-        channel = s.Channel(name, tuple(samples), axes[0].edges if has_edges else None, label, labels, role)
+        edges = axes[0].edges if has_edges else None
+        channel = s.Channel(name, tuple(samples), edges, label, labels, role, is_latex)
         remarks.check_background(self._at_start(channel))
         return channel
 
@@ -269,6 +272,19 @@ class Assembly:
         if len(axes) > 1 or self._setting(key.channel, "flow") not in (None, "drop"):
             raise ModelError(f"{key}: {what} needs one axis, with no flow bins folded in")
         return axes[0].edges
+
+
+def _with_look(sample: s.Sample, process: Process) -> s.Sample:
+    """The sample with the label, colour and place that figures give it."""
+    declared = process.sample
+    label, is_latex = without_mark(declared.label or "")
+    return replace(sample, label=label, is_latex=is_latex, colour=declared.colour or "", order=declared.order)
+
+
+def _axis_title(declared: str | None, axes: Sequence[Axis]) -> tuple[str, bool]:
+    """The title declared, or else those of the histograms' axes; and whether it is marked as LaTeX."""
+    titles = [without_mark(title) for title in ([declared] if declared else [axis.title for axis in axes]) if title]
+    return " x ".join(title for title, _ in titles), any(is_latex for _, is_latex in titles)
 
 
 def _descriptions(histogram: Histogram) -> tuple[int, int]:

@@ -17,6 +17,7 @@ from hepsearch_root.model.functions import MAX_DEGREE, Form
 from hepsearch_root.model.spec import ConstraintKind
 from hepsearch_root.model.treatments import Combination, Symmetry
 from hepsearch_root.model.validation import MAX_BINS
+from hepsearch_root.options.figures import is_colour
 
 T = TypeVar("T")
 
@@ -41,6 +42,12 @@ def _text(value: Any) -> Any:
     if isinstance(value, int | float) or hasattr(value, "__fspath__"):
         return getattr(value, "written", str(value))
     return value
+
+
+def _colour(text: str) -> str:
+    if not is_colour(text):
+        raise ValueError(f"expected a colour, such as orange or '#3f90da', not '{text}'")
+    return text
 
 
 def _not_boolean(value: Any) -> Any:
@@ -330,13 +337,17 @@ class SampleSettings(Simulated):
 class Sample(SampleSettings):
     """A process, in all channels or in `channels`. `overrides` changes its settings in single channels.
 
-    A list under `function` is an envelope: each fit takes the best of them.
+    A list under `function` is an envelope: each fit takes the best of them. Figures show it by its `label`, in its
+    `colour`, and below the samples of a lower `order`.
     """
 
     signal: bool = False
     function: Annotated[list[Function], BeforeValidator(_listed), Field(min_length=1)] | None = None
     channels: Several[Name] | None = None
     overrides: Named[SampleSettings] = {}
+    label: Name | None = None
+    colour: Annotated[Text, AfterValidator(_colour)] | None = None
+    order: Whole | None = None
 
 
 class Signal(Sample):

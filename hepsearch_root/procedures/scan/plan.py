@@ -13,7 +13,7 @@ from hepsearch_root.model.workspace import InputFile, Workspace
 from hepsearch_root.procedures.exclusion.axes import Boundary
 from hepsearch_root.procedures.exclusion.results import Axis
 from hepsearch_root.procedures.exclusion.theory import Theory
-from hepsearch_root.procedures.outcome import ModelSummary, Provenance
+from hepsearch_root.procedures.outcome import ModelSummary, Provenance, Style
 
 MAX_MODELS = 10_000
 """The limit on masses, windows or hypotheses."""
@@ -101,7 +101,7 @@ class Plan:
 
     def summary(self) -> ModelSummary:
         pois = next((point.source.pois for point in self.points if isinstance(point.source, Workspace)), ("mu",))
-        return ModelSummary(name=self.name, unit=self.unit, pois=pois)
+        return ModelSummary(name=self.name, unit=self.unit, pois=pois, style=Style.of(*self.workspaces[:1]))
 
     def provenance(self, seed: int) -> Provenance:
         changes = dict.fromkeys(change for workspace in self.workspaces for change in workspace.changes)

@@ -10,10 +10,12 @@ from matplotlib.figure import Figure
 from hepsearch_root.procedures.bayes.results import Look
 from hepsearch_root.procedures.bayes.summaries import BayesFactor, CompletePosterior, Credible
 from hepsearch_root.report.plot import style
+from hepsearch_root.report.plot.frame import figure_of_result
 from hepsearch_root.report.plot.spans import Span, draw_spans
 from hepsearch_root.report.words.phrases import interval, number, percent, share
 
 
+@figure_of_result
 def posterior(result: Any, ax: Axes | None = None) -> Figure:
     """The complete posterior: the probability of no signal as a bar at 0, and the density of mu given a signal."""
     found: CompletePosterior = style.part(result, "posterior")
@@ -37,9 +39,12 @@ def posterior(result: Any, ax: Axes | None = None) -> Figure:
     entries = [(bar, f"no signal: {share(found.p_h0)}"), (line, "density, given a signal")]
     style.legend(mass, [*entries, (region, f"{percent(found.cl)} central: {interval(found.central)}")])
     y = "Posterior density" + f" [1 / {style.text(unit)}]" * bool(unit)
-    return style.label(ax, style.mu_label(unit), y, f"Complete posterior (prior: {style.name_text(found.prior)})")
+    return style.label(
+        ax, style.mu_label(result.model), y, f"Complete posterior (prior: {style.name_text(found.prior)})"
+    )
 
 
+@figure_of_result
 def bayes_factor(result: Any, ax: Axes | None = None) -> Figure:
     """B01 as the prior is stretched, with its lower bounds."""
     found: BayesFactor = style.part(result, "bayes")
@@ -57,10 +62,12 @@ def bayes_factor(result: Any, ax: Axes | None = None) -> Figure:
     ax.set_ylim(bottom, top + 0.18 * (top - bottom))
     ax.margins(x=0)
     style.legend(ax, entries, ncols=2, loc="upper center")
-    names = r"Factor by which the prior of $\mu$ is stretched", r"$\log_{10} B_{01}$ (below 0 favours a signal)"
-    return style.label(ax, *names, "Robustness of the Bayes factor")
+    x = f"Factor by which the prior of {style.symbol(result.model)} is stretched"
+    y = r"$\log_{10} B_{01}$ (below 0 favours a signal)"
+    return style.label(ax, x, y, "Robustness of the Bayes factor")
 
 
+@figure_of_result
 def credible_regions(result: Any, ax: Axes | None = None) -> Figure:
     """The credible regions, and the upper limit under each prior."""
     found: Credible = style.part(result, "credible", "its posterior is improper")
@@ -70,9 +77,10 @@ def credible_regions(result: Any, ax: Axes | None = None) -> Figure:
         if limit is not None and name != found.prior:
             spans.append(Span(f"upper, {name} prior", ((0.0, limit),), "upper"))
     title = f"{percent(found.cl)} credible regions (prior: {style.name_text(found.prior, 24)})"
-    return style.label(draw_spans(ax, spans), style.mu_label(result.model.unit), title=title)
+    return style.label(draw_spans(ax, spans), style.mu_label(result.model), title=title)
 
 
+@figure_of_result
 def looks(result: Any, ax: Axes | None = None) -> Figure:
     """The significance at each look, against the threshold that holds the overall error rate."""
     found: list[Look] = style.part(result, "looks")

@@ -8,14 +8,17 @@ from matplotlib.figure import Figure
 
 from hepsearch_root.procedures.bayes.results import BayesLimitResult
 from hepsearch_root.procedures.calibration.results import Belt, Calibration, Coverage, PValueCurve
+from hepsearch_root.procedures.outcome import ModelSummary
 from hepsearch_root.procedures.settings import check_choice
 from hepsearch_root.report.plot import style
+from hepsearch_root.report.plot.frame import figure_of_result
 from hepsearch_root.report.words.constructions import ORDERINGS
 from hepsearch_root.report.words.phrases import interval, number, percent
 
 _SUBSETS = {"overall": "overall", "given_discovery": "given a discovery", "given_no_discovery": "given no discovery"}
 
 
+@figure_of_result
 def belt(result: Belt, ax: Axes | None = None) -> Figure:
     """The accepted values of the observable at each mu, and the set of mu that the observation gives."""
     lower, upper = (np.array(style.part(result, side)) for side in ("lower", "upper"))
@@ -28,18 +31,19 @@ def belt(result: Belt, ax: Axes | None = None) -> Figure:
         entries.append((ax.axvline(result.observed, color="black", linestyle="--", linewidth=1), "observed"))
         pieces = np.minimum(np.reshape(result.interval.pieces, (-1, 2)), max(result.mu)).T
         bar = ax.vlines([result.observed] * pieces.shape[1], *pieces, color=style.RED, linewidth=3, zorder=3)
-        entries.append((bar, rf"$\mu$: {interval(result.interval)}"))
+        entries.append((bar, f"{style.symbol(result.model)}: {interval(result.interval)}"))
     ax.set_xlim(min(-half, lower.min()), right)
     ax.set_ylim(0, max(result.mu) or 1.0)
     if half:
         style.name_columns(ax, None)
     style.legend(ax, entries, loc="lower right", frameon=True, framealpha=1)
-    unit, given = result.model.unit, f", given {result.given}" * bool(result.given)
-    x = "Events observed" if half else r"Best fit $\hat\mu$" + f" [{style.text(unit)}]" * bool(unit)
+    given = f", given {result.given}" if result.given else ""
+    x = "Events observed" if half else style.with_unit(f"Best fit of {style.symbol(result.model)}", result.model)
     title = f"{percent(result.cl)} CL belt, {ORDERINGS[result.ordering].split()[0]} ordering{given}"
-    return style.label(ax, x, style.mu_label(unit), title)
+    return style.label(ax, x, style.mu_label(result.model), title)
 
 
+@figure_of_result
 def p0_p1(result: Any, ax: Axes | None = None) -> Figure:
     """The p-value of a signal against that of the background, over all values of the statistic."""
     curve: PValueCurve = style.part(result, "p0_p1")
@@ -53,9 +57,11 @@ def p0_p1(result: Any, ax: Axes | None = None) -> Figure:
         entries.append((ax.plot(curve.observed_p0, curve.observed_p1, "o", color=style.AMBER)[0], "observed"))
     style.legend(ax, entries, loc="lower left", frameon=True, framealpha=1)
     names = r"$p_0$, of the background", r"$p_1$, of the signal"
-    return style.label(ax, *names, rf"Separation of $\mu$ = {number(curve.mu)} from the background")
+    title = f"Separation of {style.symbol(result.model)} = {number(curve.mu)} from the background"
+    return style.label(ax, *names, title)
 
 
+@figure_of_result
 def size(result: Calibration, ax: Axes | None = None) -> Figure:
     """The rate of false rejections over the level of the test. Above 1, the p-value is liberal."""
     sizes, alpha = np.array(style.part(result, "size")), np.array(style.part(result, "alpha"))
@@ -70,6 +76,7 @@ def size(result: Calibration, ax: Axes | None = None) -> Figure:
     return style.label(ax, *names, f"Calibration of the p-value: {result.verdict}")
 
 
+@figure_of_result
 def coverage(result: Coverage | BayesLimitResult, ax: Axes | None = None, *, subset: str = "overall") -> Figure:
     """Coverage against the true signal. `subset` is "overall", "given_discovery" or "given_no_discovery"."""
     if isinstance(result, BayesLimitResult):
@@ -85,7 +92,7 @@ def coverage(result: Coverage | BayesLimitResult, ax: Axes | None = None, *, sub
             ax.fill_between(result.mu, values - widths, values + widths, color=colour, alpha=0.25, linewidth=0)
     stated = result.claimed if subset == "overall" else [getattr(result, f"cl_{subset}")] * len(result.mu)
     entries.append((ax.plot(result.mu, stated, "--", color="black", linewidth=1)[0], "level stated"))
-    return _coverage_frame(ax, entries, result.model.unit, f"Coverage, {_SUBSETS[subset]}")
+    return _coverage_frame(ax, entries, result.model, f"Coverage, {_SUBSETS[subset]}")
 
 
 def _limit_coverage(result: BayesLimitResult, ax: Axes | None) -> Figure:
@@ -96,14 +103,14 @@ def _limit_coverage(result: BayesLimitResult, ax: Axes | None) -> Figure:
     ]
     entries.insert(0, (ax.plot(mean.s, mean.coverage, color="black")[0], "averaged over b"))
     entries.append((ax.axhline(result.cl, color="black", linestyle="--", linewidth=1), "level stated"))
-    return _coverage_frame(ax, entries, "events", f"Coverage of the upper limit (prior: {result.prior})")
+    return _coverage_frame(ax, entries, result.model, f"Coverage of the upper limit (prior: {result.prior})")
 
 
-def _coverage_frame(ax: Axes, entries: style.Entries, unit: str, title: str) -> Figure:
+def _coverage_frame(ax: Axes, entries: style.Entries, model: ModelSummary, title: str) -> Figure:
     bottom = min(ax.dataLim.y0, 0.95)
     depth = 1 - bottom
     ax.set_ylim(bottom - 0.05 * depth, 1 + 0.08 * depth * (1 + -(-len(entries) // 3)))
     ax.set_yticks([tick for tick in ax.get_yticks() if ax.get_ylim()[0] <= tick <= 1 + 1e-9])
     ax.margins(x=0)
     style.legend(ax, entries, ncols=3, loc="upper center")
-    return style.label(ax, "True " + style.mu_label(unit).replace("Signal", "signal", 1), "Coverage", title)
+    return style.label(ax, "True " + style.mu_label(model).replace("Signal", "signal", 1), "Coverage", title)

@@ -8,12 +8,14 @@ from matplotlib.figure import Figure
 
 from hepsearch_root.procedures.comparison.results import IntervalRow, PValueRow
 from hepsearch_root.report.plot import style
+from hepsearch_root.report.plot.frame import figure_of_result
 from hepsearch_root.report.plot.spans import Span, draw_spans
 from hepsearch_root.report.words.phrases import percent, probability
 
 _BOUNDS = {None: ("o", "="), "upper": (">", "<"), "lower": ("<", r"$\geq$")}
 
 
+@figure_of_result
 def p_values(result: Any, ax: Axes | None = None) -> Figure:
     """The significance by each method. A triangle marks a bound, or a value that is off the scale."""
     rows: dict[str, PValueRow] = {name: row for name, row in style.part(result, "p_values").items() if not row.reason}
@@ -33,14 +35,16 @@ def p_values(result: Any, ax: Axes | None = None) -> Figure:
     return style.label(ax, "Significance Z [standard deviations]", title="Significance by method")
 
 
+@figure_of_result
 def selections(result: Any, ax: Axes | None = None, *, most: int = 25) -> Figure:
     """The sensitivity regions of the `most` best selections."""
     ranked = [each for each in style.part(result, "selections") if each.rank][:most]
     spans = [Span(each.name, ((each.edge, math.inf),) * (each.edge < math.inf), "lower") for each in ranked]
     title = rf"Discovered at {result.discovery_z:g}$\sigma$ with {percent(result.power)} power"
-    return style.label(draw_spans(ax, spans), style.mu_label(""), title=title)
+    return style.label(draw_spans(ax, spans), style.mu_label(result.model), title=title)
 
 
+@figure_of_result
 def confidence_sets(result: Any, ax: Axes | None = None) -> Figure:
     """The interval or limit by each method."""
     rows: dict[str, IntervalRow] = style.part(result, "interval_details")
@@ -48,4 +52,4 @@ def confidence_sets(result: Any, ax: Axes | None = None) -> Figure:
     spans = [Span(name, row.pieces or (), row.shape, bool(row.given)) for name, row in ordered if not row.reason]
     given = "".join({f", given {row.given}" for row in rows.values() if row.given})
     title = f"{percent(result.cl)} CL sets by method{given}"
-    return style.label(draw_spans(ax, spans), style.mu_label(result.model.unit), title=title)
+    return style.label(draw_spans(ax, spans), style.mu_label(result.model), title=title)

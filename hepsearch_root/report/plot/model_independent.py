@@ -6,10 +6,12 @@ from matplotlib.figure import Figure
 
 from hepsearch_root.procedures.exclusion.model_independent import ModelIndependentResult
 from hepsearch_root.report.plot import style
+from hepsearch_root.report.plot.frame import figure_of_result
 from hepsearch_root.report.plot.search import bands
 from hepsearch_root.report.words.phrases import percent
 
 
+@figure_of_result
 def region_limits(result: ModelIndependentResult, ax: Axes | None = None) -> Figure:
     """Each signal region's limit with its bands: on the visible cross-section, or without a luminosity, in events."""
     regions = style.part(result, "regions")

@@ -5,19 +5,24 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from hepsearch_root.procedures.diagnostics.results import Correlations, Impacts, ProfileCurve, Pull
+from hepsearch_root.model.spec import Array
+from hepsearch_root.procedures.diagnostics.results import Correlations, Impact, Impacts, ProfileCurve, Pull
 from hepsearch_root.report.listings.fit import breakdown
 from hepsearch_root.report.plot import style
-from hepsearch_root.report.words.phrases import number
+from hepsearch_root.report.plot.frame import figure_of_result
+from hepsearch_root.report.words.phrases import measurement, number
 
 NO_COVARIANCE = "its Hessian is singular"
 NOTABLE = 0.2
+PULL = r"$(\hat\theta - \theta_0)\,/\,\Delta\theta$"
 
 
+@figure_of_result
 def profile(result: Any, ax: Axes | None = None) -> Figure:
     """The profile likelihood ratio against mu."""
     curve: ProfileCurve = style.part(result, "diagnostics.profile")
@@ -28,9 +33,10 @@ def profile(result: Any, ax: Axes | None = None) -> Figure:
     for z in range(1, int(ax.get_ylim()[1] ** 0.5) + 1):
         style.sigma_line(ax, z * z, z)
     title = "Profile likelihood" + ", expected without a signal" * curve.expected
-    return style.label(ax, style.mu_label(result.model.unit), r"$-2\,\ln\lambda(\mu)$", title)
+    return style.label(ax, style.mu_label(result.model), r"$-2\,\ln\lambda$", title)
 
 
+@figure_of_result
 def pulls(result: Any, ax: Axes | None = None, *, most: int = 30) -> Figure:
     """Pulls and constraints. Of more than `most` parameters, those that the fit moves or narrows the most."""
     every: list[Pull] = style.part(result, "diagnostics.pulls")
@@ -46,32 +52,75 @@ def pulls(result: Any, ax: Axes | None = None, *, most: int = 30) -> Figure:
     reach = max(2.5, 1.05 * (np.abs(values) + errors).max(initial=0))
     ax.set_xlim(-reach, reach)
     title = "Pulls" + " (blinded)" * bool(result.model.blinded) + _of(len(shown), len(every), "most affected")
-    return style.label(ax, r"$(\hat\theta - \theta_0)\,/\,\Delta\theta$", title=title)
+    return style.label(ax, PULL, title=title)
 
 
+@figure_of_result
 def impacts(result: Any, ax: Axes | None = None, *, most: int = 20) -> Figure:
-    """The `most` parameters with the largest impact on mu."""
+    """The ranking: the `most` parameters with the largest impact on mu, as bars, with their pulls drawn over them."""
     found: Impacts = style.part(result, "diagnostics.impacts", NO_COVARIANCE)
     shown = found.ranking[:most]
-    ax, entries = style.rows(ax, [each.name for each in shown], spare=2), []
-    for side, sign, colour in ("up", "+", style.BLUE), ("down", "-", style.AMBER):
-        after, before = (np.array([getattr(x, key) for x in shown], dtype=float) for key in (side, f"pre_fit_{side}"))
-        places = np.arange(len(shown)) + (-0.19 if side == "up" else 0.19)
-        ax.barh(places, after, 0.38, color=colour)
-        ax.barh(places, before, 0.38, fill=False, edgecolor=colour)
-        entries.append((Patch(color=colour), rf"$\hat\theta {sign} \Delta\hat\theta$"))
-        entries.append((Patch(fill=False, edgecolor=colour), rf"$\hat\theta {sign} \Delta\theta$ (pre-fit)"))
-    ax.vlines(0, -0.6, len(shown), color="black", linewidth=0.7)
-    widest = 4 * np.nanmax([0.0, *(each.size for each in shown)]) or np.inf  # pre-fit bars may run off the scale
-    reach = min(1.05 * max(map(abs, ax.get_xlim())), widest)
-    ax.set_xlim(-reach, reach)
-    ax.xaxis.set_major_locator(MaxNLocator(5, symmetric=True))
-    style.legend(ax, entries, ncols=2, loc="upper center")
+    ax = style.rows(ax, [each.name for each in shown], spare=2.6, pitch=0.28, margins=1.6)
+    over = ax.twiny()
+    entries = _draw_impacts(ax, shown) + _draw_pulls(over, shown, result)
+    ax.xaxis.set(ticks_position="top", label_position="top")
+    over.xaxis.set(ticks_position="bottom", label_position="bottom")
+    over.tick_params(which="both", direction="in")
+    over.set_xlabel(PULL, loc="right")
+    style.legend(over, entries, ncols=3, loc="upper center")
     source = "refits" if any(each.refitted for each in shown) else "covariance"
     title = f"Impacts by {source}" + _of(len(shown), len(found.ranking), "largest")
-    return style.label(ax, _axis(r"Shift of $\hat\mu$", result, found), title=title)
+    return style.label(ax, _axis(f"Shift of {style.estimate_symbol(result.model)}", result, found), title=title)
 
 
+def _draw_impacts(ax: Axes, shown: list[Impact]) -> style.Entries:
+    """Each side has half of a row, so that neither hides the other if both shift the same way."""
+    entries: style.Entries = []
+    for side, sign, offset, colour in ("up", "+", -0.2, style.OUTER_BAND), ("down", "-", 0.2, style.INNER_BAND):
+        after = np.array([getattr(each, side) for each in shown], dtype=float)
+        before = np.array([getattr(each, f"pre_fit_{side}") for each in shown], dtype=float)
+        edge = style.BLUE if side == "up" else style.AMBER
+        places = np.arange(len(shown), dtype=np.float64) + offset
+        _draw_bars(ax, places, after, facecolor=colour, edgecolor="none")
+        _draw_bars(ax, places, before, facecolor="none", edgecolor=edge)
+        entries.append((Patch(color=colour), rf"$\hat\theta {sign} \Delta\hat\theta$"))
+        entries.append((Patch(fill=False, edgecolor=edge), rf"$\hat\theta {sign} \Delta\theta$ (pre-fit)"))
+    after_fit = np.nanmax([0.0, *(each.size for each in shown)])
+    before_fit = np.nanmax([0.0, *(abs(x or 0.0) for each in shown for x in (each.pre_fit_up, each.pre_fit_down))])
+    reach = 1.08 * min(max(after_fit, before_fit), 4 * after_fit) or 1.0  # pre-fit bars may run off the scale
+    ax.set_xlim(-reach, reach)
+    ax.xaxis.set_major_locator(MaxNLocator(5, symmetric=True))
+    return entries
+
+
+def _draw_bars(ax: Axes, places: Array, lengths: Array, **look: Any) -> None:
+    """Bars from 0, as one collection, which is drawn several times faster than a patch for each."""
+    known = np.isfinite(lengths)
+    pairs = zip(lengths[known], places[known], strict=True)
+    corners = [[(0, y - 0.19), (x, y - 0.19), (x, y + 0.19), (0, y + 0.19)] for x, y in pairs]
+    ax.add_collection(PolyCollection(corners, **look), autolim=False)
+
+
+def _draw_pulls(ax: Axes, shown: list[Impact], result: Any) -> style.Entries:
+    """A free parameter has no pull. Its fitted value is written in its row."""
+    by_name = {pull.name: pull for pull in result.diagnostics.pulls}
+    rows = [row for row, each in enumerate(shown) if each.name in by_name]
+    values = np.array([by_name[shown[row].name].pull for row in rows])
+    errors = np.array([by_name[shown[row].name].constraint or 0.0 for row in rows])
+    reach = max(2.2, 1.05 * (np.abs(values) + errors).max(initial=0))
+    ax.vlines([-1, 1], -0.6, len(shown), color="0.3", linewidth=0.7, linestyles="--")
+    ax.vlines(0, -0.6, len(shown), color="0.3", linewidth=0.7)
+    points = ax.errorbar(values, rows, xerr=errors, fmt="o", color="black", markersize=4, linewidth=1.2)
+    ax.set_xlim(-reach, reach)
+    for row, each in enumerate(shown):
+        fitted = result.fit.parameters[each.name]
+        if each.name not in by_name and fitted.error:
+            words = measurement(fitted.value, fitted.error, fitted.error).replace("+-", "\N{PLUS-MINUS SIGN}")
+            ax.text(0.98 * reach, row, f"free: {words}", ha="right", va="center", fontsize="x-small")
+    return [(points, "pull")] if rows else []
+
+
+@figure_of_result
 def uncertainties(result: Any, ax: Axes | None = None) -> Figure:
     """The error of mu, by source."""
     found: Impacts = style.part(result, "diagnostics.impacts", NO_COVARIANCE)
@@ -82,9 +131,12 @@ def uncertainties(result: Any, ax: Axes | None = None) -> Figure:
         ax.barh(range(len(names)), np.array(sizes), 0.7, color=colours), fmt=lambda size: number(size, 2), padding=3
     )
     ax.set_xlim(0, 1.18 * found.error)
-    return style.label(ax, _axis(r"Uncertainty of $\mu$", result, found), title="Sources of uncertainty")
+    return style.label(
+        ax, _axis(f"Uncertainty of {style.symbol(result.model)}", result, found), title="Sources of uncertainty"
+    )
 
 
+@figure_of_result
 def correlations(result: Any, ax: Axes | None = None, *, most: int = 14) -> Figure:
     """The correlations among mu and the parameters most strongly correlated with any other, `most` in all."""
     found: Correlations = style.part(result, "diagnostics.correlations", NO_COVARIANCE)
@@ -103,7 +155,7 @@ def correlations(result: Any, ax: Axes | None = None, *, most: int = 14) -> Figu
     ax.set_xticks(range(len(names)), names, fontsize="small", rotation=45, ha="right", rotation_mode="anchor")
     ax.set_yticks(range(len(names)), names, fontsize="small")
     ax.set_ylim(len(names) - 0.5, -0.5)
-    ax.tick_params(length=0)
+    ax.tick_params(which="both", length=0)
     ax.figure.colorbar(mesh, ax=ax, label="Correlation [%]", format=lambda x, _: f"{100 * x:.0f}", pad=0.02)
     return style.label(ax, title="Strongest correlations" if len(kept) < len(found.names) else "Correlations")
 
@@ -117,5 +169,7 @@ def _of(shown: int, every: int, which: str) -> str:
 
 
 def _axis(name: str, result: Any, found: Impacts) -> str:
-    unit = f" [{style.text(result.model.unit)}]" if result.model.unit else ""
-    return name + unit + (rf", in Asimov data with $\mu$ = {found.mu:.3g}" if found.dataset == "Asimov" else "")
+    title = style.with_unit(name, result.model)
+    if found.dataset == "Asimov":
+        title += f", in Asimov data with {style.symbol(result.model)} = {found.mu:.3g}"
+    return title

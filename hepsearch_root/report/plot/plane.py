@@ -19,6 +19,7 @@ from hepsearch_root.model.description import Array
 from hepsearch_root.procedures.exclusion.results import Axis, ExcludedRegion, Line
 from hepsearch_root.procedures.scan.results import ScanResult
 from hepsearch_root.report.plot import style
+from hepsearch_root.report.plot.frame import figure_of_result
 from hepsearch_root.report.words.phrases import percent, share, sigmas
 
 OBSERVED: dict[str, Any] = {"color": style.RED, "linewidth": 2.0}
@@ -43,9 +44,10 @@ def is_plane(result: Any) -> bool:
 def limited_quantity(result: ScanResult) -> str:
     if result.cross_section_unit:
         return rf"$\sigma$ [{style.text(result.cross_section_unit)}]"
-    return rf"$\mu$ [{style.text(result.unit)}]" if result.unit else r"$\mu$"
+    return style.with_unit(style.symbol(result.model), result.model)
 
 
+@figure_of_result
 def exclusion(result: ScanResult, ax: Axes | None = None) -> Figure:
     """The observed contour with the theory's error, and the expected one with its band. What is excluded is shaded."""
     region: ExcludedRegion = style.part(result, "excluded_region", "it needs CLs over a plane of two parameters")

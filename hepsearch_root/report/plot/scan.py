@@ -15,6 +15,7 @@ from hepsearch_root.model.spec import Array
 from hepsearch_root.procedures.diagnostics.results import GoodnessOfFit
 from hepsearch_root.procedures.scan.results import BackgroundFit, ScanPoint, ScanResult
 from hepsearch_root.report.plot import plane, style
+from hepsearch_root.report.plot.frame import figure_of_result
 from hepsearch_root.report.plot.search import bands
 from hepsearch_root.report.plot.yields import poisson_errors
 from hepsearch_root.report.words.phrases import p_of_fit, percent, share, sigmas
@@ -45,7 +46,8 @@ class _Track:
             if result.axes and result.axes[0].is_log:
                 ax.set_xscale("log")
             ax.set_xlim(x[0], x[-1])
-            return _Track(ax, points, x, True, style.text(result.axis) or "Position")
+            title = style.label_text(result.model.style.axis_label or result.axis, result.model)
+            return _Track(ax, points, x, True, title or "Position")
         names = [point.name for point in points]
         ax = style.axes(ax, style.HEIGHT + 0.6 * style.slanted(names), fitted=style.slanted(names))
         style.name_columns(ax, names)
@@ -65,6 +67,7 @@ class _Track:
         return self.ax.plot(self.x, values, marker, color=colour, markersize=size, rasterized=len(values) > 2000)[0]
 
 
+@figure_of_result
 def local_p(result: ScanResult, ax: Axes | None = None) -> Figure:
     """The local and the global p-value of each point; or over a plane, its local significance."""
     if plane.is_plane(result):
@@ -94,6 +97,7 @@ def local_p(result: ScanResult, ax: Axes | None = None) -> Figure:
     return style.label(ax, track.title, "p-value of the background", f"Largest excess: {style.name_text(found.name)}")
 
 
+@figure_of_result
 def limits(result: ScanResult, ax: Axes | None = None) -> Figure:
     """The CLs upper limit of each point, as a cross-section if that is known, with the bands and the theory."""
     if plane.is_plane(result):
@@ -124,7 +128,7 @@ def limits(result: ScanResult, ax: Axes | None = None) -> Figure:
     else:
         ax.set_ylim(0, 1.2 * high)
     if not (result.unit or result.cross_section_unit) and ax.get_ylim()[0] < 1 < high:
-        entries.append((ax.axhline(1, color=style.RED, linewidth=1), r"$\mu$ = 1"))
+        entries.append((ax.axhline(1, color=style.RED, linewidth=1), f"{style.symbol(result.model)} = 1"))
     style.legend(ax, entries, ncols=3, loc="upper center")
     y_title = f"Upper limit on {plane.limited_quantity(result)}"
     return style.label(ax, track.title, y_title, f"{percent(result.method.cl)} CLs upper limits")
@@ -141,6 +145,7 @@ def _theory(track: _Track) -> tuple[tuple[Any, str], Array]:
     return ((band, line), r"theory $\pm 1\sigma$"), values
 
 
+@figure_of_result
 def spectrum(result: ScanResult, ax: Axes | None = None, *, channel: str | None = None) -> Figure:
     """The data of a `channel` (by default the first), the background fit with its goodness, and each bin's pull."""
     fit: BackgroundFit = style.part(result, "background_fit", "it is blinded, or a table of separate counts")
@@ -163,12 +168,12 @@ def spectrum(result: ScanResult, ax: Axes | None = None, *, channel: str | None 
     best = ax.stairs(with_signal, edges, baseline=None, color=style.RED, linestyle="--", linewidth=1.2)
     null = ax.stairs(background, edges, baseline=None, color=style.BLUE, linewidth=1.5)
     entries = [
-        (data, "data"),
+        (data, "simulated data" if result.provenance.is_simulated else "data"),
         (null, f"background only{_goodness(fit.background_only)}"),
         (best, f"with a signal at {style.name_text(fit.name, 20)}{_goodness(fit.with_signal)}"),
     ]
     style.legend(ax, entries)
-    _leave_room(ax, np.maximum(counts + bars[1], background).max(), background)
+    _leave_room(ax, np.maximum(counts + bars[1], background).max(), background, result.model.style.y_scale)
 
     panel.stairs(_pulls(counts, background), edges, fill=True, color=style.BLUE)
     panel.stairs(_pulls(with_signal, background), edges, baseline=None, color=style.RED, linestyle="--")
@@ -178,7 +183,8 @@ def spectrum(result: ScanResult, ax: Axes | None = None, *, channel: str | None 
     panel.set_xlim(edges[0], edges[-1])
     if not has_edges:
         style.name_columns(panel, None)
-    style.label(panel, style.text(shown.label) or ("Observable" if has_edges else "Bin"))
+    title = style.label_text(result.model.style.axis_label or shown.label, result.model)
+    style.label(panel, title or ("Observable" if has_edges else "Bin"))
     panel.set_ylabel(r"Pull [$\sigma$]", loc="center")
     verdict = "the model is rejected" if fit.rejected else "background fit"
     return style.label(ax, y="Events / bin", title=f"{style.name_text(shown.channel)}: {verdict}")
@@ -193,10 +199,10 @@ def _pulls(counts: Array, means: Array) -> Array:
     return style.numbers(np.sign(counts - means) * np.sqrt(2 * special.kl_div(counts, means).clip(0)))
 
 
-def _leave_room(ax: Axes, top: float, background: Array) -> None:
-    """Keep the top of the axes free for the legend. The scale is logarithmic for a steep spectrum."""
+def _leave_room(ax: Axes, top: float, background: Array, scale: str) -> None:
+    """Keep the top of the axes free for the legend. By default, the scale is logarithmic for a steep spectrum."""
     lowest = background[background > 0].min(initial=top)
-    if top > 100 and top > 30 * lowest:
+    if scale == "log" or (scale == "auto" and top > 100 and top > 30 * lowest):
         bottom = max(lowest, 0.5) / 3
         ax.set_yscale("log")
         ax.set_ylim(bottom, bottom * (top / bottom) ** 1.3)
@@ -204,6 +210,7 @@ def _leave_room(ax: Axes, top: float, background: Array) -> None:
         ax.set_ylim(0, 1.35 * top)
 
 
+@figure_of_result
 def channel_posteriors(result: ScanResult, ax: Axes | None = None) -> Figure:
     """The posterior probability of a signal at each point."""
     if plane.is_plane(result):

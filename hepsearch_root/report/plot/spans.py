@@ -28,8 +28,8 @@ class Span:
         return rf"$\geq$ {number(lower)}" if self.shape == "lower" else between(lower, upper)
 
 
-def draw_spans(ax: Axes | None, spans: Sequence[Span], estimate: float | None = None) -> Axes:
-    """A bar that has no end runs out into an arrow. The numbers stand in a column on the right."""
+def draw_spans(ax: Axes | None, spans: Sequence[Span], estimate: float | None = None, name: str = "") -> Axes:
+    """A bar that has no end runs out into an arrow. The numbers stand on the right. `name` is the estimate's."""
     ax = style.rows(ax, [span.name for span in spans], pitch=0.45 if len(spans) < 6 else 0.3)
     ends = [end for span in spans for piece in span.pieces for end in piece if end < math.inf]
     reach = 1.06 * max([*ends, estimate or 0.0]) or 1.0
@@ -42,6 +42,6 @@ def draw_spans(ax: Axes | None, spans: Sequence[Span], estimate: float | None = 
         ax.annotate(span.words(), (1.02, row), xycoords=ax.get_yaxis_transform(), va="center", fontsize="small")
     if estimate:
         ax.axvline(estimate, color="black", linestyle="--", linewidth=1)
-        ax.annotate(r" $\hat\mu$", (estimate, 0.98), xycoords=ax.get_xaxis_transform(), va="top", fontsize="small")
+        ax.annotate(f" {name}", (estimate, 0.98), xycoords=ax.get_xaxis_transform(), va="top", fontsize="small")
     ax.set_xlim(0, 1.04 * reach)
     return ax

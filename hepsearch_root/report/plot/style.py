@@ -3,16 +3,19 @@
 import io
 import math
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
+from matplotlib.mathtext import MathTextParser
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from hepsearch_root.errors import InputError
+from hepsearch_root.procedures.outcome import ModelSummary
 from hepsearch_root.results import cell_text
 
 # Petroff's ten colours (arXiv:2107.02270), which stay distinct with the common kinds of colour blindness.
@@ -22,8 +25,11 @@ INNER_BAND, OUTER_BAND = "#ffdf7f", "#85d1fb"
 Entries = list[tuple[Any, str]]
 """What a legend shows: artists, each with its words."""
 
-WIDTH, HEIGHT = 6.4, 4.6
-LONGEST_NAME, MOST_LABELS = 40, 40
+WIDTH = 6.4
+HEIGHT = 4.6
+LONGEST_NAME = 40
+MOST_LABELS = 40
+LONGEST_FORMULA = 300
 CURVES = "pass curves=True, or report= or plots=, to the function that made it"
 
 
@@ -51,12 +57,12 @@ def axes(ax: Axes | None, height: float = HEIGHT, *, fitted: bool = False) -> Ax
     return ax
 
 
-def rows(ax: Axes | None, names: Sequence[str], spare: float = 0.0, pitch: float = 0.26) -> Axes:
+def rows(ax: Axes | None, names: Sequence[str], spare: float = 0.0, pitch: float = 0.26, margins: float = 1.1) -> Axes:
     """Axes with a row for each name, from the top down, and `spare` rows above them for a legend."""
-    ax = axes(ax, max(1.1 + pitch * (len(names) + spare), 2.2), fitted=True)
+    ax = axes(ax, max(margins + pitch * (len(names) + spare), 2.2), fitted=True)
     ax.set_yticks(range(len(names)), [name_text(name) for name in names], fontsize="small")
     ax.set_ylim(len(names) - 0.4, -0.6 - spare)
-    ax.tick_params(axis="y", left=False, right=False)
+    ax.tick_params(axis="y", which="both", left=False, right=False)
     return ax
 
 
@@ -115,8 +121,14 @@ def label(ax: Axes, x: str = "", y: str = "", title: str = "") -> Figure:
     ax.set_xlabel(x, loc="right")
     ax.set_ylabel(y, loc="top")
     ax.yaxis.get_offset_text().set(x=-0.005, horizontalalignment="right")  # clear of the title
-    ax.set_title(title, loc="left", fontsize="medium", y=1)
+    ax.set_title(title, loc="left", fontsize="medium", y=1, pad=title_pad(ax))
     return figure(ax)
+
+
+def title_pad(ax: Axes) -> float:
+    """The distance from the axes to what is written above them, in points."""
+    has_axis_on_top = ax.xaxis.get_label_position() == "top"
+    return FontProperties().get_size_in_points() * (4.0 if has_axis_on_top else 0.6)
 
 
 def legend(ax: Axes, entries: Sequence[tuple[Any, str]], **where: Any) -> None:
@@ -138,8 +150,42 @@ def name_text(name: str, longest: int = LONGEST_NAME) -> str:
     return text(name if len(name) <= longest else f"{name[: half - 1]}\N{HORIZONTAL ELLIPSIS}{name[-half:]}")
 
 
-def mu_label(unit: str) -> str:
-    return rf"Signal $\mu$ [{text(unit)}]" if unit else r"Signal strength $\mu$"
+def label_text(users: str, model: ModelSummary, longest: int | None = None) -> str:
+    """A label, which is typeset if it was marked as LaTeX and matplotlib understands it. Otherwise it is text."""
+    if users in model.style.latex and _is_mathtext(users):
+        return users
+    return text(users) if longest is None else name_text(users, longest)
+
+
+@cache
+def _is_mathtext(label: str) -> bool:
+    if len(label) > LONGEST_FORMULA or not label.isprintable():
+        return False
+    try:
+        MathTextParser("path").parse(label)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def symbol(model: ModelSummary) -> str:
+    """The name of the tested parameter."""
+    return r"$\mu$" if model.poi == "mu" else name_text(model.poi)
+
+
+def estimate_symbol(model: ModelSummary) -> str:
+    return r"$\hat\mu$" if model.poi == "mu" else f"fitted {symbol(model)}"
+
+
+def with_unit(words: str, model: ModelSummary) -> str:
+    return f"{words} [{text(model.unit)}]" if model.unit else words
+
+
+def mu_label(model: ModelSummary) -> str:
+    """The title of an axis of the tested parameter."""
+    if not model.is_strength:
+        return with_unit(symbol(model), model)
+    return with_unit(f"Signal {symbol(model)}" if model.unit else f"Signal strength {symbol(model)}", model)
 
 
 def part(result: Any, name: str, hint: str = "") -> Any:

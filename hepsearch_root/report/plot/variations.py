@@ -13,6 +13,7 @@ from hepsearch_root.errors import InputError
 from hepsearch_root.model.spec import Array
 from hepsearch_root.procedures.diagnostics.results import ChannelYields, VariedTemplate
 from hepsearch_root.report.plot import style
+from hepsearch_root.report.plot.frame import figure_of_result
 
 COLOURS = {"up": style.RED, "down": style.BLUE}
 MARKERS = {"up": "^", "down": "v"}
@@ -22,6 +23,7 @@ WIDEST_BAND = 2.0
 """The band of MC errors is cut off at this multiple of the largest shift, which would otherwise be too flat to read."""
 
 
+@figure_of_result
 def variation(
     result: Any,
     ax: Axes | None = None,
@@ -52,7 +54,8 @@ def variation(
     is_numbered = described.edges is None or names is not None
     if is_numbered:
         style.name_columns(panel, names)
-    style.label(panel, style.text(described.label) or ("Bin" if is_numbered else "Observable"))
+    title = style.label_text(result.model.style.axis_label or described.label, result.model)
+    style.label(panel, title or ("Bin" if is_numbered else "Observable"))
     panel.set_ylabel("Events", loc="center")
     parts = [style.name_text(name, 22) for name in (template.parameter, template.sample, template.channel)]
     return style.label(ax, y="Change from the nominal [%]", title="{}: {} in {}".format(*parts))

@@ -1,37 +1,44 @@
 """Data over the stacked prediction, with a ratio panel."""
 
 import math
-from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-import mplhep
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 from scipy import special
 
 from hepsearch_root.errors import InputError, suggest
 from hepsearch_root.model.spec import Array
 from hepsearch_root.procedures.diagnostics.results import ChannelYields, Prediction, Region
+from hepsearch_root.procedures.outcome import ModelSummary
 from hepsearch_root.report.plot import style
+from hepsearch_root.report.plot.frame import figure_of_result
+from hepsearch_root.report.plot.layers import Layer, background_layers, signal_layers
 from hepsearch_root.report.words.phrases import number, unit_of_axis
 
 MOST_VECTOR_BINS = 500
 MOST_NAMED_REGIONS = 70
+CROWDED_BINS = 60
 HATCH: dict[str, Any] = {"facecolor": "none", "edgecolor": "0.3", "hatch": "////", "linewidth": 0}
 WHITE = {"facecolor": "white", "edgecolor": "none", "pad": 1.5}
 
 USES = {"fitted": "fitted regions", "validation": "validation regions", "blinded": "blinded regions"}
 """The groups in the figure of all regions, from left to right."""
 
+VISIBLE = 1 / 30
+"""On a linear axis, what is lower than this share of the highest bin cannot be read."""
+
+TAIL_BINS = 0.1
+"""So large a share of unreadable bins makes a tail, for which the axis is logarithmic."""
+
 
 @dataclass(frozen=True)
 class _Spectrum:
-    """What one figure shows. Blinded counts are NaN."""
+    """What one figure shows. Blinded counts are NaN. Bins that have no `edges` stand at 0, 1, ..., under `names`."""
 
     title: str
     label: str
@@ -44,28 +51,44 @@ class _Spectrum:
 
     @property
     def places(self) -> Array:
-        """The edges on the axis. Bins that have none are numbered."""
+        """The edges as they are drawn."""
         return np.arange(len(self.total) + 1, dtype=np.float64) - 0.5 if self.edges is None else self.edges
 
     @property
     def centres(self) -> Array:
         return (self.places[1:] + self.places[:-1]) / 2
 
+    @property
+    def heights(self) -> Array:
+        """The top of what is drawn in each bin."""
+        bar_tops = self.observed + poisson_errors(self.observed)[1]
+        return np.fmax(bar_tops, self.total + np.nan_to_num(self.errors))
 
+
+@figure_of_result
 def pre_fit(result: Any, ax: Axes | None = None, *, channel: str | None = None) -> Figure:
     """Data and prediction before the fit, for mu = 1.
 
     Without a `channel`, channels with the same bins are added up. Of other channels, each becomes one bin.
     """
-    has_signal = any(each.signal for each in style.part(result, "diagnostics.yields"))
-    return _draw(result, ax, channel, "pre_fit", r"pre-fit, $\mu$ = 1" if has_signal else "pre-fit")
+    spectrum = _spectrum(result, channel, "pre_fit")
+    has_signal = any(each.signal for each in result.diagnostics.yields)
+    title = f"pre-fit, {style.symbol(result.model)} = 1" if has_signal else "pre-fit"
+    return _with_ratio(result, ax, spectrum, title, None)
 
 
+@figure_of_result
 def post_fit(result: Any, ax: Axes | None = None, *, channel: str | None = None) -> Figure:
-    """Data and prediction after the fit. `channel` is as for `pre_fit`."""
-    return _draw(result, ax, channel, "post_fit", _fit_in_words(result))
+    """Data and prediction after the fit. `channel` is as for `pre_fit`.
+
+    If the fit has no signal, or the data are blinded, the signal before the fit is drawn as a line.
+    """
+    spectrum = _spectrum(result, channel, "post_fit")
+    overlaid = None if result.fit.mu_hat else _spectrum(result, channel, "pre_fit")
+    return _with_ratio(result, ax, spectrum, _fit_in_words(result), overlaid)
 
 
+@figure_of_result
 def regions(result: Any, ax: Axes | None = None) -> Figure:
     """Every channel as one bin after the fit, over the significance of its difference from the prediction."""
     channels: list[ChannelYields] = style.part(result, "diagnostics.yields")
@@ -73,9 +96,12 @@ def regions(result: Any, ax: Axes | None = None) -> Figure:
         raise InputError("this result has no regions to draw: fit with background_only=True, or with validation=")
     pairs = sorted(zip(channels, result.diagnostics.regions, strict=True), key=lambda x: list(USES).index(x[1].use))
     found: list[Region] = [region for _, region in pairs]
-    spectrum = _one_bin_each([channel for channel, _ in pairs], "post_fit")
+    ordered = [channel for channel, _ in pairs]
+    overlaid = None if result.fit.mu_hat else _one_bin_each(ordered, "pre_fit")
     is_crowded = style.MOST_LABELS < len(found) <= MOST_NAMED_REGIONS
-    ax, panel = _stacked(style.axes(ax, 6.0, fitted=True) if is_crowded else ax, channels, spectrum)
+    if is_crowded:
+        ax = style.axes(ax, 6.0, fitted=True)
+    ax, panel = _stacked(result, ax, _one_bin_each(ordered, "post_fit"), overlaid)
     if is_crowded:
         names = [style.name_text(region.name, 24) for region in found]
         panel.set_xticks(range(len(found)), names, rotation=90, fontsize="xx-small")
@@ -96,100 +122,120 @@ def regions(result: Any, ax: Axes | None = None) -> Figure:
 
 
 def _fit_in_words(result: Any) -> str:
-    mu = style.part(result, "fit").mu_hat
     if result.model.is_background_only:
         return "background-only fit"
-    return "background fit to the open channels" if mu is None else rf"post-fit, $\mu$ = {number(mu)}"
+    if result.fit.mu_hat is None:
+        return "background fit to the open channels"
+    return f"post-fit, {style.symbol(result.model)} = {number(result.fit.mu_hat)}"
 
 
-def _draw(result: Any, ax: Axes | None, name: str | None, stage: str, title: str) -> Figure:
-    channels: list[ChannelYields] = style.part(result, "diagnostics.yields")
-    summed = name is None and result.diagnostics.summed
-    spectrum = _spectrum([summed] if summed else channels, name, stage)
-    ax, panel = _stacked(ax, channels, spectrum)
+def _with_ratio(result: Any, ax: Axes | None, spectrum: _Spectrum, title: str, overlaid: _Spectrum | None) -> Figure:
+    ax, panel = _stacked(result, ax, spectrum, overlaid)
     if np.isfinite(spectrum.errors).all():
         relative = _over(spectrum.errors, spectrum.total, 0.0)
         panel.stairs(1 + relative, spectrum.places, baseline=1 - relative, fill=True, **HATCH)
-    bars = poisson_errors(spectrum.observed)
     if np.isfinite(spectrum.observed).any():
         ratio = _over(spectrum.observed, spectrum.total)
-        panel.errorbar(spectrum.centres, ratio, _over(bars, spectrum.total), **_marker(spectrum))
-    _scale_ratio(panel, spectrum, spectrum.centres, bars)
-    style.label(panel, style.text(spectrum.label))
+        bars = _over(poisson_errors(spectrum.observed), spectrum.total)
+        panel.errorbar(spectrum.centres, ratio, bars, **_marker(spectrum))
+    _scale_ratio(panel, spectrum)
+    style.label(panel, style.label_text(spectrum.label, result.model))
     panel.set_ylabel("Data / pred.", loc="center")
-    return style.label(ax, y=_events_per(spectrum), title=f"{style.name_text(spectrum.title)}: {title}")
+    return style.label(ax, y=_events_per(spectrum, result.model), title=f"{style.name_text(spectrum.title)}: {title}")
 
 
-def _stacked(ax: Axes | None, channels: list[ChannelYields], spectrum: _Spectrum) -> tuple[Axes, Axes]:
-    """Draw the data over the stack. Return those axes, and a lower panel that only marks what is blinded."""
-    edges = spectrum.places
-    centres = spectrum.centres
-    counts = spectrum.observed
-    ax = style.axes(ax, 5.4 + 0.6 * style.slanted(spectrum.names), fitted=style.slanted(spectrum.names))
+def _stacked(result: Any, ax: Axes | None, spectrum: _Spectrum, overlaid: _Spectrum | None) -> tuple[Axes, Axes]:
+    """Draw the data over the stack, and the signals of `overlaid` as lines.
+
+    Return those axes, and a lower panel that only marks what is blinded.
+    """
+    model = result.model
+    channels = result.diagnostics.yields
+    is_slanted = style.slanted(spectrum.names)
+    ax = style.axes(ax, 6.0 if is_slanted else 5.4, fitted=is_slanted)
     panel = style.lower_panel(ax)
-    entries = style.Entries()
-    if layers := _layers(channels, spectrum):
-        names, colours, values = zip(*layers, strict=True)
-        mplhep.histplot(list(values), edges, stack=True, histtype="fill", color=list(colours), flow="none", ax=ax)
-        entries = [(Patch(color=colour), words) for colour, words in zip(colours[::-1], names[::-1], strict=True)]
-    if any((values < 0).any() for values in spectrum.samples.values()):  # the stack's top need not be the total
-        entries.append((ax.stairs(spectrum.total, edges, baseline=None, color="black"), "total"))
+    is_log = _is_log(spectrum, model)
+
+    signals = signal_layers(channels, model)
+    entries = _draw_stack(ax, spectrum, [*signals, *background_layers(channels, model)])
     if np.isfinite(spectrum.errors).all():
         top = spectrum.total + spectrum.errors
         bottom = spectrum.total - spectrum.errors
-        entries.append((ax.stairs(top, edges, baseline=bottom, fill=True, **HATCH), "uncertainty"))
-    bars = poisson_errors(counts)
-    if np.isfinite(counts).any():
-        entries.insert(0, (ax.errorbar(centres, counts, bars, **_marker(spectrum)), "data"))
-    if hidden := np.flatnonzero(np.isnan(counts)).tolist():
-        turn = 90 if len(hidden) < len(counts) > 8 else 0
-        place = panel.get_xaxis_transform()
-        for x in [edges[[0, -1]].mean()] if len(hidden) == len(counts) else centres[hidden]:
-            panel.text(x, 0.5, "blinded", ha="center", va="center", rotation=turn, transform=place, bbox=WHITE)
-    columns = 3 if len(entries) > 6 else 2
+        entries.append((ax.stairs(top, spectrum.places, baseline=bottom, fill=True, **HATCH), "uncertainty"))
+    if overlaid is not None:
+        lowest_seen = _lowest(spectrum) if is_log else VISIBLE * spectrum.heights.max()
+        entries += _draw_signals(ax, overlaid, signals, model, lowest_seen)
+    if np.isfinite(spectrum.observed).any():
+        bars = poisson_errors(spectrum.observed)
+        points = ax.errorbar(spectrum.centres, spectrum.observed, bars, **_marker(spectrum))
+        entries.insert(0, (points, "simulated data" if result.provenance.is_simulated else "data"))
+    _mark_blinded(panel, spectrum)
+
+    columns = 3 if len(entries) > 6 and all(len(words) <= 22 for _, words in entries) else 2
     style.legend(ax, entries, ncols=columns)
-    _scale(ax, spectrum, counts + bars[1], math.ceil(len(entries) / columns))
+    _scale(ax, spectrum, is_log, math.ceil(len(entries) / columns))
     if spectrum.edges is None:
         style.name_columns(panel, spectrum.names)
-    panel.set_xlim(edges[0], edges[-1])
-    for each in (ax, panel) if len(centres) > MOST_VECTOR_BINS else ():
-        each.set_axisbelow(False)
-        each.set_rasterization_zorder(each.xaxis.zorder)
+    panel.set_xlim(spectrum.places[0], spectrum.places[-1])
+    if len(spectrum.total) > MOST_VECTOR_BINS:
+        for each in ax, panel:
+            each.set_axisbelow(False)
+            each.set_rasterization_zorder(each.xaxis.zorder)
     return ax, panel
 
 
 def _marker(spectrum: _Spectrum) -> dict[str, Any]:
-    is_sparse = len(spectrum.total) < 60
-    return {"fmt": "o", "color": "black", "markersize": 4 if is_sparse else 1.5, "linewidth": 1 if is_sparse else 0.4}
+    is_sparse = len(spectrum.total) < CROWDED_BINS
+    size = {"markersize": 4, "linewidth": 1.0} if is_sparse else {"markersize": 1.5, "linewidth": 0.4}
+    return {"fmt": "o", "color": "black", "zorder": 2.2, **size}
+
+
+def _spectrum(result: Any, name: str | None, stage: str) -> _Spectrum:
+    """That of the channel named; or else of the sum of the channels, or of each channel's total."""
+    channels: list[ChannelYields] = style.part(result, "diagnostics.yields")
+    by_name = {channel.name: channel for channel in channels}
+    if name is not None and name not in by_name:
+        raise InputError(f"there is no channel '{name}'. {suggest(str(name), by_name)}")
+    if name is not None:
+        channels = [by_name[name]]
+    elif result.diagnostics.summed:
+        channels = [result.diagnostics.summed]
+    if len(channels) > 1:
+        return _one_bin_each(channels, stage)
+    fit = style.part(channels[0], stage, "all channels are blinded")
+    return _of_channel(channels[0], fit, result.model.style.axis_label)
 
 
 def _one_bin_each(channels: list[ChannelYields], stage: str) -> _Spectrum:
     fits: list[Prediction] = [style.part(channel, stage, "all channels are blinded") for channel in channels]
     samples = dict.fromkeys(sample for fit in fits for sample in fit.samples)
-    sums = {x: np.array([fit.samples[x].sum if x in fit.samples else 0.0 for fit in fits]) for x in samples}
-    observed = np.array([np.nan if c.observed is None else sum(c.observed) for c in channels])
-    total, errors = np.array([(fit.total.sum, fit.total.sum_error) for fit in fits], dtype=float).T
-    return _Spectrum("All channels", "Channel", None, [c.name for c in channels], observed, sums, total, errors)
+    return _Spectrum(
+        title="All channels",
+        label="Channel",
+        edges=None,
+        names=[channel.name for channel in channels],
+        observed=np.array([np.nan if each.observed is None else sum(each.observed) for each in channels]),
+        samples={x: np.array([fit.samples[x].sum if x in fit.samples else 0.0 for fit in fits]) for x in samples},
+        total=np.array([fit.total.sum for fit in fits]),
+        errors=np.array([fit.total.sum_error for fit in fits], dtype=float),
+    )
 
 
-def _spectrum(channels: list[ChannelYields], name: str | None, stage: str) -> _Spectrum:
-    names = [channel.name for channel in channels]
-    if name is None and len(channels) > 1:
-        return _one_bin_each(channels, stage)
-    if name is not None and name not in names:
-        raise InputError(f"there is no channel '{name}'. {suggest(str(name), names)}")
-    index = 0 if name is None else names.index(name)
-    channel = channels[index]
-    fit: Prediction = style.part(channel, stage, "all channels are blinded")
-    unknown, only = [np.nan] * len(fit.total.values), [channel.name] if len(fit.total.values) == 1 else None
-    edges, labels = None if channel.edges is None else np.array(channel.edges), channel.bin_labels
+def _of_channel(channel: ChannelYields, fit: Prediction, label: str | None) -> _Spectrum:
+    bins = len(fit.total.values)
+    unknown = [np.nan] * bins
+    edges = None if channel.edges is None else np.array(channel.edges)
+    names = channel.bin_labels
     if edges is not None and not np.isfinite(edges).all():
-        labels = labels or [f"{low:g} to {high:g}" for low, high in pairwise(edges)]
+        names = names or [f"{low:g} to {high:g}" for low, high in pairwise(edges)]
+    unlabelled = "Channel" if bins == 1 else "Bin"
+    if edges is not None:
+        unlabelled = "Observable"
     return _Spectrum(
         title=channel.name,
-        label=channel.label or ("Observable" if edges is not None else "Channel" if only else "Bin"),
-        edges=None if labels else edges,
-        names=labels or only,
+        label=label or channel.label or unlabelled,
+        edges=None if names else edges,
+        names=names or ([channel.name] if bins == 1 else None),
         observed=np.array(channel.observed or unknown),
         samples={sample: np.array(each.values) for sample, each in fit.samples.items()},
         total=np.array(fit.total.values),
@@ -197,20 +243,87 @@ def _spectrum(channels: list[ChannelYields], name: str | None, stage: str) -> _S
     )
 
 
-def _layers(channels: list[ChannelYields], spectrum: _Spectrum) -> list[tuple[str, str, Array]]:
-    """Name, colour and yields, from the bottom up. A sample has one colour in all channels; the smallest share one."""
-    signals, sizes = {name for channel in channels for name in channel.signal}, Counter[str]()
-    for channel in channels:
-        samples = channel.pre_fit.samples.items()
-        for name, each in samples if channel.pre_fit.total.sum else ():
-            sizes[name] += abs(each.sum / channel.pre_fit.total.sum)  # type: ignore[assignment]
-    ranked = [name for name, _ in sizes.most_common() if name not in signals]
-    own = ranked if len(ranked) <= len(style.BACKGROUNDS) else ranked[: len(style.BACKGROUNDS) - 1]
-    groups = [(style.name_text(name, 20), colour, [name]) for name, colour in zip(own, style.BACKGROUNDS, strict=False)]
-    groups = [("others", style.BACKGROUNDS[-1], ranked[len(own) :]), *groups[::-1]]
-    groups.append((style.name_text(min(signals), 20) if len(signals) == 1 else "signal", style.RED, sorted(signals)))
-    summed = (sum(spectrum.samples.get(name, 0 * spectrum.total) for name in names) for _, _, names in groups)
-    return [(*group[:2], np.asarray(values)) for group, values in zip(groups, summed, strict=True) if np.any(values)]
+def _draw_stack(ax: Axes, spectrum: _Spectrum, layers: list[Layer]) -> style.Entries:
+    """The layers come from the top down, and so do the entries of the legend."""
+    entries: style.Entries = []
+    bottom = np.zeros(len(spectrum.total))
+    for layer in reversed(layers):
+        values = layer.summed(spectrum.samples)
+        if np.any(values):
+            top = bottom + values
+            patch = ax.stairs(top, spectrum.places, baseline=bottom, fill=True, color=layer.colour, linewidth=0)
+            entries.insert(0, (patch, layer.label))
+            bottom = top
+    if any((values < 0).any() for values in spectrum.samples.values()):  # the stack's top need not be the total
+        entries.append((ax.stairs(spectrum.total, spectrum.places, baseline=None, color="black"), "total"))
+    return entries
+
+
+def _draw_signals(
+    ax: Axes, spectrum: _Spectrum, layers: list[Layer], model: ModelSummary, lowest_seen: float
+) -> style.Entries:
+    """Each signal as a line from 0. One that would be too low to see is magnified by a power of ten."""
+    entries: style.Entries = []
+    for layer in layers:
+        values = layer.summed(spectrum.samples)
+        if not np.max(values) > 0:
+            continue
+        factor = 10 ** max(math.ceil(math.log10(lowest_seen / np.max(values))), 0)
+        words = f"{layer.label}, {style.symbol(model)} = 1"
+        if factor > 1:
+            words += f" (\N{MULTIPLICATION SIGN}{factor:g})"
+        line = ax.stairs(factor * values, spectrum.places, color=layer.colour, linestyle="--", linewidth=1.8, zorder=2)
+        entries.append((line, words))
+    return entries
+
+
+def _mark_blinded(panel: Axes, spectrum: _Spectrum) -> None:
+    hidden = np.isnan(spectrum.observed)
+    places = [spectrum.places[[0, -1]].mean()] if hidden.all() else spectrum.centres[hidden]
+    turn = 90 if not hidden.all() and len(hidden) > 8 else 0
+    for x in places:
+        where = panel.get_xaxis_transform()
+        panel.text(x, 0.5, "blinded", ha="center", va="center", rotation=turn, transform=where, bbox=WHITE)
+
+
+def _is_log(spectrum: _Spectrum, model: ModelSummary) -> bool:
+    """As the user chose; or else whether a tail, or any bin that has a name, would be too low to read."""
+    filled = spectrum.total > 0
+    if not filled.any():
+        return False
+    if model.style.y_scale != "auto":
+        return model.style.y_scale == "log"
+    unreadable = spectrum.heights[filled] < VISIBLE * spectrum.heights.max()
+    return bool(unreadable.any() if spectrum.edges is None else unreadable.mean() >= TAIL_BINS)
+
+
+def _lowest(spectrum: _Spectrum) -> float:
+    """The least count or prediction above 0, unless that is over seven powers of ten below the highest."""
+    values = np.concatenate([spectrum.total, spectrum.observed])
+    return max(values[values > 0].min(initial=math.inf), 1e-7 * spectrum.heights.max())
+
+
+def _scale(ax: Axes, spectrum: _Spectrum, is_log: bool, legend_rows: int) -> None:
+    """Leave room for the legend."""
+    top = max(spectrum.heights.max(), ax.dataLim.y1, 1e-9)
+    room = 1 / max(0.94 - 0.06 * legend_rows, 0.4)
+    if is_log:
+        bottom = _lowest(spectrum) / 10
+        ax.set_yscale("log")
+        ax.set_ylim(bottom, bottom * (top / bottom) ** room)
+    else:
+        ax.set_ylim(0, top * room)
+
+
+def _events_per(spectrum: _Spectrum, model: ModelSummary) -> str:
+    if spectrum.edges is None:
+        return "Events"
+    widths = np.diff(spectrum.edges)
+    if not np.allclose(widths, widths[0], atol=0):
+        return "Events / bin"
+    unit = unit_of_axis(spectrum.label)
+    is_typeset = style.label_text(spectrum.label, model) == spectrum.label and unit.count("$") % 2 == 0
+    return f"Events / {widths[0]:.3g}{unit if is_typeset else style.text(unit)}"
 
 
 def poisson_errors(counts: Array) -> Array:
@@ -224,25 +337,16 @@ def _over(values: Array, total: Array, otherwise: float = np.nan) -> Array:
     return np.divide(values, total, out=np.full(values.shape, otherwise), where=total > 0)
 
 
-def _scale(ax: Axes, spectrum: _Spectrum, bar_tops: Array, legend_rows: int) -> None:
-    """Leave room for the legend. The scale is logarithmic if the bins differ by orders of magnitude."""
-    top = np.nanmax([*bar_tops, *(spectrum.total + np.nan_to_num(spectrum.errors)), 1e-9])
-    filled, room = spectrum.total[spectrum.total > 0], 1 / (0.94 - 0.06 * legend_rows)
-    if len(filled) and top > 100 and filled.max() > (20 if spectrum.names else 100) * filled.min():
-        bottom = max(min(filled.min(), *spectrum.observed[spectrum.observed > 0], top) / 20, top * 1e-9)
-        ax.set_yscale("log")
-        ax.set_ylim(bottom, bottom * (top / bottom) ** room)
-    else:
-        ax.set_ylim(0, top * room)
-
-
-def _scale_ratio(panel: Axes, spectrum: _Spectrum, centres: Array, bars: Array) -> None:
+def _scale_ratio(panel: Axes, spectrum: _Spectrum) -> None:
     """A triangle marks each point that is off the scale."""
+    centres = spectrum.centres
+    bars = poisson_errors(spectrum.observed)
     ratio = _over(spectrum.observed, spectrum.total)
     reach = np.nan_to_num(np.abs(ratio - 1)) + np.fmax(_over(bars[int(len(ratio) <= 12)], spectrum.total, 0.0), 0.0)
     reach = np.fmax(reach, _over(spectrum.errors, spectrum.total, 0.0))
     half = 1.2 * float(np.quantile(reach, 0.9 if len(reach) > 12 else 1.0)) or 0.5
-    bottom, top = max(1 - half, -0.08 * (1 + half)), 1 + half
+    bottom = max(1 - half, -0.08 * (1 + half))
+    top = 1 + half
     panel.axhline(1, color="black", linewidth=0.7)
     panel.set_ylim(bottom, top)
     panel.yaxis.set_major_locator(MaxNLocator(4))
@@ -250,12 +354,3 @@ def _scale_ratio(panel: Axes, spectrum: _Spectrum, centres: Array, bars: Array) 
     for outside, height, marker in (ratio > top, 0.93, "^"), (ratio < bottom, 0.07, "v"):
         where = panel.get_xaxis_transform()
         panel.plot(centres[outside], np.full(outside.sum(), height), marker, color="black", ms=4, transform=where)
-
-
-def _events_per(spectrum: _Spectrum) -> str:
-    if spectrum.edges is None:
-        return "Events"
-    widths = np.diff(spectrum.edges)
-    if not np.allclose(widths, widths[0], atol=0):
-        return "Events / bin"
-    return f"Events / {widths[0]:.3g}{style.text(unit_of_axis(spectrum.label))}"
