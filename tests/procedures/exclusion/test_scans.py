@@ -155,6 +155,23 @@ def test_the_signals_of_an_analysis_file_have_coordinates(tmp_path):
     assert hs.model_independent(tmp_path / "a.yml", engine="asymptotic").regions[0].background == pytest.approx(10)
 
 
+def test_a_list_of_cards_has_the_contour_of_its_models(tmp_path):
+    places = [(0, 0), (600, 0), (0, 100), (600, 100)]
+    for x, y in places:
+        (tmp_path / f"T_{x}p0_{y}.txt").write_text(
+            f"imax 1\njmax 1\nkmax 0\nbin sr\nobservation {COUNT}\nbin sr sr\nprocess sig bkg\nprocess 0 1\n"
+            f"rate {signal_at(x, y)} {BACKGROUND}\n"
+        )
+    (line,) = scan(sorted(tmp_path.iterdir())).excluded_region.contours["observed"].lines
+    (expected,) = (
+        scan({f"T_{x}_{y}": model(signal_at(x, y)) for x, y in sorted(places)})
+        .excluded_region.contours["observed"]
+        .lines
+    )
+    assert line.x == pytest.approx(expected.x)
+    assert line.y == pytest.approx(expected.y)
+
+
 def test_contours_and_curves_reach_root_and_hepdata(tmp_path):
     plane = result_of("plane")
     (line,) = plane.excluded_region.contours["observed"].lines
