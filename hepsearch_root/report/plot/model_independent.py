@@ -10,6 +10,9 @@ from hepsearch_root.report.plot.frame import figure_of_result
 from hepsearch_root.report.plot.search import bands
 from hepsearch_root.report.words.phrases import percent
 
+WIDEST_LINEAR_RANGE = 20.0
+"""Limits that differ by more than this factor get a logarithmic axis."""
+
 
 @figure_of_result
 def region_limits(result: ModelIndependentResult, ax: Axes | None = None) -> Figure:
@@ -26,7 +29,13 @@ def region_limits(result: ModelIndependentResult, ax: Axes | None = None) -> Fig
     if not np.isnan(table[0]).all():
         entries.insert(0, (ax.plot(columns, table[0], "o", color="black", markersize=4)[0], "observed"))
     ax.set_xlim(-0.5, len(regions) - 0.5)
-    ax.set_ylim(0, 1.25 * np.nanmax(table, initial=0.0) or 1.0)
+    high = np.nanmax(table, initial=0.0) or 1.0
+    low = np.nanmin(table, initial=high)
+    if 0 < WIDEST_LINEAR_RANGE * low < high:
+        ax.set_yscale("log")
+        ax.set_ylim(low / 1.5, high * (high / low) ** 0.25)
+    else:
+        ax.set_ylim(0, 1.25 * high)
     style.legend(ax, entries, ncols=2, loc="upper center")
     quantity = r"$\sigma_\mathrm{vis}$ [fb]" if result.luminosity else "signal events"
     title = f"Model-independent {percent(result.cl)} CLs limits"
