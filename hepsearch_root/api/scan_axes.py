@@ -13,6 +13,7 @@ from hepsearch_root.io.documents import naming
 from hepsearch_root.model.formulas import Operation, Value, evaluate
 from hepsearch_root.options.declaration import given
 from hepsearch_root.options.exclusion import ExclusionOptions, Placing
+from hepsearch_root.options.figures import without_mark
 from hepsearch_root.procedures.exclusion.axes import Boundary, is_logarithmic, spans_a_plane
 from hepsearch_root.procedures.exclusion.results import Axis
 from hepsearch_root.procedures.scan.plan import MASS, Plan, Point
@@ -41,8 +42,11 @@ def with_axes(plan: Plan, options: ExclusionOptions) -> Plan:
         raise InputError(f"there is a title for '{name}', which is not an axis of the scan. {suggest(name, names)}")
     axes = []
     for name in names:
-        title = titles.get(name, name if plan.kind == "hypotheses" else plan.axis)
-        axes.append(Axis(name, title, is_logarithmic(_values(plan, name))))
+        title = name if plan.kind == "hypotheses" else plan.axis
+        is_latex = False
+        if name in titles:
+            title, is_latex = without_mark(titles[name])
+        axes.append(Axis(name, title, is_logarithmic(_values(plan, name)), is_latex))
     plan = replace(plan, axes=tuple(axes), boundary=_boundary(options["boundary"], names))
     if plan.boundary and not spans_a_plane(_allowed(plan, plan.boundary)):
         raise InputError(f"the boundary '{plan.boundary.text}' leaves too few points for a contour")

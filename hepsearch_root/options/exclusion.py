@@ -5,6 +5,7 @@ from typing import Annotated, TypedDict
 
 from hepsearch_root.files import PathLike
 from hepsearch_root.options.declaration import Option
+from hepsearch_root.options.figures import Labels
 from hepsearch_root.options.kinds import File, Kind, Named, Number, Several, Text
 
 
@@ -66,8 +67,8 @@ class ExclusionOptions(Placing, TheoryOptions, total=False):
     axis_titles: Annotated[
         Mapping[str, str] | None,
         Option(
-            Named(Text()),
-            "The title of a parameter's axis, with any unit in brackets: mass='m [GeV]'.",
+            Labels(Text()),
+            "The title of a parameter's axis, with any unit in brackets. After latex: it is typeset.",
             metavar="NAME=TITLE",
             flag="--axis-title",
         ),

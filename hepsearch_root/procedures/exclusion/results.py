@@ -21,11 +21,12 @@ CURVES = {
 
 @dataclass(frozen=True)
 class Axis:
-    """A parameter of the scan, with its `title` for figures. If it `is_log`, its logarithm is interpolated in."""
+    """A parameter of the scan, with its `title`, which may be LaTeX. If it `is_log`, so is the interpolation."""
 
     name: str
     title: str
     is_log: bool = False
+    is_latex: bool = False
 
 
 @dataclass(frozen=True)

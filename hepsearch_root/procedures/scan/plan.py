@@ -101,7 +101,9 @@ class Plan:
 
     def summary(self) -> ModelSummary:
         pois = next((point.source.pois for point in self.points if isinstance(point.source, Workspace)), ("mu",))
-        return ModelSummary(name=self.name, unit=self.unit, pois=pois, style=Style.of(*self.workspaces[:1]))
+        style = Style.of(*self.workspaces[:1])
+        style = replace(style, latex=(*style.latex, *(axis.title for axis in self.axes if axis.is_latex)))
+        return ModelSummary(name=self.name, unit=self.unit, pois=pois, style=style)
 
     def provenance(self, seed: int) -> Provenance:
         changes = dict.fromkeys(change for workspace in self.workspaces for change in workspace.changes)

@@ -147,8 +147,8 @@ def _span(axis: Axis, values: Array, room_above: float) -> tuple[float, float]:
 
 
 def _label(result: ScanResult, ax: Axes, title: str) -> Figure:
-    x_axis, y_axis = result.axes
-    return style.label(ax, style.text(x_axis.title), style.text(y_axis.title), title)
+    x_title, y_title = (style.label_text(axis.title, result.model) for axis in result.axes)
+    return style.label(ax, x_title, y_title, title)
 
 
 def _map(result: ScanResult, ax: Axes | None, values: Array, colours: Normalize, title: str) -> Axes:

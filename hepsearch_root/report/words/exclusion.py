@@ -44,7 +44,7 @@ def _cross_sections(result: ScanResult) -> Iterator[str]:
 
 
 def _ranges(axis: Axis, curves: dict[str, list[Range]], level: str) -> Iterator[str]:
-    name, unit = titled(axis.title, axis.name)
+    name, unit = _name_and_unit(axis)
 
     def is_excluded(key: str) -> str:
         pieces = [f"from {_between(axis, each.lower, each.upper)}{say.unit(unit)}" for each in curves[key]]
@@ -63,6 +63,12 @@ def _ranges(axis: Axis, curves: dict[str, list[Range]], level: str) -> Iterator[
     if ends:
         places = say.listed([f"{end:.10g}" for end in dict.fromkeys(sorted(ends))])
         yield f"There are no limits just beyond {places}{say.unit(unit)}, so the exclusion may go further."
+
+
+def _name_and_unit(axis: Axis) -> tuple[str, str]:
+    """A sentence is plain text, so it takes no name from a title in LaTeX."""
+    name, unit = titled(axis.title, axis.name)
+    return axis.name if axis.is_latex else name, unit
 
 
 def _between(axis: Axis, lower: float, upper: float) -> str:
@@ -98,7 +104,7 @@ def _extent(subject: str, axes: Sequence[Axis], contour: Contour) -> Iterator[st
         return
     spans = []
     for axis, (lower, upper) in zip(axes, (extent[:2], extent[2:]), strict=True):
-        name, unit = titled(axis.title, axis.name)
+        name, unit = _name_and_unit(axis)
         spans.append(f"{name} from {_between(axis, lower, upper)}{say.unit(unit)}")
     holes = sum(line.is_clockwise for line in contour.outlines)
     parts = len(contour.outlines) - holes

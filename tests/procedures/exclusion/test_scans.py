@@ -83,6 +83,13 @@ def test_a_point_below_the_best_fit_does_not_dent_the_contour():
     assert np.ptp(line.x) < 0.04
 
 
+def test_only_a_title_that_is_marked_is_typeset():
+    result = scan(grid(), engine="asymptotic", axis_titles={"x": "latex:$m_1$ [GeV]", "y": "$m_2$"})
+    (ax,) = hs.plot.exclusion(result).axes
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("$m_1$ [GeV]", r"\$m_2\$")
+    assert "within x from 0 to 600 GeV" in hs.summary(result)
+
+
 def test_a_blinded_grid_has_only_expected_contours():
     result = scan(grid(count=None), theory_error=0.2, engine="asymptotic")
     assert list(result.excluded_region.contours) == ["expected", "expected_m1", "expected_p1"]
