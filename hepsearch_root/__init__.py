@@ -27,6 +27,7 @@ _COMMANDS = {
     "read_result": "api.read_result",
     "convert": "api.convert",
     "hist": "api.hist",
+    "binning": "api.binning",
     "fill": "api.fill",
     "merge_toys": "api.toys",
     "example": "api.example",
@@ -62,6 +63,7 @@ if TYPE_CHECKING:
     from hepsearch_root.api.bayes import bayes as bayes
     from hepsearch_root.api.bayes import bayes_limit as bayes_limit
     from hepsearch_root.api.bayes import looks as looks
+    from hepsearch_root.api.binning import binning as binning
     from hepsearch_root.api.calibration import belt as belt
     from hepsearch_root.api.calibration import calibrate as calibrate
     from hepsearch_root.api.calibration import coverage as coverage

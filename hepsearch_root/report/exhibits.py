@@ -58,6 +58,8 @@ def of_diagnostics(found: Diagnostics, poi: str) -> Iterator[Exhibit]:
 
 
 def _variations(found: Diagnostics) -> Iterator[Exhibit]:
+    """A report has each systematic once, where it is largest."""
+    shown = set()
     for each in found.variations:
         caption = f"{each.parameter} on {each.sample} in {each.channel}, at one standard deviation up and down."
         if each.before is not None and each.before.is_noisy:
@@ -65,7 +67,8 @@ def _variations(found: Diagnostics) -> Iterator[Exhibit]:
         if each.before is not None and each.before.steps:
             caption += f" It was {'; '.join(each.before.steps)}."
         names = {"systematic": each.parameter, "channel": each.channel, "sample": each.sample}
-        yield Exhibit(SYSTEMATICS, "variation", caption, names)
+        yield Exhibit(SYSTEMATICS, "variation", caption, names, in_report=each.parameter not in shown)
+        shown.add(each.parameter)
 
 
 def _yields(found: Diagnostics) -> Iterator[Exhibit]:
