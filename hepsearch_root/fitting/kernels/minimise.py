@@ -13,7 +13,7 @@ from hepsearch_root.fitting.kernels.local_minima import (
     take_promising_move,
 )
 from hepsearch_root.fitting.kernels.scratch import Job, Pattern, Scratch
-from hepsearch_root.fitting.kernels.step import FAR, line_search, moved, newton_step
+from hepsearch_root.fitting.kernels.step import line_search, moved, newton_step
 from hepsearch_root.model.kernels.arrays import SHARP, Layout, State
 from hepsearch_root.model.kernels.derivatives import differentiate
 from hepsearch_root.numerics.jit import inner_kernel, kernel
@@ -28,11 +28,11 @@ AT_START, ROUGH_STEP, NEWTON_STEP, OFF_SADDLE, STALLED, NO_WAY_DOWN = range(6)
 """The stages of a descent: what a lane has just done. In the last two, a step has gained nothing."""
 
 MAX_STEPS = 300
-MAX_ROUGH_STEPS = 10
 MAX_DETOURS = 40
 
-MOST_GAIN = 2.0
-"""Near a minimum, the NLL is trusted to fall by no more than so many times what its step promises."""
+NEAR = 0.02
+MOST_GAIN = 3.0
+"""Once a step promises less than `NEAR`, the NLL is trusted to fall by no more than so many times that promise."""
 
 SOFT = 0.1
 """The width over which corners are rounded at first. In a corner, it is narrowed step by step to the fit's goal."""
@@ -85,7 +85,7 @@ def _aim_off_saddle(state: State, work: Scratch, lane: int) -> bool:
 @inner_kernel
 def _leads_no_lower(state: State, work: Scratch, job: Job, lane: int) -> bool:
     """Whether a detour is on its way back to the minimum that it left, or to a higher one."""
-    if not work.detours[lane] or work.edm[0, lane] > FAR:
+    if not work.detours[lane] or work.edm[0, lane] > NEAR:
         return False
     row = work.row[lane]
     parameter = work.detour_parameter[lane]
@@ -126,7 +126,7 @@ def _next_step(state: State, work: Scratch, job: Job, lane: int) -> int:
         return GOING_ON
     if work.rough[0, lane]:
         work.stage[lane] = ROUGH_STEP
-        work.rough[0, lane] = work.steps[lane] < MAX_ROUGH_STEPS
+        work.rough[0, lane] = False
         return GOING_ON
 
     settled = edm < goal + 1e-14 * nll

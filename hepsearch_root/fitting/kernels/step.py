@@ -17,7 +17,8 @@ MAX_REFINEMENTS = 25
 MAX_SHORTENINGS = 60
 
 FAR = 1.0
-"""Rough steps are taken until one promises less than this. Further out, the exact Hessian is seldom positive."""
+"""A fit begins with a rough step if that promises more than this. Further rough steps would be quicker, but they end
+in a higher local minimum more often."""
 
 SUFFICIENT_GAIN = 1e-4
 """The share of the gain promised by the slope that a step must bring (Armijo's rule)."""
@@ -59,7 +60,7 @@ def _conjugate_gradients(model: Layout, state: State, pattern: Pattern, work: Sc
         direction[i] = work.preconditioned[i]
         work.step[i] = where(refining, 0.0, direction[i])
     # A rough solution does far from the minimum. Nearer, it must improve for the convergence to be quadratic.
-    enough = larger(norm * smaller(0.1, 0.1 * norm), smaller(0.1 * norm, 0.01 * goal))
+    enough = larger(norm * smaller(0.02, 0.1 * norm), smaller(0.1 * norm, 0.01 * goal))
     running = refining & (norm > 0.0)
     work.curves_down[0] = False
     for _ in range(MAX_REFINEMENTS):
