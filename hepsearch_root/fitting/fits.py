@@ -3,8 +3,9 @@
 import copy
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable
-from typing import Any, Self
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,7 @@ Start = Callable[[float | None], Array]
 """Where to start a fit at this mu, or with mu free."""
 
 BEST_NLL, BEST_MU = "best_nll", "best_mu"
+BEST_POINT = "best_point"
 
 _WORK_PER_TASK = 4_000_000
 """The size of the model times the number of datasets: some tens of milliseconds."""
@@ -32,6 +34,8 @@ class Fits:
     `columns` holds one value per dataset, NaN until it is computed: the NLL at each mu (keyed by mu), the free fit, and
     whatever statistics keep. With `capacity`, only so many values of mu are remembered. `on_fitted` is called with the
     number of fits after each task.
+
+    For a large model, the point of each free fit is kept too, since the fits at each mu are quicker from there.
 
     The free fit is the global one with mu in `range`, which is the model's. `over` gives these fits with another.
     """
@@ -53,7 +57,7 @@ class Fits:
         self._executor = executor or Executor()
         self._capacity = capacity
         self._on_fitted = on_fitted
-        self.columns: dict[Hashable, Array] = {}
+        self.columns: dict[Hashable, NDArray] = {}
         self.tally: Counter[Status] = Counter()
 
     @property
@@ -88,7 +92,10 @@ class Fits:
 
     def extend(self, data: Data) -> None:
         self.data = Data(np.vstack([self.data.values, data.values]), data.bins)
-        self.columns = {key: np.append(old, np.full(len(data), np.nan)) for key, old in self.columns.items()}
+        self.columns = {
+            key: np.concatenate([old, np.full((len(data), *old.shape[1:]), np.nan, dtype=old.dtype)])
+            for key, old in self.columns.items()
+        }
 
     def mu_hat(self, rows: Rows) -> Array:
         self._fit(None, rows)
@@ -134,20 +141,39 @@ class Fits:
     def _fit(self, mu: float | None, rows: Rows) -> None:
         column = self._best(BEST_NLL) if mu is None else self._column(mu)
         estimates = self._best(BEST_MU)
-        fitter = self._free_fitter if mu is None else self.fitter
-        if not len(missing := rows[np.isnan(column[rows])]):
+        missing = rows[np.isnan(column[rows])]
+        if mu is not None and self.fitter.is_large:  # stored toys come without their points
+            fitted = missing[~np.isnan(estimates[missing])]
+            for block, found in self._minimise(None, fitted[np.isnan(self._warm_starts[fitted, 0])]):
+                self._warm_starts[block] = found.points
+        for block, found in self._minimise(mu, missing):
+            if mu is None:
+                estimates[block] = found.mu_hat
+                if self.fitter.is_large:
+                    self._warm_starts[block] = found.points
+            column[block] = found.nll
+
+    @property
+    def _warm_starts(self) -> Array:
+        if BEST_POINT not in self.columns:
+            self.columns[BEST_POINT] = np.full((len(self.data), len(self.model.names)), np.nan, dtype=np.float32)
+        return self.columns[BEST_POINT]
+
+    def _minimise(self, mu: float | None, rows: Rows) -> Iterator[tuple[Rows, "_Fitted"]]:
+        """Fit these datasets on the workers, and yield the results block by block."""
+        if not len(rows):
             return
-        size = max(1, _WORK_PER_TASK // self.model.size // (1 if self.fitter.minimizer == "newton" else 1000))
-        workers = self._executor.workers if len(missing) > size / 4 else 1  # equal shares, so that none waits
-        blocks = np.array_split(missing, min(workers * math.ceil(len(missing) / size / workers), len(missing)))
-        tasks = _Tasks(self.data, blocks, self._start(mu), mu)
+        fitter = (self._free_fitter if mu is None else self.fitter).for_toys
+        size = max(1, _WORK_PER_TASK // self.model.size // (1 if fitter.minimizer == "newton" else 1000))
+        workers = self._executor.workers if len(rows) > size / 4 else 1  # equal shares, so that none waits
+        blocks = np.array_split(rows, min(workers * math.ceil(len(rows) / size / workers), len(rows)))
+        warm = self._warm_starts if mu is not None and fitter.is_large else None
+        tasks = _Tasks(self.data, blocks, self._start(mu), warm, mu)
         executor = self._executor if len(blocks) > 1 else Executor()
         outputs = executor.map(_fit_block, fitter, tasks, "Fitting" if len(blocks) > 1 else "")  # type: ignore[arg-type]
-        for (nll, mu_hat, status), block in zip(outputs, blocks, strict=True):
-            if mu is None:
-                estimates[block] = mu_hat
-            column[block] = nll
-            self.tally.update(dict(zip(Status, np.bincount(status, minlength=len(Status)).tolist(), strict=True)))
+        for found, block in zip(outputs, blocks, strict=True):
+            yield block, found
+            self.tally.update(dict(zip(Status, found.statuses, strict=True)))
             if self._on_fitted:
                 self._on_fitted(len(block))
 
@@ -160,20 +186,51 @@ class Fits:
         self._best(BEST_MU)[rows[lower]] = free.points[lower, self.fitter.tested]
 
 
+class _Task(NamedTuple):
+    """Datasets to fit at `mu`, or with mu free: from `start`, or from their `warm` starts where those are known."""
+
+    data: Data
+    start: Array
+    warm: Array | None
+    mu: float | None
+
+
+class _Fitted(NamedTuple):
+    """What a worker sends back. `points` is empty unless they are kept. `statuses` counts the fits by `Status`."""
+
+    nll: Array
+    mu_hat: Array
+    points: NDArray[np.float32]
+    statuses: list[int]
+
+
+@dataclass(frozen=True, eq=False)
 class _Tasks:
     """The tasks of one round of fits. Each copies its datasets only when it is taken."""
 
-    def __init__(self, data: Data, blocks: list[Rows], start: Array, mu: float | None) -> None:
-        self.data, self.blocks, self.start, self.mu = data, blocks, start, mu
+    data: Data
+    blocks: list[Rows]
+    start: Array
+    warm: Array | None
+    mu: float | None
 
     def __len__(self) -> int:
         return len(self.blocks)
 
-    def __getitem__(self, index: int) -> tuple[Data, Array, float | None]:
-        return self.data[self.blocks[index]], self.start, self.mu
+    def __getitem__(self, index: int) -> _Task:
+        rows = self.blocks[index]
+        return _Task(self.data[rows], self.start, None if self.warm is None else self.warm[rows], self.mu)
 
 
-def _fit_block(fitter: Fitter, task: tuple[Data, Array, float | None]) -> tuple[Array, Array, Any]:
-    data, start, mu = task
-    found = fitter.fit_globally(data, start, {} if mu is None else {fitter.tested: mu}, in_lanes=True)
-    return found.nll, found.points[:, fitter.tested].copy(), found.status
+def _fit_block(fitter: Fitter, task: _Task) -> _Fitted:
+    model = fitter.model
+    start = task.start
+    if task.warm is not None:
+        # A factor that has gone to 0 switches its sample's systematics off, and could not come back by them.
+        inside = (task.warm > model.lower) & (task.warm < model.upper) & ~model.fixed
+        start = np.where(inside, task.warm, start)
+    held = {} if task.mu is None else {fitter.tested: task.mu}
+    found = fitter.fit_globally(task.data, start, held, in_lanes=True)
+    points = found.points if task.mu is None and fitter.is_large else found.points[:0]
+    statuses = np.bincount(found.status, minlength=len(Status)).tolist()
+    return _Fitted(found.nll, found.points[:, fitter.tested].copy(), points.astype(np.float32), statuses)

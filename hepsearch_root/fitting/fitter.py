@@ -20,6 +20,12 @@ Minimizer = Literal["newton", "migrad"]
 RUNAWAY = 1e7
 """How much further mu is taken where the NLL falls for ever. It approaches its limit as 1 / mu."""
 
+LARGE_MODEL = 5000
+"""The `Model.size` from which a toy fit takes about 0.1 ms."""
+
+TOY_GOAL = 3e-4
+"""The last step is taken on trust, which leaves an error of about 1e-6 in the NLL of a toy, and seldom over 1e-4."""
+
 UNSETTLED = 1e-3
 """A fit that has failed, but is this much lower in the NLL than all that converged, is followed up by MIGRAD."""
 
@@ -39,7 +45,16 @@ class Fitter:
     @property
     def noise(self) -> float:
         """A bound on the error of twice the difference of two fitted NLLs."""
-        return max(10 * self.goal, 0.0 if self.minimizer == "newton" else 1e-4)
+        return 1e-6 if self.minimizer == "newton" and not self.is_large else 1e-4
+
+    @property
+    def is_large(self) -> bool:
+        """Whether fits cost so much that toys are fitted only as precisely as a statistic needs, from warm starts."""
+        return self.model.size > LARGE_MODEL
+
+    @cached_property
+    def for_toys(self) -> "Fitter":
+        return replace(self, goal=TOY_GOAL) if self.is_large else self
 
     def fit(self, data: Data, start: Array, mu: float | Array | None = None, in_lanes: bool | None = None) -> Minima:
         """Fit each dataset, with the signal strength free or at `mu`. See `fit_holding`."""

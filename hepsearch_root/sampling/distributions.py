@@ -11,9 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from hepsearch_root.model.spec import Array
-from hepsearch_root.numerics.replicas import Replicas
+from hepsearch_root.numerics.replicas import Replicas, error
 from hepsearch_root.numerics.roots import falling_root
 from hepsearch_root.numerics.tails import log_normal_mass, log_sum
+
+SLOPE_REACH = 2.0
+FEWEST_FOR_A_SLOPE = 10
+"""The density at a quantile is taken over so many Monte Carlo errors to each side, if that holds enough toys."""
 
 
 class Distribution(Protocol):
@@ -49,6 +53,32 @@ def at_least(values: Array, threshold: ArrayLike, noise: float) -> NDArray[np.bo
 
 def _first_to_reach(values: Array, sums: Array, level: float) -> Replicas:
     return values[np.minimum((sums < level * (1 - 1e-12)).sum(axis=1), len(values) - 1)]
+
+
+def _smooth_quantile(values: Array, sums: Array, level: float, noise: float) -> Replicas | None:
+    """A quantile whose replicas follow the tail's mass along the local slope (Woodruff's method); `None` among ties.
+
+    A replica's own quantile moves only from one toy to the next, so its jackknife error is erratic, and often far too
+    small where a few toys carry the weight.
+    """
+
+    def position(mass: float) -> int:
+        return min(int(np.searchsorted(sums[0], mass * (1 - 1e-12))), len(values) - 1)
+
+    at = position(level)
+    reach = SLOPE_REACH * (error(sums[:, at]) or 0.0)
+    first = position(level - reach)
+    last = position(level + reach)
+    nearby = values[first : last + 1]
+    if len(nearby) < FEWEST_FOR_A_SLOPE or not np.isfinite(nearby).all() or not np.isfinite(sums[:, at]).all():
+        return None
+    if (
+        np.mean(-np.diff(nearby) > noise) < 0.5
+        or np.count_nonzero(np.abs(nearby - values[at]) <= noise) > len(nearby) / 5
+    ):
+        return None
+    slope = (nearby[0] - nearby[-1]) / (sums[0, last] - sums[0, first])
+    return values[at] + slope * (sums[:, at] - sums[0, at])
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +146,9 @@ class Weighted:
         return self.values[order], np.cumsum(self._weights.take(order, axis=1), axis=1)
 
     def upper_quantile(self, level: float) -> Replicas:
-        return _first_to_reach(*self._from_top, level)
+        values, sums = self._from_top
+        smooth = _smooth_quantile(values, sums, level, self.noise) if len(sums) > 1 else None
+        return _first_to_reach(values, sums, level) if smooth is None else smooth
 
     def quantiles_along(self, order: NDArray[np.intp], levels: Sequence[float]) -> list[Replicas]:
         """With the outcomes taken in this order, the values at which their probability reaches each level."""

@@ -20,6 +20,9 @@ from hepsearch_root.sampling.experiment import Experiment
 NEARBY_BRANCH = 3.0
 """In standard deviations. Fluctuations toward a branch that passes further beyond the threshold are too rare."""
 
+LOWEST_BAND = "deficit of 2"
+"""The label of the toys that aim at the lower bands of a limit."""
+
 
 def efficient_direction(experiment: Experiment) -> Array:
     """The change in the means of all columns per standard deviation of mu."""
@@ -74,7 +77,7 @@ class Tilts:
     @cached_property
     def lowest_band(self) -> Ensemble:
         """The background, pushed down by two standard deviations."""
-        return Ensemble(0.0, self._along(-2.0), name="deficit of 2")
+        return Ensemble(0.0, self._along(-2.0), name=LOWEST_BAND)
 
     @cached_property
     def _direction(self) -> Array:

@@ -28,7 +28,7 @@ from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.experiment import Experiment, OutOfReachError
 from hepsearch_root.sampling.leaning import Leaning, leanings
 from hepsearch_root.sampling.statistics import Statistic
-from hepsearch_root.sampling.tilting import Tilts, effective_count
+from hepsearch_root.sampling.tilting import LOWEST_BAND, Tilts, effective_count
 from hepsearch_root.sampling.toy_pool import CHUNK, ToyPool
 
 ANCHOR_STEP = 2.0
@@ -38,7 +38,7 @@ COVERED = 1.2
 """In standard deviations: an observation that is further from every anchor gets one of its own."""
 
 FIRST_ROUND = 1000
-"""Toys per anchor to begin with, at the default precision or a finer one."""
+"""Toys per anchor to begin with, at the default precision or a finer one. A large model begins with half."""
 
 MOST_BY_DEFAULT = 50_000
 """The search for precision stops at this many toys per anchor."""
@@ -46,8 +46,12 @@ MOST_BY_DEFAULT = 50_000
 SPARE = 1.3
 """A round has so many times the toys that the last one's error calls for, since that error is itself uncertain."""
 
-MOST_GROWTH = 16.0
-"""The most that a round is believed to call for, in multiples of its own toys."""
+MOST_GROWTH = 2.5
+"""The most that a round is believed to call for, in multiples of its own toys. The error of a quantile is rough."""
+
+FAR_TAIL = 2.0
+BULK_SHARE = 0.25
+"""For a tail beyond so many standard deviations, the toys around the hypothesis are this share of those aimed at it."""
 
 LEAST_FITS_PER_TOY = 4
 """For the progress bar, if the first round found its fits already made: two ensembles, each fitted twice."""
@@ -80,7 +84,8 @@ class ToyEngine(Engine):
     def __init__(self, experiment: Experiment, settings: ToySettings) -> None:
         super().__init__(experiment)
         self.settings = settings
-        self.count = settings.count or FIRST_ROUND
+        self._first_round = FIRST_ROUND // 2 if experiment.fitter.is_large else FIRST_ROUND
+        self.count = settings.count or self._first_round
         self.pool = ToyPool(experiment, settings.seed, settings.stored, self._on_fitted, settings.count or 0)
         self._tilts = Tilts(experiment)
         self._advance: Callable[[float], None] = lambda amount: None
@@ -114,7 +119,8 @@ class ToyEngine(Engine):
     ) -> Distribution:
         leans = [] if ensemble.is_simple else self._leanings(ensemble, depth)
         anchors = [lean.ensemble for lean in leans] or self._anchors(statistic, ensemble, beside, depth)
-        parts = [self.pool.take(anchor, self.count) for anchor in anchors]
+        counts = self._counts(anchors, ensemble, depth)
+        parts = [self.pool.take(anchor, count) for anchor, count in zip(anchors, counts, strict=True)]
         pieces, noise = [piece for part in parts for piece in part], self.experiment.fitter.noise
         shares = np.log([sum(len(rows) for _, rows in part) for part in parts])
         logs = np.concatenate([self._log_weights(*piece, ensemble, anchors, leans, shares) for piece in pieces])
@@ -157,7 +163,7 @@ class ToyEngine(Engine):
 
     def _first_count(self) -> int:
         share = (ToySettings.precision / self.settings.precision) ** 2
-        return min(self.settings.count or CHUNK * math.ceil(share * FIRST_ROUND / CHUNK), FIRST_ROUND)
+        return min(self.settings.count or CHUNK * math.ceil(share * self._first_round / CHUNK), self._first_round)
 
     def _next_count(self, relative_error: float) -> int:
         """The toys per anchor that should reach the precision, as errors fall with the root of their number."""
@@ -206,6 +212,15 @@ class ToyEngine(Engine):
             if min(distance(anchor.centre, tilts.observation.centre) for anchor in anchors) > COVERED:
                 anchors.append(tilts.observation)
         return sorted({anchor.label: anchor for anchor in anchors}.values(), key=lambda anchor: anchor.label)
+
+    def _counts(self, anchors: list[Ensemble], ensemble: Ensemble, depth: float) -> list[int]:
+        """The toys of each anchor. Where one aims at a far tail, the others mainly normalise, and need fewer."""
+        aimed = [anchor.label for anchor in anchors if anchor.mu == 0 and anchor.family is None]
+        is_far = depth > FAR_TAIL or LOWEST_BAND in aimed
+        if self.settings.count or not (aimed and is_far and ensemble.is_simple and ensemble.condition is None):
+            return [self.count] * len(anchors)
+        fewer = min(self.count, max(self._first_round, CHUNK * math.ceil(BULK_SHARE * self.count / CHUNK)))
+        return [fewer if anchor.family is not None else self.count for anchor in anchors]
 
     def _leanings(self, ensemble: Ensemble, depth: float) -> list[Leaning]:
         condition = ensemble.condition

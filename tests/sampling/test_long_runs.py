@@ -95,10 +95,11 @@ def test_a_stored_file_of_format_1_still_opens(monkeypatch):
     assert found.observed == pytest.approx(exact, abs=3 * found.observed_error)
 
 
-def test_a_cluster_gives_the_same_result_even_if_a_worker_dies(tmp_path):
+def test_a_cluster_gives_the_same_result_even_if_a_worker_dies(tmp_path, monkeypatch):
     from distributed import Client, LocalCluster
 
     workspace, options = everything(0), {"engine": "toys", "toys": 12_000, "mu": 1}
+    monkeypatch.setattr("hepsearch_root.fitting.fits._WORK_PER_TASK", 200_000)
     here = hs.limit(workspace, **options).to_json()
     settings = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
     with LocalCluster(**settings, local_directory=str(tmp_path), silence_logs=50) as cluster, Client(cluster) as client:
@@ -121,3 +122,14 @@ def test_a_cluster_gives_the_same_result_even_if_a_worker_dies(tmp_path):
         assert busy.is_set()
         assert pid not in client.run(os.getpid).values()
     assert there == here
+
+
+def test_the_shortcuts_for_large_models_change_no_result_and_can_be_resumed(tmp_path, monkeypatch):
+    workspace = everything(0)
+    plain = hs.limit(workspace, toys=250).upper_limit
+    monkeypatch.setattr("hepsearch_root.fitting.fitter.LARGE_MODEL", 0)
+    quick = hs.limit(workspace, toys=250, workers=1).upper_limit
+    assert [quick.observed, *quick.expected] == pytest.approx([plain.observed, *plain.expected], rel=2e-3)
+    hs.significance(workspace, toys=250, save_toys=tmp_path / "toys.root")
+    resumed = hs.limit(workspace, toys=250, workers=2, save_toys=tmp_path / "toys.root").upper_limit
+    assert (resumed.observed, resumed.expected) == (quick.observed, quick.expected)

@@ -76,7 +76,7 @@ class Covariance:
         common = self.common[chosen]
         common = common[:, common.any(axis=0)]
         if common.shape[1] > len(common):
-            common = np.linalg.qr(common.T, mode="r").T
+            common = np.linalg.qr(common.T).R.T
         for column in common.T:
             yield column, True
         for k in range(self.own.shape[2]):

@@ -7,6 +7,7 @@ import numpy as np
 from hepsearch_root.errors import ComputationError
 from hepsearch_root.fitting.best_fit import Fit, profile_scan
 from hepsearch_root.fitting.levels import level_set
+from hepsearch_root.fitting.minuit import DENSE_LIMIT
 from hepsearch_root.fitting.profile import Profile
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.roots import falling_root
@@ -33,14 +34,16 @@ def upper_error(profile: Profile, fit: Fit) -> float:
 def profile_curve(experiment: Experiment, fit: Fit) -> ProfileCurve:
     """From four errors below the best fit, or from 0 if that is near, to four above; and over other deep minima.
 
-    MIGRAD repeats the fits at both ends; and if it finds another value there, all of them.
+    MIGRAD repeats the fits at both ends; and if it finds another value there, all of them. With many hundreds of
+    shared parameters, each would take it seconds, so it confirms the best fit alone.
     """
     profile = experiment.asimov if experiment.blinded else experiment.observed
     mus = _nodes(profile, upper_error(profile, fit))
     values = np.array([_ratio(profile, mu) for mu in mus.tolist()])
     known = np.flatnonzero(np.isfinite(values))
     ends = known[[0, -1]]
-    if np.abs(profile_scan(profile, mus[ends].tolist()) - values[ends]).max() > AGREEMENT:
+    is_cheap = np.count_nonzero(profile.model.own_bin < 0) <= DENSE_LIMIT
+    if is_cheap and np.abs(profile_scan(profile, mus[ends].tolist()) - values[ends]).max() > AGREEMENT:
         values[known] = profile_scan(profile, mus[known].tolist())
     return ProfileCurve(mus.tolist(), values.tolist(), experiment.blinded)
 
