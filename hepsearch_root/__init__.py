@@ -24,6 +24,7 @@ _COMMANDS = {
     "bayes_limit": "api.bayes",
     "scan": "api.scan",
     "model_independent": "api.model_independent",
+    "spurious": "api.spurious",
     "read_result": "api.read_result",
     "convert": "api.convert",
     "hist": "api.hist",
@@ -93,6 +94,7 @@ if TYPE_CHECKING:
     from hepsearch_root.api.search import search as search
     from hepsearch_root.api.search import significance as significance
     from hepsearch_root.api.selections import rank as rank
+    from hepsearch_root.api.spurious import spurious as spurious
     from hepsearch_root.api.styles import styled as styled
     from hepsearch_root.api.toys import merge_toys as merge_toys
     from hepsearch_root.builder import Analysis as Analysis

@@ -63,6 +63,16 @@ def _scan_with_a_theory(places, **options):
         return hs.scan(models, cross_sections=path, engine="asymptotic", global_toys=0, workers=1, **options)
 
 
+def _resonance(**keys):
+    counts = (900 * np.exp(-np.arange(20) / 9)).round()
+    samples = {
+        SAMPLE: {"function": {"form": "exp_polynomial", "degree": 1}, "yields": counts},
+        "=sig": {"signal": True, "events": 30, "density": {"form": "gaussian", "mean": 24, "sigma": 2}},
+    }
+    channels = {CHANNEL: {"edges": np.linspace(0, 40, 21), "label": "m_$T$ [GeV]"}}
+    return hs.Analysis(channels=channels, data={"yields": counts}, samples=samples, **keys)
+
+
 _MAKERS = {
     "treated": _treated,
     "curve": lambda: _scan_with_a_theory([(100,), (200,), (300,)], name_pattern="{m}", axis_titles={"m": SAMPLE}),
@@ -88,6 +98,8 @@ _MAKERS = {
     "looks": lambda: hs.looks([hs.counting(3, b=1), hs.counting(8, b=2)], planned=2),
     "bayes_limit": lambda: hs.bayes_limit(3, m=4, tau=2, s_max=6),
     "channels": lambda: hs.scan({"name": [CHANNEL, PARAMETER, "c"], "n": [14, 2, 4], "b": [3, 3, 3]}, workers=1),
+    "shapes": lambda: hs.fit(_resonance(blind_window=[22, 26])),
+    "spurious": lambda: hs.spurious(_resonance(), masses=[15, 25], resolution=2),
     "masses": lambda: hs.scan(
         awkward(), masses=[25, 12, 18], resolution=4, engine="asymptotic", global_toys=0, workers=1
     ),

@@ -94,8 +94,6 @@ def _check_kind(options: ScanOptions) -> None:
         for name in given(group, options):
             if needed not in given(KindOfScan, options):
                 raise InputError(f"the {name} option needs the {needed} option too")
-    for name in given(PeakShape, options) if options["resolution"] is None else ():
-        raise InputError(f"the {name} option needs the resolution option too")
     if len(given(KindOfScan, options)) > 1:
         raise InputError("give only one of masses, window and control: each belongs to another kind of scan")
 

@@ -21,6 +21,7 @@ from hepsearch_root.io.documents import read_json
 from hepsearch_root.model.background import Background
 from hepsearch_root.model.channel_choice import fitted_part
 from hepsearch_root.model.counting_table import CountingTable
+from hepsearch_root.model.description import Array
 from hepsearch_root.model.edits import signal_yields
 from hepsearch_root.model.peaks import Peak, Width
 from hepsearch_root.model.workspace import Workspace
@@ -128,6 +129,22 @@ class Reader:
         applicable(self.reading, "an analysis file", "templates")
         return read_background(self.source, self.executor, **self.reading)
 
+    def simulated(self) -> tuple[dict[str, Array], str]:
+        """By channel, the spectra without signal for a spurious-signal test, and what they are."""
+        if self._analysis is None:
+            counts = self.model.data.counts[0]
+            open_bins = {x: bins for x, bins in self.model.model.channel_bins.items() if x not in self.model.blinded}
+            return {name: counts[bins] for name, bins in open_bins.items()}, "what the source holds as data"
+        from hepsearch_root.io.analysis import read_simulated
+
+        templates = self.reading.get("templates")
+        spectra = read_simulated(self.source, self.executor, templates=templates, choice=channel_choice(self.options))
+        if not spectra:
+            raise InputError("give the sample with the 'function' the 'files' or 'yields' of a simulated spectrum")
+        scale = self.options["lumi_scale"] or 1.0
+        scaled = {name: scale * spectrum for name, spectrum in spectra.items()}
+        return scaled, "the function's own template, plus the other backgrounds"
+
     def regions(self, *, control: bool) -> list[str]:
         """The source's control regions, or its other channels."""
         if self._analysis is None or self._is_edited:
@@ -225,9 +242,13 @@ def plan_of_masses(reader: Reader, masses: str | Iterable[float], options: PeakS
     if options["resolution"] is None and (is_list_of_files(reader.source) or is_card_of_masses(reader.source)):
         return plan_of_files(reader.source, grid, reader.options, reader.executor)
     if reader.table():
+        if options["resolution"] is None:
+            raise InputError("the masses option needs the resolution option too")
         raise InputError("a table has no bin edges, so a peak cannot be placed in it: scan it with a window")
     if (resolution := options["resolution"]) is not None:
         return _plan_of_peaks(reader, grid, resolution, options)
+    for name in given(PeakShape, options):
+        raise InputError(f"the {name} option needs the resolution option too")
     if (plan := reader.between_masses(grid)) is not None:
         return plan
     for name in MASS_PARAMETERS if reader.signals else ():

@@ -1,7 +1,7 @@
 """From a description to the kernels' flat arrays. Entries that change nothing are left out."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -82,6 +82,7 @@ class _Builder:
         self.start = {parameter.name: parameter.value for parameter in parameters}
         # To a density, a fixed parameter is a number. The first is the tested one, which a test may hold anywhere.
         self.traced_if_free = self.traced | {each.name: np.float64(each.value) for each in parameters[1:] if each.fixed}
+        self.densities: dict[Hashable, Any] = {}
         self.nominal: list[Array] = []
         self.known: dict[Value, Any] = {}
         self.bins = 0
@@ -122,7 +123,7 @@ class _Builder:
                         if name is not None and size > 0:
                             self.errors[self.position[name]].append((group, first_cell + i, size))
                 case d.Density():
-                    shares = effect.shares(self.traced_if_free, self.start)
+                    shares = self._shares(effect)
                     if isinstance(shares, Traced) or d.Shift in kinds or sample.floor is not None:
                         columns.append(self.tape.slots(shares))
                     else:
@@ -142,6 +143,13 @@ class _Builder:
         by_cell = np.array(columns, dtype=np.int64).reshape(-1, channel.bins).T
         self.multiplier_counts.append((by_cell >= 0).sum(axis=1))
         self.multipliers.append(by_cell[by_cell >= 0])
+
+    def _shares(self, density: d.Density) -> Any:
+        """A density that several samples have is computed once."""
+        key = (density.shape, density.edges.tobytes(), *density.limits)
+        if key not in self.densities:
+            self.densities[key] = density.shares(self.traced_if_free, self.start)
+        return self.densities[key]
 
     def _add_norm(self, effect: d.Overall, group: int) -> None:
         if effect.up == effect.down == 1:

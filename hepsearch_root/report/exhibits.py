@@ -41,6 +41,10 @@ def of_bayes(result: Any) -> Iterator[Exhibit]:
 def of_diagnostics(found: Diagnostics, poi: str) -> Iterator[Exhibit]:
     if found.regions:
         yield Exhibit(DATA, "regions", "Every region after the fit, with the significance of each difference.")
+    for channel in found.yields:
+        if channel.shape_fit:
+            caption = f"Channel {channel.name} after the fit. Below, the fitted background is subtracted."
+            yield Exhibit(DATA, "shape_fit", caption, {"channel": channel.name})
     yield from _yields(found)
     if found.profile:
         yield Exhibit(FIT, "profile", f"The profile likelihood ratio. The error of {poi} is where it reaches 1.")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from hepsearch_root.model.treated import TreatedVariation
+from hepsearch_root.procedures.diagnostics.shape_results import ShapeFit
 from hepsearch_root.results import PRIVATE, Result
 
 POOR_FIT = 0.01
@@ -42,6 +43,8 @@ class ChannelYields:
     observed: list[float] | None
     pre_fit: Prediction
     post_fit: Prediction | None
+    shape_fit: ShapeFit | None = None
+    """The fit as smooth curves, if a sample is a density."""
 
 
 @dataclass(frozen=True)

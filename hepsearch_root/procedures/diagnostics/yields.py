@@ -1,5 +1,7 @@
 """Yields before and after the fit, with their errors."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hepsearch_root.model.channel_choice import validation_channels
@@ -9,6 +11,7 @@ from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.procedures.diagnostics.constraints import measured
 from hepsearch_root.procedures.diagnostics.covariance import Covariance
 from hepsearch_root.procedures.diagnostics.results import ChannelYields, Prediction, Yield
+from hepsearch_root.procedures.diagnostics.shape_fits import shape_fit
 
 Group = tuple[Channel, ...]
 
@@ -29,6 +32,9 @@ def yields(
     before = _predictions(workspace, groups, start, Covariance.independent(model, widths))
     after = [None] * len(groups) if fitted is None else _predictions(workspace, groups, fitted, covariance)
     found = [_described(workspace, *parts) for parts in zip(groups, before, after, strict=True)]
+    for i, channel in enumerate(channels):
+        if fitted is not None:
+            found[i] = replace(found[i], shape_fit=shape_fit(workspace, channel, fitted, covariance))
     return found[: len(channels)], found[-1] if len(found) > len(channels) else None
 
 

@@ -23,6 +23,7 @@ KINDS = (
     "scan",
     "search",
     "significance",
+    "spurious",
 )
 
 

@@ -20,6 +20,8 @@ def printed(result: FitResult | SearchResult) -> Iterator[Table]:
     """The leading parameters, the split of the error, and the checks of the fit."""
     found = result.diagnostics
     yield best_fit(result.fit, _notable(result.model, found))
+    if found:
+        yield from _shapes(found)
     if found and found.impacts and found.impacts.ranking:
         yield breakdown(found.impacts, result.model.poi)
     if found and found.regions:
@@ -94,6 +96,17 @@ def breakdown(impacts: Impacts, poi: str) -> Table:
     parts = [("total", impacts.error), ("statistical", impacts.statistical), ("systematic", impacts.systematic)]
     parts += [(f"from {name}", size) for name, size in impacts.groups.items()]
     return Table(f"Uncertainty on {poi}{dataset_of(impacts, poi)}", ("source", "uncertainty"), parts, "uncertainty")
+
+
+def _shapes(found: Diagnostics) -> Iterator[Table]:
+    rows = [
+        (channel.name, each.sample, each.name, each.value, each.error)
+        for channel in found.yields
+        if channel.shape_fit
+        for each in channel.shape_fit.values
+    ]
+    if rows:
+        yield Table("Fitted shapes", ("channel", "sample", "argument", "value", "error"), rows)
 
 
 def _notable(model: ModelSummary, found: Diagnostics | None) -> list[str]:

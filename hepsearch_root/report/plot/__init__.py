@@ -8,6 +8,7 @@ from hepsearch_root.report.plot.parameters import correlations, impacts, profile
 from hepsearch_root.report.plot.plane import exclusion
 from hepsearch_root.report.plot.scan import channel_posteriors, limits, local_p, spectrum
 from hepsearch_root.report.plot.search import cls, discovery_statistic, intervals, limit_statistic, power
+from hepsearch_root.report.plot.shapes import shape_fit, spurious_signal
 from hepsearch_root.report.plot.variations import variation
 from hepsearch_root.report.plot.yields import post_fit, pre_fit, regions
 
@@ -39,8 +40,10 @@ __all__ = [
     "region_limits",
     "regions",
     "selections",
+    "shape_fit",
     "size",
     "spectrum",
+    "spurious_signal",
     "uncertainties",
     "variation",
 ]
