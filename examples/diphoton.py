@@ -1,8 +1,8 @@
 """A diphoton-like search in two categories: blinded first, and then scanned in mass to a global significance.
 
-The events are simulated here from a seed, with a resonance at 127 GeV. The signal is a Gaussian that
-moves with the parameter `mass`. The background of one category is an envelope of two functions. In the other, an
-F-test chooses how many powers are summed.
+The events are simulated here from a seed, with a resonance at 127 GeV. The signal is a Gaussian that moves with the
+parameter `mass`. The background of one category is an envelope of two functions. In the other, an F-test chooses how
+many powers are summed.
 """
 
 from pathlib import Path

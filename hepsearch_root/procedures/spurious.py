@@ -81,7 +81,7 @@ def run_spurious(plan: Plan, spectra: Mapping[str, Array], source: str, minimize
         axis=plan.axis,
         tolerated=TOLERATED,
         warnings=[*plan.warnings, *warnings],
-        model=ModelSummary(name=plan.name, unit="events"),
+        model=replace(ModelSummary.of(workspaces[0]), name=plan.name, unit="events", blinded=()),
         provenance=Provenance(
             inputs=plan.inputs,
             notes=(*plan.notes, f"The spectrum without signal is {source}."),

@@ -93,4 +93,4 @@ def test_every_command_with_a_source_edits_its_model(name, monkeypatch, tmp_path
     cases["scan"] = [(count,), ([count, count],)]
     for arguments in cases.get(name, [(count,)]):
         with pytest.raises(EditReachedError):
-            function(*arguments)
+            function(*arguments, **({"masses": [1], "resolution": 1} if name == "spurious" else {}))

@@ -93,4 +93,3 @@ def test_toys_with_few_events_agree_with_a_grid_of_likelihoods():
     found = hs.significance(analysis(edges, counts), engine="toys", toys=10_000, workers=1).discovery
     assert found.statistic == pytest.approx(observed, abs=0.02)
     assert found.p == pytest.approx(p, abs=3 * np.sqrt(p * (1 - p) * (1 / 10_000 + 1 / 20_000)))
-    print(found.p, p, stats.norm.sf(np.sqrt(observed)))

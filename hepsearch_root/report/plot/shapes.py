@@ -108,4 +108,5 @@ def spurious_signal(result: Any, ax: Axes | None = None) -> Figure:
         ax,
         style.label_text(result.model.style.axis_label or result.axis, result.model),
         "Spurious signal / statistical error",
+        "Spurious-signal test",
     )
