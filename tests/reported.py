@@ -14,6 +14,8 @@ from hepsearch_root.model import spec as s
 
 CHANNEL, SAMPLE, PARAMETER = "<b>m_T$x$</b>", r"_t$\bar{t$ <i>", "=jes_$1$<"
 
+TITLES = {"m": r"latex:$m_{\chi}$ [GeV]", "n": SAMPLE}
+
 
 def awkward(signal_region=(24, 19, 12)):
     """Two channels, with names that HTML, TeX, matplotlib and spreadsheets could each take for code."""
@@ -77,7 +79,7 @@ _MAKERS = {
     "treated": _treated,
     "curve": lambda: _scan_with_a_theory([(100,), (200,), (300,)], name_pattern="{m}", axis_titles={"m": SAMPLE}),
     "plane": lambda: _scan_with_a_theory(
-        [(100, 0), (300, 0), (100, 50), (300, 250)], name_pattern="{m}_{n}", boundary="n < m", axis_titles={"n": SAMPLE}
+        [(100, 0), (300, 0), (100, 50), (300, 250)], name_pattern="{m}_{n}", boundary="n < m", axis_titles=TITLES
     ),
     "model_independent": lambda: hs.model_independent(awkward(), control="cr", luminosity=10, engine="asymptotic"),
     "rank": _ranking,

@@ -14,6 +14,8 @@ from hepsearch_root.version import __version__
 
 Item = TypeVar("Item")
 
+SIMULATED = "The data are simulated"
+
 
 @dataclass(frozen=True)
 class Provenance:
@@ -46,8 +48,8 @@ class Provenance:
     @property
     def caveats(self) -> tuple[str, ...]:
         """What every output must say, since the result is not that of the inputs as they are."""
-        if self.is_simulated:
-            return ("The data are simulated.", *self.changes)
+        if self.is_simulated and not any(change.startswith(SIMULATED) for change in self.changes):
+            return (f"{SIMULATED}.", *self.changes)
         return self.changes
 
 

@@ -71,6 +71,12 @@ def test_every_output_says_that_the_model_was_changed(name):
         assert "Fixed: k = 2." in texts[output]
 
 
+def test_asimov_data_are_announced_once():
+    summary = hs.summary(hs.limit(n=3, b=2, asimov=0))
+    assert summary.startswith("The data are simulated: Asimov")
+    assert summary.count("simulated") == 1
+
+
 def test_fixing_a_parameter_reaches_the_provenance_of_a_scan():
     source = replace(awkward(), changes=("Fixed: k = 2.",))
     for options in {}, {"masses": [15], "resolution": 4}, {"window": 1}:

@@ -93,6 +93,12 @@ def test_a_mistyped_sample_or_colour_is_refused(options, words):
         hs.styled(hs.fit(model()), **options)
 
 
+def test_the_titles_of_a_plane_are_typeset_only_if_marked():
+    ax = hs.plot.exclusion(result_of("plane")).axes[0]
+    assert ax.get_xlabel() == r"$m_{\chi}$ [GeV]"
+    assert ax.get_ylabel() == r"_t\$\bar{t\$ <i>"
+
+
 def test_the_axis_is_logarithmic_for_a_tail_or_when_asked():
     flat = hs.fit(model())
     steep = hs.fit(model((500.0, 20.0, 1.0), (700, 30, 2)))

@@ -34,9 +34,9 @@ def by_sample(found: Diagnostics, is_simulated: bool) -> Table:
         "pre-fit": [x.pre_fit for x in found.yields],
     }
     for stage, predictions in stages.items():
-        rows.append(_row(f"{stage} background", [each and each.background for each in predictions]))
+        rows.append(_row(f"{stage} background", [each.background if each else None for each in predictions]))
         for name in dict.fromkeys(name for each in predictions if each for name in each.samples):
-            parts = [each and each.samples.get(name) for each in predictions]
+            parts = [each.samples.get(name) if each else None for each in predictions]
             if any(part and part.sum for part in parts):
                 rows.append(_row(f"{stage} {name}", parts))
     return Table("Regions by samples, after the fit and before it", columns, rows, "regions by samples")

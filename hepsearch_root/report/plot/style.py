@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.mathtext import MathTextParser
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, NullLocator
 from numpy.typing import NDArray
 
 from hepsearch_root.errors import InputError
@@ -85,7 +85,7 @@ def ticks_up_to_1(ax: Axes) -> None:
     """On a logarithmic axis of probability, the room that is left for the legend has no ticks."""
     lowest = math.ceil(math.log10(ax.get_ylim()[0]))
     ax.set_yticks(10.0 ** np.arange(0, lowest - 1, min(lowest // 6, -1)))
-    ax.tick_params(axis="y", which="minor", left=False, right=False)
+    ax.yaxis.set_minor_locator(NullLocator())
 
 
 def sigma_line(ax: Axes, height: float, z: float) -> None:
