@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -113,11 +114,13 @@ def check_same_binning(first: Histogram, second: Histogram) -> None:
             )
 
 
-def read_histogram(file: RootFile, path: str, *, first_listed: bool = False, strict: bool = True) -> Histogram:
+def read_histogram(
+    file: RootFile, path: str, *, first_listed: bool = False, strict: bool = True, variances: bool = True
+) -> Histogram:
     """The TH1, TH2 or TH3 at `path`, in double precision.
 
     `first_listed` is as for `RootFile.find`. A histogram whose type could not hold its events is refused if `strict`,
-    and has a warning otherwise.
+    and has a warning otherwise. Without `variances`, they may be left unknown, and so need not be valid.
     """
     entry = file.find(path, first_listed=first_listed)
     if not re.fullmatch(_YIELD_CLASSES, entry.classname):
@@ -128,31 +131,37 @@ def read_histogram(file: RootFile, path: str, *, first_listed: bool = False, str
             advice = " A profile holds means."
         raise InputError(f"{entry.where} is a {entry.classname}, not a histogram of yields.{advice}")
     with decoding(entry.where):
-        return _from_th1(entry.read(), entry.classname, entry.where, strict)
+        return _from_th1(entry.read(), entry.classname, entry.where, strict, variances)
 
 
-def _from_th1(th1: Any, classname: str, origin: str, strict: bool = True) -> Histogram:
+def _from_th1(th1: Any, classname: str, origin: str, strict: bool = True, variances: bool = True) -> Histogram:
     axes = tuple(_from_taxis(th1.member(f"f{name}axis")) for name in "XYZ"[: int(classname[2])])
     buffer = th1.member("fBuffer", none_if_missing=True)
-    if (buffer is not None and len(buffer) and buffer[0] > 0) or any(not (np.diff(a.edges) > 0).all() for a in axes):
+    has_bins = all((axis.edges[1:] > axis.edges[:-1]).all() for axis in axes)
+    if (buffer is not None and len(buffer) and buffer[0] > 0) or not has_bins:
         raise InputError(
             f"{origin} has no fixed bins yet, or entries that are still in its buffer. Book it with a range, "
             "or call BufferEmpty(1) before writing it."
         )
     sumw = np.array(th1.values(flow=True), dtype=np.float64)
+    holds_integers = classname[3] in "CSIL"  # then the variances tell whether weights were cut
+    histogram = Histogram(axes, sumw, _variances(th1, sumw) if variances or holds_integers else None, origin)
+    warnings = _lost_events(histogram, classname, strict)
+    return replace(histogram, warnings=warnings) if warnings else histogram
+
+
+def _variances(th1: Any, sumw: Array) -> Array | None:
     squares = np.array(th1.member("fSumw2"), dtype=np.float64)
-    sumw2: Array | None = None
     if squares.size:
-        sumw2 = squares.reshape(sumw.shape[::-1]).T
-    elif are_counts(sumw) and sumw.sum() == th1.member("fEntries"):
-        sumw2 = sumw
-    histogram = Histogram(axes, sumw, sumw2, origin)
-    return replace(histogram, warnings=_lost_events(histogram, classname, strict))
+        return squares.reshape(sumw.shape[::-1]).T
+    return sumw if are_counts(sumw) and sumw.sum() == th1.member("fEntries") else None
 
 
 def _lost_events(histogram: Histogram, classname: str, strict: bool) -> tuple[str, ...]:
     """The warnings about events that the histogram's type could not hold. A full flow bin alone is never refused."""
     storage = classname[3]
+    if storage == "D":
+        return ()
     full = np.abs(histogram.sumw) >= _LARGEST.get(storage, np.inf)
     if storage == "F":
         full = histogram.sumw == _LAST_FLOAT_COUNT
@@ -168,12 +177,21 @@ def _lost_events(histogram: Histogram, classname: str, strict: bool) -> tuple[st
 
 
 def _from_taxis(axis: Any) -> Axis:
-    edges = np.array(axis.edges(), dtype=np.float64)
+    if len(axis.member("fXbins")):
+        edges = np.array(axis.edges(), dtype=np.float64)
+    else:
+        edges = _regular_edges(axis.member("fNbins"), axis.member("fXmin"), axis.member("fXmax")).copy()
     stored = list(axis.member("fLabels", none_if_missing=True) or ())
     # A label's unique ID is its bin: the list is in the order in which the labels were set.
     by_bin = {label.member("@fUniqueID") or i: str(label) for i, label in enumerate(stored, start=1)}
     labels = tuple(by_bin.get(i, "") for i in range(1, len(edges))) if stored else None
     return Axis(edges, str(axis.member("fTitle")), labels)
+
+
+@lru_cache(maxsize=16)
+def _regular_edges(bins: int, low: float, high: float) -> Array:
+    """Kept, since a shapes file has thousands of histograms on a few axes."""
+    return np.linspace(low, high, bins + 1)
 
 
 def are_counts(values: Array) -> bool:

@@ -76,7 +76,7 @@ class ShapeFiles:
         """Of two cycles of a name, this is the one that ROOT reads."""
         if location.is_in_workspace:
             raise NotApplicableError(f"'{path}' is in a RooWorkspace, and only histograms are read from a card")
-        histogram = read_histogram(self.file(location), path, first_listed=True)
+        histogram = read_histogram(self.file(location), path, first_listed=True, variances=variances)
         if len(histogram.axes) != 1:
             raise InputError(f"{histogram.origin} has {len(histogram.axes)} axes, but a card takes only one")
         return histogram
