@@ -7,8 +7,11 @@ import numpy as np
 import uproot
 
 from hepsearch_root import Workspace
+from hepsearch_root.io.expressions.formulas import parse_formula
+from hepsearch_root.model import description as d
 from hepsearch_root.model import spec as s
-from hepsearch_root.model.description import Description
+from hepsearch_root.model.densities import Shape
+from hepsearch_root.model.formulas import OBSERVABLE
 from hepsearch_root.model.histfactory import expand
 
 
@@ -53,7 +56,7 @@ def with_samples(workspace, samples, *settings, **auxiliary):
     added = expand(s.ModelSpec([s.Channel(first.name, samples)], workspace.pois, settings))
     channels = (replace(first, samples=first.samples + added.channels[0].samples), *others)
     new = [parameter for parameter in added.parameters if parameter.name not in workspace.spec.by_name]
-    spec = Description(channels, (*workspace.spec.parameters, *new))
+    spec = d.Description(channels, (*workspace.spec.parameters, *new))
     return replace(workspace, spec=spec, auxiliary={**workspace.auxiliary, **auxiliary})
 
 
@@ -96,6 +99,96 @@ def full_model():
     )
     free = s.Parameter("free", constraint=s.Unconstrained())
     return with_samples(hs3_model(), [s.Sample("odd one", [1.0, 2.0, 0.2], modifiers)], free)
+
+
+def _value(text, *names):
+    return parse_formula(text, {"x": OBSERVABLE} | {name: name for name in names})
+
+
+def formula_model():
+    """Two parameters of interest, and formulas of free, fixed and constrained parameters and of a systematic."""
+    samples = [
+        s.Sample("signal", [2.0, 6.0], [d.Scale(_value("mu * (1 + 0.3 * c + c^2)", "mu", "c"))]),
+        s.Sample("top", [30.0, 20.0], [d.Scale(_value("sqrt(k) * 1.1^jes", "k", "jes")), s.NormSys("jes", 1.1, 0.95)]),
+        s.Sample("fakes", [6.0, 3.0], [d.Scale(_value("exp(-1e-05 * shift) * (1 + pull / 10)", "shift", "pull"))]),
+    ]
+    settings = [
+        s.Parameter("c", 0.5, (-3.0, 3.0)),
+        s.Parameter("k", 1.2, (0.1, 9.0)),
+        s.Parameter("shift", 2e4, fixed=True),
+        s.Parameter("pull", 0.0, (-5.0, 5.0), constraint=s.Gaussian(1.0)),
+    ]
+    return Workspace(s.ModelSpec([s.Channel("SR", samples)], ("mu", "c"), settings), {"SR": [41, 35]})
+
+
+def datacard_model():
+    """The conventions of a datacard: blended rates, a shift of another width, added errors, a split Gaussian."""
+    errors = ("mc[0]", "mc[1]", None)
+    top = (
+        d.Overall("rate", 1.2, 0.9, "blended"),
+        d.Overall("lumi", 1.05, 1 / 1.05, "blended"),
+        d.Shift("jes", [33.0, 19.0, 7.0], [29.0, 21.5, 8.5], width=0.5),
+        d.BinError(errors, [2.0, 1.5, 0.0]),
+    )
+    fakes = d.Scale("k"), d.BinError(errors, [1.0, 0.5, 0.0]), d.PerBin((None, None, "few[2]"))
+    subtracted = d.Shift("jes", [-0.5, 1.0, 0.2], [-1.5, 1.0, 0.6])
+    samples = (
+        d.Sample("signal", [2.0, 6.0, 3.0], (d.Scale("mu"),)),
+        d.Sample("top", [30.0, 20.0, 9.0], top, floor=0.0),
+        d.Sample("fakes", [6.0, 3.0, 2.0], fakes),
+        d.Sample("subtracted", [-1.0, 1.0, 0.5], (subtracted,)),
+    )
+    parameters = (
+        d.Parameter("mu", 1.0, (0.0, 20.0), nominal=1.0, kind="factor"),
+        d.Parameter("k", 1.0, (0.0, 5.0), constraint=d.Gaussian(0.3, 0.1), nominal=1.0, kind="factor"),
+        d.Parameter("few[2]", 1.0, (0.0, 9.0), constraint=d.Poisson(4.0), nominal=1.0, kind="shapesys"),
+        *(d.Parameter(name, 0.0, constraint=d.Gaussian(1.0), kind="systematic") for name in ("rate", "lumi", "jes")),
+        *(d.Parameter(name, 0.0, constraint=d.Gaussian(1.0), kind="staterror") for name in errors[:2]),
+    )
+    return Workspace(d.Description((d.Channel("SR", samples),), parameters), {"SR": [41, 28, 16]}, pois=["mu"])
+
+
+def density_model(with_histograms=False):
+    """Every kind of density, in coarse bins. Only a RooWorkspace holds the Voigtian, uneven bins and histograms."""
+    mean = _value("5 * (1 + 0.01 * scale)", "scale")
+    shapes = [
+        Shape("gaussian", (mean, "width")),
+        Shape("bifurcated_gaussian", (mean, "width", 0.9)),
+        Shape("crystal_ball", (mean, "width", -1.2, 4.0)),
+        Shape("double_crystal_ball", (mean, "width", 0.7, 1.1, 3.0, 1.5, 5.0)),
+        Shape("breit_wigner", (mean, "width")),
+        Shape("landau", (3.0, "width")),
+        Shape("lognormal", (mean, 1.4)),
+        Shape("exponential", ("slope",)),
+        Shape("argus", (9.5, "slope", 0.5)),
+        Shape("polynomial", (4.0, "slope", 0.02)),
+        Shape("chebychev", ("slope", 0.1)),
+        Shape("bernstein", (1.0, "width", 0.3)),
+        Shape("histogram", (3.0, 1.0), edges=(1.0, 5.0, 9.0)),
+        Shape("formula", (_value("x^slope * (1 - x / 13)^3", "slope"),)),
+        Shape("sum", ("width",), parts=(Shape("gaussian", (3.0, 0.5)), Shape("exponential", ("slope",)))),
+    ]
+    edges = [1.0, 3.0, 4.0, 5.0, 6.5, 9.0] if with_histograms else np.linspace(1, 9, 9)
+    bins = len(edges) - 1
+    if with_histograms:
+        shapes.append(Shape("voigtian", (mean, 0.3, "width")))
+    rates = [[s.NormFactor("mu"), s.NormSys("theory", 1.2, 0.9)], *[[s.NormFactor("k")]] * (len(shapes) - 1)]
+    samples = [
+        s.Sample(shape.kind, np.full(bins, 100.0), [*rate, d.Density(shape, edges)])
+        for shape, rate in zip(shapes, rates, strict=True)
+    ]
+    channels = [s.Channel("mass", samples, edges)]
+    observed = {"mass": np.round(np.diff(edges) * 190)}
+    if with_histograms:
+        binned = s.Sample("top", np.full(bins, 40.0), [s.StatError("stat", np.full(bins, 4.0))])
+        channels.append(s.Channel("mixed", [samples[0], binned], edges))
+        observed["mixed"] = np.array([44, 41, 85, 96, 37])
+    settings = [
+        s.Parameter("scale", 0.0, (-5.0, 5.0), constraint=s.Gaussian(1.0)),
+        s.Parameter("width", 0.6, (0.1, 1.0)),
+        s.Parameter("slope", -0.3, (-0.5, 0.0)),
+    ]
+    return Workspace(s.ModelSpec(channels, "mu", settings), observed)
 
 
 def random_points(workspace, size=6, seed=0):

@@ -7,6 +7,9 @@ import pytest
 import uproot
 from exchange import (
     assert_same_likelihood,
+    datacard_model,
+    density_model,
+    formula_model,
     full_model,
     hs3_model,
     nll_differences,
@@ -18,19 +21,31 @@ from exchange import (
 
 import hepsearch_root as hs
 from hepsearch_root.cli import main
+from hepsearch_root.model import description as d
 from hepsearch_root.model import spec as s
+from hepsearch_root.model.densities import Shape
+from hepsearch_root.model.formulas import Operation
 
 XML_NAMES = {"lumi": "Lumi", "stat_sr": "stat_SR", "stat_rare": "mc_stat_rare"}
 
 
 @pytest.mark.parametrize(
     ("name", "make", "renamed"),
-    [("m.json", standard_model, {}), ("m.hs3.json", hs3_model, {}), ("m.xml", root_model, XML_NAMES)],
+    [
+        ("m.json", standard_model, {}),
+        ("m.hs3.json", hs3_model, {}),
+        ("m.xml", root_model, XML_NAMES),
+        ("m.hs3.json", formula_model, {}),
+        ("m.xml", formula_model, {}),
+        ("m.hs3.json", density_model, {}),
+    ],
 )
 def test_a_model_comes_back_the_same(tmp_path, name, make, renamed):
     result = hs.convert(make(), tmp_path / name)
     assert (result.exact, result.changes) == (True, ())
-    assert_same_likelihood(make(), hs.load(tmp_path / name), renamed)
+    copy = hs.load(tmp_path / name)
+    assert_same_likelihood(make(), copy, renamed, tolerance=1e-7 if make is density_model else 1e-9)
+    assert copy.pois == make().pois
 
 
 def random_model(rng):
@@ -154,6 +169,125 @@ def test_a_change_is_refused_until_it_is_asked_for(tmp_path, name, workspace, ch
 def test_a_smooth_function_has_no_approximation(tmp_path, name):
     with pytest.raises(hs.InputError, match=r"smooth function 'slope'.*RooWorkspace"):
         hs.convert(full_model(), tmp_path / name, approximate=True)
+
+
+EVERY_FORMAT = ["m.json", "m.hs3.json", "m.xml"]
+COMMON_CHANGES = ["histosys 'jes' is smoothed within +-1, not +-0.5", "MC errors of channel 'SR' are factors"]
+HISTFACTORY_CHANGES = ["blended interpolation of normsys 'rate'", "'k' has the width 0.2, not +0.3 and -0.1"]
+
+
+@pytest.mark.parametrize("name", EVERY_FORMAT)
+def test_the_conventions_of_a_datacard_change_by_name_and_little(tmp_path, name):
+    model = datacard_model()
+    changes = "\n".join(hs.convert(model, tmp_path / name, approximate=True).changes)
+    assert all(change in changes for change in COMMON_CHANGES)
+    assert all((change in changes) == (name != "m.hs3.json") for change in HISTFACTORY_CHANGES)
+    ours, theirs = (hs.limit(x, engine="asymptotic").upper_limit.observed for x in (model, hs.load(tmp_path / name)))
+    assert theirs == pytest.approx(ours, rel=0.03)
+
+
+def small_model(*samples, settings=(), poi="mu"):
+    signal = s.Sample("signal", [2.0, 5.0], [s.NormFactor("mu")])
+    channel = s.Channel("c", [signal, s.Sample("flat", [20.0, 30.0]), *samples], [0, 1, 2])
+    return hs.Workspace(s.ModelSpec([channel], poi, settings), {"c": [30, 41]})
+
+
+def limit_of(workspace):
+    return hs.limit(workspace, engine="asymptotic").upper_limit.observed
+
+
+def test_errors_of_cancelled_weights_are_kept_for_pyhf(tmp_path):
+    samples = [s.Sample(name, [5.0, y], [s.StatError("mc", [1.0, 3.0])]) for name, y in (("a", 4.0), ("b", -4.0))]
+    model = small_model(*samples)
+    assert hs.convert(model, tmp_path / "m.json").exact
+    theirs = pyhf.Workspace(json.loads((tmp_path / "m.json").read_text()))
+    cls = pyhf.infer.hypotest(limit_of(model), theirs.data(theirs.model()), theirs.model())
+    assert float(cls) == pytest.approx(0.05, rel=5e-3)
+    for name in "m.hs3.json", "m.xml":  # ROOT clips the shift that carries the error
+        with pytest.raises(hs.InputError, match=r"set to 0 where a histosys makes them negative \(mc_errors\)"):
+            hs.convert(model, tmp_path / name)
+
+
+UNIT = s.Parameter("x", 0.0, constraint=s.Gaussian(1.0))
+PEAK = d.Density(Shape("gaussian", ("mass", 0.7)), [0, 1, 2])
+
+
+@pytest.mark.parametrize("name", EVERY_FORMAT)
+@pytest.mark.parametrize(
+    ("sample", "settings"),
+    [
+        (s.Sample("s", [9.0, 9.0], [PEAK]), [s.Parameter("mass", 0.4, fixed=True)]),
+        (s.Sample("s", [6.0, -1.0], floor=0.5, normalised=True), []),
+        (s.Sample("s", [6.0, 4.0], [d.BinError(("x", None), [1.0, 0.0])]), [UNIT]),
+        (s.Sample("s", [6.0, 4.0], [d.Shift("x", [7, 3], [5, 5], width=2)], floor=1e-9, normalised=True), [UNIT]),
+        (
+            s.Sample("s", [6.0, 4.0], [d.Scale(Operation("multiply", (0.5, Operation("exp", ("x",)))))]),
+            [s.Parameter("x", 1, fixed=True)],
+        ),
+    ],
+    ids=["fixed density", "floor", "added error", "symmetric shift", "fixed formula"],
+)
+def test_what_only_looks_foreign_is_written_exactly(tmp_path, name, sample, settings):
+    model = small_model(sample, settings=settings)
+    assert hs.convert(model, tmp_path / name).exact
+    assert limit_of(hs.load(tmp_path / name)) == pytest.approx(limit_of(model), rel=1e-5)
+
+
+@pytest.mark.parametrize("name", EVERY_FORMAT)
+@pytest.mark.parametrize(
+    ("sample", "change"),
+    [
+        (
+            s.Sample("s", [6.0, 4.0], [d.LogShift("x", [0.1, 0.0], [-0.2, 0.1])], normalised=True),
+            "logarithmic shape 'x'",
+        ),
+        (s.Sample("s", [6.0, 4.0], [d.Shift("x", [7, 4], [5, 4])], floor=0.0, normalised=True), "'x' are normalised"),
+    ],
+)
+def test_normalised_samples_keep_their_yields_at_one_sigma(tmp_path, name, sample, change):
+    model = small_model(sample, settings=[UNIT])
+    assert change in hs.convert(model, tmp_path / name, approximate=True).changes[0]
+    copy = hs.load(tmp_path / name).model
+    for x in 1, -1:
+        point = [x if each == "x" else 1 for each in copy.names]
+        assert copy.expected(point) == pytest.approx(model.model.expected([1, x]))
+
+
+def test_a_constrained_variable_of_a_formula_becomes_a_systematic_in_xml(tmp_path):
+    sample = s.Sample("s", [6.0, 4.0], [d.Scale(Operation("sqrt", ("x",)))])
+    model = small_model(sample, settings=[s.Parameter("x", 4.0, constraint=s.Gaussian(0.7))])
+    assert hs.convert(model, tmp_path / "m.xml").exact
+    assert limit_of(hs.load(tmp_path / "m.xml")) == pytest.approx(limit_of(model), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "message"),
+    [
+        ("m.json", formula_model, r"the formula .* on sample 'signal'.*A RooWorkspace"),
+        ("m.json", density_model, r"the density \(gaussian\) of sample 'gaussian', which depends on scale, width"),
+        ("m.xml", density_model, r"the density \(gaussian\)"),
+        ("m.hs3.json", lambda: density_model(with_histograms=True), "in a channel with a Voigtian"),
+        ("m.xml", lambda: small_model(s.Sample("s", [1, 1], [d.PerBin(("x", "x"))]), settings=[UNIT]), "another bin"),
+    ],
+)
+def test_what_has_no_approximation_is_refused_by_name(tmp_path, name, make, message):
+    with pytest.raises(hs.InputError, match=message):
+        hs.convert(make(), tmp_path / name, approximate=True)
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("name", EVERY_FORMAT)
+def test_a_model_without_a_parameter_of_interest(tmp_path, name):
+    model = small_model(poi=())
+    assert hs.convert(model, tmp_path / name).exact
+    assert hs.load(tmp_path / name).pois == ()
+    assert limit_of(hs.load(tmp_path / name, poi="mu")) == pytest.approx(limit_of(small_model()))
+
+
+def test_json_has_a_measurement_for_each_parameter_of_interest(tmp_path):
+    model = small_model(s.Sample("other", [4.0, 1.0], [s.NormFactor("nu")]), poi=("mu", "nu"))
+    assert "each of mu, nu has its own" in hs.convert(model, tmp_path / "m.json").warnings[0]
+    assert hs.load(tmp_path / "m.json", measurement="measurement_nu").poi == "nu"
 
 
 @pytest.mark.parametrize("name", ["m.hs3.json", "m.xml"])

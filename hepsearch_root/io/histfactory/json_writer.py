@@ -8,142 +8,199 @@ import numpy as np
 
 from hepsearch_root.errors import NotApplicableError
 from hepsearch_root.io.histfactory import json_schema as schema
-from hepsearch_root.io.roofit import flat as f
-from hepsearch_root.io.roofit import restrict as r
-from hepsearch_root.io.roofit.flatten import reach
-from hepsearch_root.model import spec as s
+from hepsearch_root.io.names import free_name
+from hepsearch_root.io.restrict import constraints, factors, per_bin, ranges, shapes
+from hepsearch_root.io.restrict.per_bin import FactorSet
+from hepsearch_root.io.restrict.steps import Restricted, Sample, cannot, in_turn, rebuilt
+from hepsearch_root.model import description as d
+from hepsearch_root.model.workspace import Workspace
+
+Json = dict[str, Any]
 
 PYHF_FACTOR_LIMIT = 10.0
-"""pyhf's default upper bound on every factor."""
+PYHF_SYSTEMATIC_LIMIT = 5.0
+"""pyhf's default upper bounds."""
 
 
-def restrict_to_json(model: f.FlatModel) -> r.Restricted:
-    if blinded := [channel.name for channel in model.channels if channel.observed is None]:
+def restrict_to_json(workspace: Workspace) -> Restricted:
+    if workspace.blinded:
         raise NotApplicableError(
-            f"HistFactory JSON needs observed data in every channel, and {', '.join(blinded)} is blinded. "
+            f"HistFactory JSON needs observed data in every channel, and {', '.join(workspace.blinded)} is blinded. "
             "Give --asimov 0 to write Asimov data instead. The other formats can hold a model without data."
         )
-    r.refuse_smooth_shapes(model)
-    r.refuse_repeated_factors(model)
-    changes = r.polynomial_shifts(model) + r.polynomial_overalls(model)
-    changes += [change for item in r.systematics(model).items() for change in r.unit_gaussian(*item)]
-    changes += r.without_constrained_factors(model, next(iter(r.gaussian_factors(model)), None))
-    for term, places in r.per_bin_groups(model).items():
-        changes += r.one_kind(term, model) + _restrict_per_bin(term, places, model)
-    return r.Restricted(model, changes)
+    return in_turn(
+        workspace,
+        ranges.declared_ranges,
+        shapes.densities_as_templates,
+        shapes.without_smooth_functions,
+        shapes.straight_shifts,
+        shapes.unnormalised,
+        shapes.polynomial_shifts,
+        constraints.symmetric_gaussians,
+        per_bin.without_added_errors,
+        factors.split_products,
+        factors.without_formulas,
+        constraints.without_systematics_as_factors,
+        factors.polynomial_overalls,
+        factors.without_repeated_systematics,
+        constraints.unit_gaussians,
+        lambda restricted: constraints.without_constrained_factors(restricted, _lumi(restricted)),
+        per_bin.whole_factor_sets,
+        per_bin.one_kind_of_constraint,
+        _pyhf_fixing,
+        _unshared_poissons,
+    )
 
 
-def _restrict_per_bin(term: f.PerBin, places: list[r.Place], model: f.FlatModel) -> list[str]:
-    """pyhf fixes a whole modifier, or a bin that has no error or no positive yield."""
-    variables, changes = [model.variables[name] for name in term.parameters], []
-    if len({variable.fixed for variable in variables}) > 1:
-        for variable in variables:
-            variable.constraint = None if variable.fixed else variable.constraint
-    if not any(variable.constraint for variable in variables):
-        if len({variable.fixed for variable in variables}) > 1:
-            changes.append(f"the fixed bins of shapefactor '{term.name}' float")
-            for variable in variables:
-                variable.fixed = False
-        return changes
-    if len({channel.name for channel, _ in places}) > 1:
-        raise r.cannot(f"HistFactory JSON cannot share the constrained factors '{term.name}' between channels")
-    if r.is_poisson(term, model) and len(places) > 1:
-        if not all(variable.fixed for variable in variables):
-            changes.append(f"the Poisson constraints of '{term.name}', which several samples share, are Gaussian")
-        for variable in variables:
-            r.to_gaussian(variable)
-    samples = [sample for _, sample in places]
-    totals = np.sum([sample.yields for sample in samples], axis=0)
-    templates = [x for sample in samples for t in sample.terms if isinstance(t, f.Shift) for x in (t.up, t.down)]
-    acts = np.any([sample.yields for sample in samples] + templates, axis=0)
-    for i, variable in enumerate(variables):
-        if totals[i] <= 0 or not variable.constraint:
-            if acts[i] and not variable.fixed:
-                changes.append(f"'{term.parameters[i]}' is fixed, as it has no constraint or no positive yield")
-            variable.fixed, variable.constraint = True, None
-    return changes
-
-
-def histfactory_document(model: f.FlatModel) -> dict[str, Any]:
-    """The workspace of a model that `restrict_to_json` has passed."""
-    lumi = next(iter(r.gaussian_factors(model)), None)
-    terms = [term for _, _, term in model.terms()]
-    scalars = dict.fromkeys(term.parameter for term in terms if not isinstance(term, f.PerBin | f.Smooth))
-    taken = {"lumi"}  # pyhf's schema keeps this name for the luminosity
-    names = {name: "lumi" if name == lumi else f.free_name(name, taken) for name in scalars}
-    limits, is_systematic = reach(model), r.systematics(model)
-    settings = [
-        _setting(new, [model.variables[old]], "systematic" if old in is_systematic else "factor", [limits.get(old, 0)])
-        for old, new in names.items()
+def json_warnings(workspace: Workspace) -> list[str]:
+    if len(workspace.pois) < 2:
+        return []
+    return [
+        f"A measurement of HistFactory JSON has one parameter of interest, so each of {', '.join(workspace.pois)} has "
+        "its own. In it, the others are free factors."
     ]
 
-    per_bin: dict[tuple[f.Term, int], dict[str, Any]] = {}
-    for term, places in r.per_bin_groups(model).items():
-        variables, samples = [model.variables[name] for name in term.parameters], [sample for _, sample in places]
-        kind = "shapesys" if r.is_poisson(term, model) else "staterror"
-        kind = kind if any(variable.constraint for variable in variables) else "shapefactor"
-        name = f.free_name(term.name, taken)
-        if kind == "shapefactor":
-            errors: list[Any] = [None] * len(samples)
-        else:
-            errors = [x.tolist() for x in f.share_width([variable.width for variable in variables], samples)]
-        for sample, data in zip(samples, errors, strict=True):
-            per_bin[term, id(sample)] = {"name": name, "type": kind, "data": data}
-        settings.append(_setting(name, variables, kind, [limits[name] for name in term.parameters]))
 
-    def modifier(sample: f.FlatSample, term: f.Term) -> dict[str, Any]:
-        match term:
-            case f.Factor():
-                kind = "lumi" if term.parameter == lumi else "normfactor"
-                return {"name": names[term.parameter], "type": kind, "data": None}
-            case f.Overall():
-                return {"name": names[term.parameter], "type": "normsys", "data": {"hi": term.up, "lo": term.down}}
-            case f.Shift():
-                templates = {"hi_data": term.up, "lo_data": term.down}
-                return {"name": names[term.parameter], "type": "histosys", "data": templates}
-        return per_bin[term, id(sample)]
+def _lumi(workspace: Workspace) -> str | None:
+    return next((parameter.name for parameter in constraints.luminosities(workspace)), None)
 
-    def sample_entry(sample: f.FlatSample) -> dict[str, Any]:
-        return {"name": sample.name, "data": sample.yields, "modifiers": [modifier(sample, t) for t in sample.terms]}
 
-    config = {"poi": names[model.poi], "parameters": [setting for setting in settings if len(setting) > 1]}
+def _pyhf_fixing(workspace: Workspace) -> Restricted:
+    """pyhf fixes a whole modifier, or a bin that has no error or no positive yield."""
+    changed: list[d.Parameter] = []
+    changes = []
+    for each in per_bin.factor_sets(workspace).values():
+        parameters = each.parameters
+        is_partly_fixed = len({parameter.fixed for parameter in parameters}) > 1
+        if is_partly_fixed:
+            parameters = [replace(x, constraint=d.Unconstrained()) if x.fixed else x for x in parameters]
+        if not any(parameter.is_constrained for parameter in parameters):
+            if is_partly_fixed:
+                changes.append(f"the fixed bins of shapefactor '{each.family}' float")
+                changed += [replace(parameter, fixed=False) for parameter in parameters]
+            continue
+        if len({channel.name for channel, _ in each.places}) > 1:
+            raise cannot(f"the constrained factors '{each.family}', which several channels share")
+        yields = [sample.yields for sample in each.samples]
+        shifts = [effect for sample in each.samples for effect in sample.modifiers if isinstance(effect, d.Shift)]
+        acts = np.any(yields + [template for shift in shifts for template in (shift.up, shift.down)], axis=0)
+        for parameter, total, is_acting in zip(parameters, np.sum(yields, axis=0), acts, strict=True):
+            if total <= 0 or not parameter.is_constrained:
+                if is_acting and not parameter.fixed:
+                    changes.append(f"'{parameter.name}' is fixed, as it has no constraint or no positive yield")
+                parameter = replace(parameter, fixed=True, constraint=d.Unconstrained())
+            changed.append(parameter)
+    return rebuilt(workspace, parameters=changed), changes
+
+
+def _unshared_poissons(workspace: Workspace) -> Restricted:
+    """pyhf's Poisson factors, those of a shapesys, belong to one sample."""
+    shared = [each for each in per_bin.factor_sets(workspace).values() if each.is_poisson and len(each.places) > 1]
+    changes = [
+        f"the Poisson constraints of '{each.family}', which several samples share, are Gaussian"
+        for each in shared
+        if not all(parameter.fixed for parameter in each.parameters)
+    ]
+    return per_bin.with_gaussians(workspace, (parameter for each in shared for parameter in each.parameters)), changes
+
+
+def histfactory_document(workspace: Workspace) -> Json:
+    """The workspace of a model that `restrict_to_json` has passed."""
+    writer = _Writer(workspace)
+    channels = workspace.spec.channels
+    settings = [setting for setting in writer.settings if len(setting) > 1]
+    pois = [writer.names[name] for name in workspace.pois] or [""]
+    titles = ["measurement", *(f"measurement_{name}" for name in pois[1:])]
+    observed = {name: np.array(counts, dtype=float, ndmin=1).tolist() for name, counts in workspace.observed.items()}
     return {
-        "channels": [{"name": c.name, "samples": list(map(sample_entry, c.samples))} for c in model.channels],
-        "observations": [{"name": channel.name, "data": channel.observed} for channel in model.channels],
-        "measurements": [{"name": "measurement", "config": config}],
+        "channels": [{"name": x.name, "samples": list(map(writer.sample, x.samples))} for x in channels],
+        "observations": [{"name": channel.name, "data": observed[channel.name]} for channel in channels],
+        "measurements": [
+            {"name": title, "config": {"poi": poi, "parameters": settings}}
+            for title, poi in zip(titles, pois, strict=True)
+        ],
         "version": schema.VERSION,
     }
 
 
-def _setting(name: str, variables: list[f.Variable], kind: str, limits: list[float]) -> dict[str, Any]:
-    """All that pyhf would not assume. JSON has no infinity, so an open range that pyhf's would narrow is made wide."""
-    nominal, lowest, highest = (0.0, -math.inf, 5.0) if kind == "systematic" else (1.0, 0.0, PYHF_FACTOR_LIMIT)
-    is_lumi = kind == "factor" and variables[0].constraint is not None
-    setting: dict[str, Any] = {"name": name}
-    if is_lumi or any(variable.value != nominal for variable in variables):
-        setting["inits"] = [variable.value for variable in variables]
-    ranges = [_range(variable, limit, highest) for variable, limit in zip(variables, limits, strict=True)]
-    declared = any((variable.lower, variable.upper) != (lowest, math.inf) for variable in variables)
-    if is_lumi or declared or any(lower < -highest or upper > highest for lower, upper in ranges):
-        setting["bounds"] = ranges
-    if all(variable.fixed for variable in variables):
-        setting["fixed"] = True
-    assumed = [v.constraint.scale if isinstance(v.constraint, s.Poisson) else nominal for v in variables]
-    measured = [v.measured if v.constraint else usual for v, usual in zip(variables, assumed, strict=True)]
-    if is_lumi or not np.allclose(measured, assumed, rtol=1e-14, atol=0):
-        setting["auxdata"] = measured
-    if is_lumi:
-        setting["sigmas"] = [variables[0].width]
-    return setting
+class _Writer:
+    """Names the modifiers, and collects the measurement's settings."""
 
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.lumi = _lumi(workspace)
+        self.limits = ranges.reach(workspace)
+        self.names: dict[str, str] = {}
+        self.settings: list[Json] = []
+        self._taken = {"lumi"}  # pyhf's schema keeps this name for the luminosity
+        self._per_bin: dict[tuple[per_bin.Names, Sample], Json] = {}
+        systematics = constraints.systematics(workspace)
+        for _, _, effect in workspace.spec.effects():
+            if not isinstance(effect, d.PerBin) and (name := effect.parameters[0]) not in self.names:
+                self.names[name] = "lumi" if name == self.lumi else free_name(name, self._taken)
+                self._add_setting(self.names[name], [workspace.spec.by_name[name]], name in systematics)
+        for members, each in per_bin.factor_sets(workspace).items():
+            self._add_set(members, each)
 
-def _range(variable: f.Variable, limit: float, highest: float) -> list[float]:
-    span = max(highest, abs(variable.value))
-    if variable.constraint is None and not variable.fixed:
-        span = max(span, limit)
-    elif variable.constraint is not None:
-        gaussian = replace(variable)
-        r.to_gaussian(gaussian)
-        span = max(span, abs(gaussian.measured) + 5 * gaussian.width)
-    lower = variable.lower if math.isfinite(variable.lower) else -span
-    return [lower, variable.upper if math.isfinite(variable.upper) else span]
+    def sample(self, sample: Sample) -> Json:
+        modifiers = [self._modifier(sample, effect) for effect in sample.modifiers]
+        return {"name": sample.name, "data": sample.yields.tolist(), "modifiers": modifiers}
+
+    def _modifier(self, sample: Sample, effect: d.Effect) -> Json:
+        if isinstance(effect, d.PerBin):
+            return self._per_bin[effect.factors, sample]
+        (parameter,) = effect.parameters
+        name = self.names[parameter]
+        if isinstance(effect, d.Overall):
+            return {"name": name, "type": "normsys", "data": {"hi": effect.up, "lo": effect.down}}
+        if isinstance(effect, d.Shift):
+            templates = {"hi_data": effect.up.tolist(), "lo_data": effect.down.tolist()}
+            return {"name": name, "type": "histosys", "data": templates}
+        assert isinstance(effect, d.Scale)
+        return {"name": name, "type": "lumi" if parameter == self.lumi else "normfactor", "data": None}
+
+    def _add_set(self, members: per_bin.Names, each: FactorSet) -> None:
+        name = free_name(each.family, self._taken)
+        kind = "shapefactor"
+        if each.is_constrained:
+            kind = "shapesys" if each.is_poisson else "staterror"
+        for sample, errors in zip(each.samples, each.errors(), strict=True):
+            data = errors.tolist() if each.is_constrained else None
+            self._per_bin[members, sample] = {"name": name, "type": kind, "data": data}
+        self._add_setting(name, each.parameters, is_systematic=False)
+
+    def _add_setting(self, name: str, parameters: list[d.Parameter], is_systematic: bool) -> None:
+        """All that pyhf would not assume. JSON has no infinity, so a range that pyhf would narrow is made wide."""
+        nominal = 0.0 if is_systematic else 1.0
+        usual_bounds = (-math.inf if is_systematic else 0.0, math.inf)
+        highest = PYHF_SYSTEMATIC_LIMIT if is_systematic else PYHF_FACTOR_LIMIT
+        is_lumi = parameters[0].name == self.lumi
+        setting: Json = {"name": name}
+        if is_lumi or any(parameter.value != nominal for parameter in parameters):
+            setting["inits"] = [parameter.value for parameter in parameters]
+        bounds = [self._range(parameter, highest) for parameter in parameters]
+        is_declared = any(tuple(parameter.bounds) != usual_bounds for parameter in parameters)
+        if is_lumi or is_declared or any(lower < -highest or upper > highest for lower, upper in bounds):
+            setting["bounds"] = bounds
+        if all(parameter.fixed for parameter in parameters):
+            setting["fixed"] = True
+        assumed = [x.constraint.scale if isinstance(x.constraint, d.Poisson) else nominal for x in parameters]
+        measured = [
+            self.workspace.measurement(parameter) if parameter.is_constrained else usual
+            for parameter, usual in zip(parameters, assumed, strict=True)
+        ]
+        if is_lumi or not np.allclose(measured, assumed, rtol=1e-14, atol=0):
+            setting["auxdata"] = measured
+        if is_lumi:
+            setting["sigmas"] = [constraints.width_of(parameters[0])]
+        self.settings.append(setting)
+
+    def _range(self, parameter: d.Parameter, highest: float) -> list[float]:
+        span = max(highest, abs(parameter.value))
+        if parameter.is_constrained:
+            mean, sigma = constraints.nearest_gaussian(parameter, self.workspace)
+            span = max(span, abs(mean) + 5 * sigma)
+        elif not parameter.fixed:
+            span = max(span, self.limits[parameter.name])
+        lower, upper = parameter.bounds
+        return [lower if math.isfinite(lower) else -span, upper if math.isfinite(upper) else span]

@@ -1,7 +1,8 @@
 """HistFactory XML with its ROOT files, with the conventions of hist2workspace of ROOT 6.38."""
 
-import re
+import math
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -12,10 +13,14 @@ from hepsearch_root.files import PathLike
 from hepsearch_root.io.documents import naming
 from hepsearch_root.io.histfactory.conventions import choose_measurement
 from hepsearch_root.io.histfactory.xml_files import XmlFiles, describe, flag, number, text, words
+from hepsearch_root.io.histfactory.xml_functions import Functions
 from hepsearch_root.io.histograms import Histogram, are_counts, check_same_binning
-from hepsearch_root.io.roofit import flat as f
-from hepsearch_root.io.roofit.assemble import assemble
+from hepsearch_root.io.restrict.factors import factors_of
+from hepsearch_root.io.roofit.conventions import GAMMA_MEASURABLE, gamma
+from hepsearch_root.io.roofit.declarations import Declarations, mc_gammas
+from hepsearch_root.model import description as d
 from hepsearch_root.model import spec as s
+from hepsearch_root.model.formulas import Value, parameters_in
 from hepsearch_root.model.workspace import Workspace
 
 LUMI = "Lumi"
@@ -39,97 +44,123 @@ def read_histfactory_xml(path: PathLike, *, measurement: str | None = None, poi:
         reader = _Reader(files, top, measurements[position])
         sources = [files.find((element.text or "").strip(), Path(path)) for element in top.findall("Input")]
         channels = [reader.channel(source) for source in sources]
-    pois = [name for _, name in words(measurements[position], "POI")]
-    if poi is None and len(pois) != 1:
-        raise ModelError(f"the measurement has {len(pois)} parameters of interest {pois}: name one with the poi option")
-    poi = poi or pois[0]
     reader.apply_settings()
-    reader.check_norm_factors(poi)
-    model = f.FlatModel(channels, reader.variables, poi, True, list(dict.fromkeys(files.warnings)))
-    return assemble(model, Path(path).stem, tuple(files.inputs))
+    pois = reader.declared.choose_pois([name for _, name in words(measurements[position], "POI")], poi)
+    reader.check_norm_factors(pois)
+    warnings = tuple(dict.fromkeys(files.warnings))
+    return reader.declared.workspace(
+        channels, reader.observed, pois, name=Path(path).stem, inputs=tuple(files.inputs), warnings=warnings
+    )
 
 
 class _Reader:
-    """Collects the variables under ROOT's names."""
+    """Collects the parameters under ROOT's names."""
 
     def __init__(self, files: XmlFiles, top: Element, measurement: Element) -> None:
         self.files = files
         self.measurement = measurement
-        self.functions = {text(element, "Name"): element for element in top.findall("Function")}
+        self.declared = Declarations()
+        self.observed: dict[str, list[float] | None] = {}
+        self.functions = Functions(top.findall("Function"))
         self.unscaled: list[str] = []
-        self.shape_factors: dict[str, list[f.Variable]] = {}
+        self.shape_factors: dict[str, list[d.Parameter]] = {}
         self.norm_factors: list[Element] = []
         lumi = number(measurement, "Lumi", "1")
         error = number(measurement, "LumiRelErr", "0.1")
         if not (lumi > 0 and error >= 0):
             raise ModelError(f"{describe(measurement)}: Lumi must be above 0, and LumiRelErr 0 or more")
-        constraint = s.Gaussian(lumi * error) if error else None
-        self.variables = {LUMI: f.Variable(lumi, 0.0, 10 * lumi, not error, constraint, lumi)}
+        constraint = d.Gaussian(lumi * error) if error else d.Unconstrained()
+        self.declared.declare(d.Parameter(LUMI, lumi, (0.0, 10 * lumi), not error, constraint))
+        self.declared.measured[LUMI] = lumi
 
-    def channel(self, source: Path) -> f.FlatChannel:
+    def channel(self, source: Path) -> d.Channel[d.Effect]:
         element = self.files.parse(source, "Channel")
         with naming(source):
-            if element.find("Sample") is None:
+            nodes = element.findall("Sample")
+            if not nodes:
                 raise ModelError(f"{describe(element)} has no samples")
             histograms = _Histograms(self.files, source, element)
             name = text(element, "Name")
-            samples = [self.sample(node, histograms) for node in element.findall("Sample")]
-            if simulated := [sample for sample in samples if sample.errors is not None]:
-                config = (element.findall("StatErrorConfig") or [Element("StatErrorConfig")])[-1]
-                gammas = f.mc_gammas(
-                    simulated, _constraint(config, "Poisson"), number(config, "RelErrorThreshold", "0.05")
-                )
-                term = self.per_bin(f"stat_{name}", gammas, histograms, statistical=True)
-                for sample in simulated:
-                    sample.terms.append(term)
+            samples = [self.sample(node, histograms) for node in nodes]
+            errors = [self.mc_errors(node, histograms) for node in nodes]
+            samples = self.with_stat_error(element, samples, errors, histograms)
             data = element.find("Data")  # any further one is an extra dataset, which is not fitted
             if data is None:
                 self.files.warnings.append(f"Channel '{name}' has no <Data>, so it is treated as blinded.")
-            observed = None if data is None else histograms.read(data).tolist()
-            axes = histograms.first.axes
-            edges, label = (axes[0].edges.tolist(), axes[0].title) if len(axes) == 1 else (None, "")
-            return f.FlatChannel(name, samples, observed, edges, label)
+            self.observed[name] = None if data is None else histograms.read(data).tolist()
+            first, *others = histograms.first.axes
+            return d.Channel(name, tuple(samples), None if others else first.edges, "" if others else first.title)
 
-    def sample(self, node: Element, histograms: "_Histograms") -> f.FlatSample:
+    def sample(self, node: Element, histograms: "_Histograms") -> d.Sample[d.Effect]:
         name = text(node, "Name")
         with naming(f"sample '{name}'"):
-            sample = f.FlatSample(name, histograms.read(node).tolist(), self.luminosity(node))
+            yields = histograms.read(node)
+            effects = self.luminosity(node)
             for child in node:
-                sample.terms += self.terms(child, node, histograms)
-            statistical = node.findall("StatError")
-            if statistical and flag(statistical[-1], "Activate"):
-                sample.errors = np.sqrt(histograms.variances(node, statistical[-1])).tolist()
-        return sample
+                effects += self.effects(child, node, histograms)
+        is_shifted = any(isinstance(effect, d.Shift) for effect in effects)  # ROOT clips what it interpolates
+        return d.Sample(name, yields, tuple(effects), 0.0 if is_shifted else None)
 
-    def luminosity(self, sample: Element) -> list[f.Term]:
+    def mc_errors(self, node: Element, histograms: "_Histograms") -> s.Array | None:
+        statistical = node.findall("StatError")
+        with naming(f"sample '{text(node, 'Name')}'"):
+            if statistical and flag(statistical[-1], "Activate"):
+                return np.sqrt(histograms.variances(node, statistical[-1]))
+        return None
+
+    def with_stat_error(
+        self, channel: Element, samples: list[d.Sample], errors: list[s.Array | None], histograms: "_Histograms"
+    ) -> list[d.Sample]:
+        """The samples, of which those that have MC errors share a factor in each bin."""
+        simulated = {sample: own for sample, own in zip(samples, errors, strict=True) if own is not None}
+        if not simulated:
+            return samples
+        name = f"stat_{text(channel, 'Name')}"
+        config = (channel.findall("StatErrorConfig") or [Element("StatErrorConfig")])[-1]
+        gammas = mc_gammas(
+            histograms.gamma_names(name),
+            [sample.yields for sample in simulated],
+            list(simulated.values()),
+            _constraint(config, "Poisson"),
+            number(config, "RelErrorThreshold", "0.05"),
+        )
+        factors = self.per_bin(name, gammas).factors
+        return [
+            replace(x, modifiers=(*x.modifiers, d.PerBin(factors, simulated[x]))) if x in simulated else x
+            for x in samples
+        ]
+
+    def luminosity(self, sample: Element) -> list[d.Effect]:
         """A sample that is not normalised by theory takes the nominal luminosity, without its uncertainty."""
         if flag(sample, "NormalizeByTheory", "True"):
-            return [f.Factor(LUMI)]
+            return [d.Scale(LUMI)]
         self.unscaled.append(text(sample, "Name"))
         nominal = number(self.measurement, "Lumi", "1")
         if nominal == 1:
             return []
-        self.variables.setdefault(FIXED_LUMI, f.Variable(nominal, 0.0, fixed=True))
-        return [f.Factor(FIXED_LUMI)]
+        self.declared.declare(d.Parameter(FIXED_LUMI, nominal, (0.0, math.inf), fixed=True))
+        return [d.Scale(FIXED_LUMI)]
 
-    def shape_factor(self, node: Element, sample: Element, histograms: "_Histograms") -> f.PerBin:
+    def shape_factor(self, node: Element, sample: Element, histograms: "_Histograms") -> d.PerBin:
+        name = text(node, "Name")
         lower = number(node, "Low", "0")
         upper = number(node, "High", str(SHAPEFACTOR_RANGE))
         values = [number(node, "Val", "1")] * histograms.first.values.size
         if node.attrib.keys() & {"HistoName", "InputFile", "HistoPath"}:
             values = histograms.initial_shape(sample, node).tolist()
-        variables = [f.Variable(value, lower, upper, flag(node, "Const")) for value in values]
-        for variable in variables:
-            if not lower <= variable.value <= upper:
-                raise ModelError(f"{describe(node)}: the value {variable.value:g} is outside [{lower:g}, {upper:g}]")
-        term = self.per_bin(text(node, "Name"), variables, histograms)
+        gammas = []
+        for parameter, value in zip(histograms.gamma_names(name), values, strict=True):
+            if not lower <= value <= upper:
+                raise ModelError(f"{describe(node)}: the value {value:g} is outside [{lower:g}, {upper:g}]")
+            gammas.append(d.Parameter(parameter, value, (lower, upper), flag(node, "Const")))
+        effect = self.per_bin(name, gammas)
         if node.attrib.keys() != {"Name"}:  # a bare name only shares the factors that another element sets up
-            if self.shape_factors.setdefault(term.name, variables) != variables:
+            if self.shape_factors.setdefault(name, gammas) != gammas:
                 raise ModelError(f"{describe(node)} is given twice, with different values, ranges or Const")
-            self.variables.update(zip(term.parameters, variables, strict=True))
-        return term
+            self.declared.parameters.update({parameter.name: parameter for parameter in gammas})
+        return effect
 
-    def terms(self, node: Element, sample: Element, histograms: "_Histograms") -> list[f.Term]:
+    def effects(self, node: Element, sample: Element, histograms: "_Histograms") -> list[d.Effect]:
         if node.tag == "StatError":
             return []
         name = text(node, "Name")
@@ -138,46 +169,47 @@ class _Reader:
         if node.tag == "ShapeFactor":
             return [self.shape_factor(node, sample, histograms)]
         if node.tag == "ShapeSys":
-            gammas = [f.gamma(x, _constraint(node, "Gaussian")) for x in histograms.read(sample, node).tolist()]
-            return [self.per_bin(name, gammas, histograms)]
+            pairs = zip(histograms.gamma_names(name), histograms.read(sample, node).tolist(), strict=True)
+            return [self.per_bin(name, [gamma(*pair, _constraint(node, "Gaussian")) for pair in pairs])]
         alpha = f"alpha_{name}"
-        self.variables.setdefault(alpha, f.Variable(0.0, -ALPHA_RANGE, ALPHA_RANGE, constraint=s.Gaussian(1.0)))
+        self.declared.declare(
+            self.functions.variables.get(alpha) or d.Parameter(alpha, 0.0, (-ALPHA_RANGE, ALPHA_RANGE))
+        )
+        self.declared.change(alpha, constraint=d.Gaussian(1.0))
         if node.tag == "OverallSys":
-            return [f.Overall(alpha, number(node, "High"), number(node, "Low"))]
-        up, down = (histograms.read(sample, node, side).tolist() for side in ("High", "Low"))
-        return [f.Shift(alpha, up, down)]
+            return [d.Overall(alpha, number(node, "High"), number(node, "Low"))]
+        return [d.Shift(alpha, histograms.read(sample, node, "High"), histograms.read(sample, node, "Low"))]
 
-    def factors(self, node: Element) -> list[f.Factor]:
+    def factors(self, node: Element) -> list[d.Scale]:
         name = text(node, "Name")
-        if name not in self.functions:
-            variable = f.Variable(number(node, "Val"), number(node, "Low"), number(node, "High"))
-            self.variables.setdefault(name, variable)
+        if name in self.functions.elements:
+            value = self.functions.value(name)
+            self.declare_variables(value)
+            return [d.Scale(factor) for factor in factors_of(value)]
+        self.declare_variables(name)  # ROOT makes the variables of functions first
+        self.declared.declare(d.Parameter(name, number(node, "Val"), (number(node, "Low"), number(node, "High"))))
+        if name not in self.functions.variables:
             self.norm_factors.append(node)
-            return [f.Factor(name)]
-        function = self.functions[name]
-        declared = re.findall(r"(\w+)\s*\[([^\]]*)\]", text(function, "Dependents"))
-        for dependent, numbers in declared:
-            self.variables.setdefault(dependent, _factory_variable(function, numbers))
-        names = text(function, "Expression").replace(" ", "").split("*")
-        if not self.variables.keys() >= set(names):
-            raise ModelError(f"{describe(function)} cannot be represented: it is not a product of parameters")
-        return list(map(f.Factor, names))
+        return [d.Scale(name)]
 
-    def per_bin(
-        self, name: str, variables: list[f.Variable], histograms: "_Histograms", statistical: bool = False
-    ) -> f.PerBin:
-        cells = np.ndindex(histograms.first.values.shape)
-        parameters = tuple(f"gamma_{name}_bin_{'_'.join(map(str, cell))}" for cell in cells)
-        for parameter, variable in zip(parameters, variables, strict=True):
-            if self.variables.setdefault(parameter, variable).constraint != variable.constraint:
+    def declare_variables(self, value: Value) -> None:
+        for name in parameters_in(value):
+            if name in self.functions.variables:
+                self.declared.declare(self.functions.variables[name])
+
+    def per_bin(self, name: str, gammas: list[d.Parameter]) -> d.PerBin:
+        for parameter in gammas:
+            if self.declared.declare(parameter).constraint != parameter.constraint:
                 raise ModelError(f"'{name}' is used again with other errors or as another kind of modifier")
-        return f.PerBin(name, parameters, statistical)
+            self.declared.measurable[parameter.name] = GAMMA_MEASURABLE
+        return d.PerBin(tuple(parameter.name for parameter in gammas))
 
     def apply_settings(self) -> None:
+        declared = self.declared
         for element, name in words(self.measurement, "ConstraintTerm"):
             if (kind := text(element, "Type")) != "Uniform":
                 raise ModelError(f"the {kind} ConstraintTerm on '{name}' cannot be represented; only Uniform can")
-            self.find(f"alpha_{name}", "ConstraintTerm").constraint = s.Gaussian(UNIFORM_WIDTH)
+            declared.change(self.find(f"alpha_{name}", "ConstraintTerm"), constraint=d.Gaussian(UNIFORM_WIDTH))
         for element, name in words(self.measurement, "ParamSetting"):
             is_constant = flag(element, "Const")
             if is_constant and (spelling := element.get("Const")) != "True":
@@ -186,37 +218,40 @@ class _Reader:
                     "Write True, with a capital T, to fix it, or else False."
                 )
             constrained = LUMI if name == "nominalLumi" else name.removeprefix("nom_")
-            is_global = name not in self.variables and constrained in self.variables
-            variable = self.find(constrained if is_global else name, "ParamSetting")
+            if name not in declared.parameters and constrained in declared.parameters:
+                if "Val" in element.attrib:
+                    declared.measured[constrained] = number(element, "Val")
+                continue
+            self.find(name, "ParamSetting")
             if "Val" in element.attrib:
-                setattr(variable, "measured" if is_global else "value", number(element, "Val"))
-            if is_constant and not is_global:
-                variable.fixed = True
-        lumi = self.variables[LUMI]
+                declared.change(name, value=number(element, "Val"))
+            if is_constant:
+                declared.change(name, fixed=True)
+        lumi = declared.parameters[LUMI]
         if self.unscaled and not (lumi.fixed and lumi.value == number(self.measurement, "Lumi", "1")):
             self.files.warnings.append(
                 f"The samples with NormalizeByTheory=False ({', '.join(dict.fromkeys(self.unscaled))}) do not move "
                 "with Lumi. ROOT 6.38 ignores that attribute, so its results can differ."
             )
 
-    def find(self, name: str, tag: str) -> f.Variable:
-        if name not in self.variables:
-            raise ModelError(f"<{tag}> names '{name}', which is not a parameter. {suggest(name, self.variables)}")
-        return self.variables[name]
+    def find(self, name: str, tag: str) -> str:
+        if name not in (known := self.declared.parameters):
+            raise ModelError(f"<{tag}> names '{name}', which is not a parameter. {suggest(name, known)}")
+        return name
 
-    def check_norm_factors(self, poi: str) -> None:
+    def check_norm_factors(self, pois: list[str]) -> None:
         """Refuse definitions that disagree, of which ROOT would take one in silence."""
         given_values = {name for element, name in words(self.measurement, "ParamSetting") if "Val" in element.attrib}
         for node in self.norm_factors:
             name = text(node, "Name")
-            if name == poi:  # it floats, whatever its range
+            if name in pois:  # it floats, whatever its range
                 continue
-            variable = self.variables[name]
+            variable = self.declared.parameters[name]
             lower = number(node, "Low")
             upper = number(node, "High")
-            if (lower, upper) != (variable.lower, variable.upper):
+            if (lower, upper) != variable.bounds:
                 raise ModelError(
-                    f"{describe(node)} has both the range [{variable.lower:g}, {variable.upper:g}] and "
+                    f"{describe(node)} has both the range [{variable.bounds[0]:g}, {variable.bounds[1]:g}] and "
                     f"[{lower:g}, {upper:g}]: give it the same one everywhere"
                 )
             if flag(node, "Const") and not variable.fixed:
@@ -234,7 +269,12 @@ class _Histograms:
     first: Histogram
 
     def __init__(self, files: XmlFiles, source: Path, channel: Element) -> None:
-        self.files, self.source, self.channel = files, source, channel
+        self.files = files
+        self.source = source
+        self.channel = channel
+
+    def gamma_names(self, name: str) -> list[str]:
+        return [f"gamma_{name}_bin_{'_'.join(map(str, cell))}" for cell in np.ndindex(self.first.values.shape)]
 
     def histogram(self, owner: Element, node: Element | None = None, side: str = "") -> Histogram:
         histogram = self._read(owner, node, side)
@@ -282,18 +322,3 @@ def _constraint(element: Element, default: str) -> s.ConstraintKind:
     if (word := text(element, "ConstraintType", default)).casefold() not in _CONSTRAINTS:
         raise InputError(f"{describe(element)}: ConstraintType is '{word}', but must be Gaussian or Poisson")
     return _CONSTRAINTS[word.casefold()]
-
-
-def _factory_variable(function: Element, numbers: str) -> f.Variable:
-    """RooFit's factory reads x[value], x[low, high] and x[value, low, high]."""
-    try:
-        match [float(word) for word in numbers.split(",")]:
-            case [value]:
-                return f.Variable(value, fixed=True)
-            case [low, high]:
-                return f.Variable((low + high) / 2, low, high)
-            case [value, low, high]:
-                return f.Variable(value, low, high)
-    except ValueError:
-        pass
-    raise InputError(f"{describe(function)}: [{numbers}] is not a value or a range")

@@ -1,7 +1,6 @@
 """Writing HistFactory XML and its histograms, from which hist2workspace builds the same likelihood."""
 
 import math
-from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -15,11 +14,16 @@ from hepsearch_root.files import atomic_path, check_replaceable, new_folder, pro
 from hepsearch_root.io.histfactory.xml_files import GRAMMAR
 from hepsearch_root.io.histfactory.xml_reader import ALPHA_RANGE, LUMI, SHAPEFACTOR_RANGE
 from hepsearch_root.io.histograms import Axis, Histogram, from_values, to_th1
-from hepsearch_root.io.roofit import flat as f
-from hepsearch_root.io.roofit import restrict as r
-from hepsearch_root.io.roofit.flatten import reach, with_root_names
+from hepsearch_root.io.names import free_name
+from hepsearch_root.io.restrict import constraints, factors, per_bin, ranges, shapes
+from hepsearch_root.io.restrict.constraints import nearest_gaussian, width_of
+from hepsearch_root.io.restrict.steps import Channel, Restricted, Sample, all_or_no_data, in_turn, rebuilt
+from hepsearch_root.io.roofit import conventions
+from hepsearch_root.io.roofit.formulas import root_formula
 from hepsearch_root.io.rootfile import create_root
-from hepsearch_root.model import spec as s
+from hepsearch_root.model import description as d
+from hepsearch_root.model.formulas import Operation, Value
+from hepsearch_root.model.workspace import Range, Workspace
 
 HISTOGRAMS = "histograms.root"
 
@@ -27,71 +31,98 @@ OUT_OF_REACH = 4.0
 """A bound this many standard deviations from a parameter's measurement is one that no fit reaches."""
 
 
-def restrict_to_xml(model: f.FlatModel) -> r.Restricted:
-    r.refuse_smooth_shapes(model)
-    r.refuse_repeated_factors(model)
-    changes = r.polynomial_shifts(model) + r.polynomial_overalls(model)
-    changes += [change for item in r.systematics(model).items() for change in r.unit_gaussian(*item)]
-    changes += r.without_constrained_factors(model, _lumi(model)) + r.all_or_no_data(model)
-    ranges = dict.fromkeys(r.systematics(model), (-ALPHA_RANGE, ALPHA_RANGE))
-    if lumi := _lumi(model):
-        ranges[lumi] = (0.0, 10 * model.variables[lumi].measured)
-    for term in r.per_bin_groups(model):
-        changes += r.one_kind(term, model)
-        variables = {name: model.variables[name] for name in term.parameters}
-        constrained = any(variable.constraint for variable in variables.values())
-        for name, variable in variables.items():
-            ranges[name] = (0.0, f.gamma(variable.width, "gaussian").upper if constrained else SHAPEFACTOR_RANGE)
-            variable.measurable = f.GAMMA_MEASURABLE
-            if constrained and not variable.constraint and not variable.fixed:
-                variable.fixed = True
-                changes.append(f"'{name}' is fixed, as it has no constraint")
-    limits = reach(model)
-    for name, (lower, upper) in ranges.items():
-        variable = model.variables[name]
-        if _range_matters(variable, lower, upper, limits.get(name, 0.0)):
-            changes.append(
-                f"'{name}' has the range [{lower:g}, {upper:g}], not [{variable.lower:g}, {variable.upper:g}]"
-            )
-        variable.value = min(max(variable.value, lower), upper)
-    return r.Restricted(model, changes, f.truncation_warnings(model.variables))
+def restrict_to_xml(workspace: Workspace) -> Restricted:
+    return in_turn(
+        workspace,
+        ranges.declared_ranges,
+        shapes.densities_as_templates,
+        shapes.without_smooth_functions,
+        shapes.straight_shifts,
+        shapes.unnormalised,
+        shapes.polynomial_shifts,
+        constraints.symmetric_gaussians,
+        per_bin.without_added_errors,
+        factors.split_products,
+        factors.powers_as_formulas,
+        factors.polynomial_overalls,
+        factors.without_repeated_systematics,
+        constraints.unit_gaussians,
+        constraints.systematics_in_formulas,
+        lambda restricted: constraints.without_constrained_factors(restricted, _lumi(restricted)),
+        all_or_no_data,
+        per_bin.whole_factor_sets,
+        per_bin.one_kind_of_constraint,
+        _roots_ranges,
+    )
 
 
-def _lumi(model: f.FlatModel) -> str | None:
+def xml_warnings(workspace: Workspace) -> list[str]:
+    gammas = (parameter.name for each in per_bin.factor_sets(workspace).values() for parameter in each.parameters)
+    return conventions.truncation_warnings(workspace, dict.fromkeys(gammas, conventions.GAMMA_MEASURABLE))
+
+
+def _lumi(workspace: Workspace) -> str | None:
     """The factor that can be ROOT's Lumi, which scales every sample."""
-    samples = [sample for channel in model.channels for sample in channel.samples]
-    names = (name for name in r.gaussian_factors(model) if model.variables[name].measured > 0)
-    return next((name for name in names if all(f.Factor(name) in sample.terms for sample in samples)), None)
+    samples = [sample for channel in workspace.spec.channels for sample in channel.samples]
+    names = (x.name for x in constraints.luminosities(workspace) if workspace.measurement(x) > 0)
+    return next((name for name in names if all(d.Scale(name) in sample.modifiers for sample in samples)), None)
 
 
-def _range_matters(variable: f.Variable, lower: float, upper: float, limit: float) -> bool:
-    """Whether ROOT's range, which XML cannot set, differs from the variable's where a fit could go."""
-    if variable.fixed:
-        return not lower <= variable.value <= upper
+def _roots_ranges(workspace: Workspace) -> Restricted:
+    """XML cannot set the range of a systematic, of the luminosity or of a per-bin factor."""
+    declared = dict(workspace.spec.by_name)
+    bounds: dict[str, Range] = dict.fromkeys(constraints.systematics(workspace), (-ALPHA_RANGE, ALPHA_RANGE))
+    if lumi := _lumi(workspace):
+        bounds[lumi] = (0.0, 10 * workspace.measurement(declared[lumi]))
+    changes = []
+    for each in per_bin.factor_sets(workspace).values():
+        for parameter in each.parameters:
+            usual = conventions.gamma(parameter.name, width_of(parameter), "gaussian").bounds
+            bounds[parameter.name] = usual if each.is_constrained else (0.0, SHAPEFACTOR_RANGE)
+            if each.is_constrained and not parameter.is_constrained and not parameter.fixed:
+                declared[parameter.name] = replace(parameter, fixed=True)
+                changes.append(f"'{parameter.name}' is fixed, as it has no constraint")
+    limits = ranges.reach(workspace)
+    for name, (lower, upper) in bounds.items():
+        parameter = declared[name]
+        if _range_matters(parameter, (lower, upper), limits[name], workspace):
+            was = "[{:g}, {:g}]".format(*parameter.bounds)
+            changes.append(f"'{name}' has the range [{lower:g}, {upper:g}], not {was}")
+        if not lower <= parameter.value <= upper:
+            declared[name] = replace(parameter, value=min(max(parameter.value, lower), upper), bounds=(lower, upper))
+    return rebuilt(workspace, parameters=declared.values()), changes
+
+
+def _range_matters(parameter: d.Parameter, bounds: Range, limit: float, workspace: Workspace) -> bool:
+    """Whether ROOT's range differs from the parameter's where a fit could go."""
+    if parameter.fixed:
+        return not bounds[0] <= parameter.value <= bounds[1]
     near = (-limit, limit / 10)
-    if variable.constraint:
-        gaussian = replace(variable)
-        r.to_gaussian(gaussian)
-        near = (gaussian.measured - OUT_OF_REACH * gaussian.width, gaussian.measured + OUT_OF_REACH * gaussian.width)
-    return not np.allclose(np.clip([variable.lower, variable.upper], *near), np.clip([lower, upper], *near))
+    if parameter.is_constrained:
+        mean, sigma = nearest_gaussian(parameter, workspace)
+        near = (mean - OUT_OF_REACH * sigma, mean + OUT_OF_REACH * sigma)
+    return not np.allclose(np.clip(parameter.bounds, *near), np.clip(bounds, *near))
 
 
-def write_histfactory_xml(model: f.FlatModel, top: Path, protected: Sequence[str], overwrite: bool) -> list[Path]:
-    """Write a model that `restrict_to_xml` has passed, and return the files. None of them may be `protected`.
+def write_histfactory_xml(workspace: Workspace, top: Path, overwrite: bool) -> list[Path]:
+    """Write a model that `restrict_to_xml` has passed, and return the files.
 
     The channels and histograms go in a folder beside `top`. The paths are relative to the folder that holds `top`.
     """
-    model, folder = with_root_names(model), top.with_name(f"{top.stem}_inputs")
-    writer = _Writer(model, f"{folder.name}/{HISTOGRAMS}")
-    root, taken = Element("Combination", OutputFilePrefix=top.stem), set[str]()
+    workspace = conventions.with_root_names(workspace)
+    folder = top.with_name(f"{top.stem}_inputs")
+    writer = _Writer(workspace, f"{folder.name}/{HISTOGRAMS}")
+    root = Element("Combination", OutputFilePrefix=top.stem)
     documents = {top: root}
-    for channel in model.channels:
-        name = f.free_name(channel.name.casefold(), taken) + ".xml"
+    taken: set[str] = set()
+    for channel in workspace.spec.channels:
+        name = free_name(channel.name.casefold(), taken) + ".xml"
         documents[folder / name] = writer.channel(channel)
         SubElement(root, "Input").text = f"{folder.name}/{name}"
+    root[:0] = writer.functions.values()
     root.append(writer.measurement())
     files = [*documents, folder / HISTOGRAMS]
-    protect_inputs(files, protected)
+    protect_inputs(files, [file.path for file in workspace.inputs])
     with new_folder(folder), ExitStack() as stack:  # no file takes its place until all are written
         for path in files:
             check_replaceable(path, overwrite)
@@ -103,100 +134,139 @@ def write_histfactory_xml(model: f.FlatModel, top: Path, protected: Sequence[str
 
 
 class _Writer:
-    def __init__(self, model: f.FlatModel, file: str) -> None:
-        self.model, self.file, self.lumi = model, file, _lumi(model)
-        self.limits, self.groups = reach(model), r.per_bin_groups(model)
+    def __init__(self, workspace: Workspace, file: str) -> None:
+        self.workspace = workspace
+        self.file = file
+        self.lumi = _lumi(workspace)
+        self.limits = ranges.reach(workspace)
+        self.sets = per_bin.factor_sets(workspace)
+        self.systematics = constraints.systematics(workspace)
         self.histograms: dict[str, Histogram] = {}
-        self.names = {name: name for name in model.variables}  # as hist2workspace will call them
+        self.functions: dict[Value, Element] = {}
+        self.names = {name: name for name in workspace.spec.by_name}  # as hist2workspace will call them
+        self._taken = set(self.names)
         if LUMI in self.names:
-            self.names[LUMI] = f.free_name(LUMI, set(self.names))
+            self.names[LUMI] = free_name(LUMI, self._taken)
         if self.lumi:
             self.names[self.lumi] = LUMI
         self._stored: set[str] = set()
+        self._in_functions: set[str] = set()
 
-    def store(self, channel: f.FlatChannel, name: str, values: ArrayLike, errors: ArrayLike = 0.0) -> str:
-        name, contents = f.free_name(f"{channel.name}_{name}", self._stored), np.array(values, dtype=float)
-        axes = (Axis(np.array(channel.axis), channel.label),)
+    def store(self, channel: Channel, name: str, values: ArrayLike, errors: ArrayLike = 0.0) -> str:
+        name = free_name(f"{channel.name}_{name}", self._stored)
+        contents = np.array(values, dtype=float, ndmin=1)
+        axes = (Axis(np.array(conventions.axis_of(channel)), channel.label),)
         self.histograms[name] = from_values(axes, contents, np.square(errors) + np.zeros(len(contents)), name)
         return name
 
-    def widths(self, term: f.PerBin) -> list[float]:
-        return [self.model.variables[name].width for name in term.parameters]
-
-    def constraint_type(self, term: f.PerBin) -> str:
-        return "Poisson" if r.is_poisson(term, self.model) else "Gaussian"
-
-    def stat_error(self, channel: f.FlatChannel) -> f.PerBin | None:
+    def stat_error(self, channel: Channel) -> per_bin.Names | None:
         """The factors that can be the channel's one StatError. Others become a ShapeSys, which samples can share."""
-        for term, places in self.groups.items():
-            if term.statistical and any(self.widths(term)) and all(place is channel for place, _ in places):
-                total = np.sum([sample.yields for _, sample in places], axis=0)
-                if ((total > 0) | (np.array(self.widths(term)) == 0)).all():
-                    return term
+        for members, each in self.sets.items():
+            is_statistical = each.parameters[0].kind == "staterror"
+            if is_statistical and each.is_constrained and all(place is channel for place, _ in each.places):
+                total = np.sum([sample.yields for sample in each.samples], axis=0)
+                if ((total > 0) | (np.array(each.widths) == 0)).all():
+                    return members
         return None
 
-    def channel(self, channel: f.FlatChannel) -> Element:
+    def channel(self, channel: Channel) -> Element:
         element = Element("Channel", Name=channel.name, InputFile=self.file)
-        if channel.observed is not None:
-            SubElement(
-                element, "Data", HistoName=self.store(channel, "data", channel.observed, np.sqrt(channel.observed))
-            )
+        if (counts := self.workspace.observed[channel.name]) is not None:
+            SubElement(element, "Data", HistoName=self.store(channel, "data", counts, np.sqrt(counts)))
         errors = {}
         if stat := self.stat_error(channel):
-            SubElement(element, "StatErrorConfig", RelErrorThreshold="0", ConstraintType=self.constraint_type(stat))
-            samples = [sample for _, sample in self.groups[stat]]
-            errors = {x.name: e for x, e in zip(samples, f.share_width(self.widths(stat), samples), strict=True)}
-            self.names |= {name: f"gamma_stat_{channel.name}_bin_{i}" for i, name in enumerate(stat.parameters)}
+            each = self.sets[stat]
+            SubElement(element, "StatErrorConfig", RelErrorThreshold="0", ConstraintType=_constraint_type(each))
+            errors = dict(zip(each.samples, each.errors(), strict=True))
+            self.names |= {x.name: f"gamma_stat_{channel.name}_bin_{i}" for i, x in enumerate(each.parameters)}
         for sample in channel.samples:
-            nominal = self.store(channel, sample.name, sample.yields, errors.get(sample.name, 0.0))
+            nominal = self.store(channel, sample.name, sample.yields, errors.get(sample, 0.0))
             node = SubElement(element, "Sample", Name=sample.name, HistoName=nominal)
-            for term in sample.terms:
-                if term == stat:
+            for effect in sample.modifiers:
+                if isinstance(effect, d.PerBin) and effect.factors == stat:
                     SubElement(node, "StatError", Activate="True")
-                elif term != f.Factor(self.lumi or ""):
-                    node.append(self.modifier(channel, sample, term))
+                elif effect != d.Scale(self.lumi or ""):
+                    node.append(self.modifier(channel, sample, effect))
         return element
 
-    def modifier(self, channel: f.FlatChannel, sample: f.FlatSample, term: f.Term) -> Element:
-        if isinstance(term, f.Factor):
-            variable, limit = self.model.variables[term.parameter], self.limits[term.parameter]
-            low = variable.lower if math.isfinite(variable.lower) else -limit
-            high = variable.upper if math.isfinite(variable.upper) else limit
-            numbers = {"Val": variable.value, "Low": low, "High": high}
-            return Element("NormFactor", {"Name": self.names[term.parameter], **_numbers(numbers)})
-        if isinstance(term, f.Overall | f.Shift):
-            name = term.parameter.removeprefix("alpha_")
-            if isinstance(term, f.Overall):
-                return Element("OverallSys", {"Name": name, **_numbers({"High": term.up, "Low": term.down})})
-            high_name = self.store(channel, f"{sample.name}_{name}_up", term.up)
-            low_name = self.store(channel, f"{sample.name}_{name}_down", term.down)
+    def modifier(self, channel: Channel, sample: Sample, effect: d.Effect) -> Element:
+        if isinstance(effect, d.Scale):
+            if isinstance(effect.value, str) and effect.value not in self.systematics:
+                numbers = dict(zip(("Val", "Low", "High"), self.value_and_range(effect.value), strict=True))
+                return Element("NormFactor", {"Name": self.names[effect.value], **_numbers(numbers)})
+            return Element("NormFactor", Name=self.function(effect), Val="1", Low="0", High="1")  # ROOT ignores these
+        if isinstance(effect, d.Overall | d.Shift):
+            name = effect.parameter.removeprefix("alpha_")
+            if isinstance(effect, d.Overall):
+                return Element("OverallSys", {"Name": name, **_numbers({"High": effect.up, "Low": effect.down})})
+            high_name = self.store(channel, f"{sample.name}_{name}_up", effect.up)
+            low_name = self.store(channel, f"{sample.name}_{name}_down", effect.down)
             return Element("HistoSys", Name=name, HistoNameHigh=high_name, HistoNameLow=low_name)
-        assert isinstance(term, f.PerBin)
-        name = "mc_" + term.name if term.name.startswith("stat_") else term.name  # ROOT keeps stat_ for StatError
-        self.names |= {parameter: f"gamma_{name}_bin_{i}" for i, parameter in enumerate(term.parameters)}
-        if not any(self.widths(term)):
+        assert isinstance(effect, d.PerBin)
+        each = self.sets[effect.factors]
+        name = conventions.gamma_family(effect.parameters[0])
+        if name.startswith("stat_"):  # ROOT keeps that for StatError
+            name = f"mc_{name}"
+        self.names |= {parameter: f"gamma_{name}_bin_{i}" for i, parameter in enumerate(effect.parameters)}
+        if not each.is_constrained:
             return Element("ShapeFactor", Name=name)
-        relative = self.store(channel, f"{sample.name}_{name}", self.widths(term))
-        return Element("ShapeSys", Name=name, HistoName=relative, ConstraintType=self.constraint_type(term))
+        relative = self.store(channel, f"{sample.name}_{name}", each.widths)
+        return Element("ShapeSys", Name=name, HistoName=relative, ConstraintType=_constraint_type(each))
+
+    def value_and_range(self, name: str) -> tuple[float, float, float]:
+        parameter = self.workspace.spec.by_name[name]
+        if name in self.systematics:
+            return parameter.value, -ALPHA_RANGE, ALPHA_RANGE
+        lower, upper = parameter.bounds
+        limit = self.limits[name]
+        return parameter.value, lower if math.isfinite(lower) else -limit, upper if math.isfinite(upper) else limit
+
+    def function(self, effect: d.Scale) -> str:
+        """The name of a formula. The first to use a variable declares it."""
+        if effect.value not in self.functions:
+            dependents = []
+            for name in effect.parameters:
+                numbers = ",".join(repr(float(x)) for x in self.value_and_range(name))
+                dependents.append(self.names[name] + ("" if name in self._in_functions else f"[{numbers}]"))
+            self._in_functions.update(effect.parameters)
+            formula = (
+                effect.value if isinstance(effect.value, Operation) else Operation("multiply", (1.0, effect.value))
+            )
+            self.functions[effect.value] = Element(
+                "Function",
+                Name=free_name("formula", self._taken),
+                Expression=root_formula(formula, {name: self.names[name] for name in effect.parameters}),
+                Dependents=",".join(dependents),
+            )
+        return self.functions[effect.value].attrib["Name"]
 
     def measurement(self) -> Element:
-        lumi = self.model.variables[self.lumi] if self.lumi else f.Variable(1.0, 0, 10, True, s.Gaussian(0.1), 1.0)
-        numbers = _numbers({"Lumi": lumi.measured, "LumiRelErr": lumi.width / lumi.measured})
+        workspace = self.workspace
+        lumi = d.Parameter(LUMI, 1.0, fixed=True, constraint=d.Gaussian(0.1), nominal=1.0)
+        nominal_lumi = 1.0
+        if self.lumi:
+            lumi = workspace.spec.by_name[self.lumi]
+            nominal_lumi = workspace.measurement(lumi)
+        numbers = _numbers({"Lumi": nominal_lumi, "LumiRelErr": width_of(lumi) / nominal_lumi})
         element = Element("Measurement", {"Name": "measurement", **numbers, "ExportOnly": "True"})
-        SubElement(element, "POI").text = self.names[self.model.poi]
-        variables = {LUMI: lumi} | {self.names[name]: variable for name, variable in self.model.variables.items()}
-        if fixed := [name for name, variable in variables.items() if variable.fixed]:
+        SubElement(element, "POI").text = " ".join(self.names[name] for name in workspace.pois)
+        parameters = {LUMI: lumi} | {self.names[parameter.name]: parameter for parameter in workspace.spec.parameters}
+        if fixed := [name for name, parameter in parameters.items() if parameter.fixed]:
             SubElement(element, "ParamSetting", Const="True").text = " ".join(fixed)
-        systematics = r.systematics(self.model)
-        for name, variable in variables.items():
-            nominal = lumi.measured if name == LUMI else 0.0 if name in systematics else 1.0
-            if variable.value != nominal:
-                SubElement(element, "ParamSetting", _numbers({"Val": variable.value})).text = name
-            if isinstance(variable.constraint, s.Poisson):
-                nominal = variable.constraint.scale
-            if variable.constraint and not math.isclose(variable.measured, nominal, rel_tol=1e-14):
-                SubElement(element, "ParamSetting", _numbers({"Val": variable.measured})).text = f"nom_{name}"
+        for name, parameter in parameters.items():
+            nominal = 0.0 if parameter.name in self.systematics else 1.0
+            if parameter.value != (nominal_lumi if name == LUMI else nominal):
+                SubElement(element, "ParamSetting", _numbers({"Val": parameter.value})).text = name
+            if name == LUMI or not parameter.is_constrained:
+                continue
+            assumed = parameter.constraint.scale if isinstance(parameter.constraint, d.Poisson) else nominal
+            if not math.isclose(measured := workspace.measurement(parameter), assumed, rel_tol=1e-14):
+                SubElement(element, "ParamSetting", _numbers({"Val": measured})).text = f"nom_{name}"
         return element
+
+
+def _constraint_type(each: per_bin.FactorSet) -> str:
+    return "Poisson" if each.is_poisson else "Gaussian"
 
 
 def _numbers(values: dict[str, float]) -> dict[str, str]:

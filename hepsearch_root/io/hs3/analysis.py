@@ -5,8 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
+import numpy as np
+
 from hepsearch_root.errors import ModelError, suggest
 from hepsearch_root.io.hs3 import schema
+from hepsearch_root.model.description import Array
 
 DEFAULT_POINT = "default_values"
 DEFAULT_DOMAIN = "default_domain"
@@ -38,40 +41,63 @@ def has_data(likelihood: schema.Likelihood) -> bool:
 def likelihoods_by_dataset(document: schema.Document) -> dict[str, schema.Likelihood]:
     """Each likelihood under the name of its dataset. One that shares its dataset goes by its own name."""
     likelihoods = by_name(document.get("likelihoods", []), "likelihoods")
-    channels = {node["name"] for node in document["distributions"] if node["type"] not in schema.CONSTRAINTS}
-    datasets = {name: _dataset_name(likelihood, channels) for name, likelihood in likelihoods.items()}
+    nodes = [node["name"] for node in document["distributions"] if node["type"] not in schema.CONSTRAINTS]
+    labels = {name: name.removeprefix("model_") for name in nodes} | channel_labels(document)
+    datasets = {name: _dataset_name(likelihood, labels) for name, likelihood in likelihoods.items()}
     users = Counter(datasets.values())
     return {dataset if users[dataset] == 1 else name: likelihoods[name] for name, dataset in datasets.items()}
 
 
-def _dataset_name(likelihood: schema.Likelihood, channels: set[str]) -> str:
+def channel_labels(document: schema.Document) -> dict[str, str]:
+    """The label that each distribution has in a RooSimultaneous, if ROOT's own notes tell it."""
+    labels: dict[str, str] = {}
+    match document.get("misc"):
+        case {"ROOT_internal": {"combined_distributions": dict(combined)}}:
+            for entry in combined.values():
+                match entry:
+                    case {"distributions": list(names), "labels": list(own)} if len(names) == len(own):
+                        labels.update(zip(map(str, names), map(str, own), strict=True))
+    return labels
+
+
+def _dataset_name(likelihood: schema.Likelihood, labels: Mapping[str, str]) -> str:
     """ROOT calls the part of `obsData` in a channel `obsData_CHANNEL`."""
     stems = {
-        part.removesuffix("_" + distribution.removeprefix("model_"))
+        part.removesuffix("_" + labels[distribution])
         for part, distribution in zip(likelihood.get("data") or [], likelihood["distributions"], strict=False)
-        if isinstance(part, str) and distribution in channels
+        if isinstance(part, str) and distribution in labels
     }
     return stems.pop() if len(stems) == 1 else likelihood["name"]
 
 
-def choose_analysis(document: schema.Document, likelihood: str, poi: str | None) -> tuple[schema.Analysis, str]:
-    """The analysis of this likelihood, and its parameter of interest."""
+def edges_of(axis: schema.Axis) -> Array:
+    lower = axis.get("min")
+    upper = axis.get("max")
+    if "edges" in axis:
+        edges = np.array(axis["edges"], dtype=float)
+    elif lower is None or upper is None or "nbins" not in axis:
+        raise ModelError(f"axis '{axis['name']}' needs edges, or min, max and nbins")
+    else:
+        edges = np.linspace(lower, upper, axis["nbins"] + 1)
+    if len(edges) < 2 or not (np.diff(edges) > 0).all():
+        raise ModelError(f"axis '{axis['name']}' needs rising edges")
+    return edges
+
+
+def choose_analysis(document: schema.Document, likelihood: str, poi: str | None) -> tuple[schema.Analysis, list[str]]:
+    """The analysis of this likelihood, and its parameters of interest."""
     analyses = document.get("analyses", [])
     likelihoods = by_name(document.get("likelihoods", []), "likelihoods")
     for analysis in analyses:
         look_up(analysis["likelihood"], likelihoods, "likelihood")
     analyses = [analysis for analysis in analyses if analysis["likelihood"] == likelihood]
-    if poi is None:
-        pois = list(dict.fromkeys(name for analysis in analyses for name in _pois(analysis)))
-        if len(pois) != 1:
-            raise ModelError(f"the file has {len(pois)} parameters of interest {pois}: name one with the poi option")
-        poi = pois[0]
     analyses = [analysis for analysis in analyses if poi in _pois(analysis)] or analyses
     for key in "init", "domain", "domains", "aux_likelihood_terms":
         if any(analysis.get(key) != analyses[0].get(key) for analysis in analyses):
             names = ", ".join(analysis.get("name", "?") for analysis in analyses)
             raise ModelError(f"the analyses {names} of one likelihood differ in '{key}': keep only one of them")
-    return (analyses[0] if analyses else {"likelihood": likelihood}), poi
+    pois = list(dict.fromkeys(name for analysis in analyses for name in _pois(analysis)))
+    return (analyses[0] if analyses else {"likelihood": likelihood}), pois
 
 
 def _pois(analysis: schema.Analysis) -> list[str]:

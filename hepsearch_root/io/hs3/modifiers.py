@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -9,8 +10,10 @@ import numpy as np
 from hepsearch_root.errors import ModelError
 from hepsearch_root.io.documents import naming
 from hepsearch_root.io.hs3 import schema
-from hepsearch_root.io.hs3.variables import Variables, refuse
-from hepsearch_root.io.roofit import flat as f
+from hepsearch_root.io.hs3.variables import Variables
+from hepsearch_root.io.roofit.conventions import gamma
+from hepsearch_root.io.roofit.declarations import mc_gammas
+from hepsearch_root.model import description as d
 from hepsearch_root.model import spec as s
 
 Scheme = int | tuple[str, str, str]
@@ -47,7 +50,7 @@ class SampleReader:
         # ROOT writes contents with the last axis fastest, but per-bin parameters and relative errors with the first.
         self.order: list[int] = np.arange(self.bins).reshape(shape[::-1]).T.ravel().tolist()
 
-    def samples(self) -> list[f.FlatSample]:
+    def samples(self) -> list[d.Sample[d.Effect]]:
         for sample in self.channel["samples"]:
             contents = sample["data"]["contents"]
             for values in contents, sample["data"].get("errors", contents):
@@ -55,48 +58,46 @@ class SampleReader:
                     raise ModelError(f"sample '{sample['name']}' has {len(values)} entries for {self.bins} bins")
         return [self._sample(sample) for sample in self.channel["samples"]]
 
-    def _sample(self, sample: schema.Sample) -> f.FlatSample:
-        terms: list[f.Term] = []
+    def _sample(self, sample: schema.Sample) -> d.Sample[d.Effect]:
+        effects: list[d.Effect] = []
         with naming(f"sample '{sample['name']}'"):
             for position, modifier in enumerate(sample.get("modifiers", ())):
-                terms += self._terms(modifier, f"{self.name}_{sample['name']}_{position}")
-            overall = [term.interpolation for term in terms if isinstance(term, f.Overall)]
+                effects += self._effects(modifier, sample, f"{self.name}_{sample['name']}_{position}")
+            overall = [effect.interpolation for effect in effects if isinstance(effect, d.Overall)]
             if "linear" in overall[1:]:
                 raise ModelError("ROOT adds linear normsys terms, which cannot be represented")
-        return f.FlatSample(sample["name"], sample["data"]["contents"], terms, sample["data"].get("errors"))
+        is_shifted = any(isinstance(effect, d.Shift) for effect in effects)  # ROOT clips what it interpolates
+        return d.Sample(sample["name"], sample["data"]["contents"], tuple(effects), 0.0 if is_shifted else None)
 
-    def _terms(self, modifier: schema.Modifier, unique_name: str) -> list[f.Term]:
+    def _effects(self, modifier: schema.Modifier, sample: schema.Sample, unique_name: str) -> list[d.Effect]:
         if modifier["type"] == "custom":
-            return self._product(modifier["name"])
+            return self.variables.effects(modifier["name"])
         if modifier["type"] == "normfactor":
-            return [f.Factor(self._parameter(modifier))]
+            if (name := _parameter_name(modifier)) in self.variables.nodes:
+                return self.variables.effects(name)
+            return [d.Scale(self._parameter(modifier))]
         if modifier["type"] == "normsys":
             factors = modifier["data"]
             interpolation = self._interpolation(modifier, NORM_SCHEMES)
-            return [f.Overall(self._parameter(modifier), factors["hi"], factors["lo"], interpolation)]
+            return [d.Overall(self._parameter(modifier), factors["hi"], factors["lo"], interpolation)]
         if modifier["type"] == "histosys":
             up = modifier["data"]["hi"]["contents"]
             down = modifier["data"]["lo"]["contents"]
-            return [f.Shift(self._parameter(modifier), up, down, self._interpolation(modifier, SHAPE_SCHEMES))]
+            return [d.Shift(self._parameter(modifier), up, down, self._interpolation(modifier, SHAPE_SCHEMES))]
         if modifier["type"] == "staterror":
-            return [self._staterror(modifier)]
+            errors = sample["data"].get("errors")
+            return [replace(self._staterror(modifier), errors=None if errors is None else np.abs(errors))]
         return [self._shapesys(modifier, modifier.get("name", unique_name))]
-
-    def _product(self, name: str) -> list[f.Term]:
-        factors = self.variables.factors(name)
-        if not all(isinstance(factor, str) for factor in factors):
-            raise refuse(self.variables.nodes[name], "it is not a product of parameters")
-        return [f.Factor(self.variables.declare(factor, f.Variable(1.0, 0.0))) for factor in factors]
 
     def _parameter(self, modifier: schema.Scalar) -> str:
         """Declare the one parameter of a modifier, with its constraint."""
         parameter = _parameter_name(modifier)
         is_factor = modifier["type"] == "normfactor"
         nominal = 1.0 if is_factor else 0.0
-        default = f.Variable(nominal, 0.0 if is_factor else -math.inf)
+        default = d.Parameter(parameter, nominal, (0.0 if is_factor else -math.inf, math.inf))
         if not is_factor and "constraints" not in modifier and self.variables.implies_gaussians:
-            default.constraint = s.Gaussian(1.0)
-        self.variables.declare(parameter, default)
+            default = replace(default, constraint=d.Gaussian(1.0))
+        self.variables.declare_with(default)
         if "constraints" in modifier:
             self._constrain([parameter], modifier["constraints"])
         elif constraint := modifier.get("constraint_name") or _constraint_type(modifier):
@@ -116,62 +117,59 @@ class SampleReader:
             raise ModelError(f"{where}: the interpolation {scheme} cannot be read from HS3")
         return known[scheme]
 
-    def _staterror(self, modifier: schema.StatError) -> f.PerBin:
+    def _staterror(self, modifier: schema.StatError) -> d.PerBin:
         name = f"stat_{self.name}"
+        names = self._gamma_names(name, modifier)
         config = self.channel.get("staterror", {})
         if (constraints := modifier.get("constraints", config.get("constraints"))) is not None:
-            return self._with_named_constraints(name, modifier, constraints)
-        carriers = []
+            return self._with_named_constraints(name, names, constraints)
+        yields = []
+        errors = []
         for sample in self.channel["samples"]:
             if any(other["type"] == "staterror" for other in sample.get("modifiers", ())):
                 if "errors" not in sample["data"]:
                     raise ModelError(f"sample '{sample['name']}' has a staterror, but no errors")
-                carriers.append(f.FlatSample(sample["name"], sample["data"]["contents"], [], sample["data"]["errors"]))
+                yields.append(sample["data"]["contents"])
+                errors.append(sample["data"]["errors"])
         kind = _constraint_kind(name, _constraint_type(modifier) or _constraint_type(config) or "Poisson")
         if kind is None:
-            return self._with_gammas(name, modifier, self._constant_gammas())
-        return self._with_gammas(name, modifier, f.mc_gammas(carriers, kind, config.get("relThreshold", 0.0)))
+            return self._with_gammas(name, _plain_gammas(names, fixed=True))
+        return self._with_gammas(name, mc_gammas(names, yields, errors, kind, config.get("relThreshold", 0.0)))
 
-    def _shapesys(self, modifier: schema.ShapeSys, name: str) -> f.PerBin:
+    def _shapesys(self, modifier: schema.ShapeSys, name: str) -> d.PerBin:
+        names = self._gamma_names(name, modifier)
         if "constraints" in modifier:
-            return self._with_named_constraints(name, modifier, modifier["constraints"])
+            return self._with_named_constraints(name, names, modifier["constraints"])
         data = modifier.get("data")
         widths = data["vals"] if data else []
         kind = _constraint_kind(name, _constraint_type(modifier) or "Gauss")
         if kind is None:
-            return self._with_gammas(name, modifier, self._constant_gammas())
+            return self._with_gammas(name, _plain_gammas(names, fixed=True))
+        if widths and len(widths) != self.bins:
+            raise ModelError(f"modifier '{name}' needs a value for each of the {self.bins} bins")
         if widths:
-            return self._with_gammas(name, modifier, [f.gamma(width, kind) for width in widths])
+            return self._with_gammas(name, [gamma(*pair, kind) for pair in zip(names, widths, strict=True)])
         if _constraint_type(modifier):
             raise ModelError(f"modifier '{name}' has a type of constraint, but no 'vals' that give its widths")
-        return self._with_gammas(name, modifier, self._free_gammas())
+        return self._with_gammas(name, _plain_gammas(names, fixed=False))
 
-    def _constant_gammas(self) -> list[f.Variable]:
-        return [f.Variable(1.0, 0.0, fixed=True) for _ in range(self.bins)]
-
-    def _free_gammas(self) -> list[f.Variable]:
-        return [f.Variable(1.0, 0.0) for _ in range(self.bins)]
-
-    def _with_gammas(
-        self, name: str, modifier: schema.StatError | schema.ShapeSys, gammas: list[f.Variable]
-    ) -> f.PerBin:
-        parameters = self._gamma_names(name, modifier)
-        if len(parameters) != self.bins or len(gammas) != self.bins:
-            raise ModelError(f"modifier '{name}' needs a parameter and a value for each of the {self.bins} bins")
+    def _with_gammas(self, name: str, gammas: list[d.Parameter]) -> d.PerBin:
         for i in self.order:
-            gammas[i].upper = math.inf  # unless a domain declares one
-            self.variables.declare_gamma(parameters[i], gammas[i])
-        return f.PerBin(name, tuple(parameters[i] for i in self.order), name.startswith("stat_"))
+            self.variables.declare_gamma(replace(gammas[i], bounds=(0.0, math.inf)))  # unless a domain declares one
+        effect = d.PerBin(tuple(gammas[i].name for i in self.order))
+        self.variables.declared.families.setdefault(effect.factors, name)
+        return effect
 
-    def _with_named_constraints(
-        self, name: str, modifier: schema.StatError | schema.ShapeSys, constraints: list[str | None]
-    ) -> f.PerBin:
-        term = self._with_gammas(name, modifier, self._free_gammas())
-        self._constrain(self._gamma_names(name, modifier), constraints)
-        return term
+    def _with_named_constraints(self, name: str, names: list[str], constraints: list[str | None]) -> d.PerBin:
+        effect = self._with_gammas(name, _plain_gammas(names, fixed=False))
+        self._constrain(names, constraints)
+        return effect
 
     def _gamma_names(self, name: str, modifier: schema.StatError | schema.ShapeSys) -> list[str]:
-        return modifier.get("parameters") or [f"gamma_{name}_bin_{i}" for i in range(self.bins)]
+        names = modifier.get("parameters") or [f"gamma_{name}_bin_{i}" for i in range(self.bins)]
+        if len(names) != self.bins:
+            raise ModelError(f"modifier '{name}' needs a parameter for each of the {self.bins} bins")
+        return names
 
     def _constrain(self, parameters: list[str], constraints: list[str | None]) -> None:
         if len(constraints) != len(parameters):
@@ -179,6 +177,10 @@ class SampleReader:
         for parameter, constraint in zip(parameters, constraints, strict=True):
             if constraint is not None:
                 self.variables.constrain(constraint, parameter)
+
+
+def _plain_gammas(names: list[str], fixed: bool) -> list[d.Parameter]:
+    return [d.Parameter(name, 1.0, fixed=fixed) for name in names]
 
 
 def _parameter_name(modifier: schema.Scalar) -> str:

@@ -1,6 +1,8 @@
 """HS3 JSON, as the standard describes it and ROOT's RooJSONFactoryWSTool exports it."""
 
+import math
 import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,14 +12,18 @@ from hepsearch_root.io.documents import naming, validated
 from hepsearch_root.io.hs3 import analysis as a
 from hepsearch_root.io.hs3 import schema
 from hepsearch_root.io.hs3.modifiers import SampleReader
-from hepsearch_root.io.hs3.variables import Variables, refuse
-from hepsearch_root.io.roofit import flat as f
-from hepsearch_root.io.roofit.assemble import assemble
-from hepsearch_root.io.roofit.datasets import choose_dataset
+from hepsearch_root.io.hs3.variables import Variables
+from hepsearch_root.io.roofit.classes import CLASSES, Node
+from hepsearch_root.io.roofit.datasets import Dataset, choose_dataset
+from hepsearch_root.io.roofit.graph import CONSTRAINTS, MAX_NODES, Templates, refuse
+from hepsearch_root.io.roofit.likelihood import Axis, Likelihood
 from hepsearch_root.model.workspace import InputFile, Workspace
 
 FIRST_ROOT_WITH_FREE_SYSTEMATICS = (6, 40)
 """From this version, a systematic that ROOT exports with no constraint has none, and not a unit Gaussian."""
+
+DEFAULT_BINS = 100
+"""RooFit's number of bins for a variable that is given none."""
 
 
 def from_hs3(
@@ -34,23 +40,34 @@ def from_hs3(
     if version.split(".")[:2] not in (["0", "1"], ["0", "2"]):
         raise InputError(f"this is HS3 version {version}; versions 0.1 and 0.2 can be read. Load the RooWorkspace.")
     checked = validated(schema.DOCUMENT, document)
-    likelihoods = a.likelihoods_by_dataset(checked) or {"": _all_channels(checked)}
-    chosen, warnings = choose_dataset([key for key, entry in likelihoods.items() if a.has_data(entry)], dataset)
-    likelihood = likelihoods[chosen] if chosen is not None else next(iter(likelihoods.values()))
-    analysis, poi = a.choose_analysis(checked, likelihood["name"], poi)
-    implies_gaussians = _root_version(metadata) < FIRST_ROOT_WITH_FREE_SYSTEMATICS
-    variables = Variables(checked, analysis, implies_gaussians)
+    entries = a.likelihoods_by_dataset(checked) or {"": _all_channels(checked)}
+    chosen, warnings = choose_dataset([key for key, entry in entries.items() if a.has_data(entry)], dataset)
+    entry = entries[chosen] if chosen is not None else next(iter(entries.values()))
+    analysis, pois = a.choose_analysis(checked, entry["name"], poi)
+    graph = _Graph(checked, analysis, _root_version(metadata) < FIRST_ROOT_WITH_FREE_SYSTEMATICS)
 
-    channels = _channels(checked, likelihood, variables)
-    if chosen is None:
-        for channel in channels:
-            channel.observed = None
-    for term in likelihood.get("aux_distributions", []) + analysis.get("aux_likelihood_terms", []):
-        for node in variables.distributions(term):
-            variables.constrain(node["name"])
+    likelihood = Likelihood(graph, [*pois, poi or ""])
+    likelihood.warnings += warnings
+    labels = a.channel_labels(checked)
+    for pdf, data in _paired(checked, entry):
+        with naming(f"distribution '{pdf}'"):
+            _add(likelihood, graph, labels.get(pdf, ""), pdf, data, is_blinded=chosen is None)
+    for term in entry.get("aux_distributions", []) + analysis.get("aux_likelihood_terms", []):
+        likelihood.constraints += [node["name"] for node in graph.distributions(term)]
     if "prior" in analysis:
-        warnings.append(f"The file's prior '{analysis['prior']}' is not used: Bayesian results state their own.")
-    return assemble(f.FlatModel(channels, variables.made, poi, True, warnings), name, inputs)
+        likelihood.warnings.append(
+            f"The file's prior '{analysis['prior']}' is not used: Bayesian results state their own."
+        )
+    return likelihood.with_final_bins(likelihood.workspace(pois, poi, name, inputs))
+
+
+class _Graph(Variables):
+    def templates(self, node: Node) -> Templates | None:
+        if node["type"] != "histfactory_dist":
+            return None
+        entry = validated(schema.CHANNEL, node)
+        edges = {axis["name"]: a.edges_of(axis) for axis in entry["axes"]}
+        return Templates(edges, SampleReader(entry, tuple(len(x) - 1 for x in edges.values()), self).samples())
 
 
 def _root_version(metadata: schema.Metadata) -> tuple[int, ...]:
@@ -65,55 +82,87 @@ def _root_version(metadata: schema.Metadata) -> tuple[int, ...]:
 def _all_channels(document: schema.Document) -> schema.Likelihood:
     """The model of a document that lists no likelihood."""
     nodes = [node for node in document["distributions"] if node["type"] not in schema.CONSTRAINTS]
-    for node in reversed(nodes or document["distributions"]):
-        if node["type"] != "histfactory_dist":
-            raise refuse(node)
-    if document.get("data"):
-        raise ModelError("the file has no likelihood to pair its data with its channels. Export a ModelConfig too.")
+    if document.get("data") or not nodes or any(node["type"] != "histfactory_dist" for node in nodes):
+        raise ModelError("the file has no likelihood to pair its distributions with data. Export a ModelConfig too.")
     return {"name": "", "distributions": [node["name"] for node in nodes]}
 
 
-def _channels(document: schema.Document, likelihood: schema.Likelihood, variables: Variables) -> list[f.FlatChannel]:
-    """The channels of a likelihood. The constraints that it lists among them go to the variables."""
+def _paired(document: schema.Document, entry: schema.Likelihood) -> Iterator[tuple[str, schema.Data | float | None]]:
+    """Each distribution of a likelihood, with its data."""
     datasets = a.by_name(document.get("data", []), "datasets")
-    paired: list[str | float | None] = [None] * len(likelihood["distributions"])
-    if a.has_data(likelihood):
-        paired = list(likelihood["data"] or ())
-    if len(paired) != len(likelihood["distributions"]):
-        raise ModelError(f"likelihood '{likelihood['name']}' does not list one dataset for each distribution")
-
-    mains = []
-    constraints = []
-    for name, reference in zip(likelihood["distributions"], paired, strict=True):
-        with naming(f"distribution '{name}'"):
+    references: list[str | float | None] = [None] * len(entry["distributions"])
+    if a.has_data(entry):
+        references = list(entry["data"] or ())
+    if len(references) != len(entry["distributions"]):
+        raise ModelError(f"likelihood '{entry['name']}' does not list one dataset for each distribution")
+    for pdf, reference in zip(entry["distributions"], references, strict=True):
+        with naming(f"distribution '{pdf}'"):
             data = a.look_up(reference, datasets, "dataset") if isinstance(reference, str) else reference
-        parts = variables.distributions(name)
-        constraints += [part["name"] for part in parts if part["type"] in schema.CONSTRAINTS]
-        main = [part for part in parts if part["type"] not in schema.CONSTRAINTS]
-        if len(main) == 1 and main[0]["type"] == "histfactory_dist":
-            mains.append((main[0], data))
-        elif main or len(parts) != 1:
-            raise refuse(next((part for part in main if part["type"] != "histfactory_dist"), variables.nodes[name]))
-        elif data is not None:
-            variables.paired[parts[0]["name"]] = _measurement(data) if isinstance(data, dict) else data
-
-    channels = []
-    for node, data in mains:
-        with naming(f"distribution '{node['name']}'"):
-            channels.append(_channel(validated(schema.CHANNEL, node), data, variables))
-    for name in constraints:
-        variables.constrain(name)
-    return channels
+        yield pdf, data
 
 
-def _channel(entry: schema.Channel, data: schema.Data | float | None, variables: Variables) -> f.FlatChannel:
-    edges = [_edges(axis) for axis in entry["axes"]]
-    reader = SampleReader(entry, tuple(len(axis) - 1 for axis in edges), variables)
-    samples = reader.samples()
+def _add(
+    likelihood: Likelihood, graph: _Graph, label: str, pdf: str, data: schema.Data | float | None, is_blinded: bool
+) -> None:
+    parts = graph.distributions(pdf)
+    if len(parts) == 1 and parts[0]["type"] in CONSTRAINTS and not _is_channel(parts[0], data, graph):
+        if data is not None:
+            graph.paired[parts[0]["name"]] = _measurement(data) if isinstance(data, dict) else data
+        likelihood.constraints.append(parts[0]["name"])
+        return
     if isinstance(data, int | float):
-        raise ModelError(f"it needs a dataset, and is paired with the number {data:g}")
-    observed = None if data is None else _counts(data, entry["axes"], edges)
-    return f.FlatChannel(reader.name, samples, observed, edges[0] if len(edges) == 1 else None)
+        if parts[0]["type"] != "poisson_dist" or len(parts) > 1:
+            raise ModelError(f"it needs a dataset, and is paired with the number {data:g}")
+        data = {"name": pdf, "type": "point", "value": data}
+    binned = next((validated(schema.CHANNEL, x)["axes"] for x in parts if x["type"] == "histfactory_dist"), None)
+    own = None if data is None else data.get("axes")
+    given: list[Any] = own or binned or [{"name": x} for x in _observables(parts, graph)]
+    dataset = None if data is None or is_blinded else _dataset(data, given)
+    likelihood.add("" if binned else label, pdf, {axis["name"]: _axis(axis, graph) for axis in given}, dataset)
+
+
+def _is_channel(node: Node, data: schema.Data | float | None, graph: _Graph) -> bool:
+    """Whether a lone Gaussian or Poisson describes events, and is no auxiliary measurement."""
+    if node["type"] == "poisson_dist":
+        mean = graph.nodes.get(node["mean"], {})
+        return mean.get("type") == "sum" or "+" in str(mean.get("expression"))
+    return isinstance(data, dict) and ("contents" in data or len(data.get("entries", ())) > 1)
+
+
+def _observables(parts: list[Node], graph: _Graph) -> list[str]:
+    """Where no dataset names them: the counts, or the variable of the densities."""
+    found = [x["x"] for x in parts if x["type"] == "poisson_dist" and not _is_constant(x["x"], graph)]
+    waiting = [part for part in parts if part["type"] not in CONSTRAINTS]
+    for _ in range(MAX_NODES):
+        if not waiting:
+            break
+        node = waiting.pop()
+        entry = CLASSES.get(node["type"])
+        if entry and (entry.shape or node["type"] in ("binsampling_dist", "uniform_dist", "histogram_dist")):
+            x = node[next(iter(entry.inputs))]
+            found += x if isinstance(x, list) else [x]
+        waiting += map(graph.node, node.get("summands") or ([node["pdf"]] if "pdf" in node else []))
+    if not found:
+        raise refuse(parts[0], "no dataset says which variable is its observable")
+    return list(dict.fromkeys(map(str, found)))
+
+
+def _is_constant(item: Any, graph: _Graph) -> bool:
+    variable = graph.variable(item) if isinstance(item, str) else None
+    return not isinstance(item, str) or (variable is not None and variable.fixed)
+
+
+def _axis(axis: schema.Axis, graph: _Graph) -> Axis:
+    if "edges" in axis:
+        return Axis(a.edges_of(axis))
+    name = axis["name"]
+    lower, upper = graph.range(name)
+    lower = lower if (given := axis.get("min")) is None else given
+    upper = upper if (given := axis.get("max")) is None else given
+    if math.isinf(upper - lower):
+        return Axis(np.array([lower, upper]))
+    bins = axis.get("nbins") or (graph.values[name].get("nbins") if name in graph.values else None) or DEFAULT_BINS
+    return Axis(np.linspace(lower, upper, bins + 1))
 
 
 def _measurement(data: schema.Data) -> float:
@@ -126,41 +175,23 @@ def _measurement(data: schema.Data) -> float:
     raise ModelError(f"dataset '{data['name']}' belongs to a constraint, so it must hold a single value")
 
 
-def _edges(axis: schema.Axis) -> list[float]:
-    lower = axis.get("min")
-    upper = axis.get("max")
-    if "edges" in axis:
-        edges = axis["edges"]
-    elif lower is None or upper is None or "nbins" not in axis:
-        raise ModelError(f"axis '{axis['name']}' needs edges, or min, max and nbins")
-    else:
-        edges = np.linspace(lower, upper, axis["nbins"] + 1).tolist()
-    if len(edges) < 2 or not (np.diff(edges) > 0).all():
-        raise ModelError(f"axis '{axis['name']}' needs rising edges")
-    return edges
-
-
-def _counts(data: schema.Data, axes: list[schema.Axis], edges: list[list[float]]) -> list[float]:
+def _dataset(data: schema.Data, axes: list[schema.Axis]) -> Dataset:
     names = [axis["name"] for axis in axes]
-    theirs = data.get("axes", axes)
     where = f"dataset '{data['name']}'"
-    if [axis["name"] for axis in theirs] != names:
-        raise ModelError(f"{where} does not have the axes {', '.join(names)}")
     if "contents" in data:
-        pairs = zip(map(_edges, theirs), edges, strict=True)
-        if not all(len(a) == len(b) and np.allclose(a, b, rtol=1e-6, atol=1e-9) for a, b in pairs):
-            raise ModelError(f"{where} is binned differently")
         if "weights" in data or "entries" in data:
             raise ModelError(f"{where} has contents, so it cannot also have entries or weights")
-        return data["contents"]
-    entries = data.get("entries")
-    if (
-        entries is None
-        or {len(row) for row in entries} - {len(axes)}
-        or len(data.get("weights", entries)) != len(entries)
-    ):
+        edges = {axis["name"]: a.edges_of(axis) for axis in axes}
+        if (bins := math.prod(len(x) - 1 for x in edges.values())) != len(data["contents"]):
+            raise ModelError(f"{where} has {len(data['contents'])} entries for {bins} bins")
+        grids = np.meshgrid(*((x[1:] + x[:-1]) / 2 for x in edges.values()), indexing="ij")
+        centres: Mapping[str, Any] = {name: grid.ravel() for name, grid in zip(edges, grids, strict=True)}
+        return Dataset(data["name"], centres, np.array(data["contents"], dtype=float), edges)
+    entries = [[data["value"]]] if "value" in data else data.get("entries")
+    if entries is None or any(len(row) != len(axes) for row in entries):
         raise ModelError(f"{where} needs contents, or entries with one value for each axis")
-    points = np.reshape(entries, (-1, len(axes)))
-    if any(((x < bounds[0]) | (x > bounds[-1])).any() for x, bounds in zip(points.T, edges, strict=True)):
-        raise ModelError(f"{where} has an entry outside the bins")
-    return np.histogramdd(points, edges, weights=data.get("weights"))[0].ravel().tolist()
+    weights = np.array(data.get("weights", [1.0] * len(entries)), dtype=float)
+    if len(weights) != len(entries):
+        raise ModelError(f"{where} has {len(weights)} weights for {len(entries)} entries")
+    columns = np.reshape(np.array(entries, dtype=float), (-1, len(axes))).T
+    return Dataset(data["name"], dict(zip(names, columns, strict=True)), weights)

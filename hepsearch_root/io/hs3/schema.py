@@ -1,14 +1,16 @@
-"""The parts of an HS3 document that a binned HistFactory model uses.
+"""The parts of an HS3 document that can be read.
 
 A key that is not listed could change the likelihood, so it is refused. Only `metadata` and `misc` may hold anything.
 """
 
+from functools import cache
 from typing import Annotated, Any, Literal, NotRequired, Required
 
 from pydantic import ConfigDict, Field, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
 from hepsearch_root.io.documents import STRICT
+from hepsearch_root.io.roofit.classes import CLASSES
 
 VERSION = "0.2"
 
@@ -145,18 +147,63 @@ class Node(TypedDict):
     type: str
 
 
-GAUSSIANS = ("gaussian_dist", "normal_dist")
-CONSTRAINTS = (*GAUSSIANS, "poisson_dist")
+CONSTRAINTS = ("gaussian_dist", "normal_dist", "bifurkated_gaussian_dist", "poisson_dist")
 
-COMMON_KEYS = ("name", "type", *_Annotations.__annotations__)
-NODE_KEYS = {
-    "gaussian_dist": ("x", "mean", "sigma"),
-    "normal_dist": ("x", "mean", "sigma"),
-    "poisson_dist": ("x", "mean", "integer"),
-    "product_dist": ("factors",),
-    "product": ("factors",),
-    "generic_function": ("expression",),
+SYNONYMS = {
+    "normal_dist": "gaussian_dist",
+    "argus_dist": "ARGUS_dist",
+    "rate_extended_dist": "extend_pdf",
+    "binsampling": "binsampling_dist",
 }
+KEY_SYNONYMS = {("extend_pdf", "rate"): "norm", ("extend_pdf", "distribution"): "pdf"}
+"""Where the standard, ROOT's exporter and its importer have different words for one thing."""
+
+
+class Histogram(TypedDict):
+    axes: Annotated[list[Axis], Field(min_length=1)]
+    contents: list[float]
+
+
+Input = float | str
+
+NODE_KEYS: dict[str, dict[str, Any]] = {
+    **{kind: dict.fromkeys(entry.inputs, Input) for kind, entry in CLASSES.items() if entry.shape},
+    **{
+        kind: {"x": Input, "coefficients": list[Input]}
+        for kind in ("polynomial_dist", "chebychev_dist", "bernstein_poly_dist", "polynomial")
+    },
+    "uniform_dist": {"x": str | list[str]},
+    "histogram_dist": {"data": Histogram},
+    "generic_dist": {"expression": str},
+    "poisson_dist": {"x": Input, "mean": Input, "integer": NotRequired[bool]},
+    "mixture_dist": {
+        "summands": Annotated[list[str], Field(min_length=1)],
+        "coefficients": NotRequired[list[Input] | None],
+        "extended": NotRequired[bool],
+    },
+    "extend_pdf": {"pdf": str, "norm": Input},
+    "product_dist": {"factors": Annotated[list[str], Field(min_length=1)]},
+    "binsampling_dist": {"pdf": str, "observable": str, "epsilon": NotRequired[float]},
+    "sum": {"summands": list[Input]},
+    "product": {"factors": list[Input]},
+    "generic_function": {"expression": str},
+    "interpolation0d": {
+        "vars": list[str],
+        "nom": float,
+        "high": list[float],
+        "low": list[float],
+        "interpolationCodes": NotRequired[list[Whole]],
+    },
+}
+NODE_KEYS["crystalball_doublesided_dist"] |= {"alpha_R": NotRequired[Input], "n_R": NotRequired[Input]}
+
+
+@cache
+def node_adapter(kind: str) -> TypeAdapter[Any]:
+    """The check of one type of distribution or function."""
+    annotations = dict.fromkeys(_Annotations.__annotations__, NotRequired[Any])
+    keys = TypedDict(kind, {"name": str, "type": str, **annotations, **NODE_KEYS[kind]})  # type: ignore[misc]
+    return TypeAdapter(with_config(STRICT)(keys))
 
 
 class Data(_Annotations):
@@ -204,7 +251,7 @@ class Value(_Annotations):
     # ROOT's step size for Minuit, and its bins for plots.
     err: NotRequired[float]
     relErr: NotRequired[float]
-    nbins: NotRequired[Whole]
+    nbins: NotRequired[Annotated[Whole, Field(gt=0, le=1_000_000)]]
 
 
 class Point(_Annotations):

@@ -42,6 +42,14 @@ def test_the_defaults_are_those_of_hist2workspace(top):
     assert workspace.warnings == ()
 
 
+def test_a_function_is_a_formula_and_its_variable_can_be_of_interest(top):
+    edit(top, '"k*k" Dependents="k[1,0,4]"', '"sqrt(@0) + TMath::Abs(q)" Dependents="k[2.25,0,4],q[-2]"')
+    edit(top, "<POI>mu", "<POI>mu k")
+    workspace = hs.load(top)
+    assert workspace.pois == ("mu", "k")
+    assert workspace.model.sample_yields(workspace.model.start)["line"][2].tolist() == [35, -7, 14]
+
+
 def test_only_samples_with_a_histosys_are_clipped(top):
     model = hs.load(top).model
     point = model.start.copy()
@@ -163,9 +171,9 @@ def test_a_gaussian_that_roostats_would_truncate_gets_a_warning(top):
         ("line", FREE, NORM.replace("/>", ' Const="True"/>'), "has Const, which ROOT ignores"),
         ("line", FREE, FREE.replace("/>", ' HistoName="top" High="20"/>'), r"25 is outside \[0, 20\]"),
         ("line", FREE, FREE.replace("/>", ' Val="2"/>') + FREE.replace("/>", ' Val="3"/>'), "is given twice"),
-        ("top", "k*k", "sqrt(k)", '<Function Name="k_squared"> cannot be represented'),
-        ("top", "<POI>mu", "<POI>mu k", "2 parameters of interest"),
-        ("top", "<POI>mu", "<POI>nu", "'nu' is not a normalisation factor"),
+        ("top", "k*k", "sqrt(q)", "<Function Name=.k_squared.>: .*no parameter 'q'"),
+        ("top", "k[1,0,4]", "k", "'k' needs a value or a range"),
+        ("top", "<POI>mu", "<POI>nu", "'nu' acts on no sample"),
         ("top", "line.xml", "lines.xml", "cannot find './config/lines.xml'"),
         ("top", "</Combination>", "", "not valid XML"),
         ("top", "SYSTEM 'HistFactorySchema.dtd'", '[<!ENTITY more SYSTEM "line.xml">]', "declares an XML entity"),

@@ -81,6 +81,54 @@ def test_a_product_of_parameters_keeps_its_powers(document):
     assert model.sample_yields(model.start)["SR"][0].tolist() == [16, 24]
 
 
+def with_functions(document, *functions):
+    """The signal times the first of these functions."""
+    document["distributions"][0]["samples"][0]["modifiers"].append({"type": "custom", "name": functions[0]["name"]})
+    document["functions"] = list(functions)
+    document["parameter_points"][1]["parameters"].append({"name": "c", "value": 3})
+    return document
+
+
+def test_sums_products_and_formulas_are_one_factor(document):
+    total = {"name": "total", "type": "sum", "summands": [0.5, "twice", "curve"]}
+    twice = {"name": "twice", "type": "product", "factors": [2, "root"]}
+    root = {"name": "root", "type": "generic_function", "expression": "TMath::Sqrt(c + 1) * exp(alpha_rate)"}
+    curve = {"name": "curve", "type": "polynomial", "x": "c", "coefficients": ["1.0", 0, 2]}
+    model = hs.load(with_functions(document, total, twice, root, curve)).model
+    assert model.sample_yields(model.start)["SR"][0] == pytest.approx([2 * 23.5, 3 * 23.5])
+    assert "rate" in model.names
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        ({"type": "sum", "summands": [1, "f"]}, "sum 'f' cannot be represented: it contains itself"),
+        ({"type": "product", "factors": ["c", "f"]}, "the product 'f' contains itself"),
+        ({"type": "generic_function", "expression": "1 + cc"}, "'f' cannot be represented: .*no parameter 'cc'"),
+        ({"type": "generic_function", "expression": "c^(1/2)"}, "rounds 1/2 down"),
+        ({"type": "spline"}, "spline 'f' cannot be represented"),
+        ({"type": "sum", "summands": "c"}, "sum 'f': summands: "),
+    ],
+)
+def test_a_faulty_function_is_named(document, function, message):
+    with pytest.raises(hs.InputError, match=message):
+        hs.load(with_functions(document, {"name": "f", **function}))
+
+
+def test_one_factor_can_act_in_several_bins(document):
+    modifiers(document)[2]["parameters"] = ["f0", "f0"]
+    assert hs.load(document).spec.channels[0].samples[1].modifiers[2].factors == ("free[0]", "free[0]")
+
+
+def test_parameters_of_interest_that_the_file_fixes_stay_fixed(document):
+    document["analyses"][1]["parameters_of_interest"] = ["c", "mu"]
+    with_functions(document, {"name": "f", "type": "sum", "summands": [1, "c"]})
+    assert (hs.load(document).pois, hs.load(document, poi="mu").pois) == (("c", "mu"), ("mu", "c"))
+    document["parameter_points"][1]["parameters"][-1]["const"] = True
+    assert hs.load(document).pois == ("mu",)
+    assert parameters(document)["c"].fixed
+
+
 def parameters(document):
     return {parameter.name: parameter for parameter in hs.load(document).parameters}
 
@@ -205,17 +253,17 @@ def test_interpolations_as_the_standard_writes_them(document):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("gaussian_dist", "lognormal_dist", "lognormal_dist 'lumiConstraint' cannot be represented"),
-        ("histfactory_dist", "mixture_dist", "mixture_dist 'model_SR' cannot be represented"),
+        ("gaussian_dist", "gamma_dist", "gamma_dist 'lumiConstraint' cannot be represented"),
+        ("gaussian_dist", "landau_dist", "landau_dist 'lumiConstraint' cannot be represented"),
+        ("histfactory_dist", "fft_conv_pdf", "fft_conv_pdf 'model_SR' cannot be represented"),
         ('"value": 1.1, "const": true', '"value": 1.1', "needs a number or a constant where it has 'nominalLumi'"),
         ('"constraint_name": "lumiConstraint"', '"constraint_name": "gone"', "'gone' is not among the distributions"),
         ('"constraint_type": "Gauss"', '"constraint_type": "Lognormal"', "Gauss, Poisson or Const"),
         (', "errors": [0.5, 2]', "", "has a staterror, but no errors"),
         ("[20, 10]", "[20, 10, 5]", "'background' has 3 entries for 2 bins"),
-        ("[25, 9]", "[25]", "observed count has 1 entries"),
-        ('["f0", "f1"]', '["f0", "f0"]', "'f0' also acts in another bin"),
+        ("[25, 9]", "[25]", "dataset 'obsData_SR' has 1 entries for 2 bins"),
         ('"hi": 1.1', '"hi": "1.1"', "sample 'background', modifier 'rate', data, hi: expected a valid number"),
-        ('["mu"]', "[]", "0 parameters of interest"),
+        ('["mu"]', '["nu"]', "parameter of interest 'nu' acts on no sample"),
         ('"sigma": 0.1', '"sigma": 0.1, "truncated": true', "'lumiConstraint': unknown key 'truncated'"),
         ('"name": "rate"', '"name": "rate", "scale": 2', "modifier 'rate': unknown key 'scale'"),
         ('"name": "background"', '"name": "background", "weight": 2', "sample 'background': unknown key 'weight'"),

@@ -7,12 +7,16 @@ import shutil
 import subprocess
 import sysconfig
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 from exchange import (
     assert_same_likelihood,
+    datacard_model,
+    density_model,
+    formula_model,
     full_model,
     hs3_model,
     nll_differences,
@@ -23,15 +27,25 @@ from exchange import (
 from support import PROJECT, SHARED
 
 import hepsearch_root as hs
+from hepsearch_root.api.conversion import FORMATS
 from hepsearch_root.fitting.fitter import Fitter
 from hepsearch_root.io.roofit.bridge import root_environment, root_python
-from hepsearch_root.io.roofit.flatten import flatten, with_root_names
+from hepsearch_root.io.roofit.conventions import root_names
 
 pytestmark = pytest.mark.root
 
 HERE = Path(__file__).parent
 LIKELIHOODS = SHARED / "data" / "likelihoods"
-WRITTEN = {"model.root": full_model, "model.hs3.json": hs3_model, "model.xml": root_model}
+WRITTEN = {
+    "model.root": full_model,
+    "model.hs3.json": hs3_model,
+    "model.xml": root_model,
+    "formulas.hs3.json": formula_model,
+    "formulas.xml": formula_model,
+    "datacard.root": datacard_model,
+    "densities.root": partial(density_model, with_histograms=True),
+    "densities.hs3.json": density_model,
+}
 XML_NAMES = {"lumi": "Lumi", "stat_sr": "stat_SR", "stat_rare": "mc_stat_rare"}
 
 
@@ -46,22 +60,19 @@ def in_root(jobs, folder):
     return json.loads((folder / "answers.json").read_text())
 
 
-def root_names(workspace):
-    model = flatten(workspace)
-    return dict(zip(model.variables, with_root_names(model).variables, strict=True))
-
-
 def job(path, points, names, **options):
     return {"path": path, "points": [{names[key]: x for key, x in point.items()} for point in points], **options}
 
 
 def assert_agrees(workspace, points, answer, names):
     nll = np.array(answer["nll"])
-    np.testing.assert_allclose(nll - nll[0], nll_differences(workspace, points), rtol=0, atol=1e-6)
+    has_densities = any(effect.kind == "density" for _, _, effect in workspace.spec.effects())
+    tolerance = 5e-5 if has_densities else 1e-6  # RooFit normalises some of them numerically
+    np.testing.assert_allclose(nll - nll[0], nll_differences(workspace, points), rtol=0, atol=tolerance)
     assert np.ptp(nll) > 1
     floating = {names[parameter.name] for parameter in workspace.parameters if not parameter.fixed}
     assert set(answer["floating"]) - {"channelCat"} == floating
-    assert set(answer["nuisances"]) == floating - {names[workspace.poi]}
+    assert set(answer["nuisances"]) == floating - {names[name] for name in workspace.pois}
 
 
 def xml_name(name):
@@ -87,7 +98,8 @@ def from_xml(folder):
 
 @pytest.fixture(scope="module")
 def names():
-    found = {name: root_names(make()) for name, make in WRITTEN.items()}
+    formats = {name: FORMATS["hs3" if name.endswith("json") else name.split(".")[1]] for name in WRITTEN}
+    found = {name: root_names(formats[name].restrict(make())[0]) for name, make in WRITTEN.items()}
     for ours in found["model.xml"]:
         stem, _, index = ours.removesuffix("]").partition("[")
         if stem in XML_NAMES:
@@ -100,11 +112,12 @@ def answers(folder, from_xml, names):
     jobs = {}
     for name, make in WRITTEN.items():
         assert hs.convert(make(), folder / name).exact
-        path = "model_combined_measurement_model.root" if name == "model.xml" else name
+        path = name.replace(".xml", "_combined_measurement_model.root")
         jobs[name] = job(path, random_points(make()), names[name])
-        if name != "model.xml":
+        if name.endswith(".xml"):
+            run(["hist2workspace", name], folder)
+        elif name.startswith("model"):
             jobs["told " + name] = jobs[name] | {"tell_globals": True}
-    run(["hist2workspace", "model.xml"], folder)
     blinded = replace(hs3_model(), observed=dict.fromkeys(hs3_model().observed))
     hs.convert(blinded, folder / "blinded.root")
     jobs["blinded"] = {"path": "blinded.root"}
@@ -142,6 +155,20 @@ def test_every_modifier_survives_a_rooworkspace(folder):
     assert_same_likelihood(full_model(), copy)
     assert copy.spec.channels[0].label == "mass [GeV]"
     assert copy.spec.channels[0].edges.tolist() == [100, 120, 150, 300]
+
+
+@pytest.mark.usefixtures("answers")
+@pytest.mark.parametrize(
+    ("name", "renamed"), [("datacard.root", {"mc": "stat_mc"}), ("densities.root", {"stat": "stat_stat"})]
+)
+def test_datacard_conventions_and_densities_survive_a_rooworkspace(folder, name, renamed):
+    original = WRITTEN[name]()
+    copy = hs.load(folder / name)
+    assert_same_likelihood(original, copy, renamed)
+    assert copy.warnings == ()
+    assert [{x.name for x in c.samples} for c in copy.spec.channels] == [
+        {x.name for x in c.samples} for c in original.spec.channels
+    ]
 
 
 def test_a_blinded_model_gets_no_dataset(answers):
@@ -186,12 +213,37 @@ def test_constraints_and_global_observables_are_found_wherever_they_are(live):
         ("no config", "no ModelConfig 'nothing'. Choose from: ModelConfig"),
         ("lognormal", "RooLognormal 'prior' cannot be represented"),
         ("twice", "'alpha_shape' already has a constraint"),
-        ("unbinned", "RooAddPdf 'model' cannot be represented"),
+        ("unknown class", "RooJohnson 'peak' cannot be represented"),
+        ("whole division", "C++ rounds 1/2 down"),
+        ("own range", "RooChebychev 'curve' cannot be represented: at x = "),
+        ("two dimensions", "a channel can have only one density"),
         ("hidden setting", "channel 'line', bin 0: at a test point ROOT predicts"),
     ],
 )
 def test_what_cannot_be_read_is_refused_by_name(live, case, message):
     assert message in live[case]["error"]
+
+
+@pytest.mark.parametrize("case", ["extended", "fractions", "all extended", "counts"])
+def test_ordinary_roofit_models_have_roofits_best_fit(live, case):
+    ours, theirs, error = live[case]["fits"]
+    assert abs(ours - theirs) < 0.012 * error
+    assert theirs > 2 * error
+
+
+def test_the_reading_says_how_it_binned_and_what_it_added(live):
+    assert re.search(
+        r"600 events of 'model' into [\d,]+ bins .* at most 0.00\d+ standard", live["extended"]["notes"][-1]
+    )
+    assert "is not extended" in live["fractions"]["notes"][0]
+    assert live["fractions"]["samples"] == ["peak", "flat", "fall"]
+    assert live["extended"]["warnings"] == []
+
+
+def test_coarse_bins_are_integrated_and_the_difference_is_told(live):
+    ours, integrated, error = live["coarse"]["fits"]
+    assert abs(ours - integrated) < 0.002 * error
+    assert "take them at the bin centres" in live["coarse"]["warnings"][0]
 
 
 def test_live_histograms(live):

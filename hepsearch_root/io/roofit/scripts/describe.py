@@ -1,6 +1,6 @@
-"""Describe a RooWorkspace in the flat form, by walking its graph of functions.
+"""Describe a RooWorkspace: its variables, its graph of functions, its data, and ROOT's own values at test points.
 
-ROOT's own HS3 export is not used, as it rounds errors and loses interpolation codes and per-bin global observables.
+ROOT's own HS3 export is not used, as it rounds errors, loses interpolation codes and lacks some classes.
 Usage: python describe.py REQUEST.json ANSWER.json
 """
 
@@ -8,7 +8,6 @@ Usage: python describe.py REQUEST.json ANSWER.json
 
 from __future__ import annotations
 
-import bisect
 import itertools
 import json
 import math
@@ -23,19 +22,19 @@ import ROOT
 
 Json = dict[str, Any]
 
-NORM_CODES = {0: "linear", 1: "exponential", 4: "polynomial", 5: "polynomial"}
-SHAPE_CODES = {0: "linear", 2: "quadratic", 4: "polynomial"}
+TEST_PLACES = [(i + 0.381966) / 101 for i in range(101)]
+"""Where densities are compared, as shares of the range. None is at a likely bin edge."""
+
+QUADRATURE_SUM = re.compile(r"sqrt\((\+?pow\(x\[\d+\]\*x\[\d+\],2\))+\)")
+"""The size of added errors, as the writer spells it."""
 
 
 class RefusalError(Exception):
     """The workspace is not one that can be read. The message is for the user."""
 
 
-def refuse(node: Any, why: str = "") -> RefusalError:
-    return RefusalError(
-        f"{node.ClassName()} '{node.GetName()}' cannot be represented: "
-        + (why or "only binned HistFactory models, with Gaussian and Poisson constraints, can be read")
-    )
+def refuse(node: Any, why: str) -> RefusalError:
+    return RefusalError(f"{node.ClassName()} '{node.GetName()}' cannot be represented: {why}")
 
 
 def choose(what: str, names: list[str], wanted: str | None, usual: str) -> str:
@@ -51,41 +50,52 @@ def choose(what: str, names: list[str], wanted: str | None, usual: str) -> str:
 
 def factors(node: Any) -> Iterator[Any]:
     """The factors of nested products, of pdfs or of functions."""
-    parts = None
     if node.ClassName() == "RooProdPdf":
-        parts = list(node.pdfList())
+        parts = node.pdfList()
     elif node.ClassName() == "RooProduct":
-        parts = list(node.components())
-    elif node.ClassName() == "RooFormulaVar":
-        known = {}
-        for i, dependent in enumerate(node.dependents()):
-            known.update(dict.fromkeys((f"x[{i}]", f"@{i}", dependent.GetName()), dependent))
-        words = str(node.expression()).replace(" ", "").split("*")
-        parts = [known[word] for word in words] if known.keys() >= set(words) else None
-    if parts is None:
+        parts = node.components()
+    else:
         yield node
-    for part in parts or ():
+        return
+    for part in parts:
         yield from factors(part)
 
 
-class Channel:
-    """One extended sum of binned samples."""
+def edges_of(axis: Any) -> list[float]:
+    if not (axis.hasMin() and axis.hasMax()):
+        return list(range_of(axis))
+    binning = axis.getBinning()
+    return [binning.binLow(i) for i in range(binning.numBins())] + [binning.highBound()]
 
-    def __init__(self, name: str, pdf: Any, observables: Any) -> None:
-        if pdf.ClassName() != "RooRealSumPdf":
-            raise refuse(pdf)
+
+def range_of(x: Any) -> tuple[float, float]:
+    return x.getMin() if x.hasMin() else -math.inf, x.getMax() if x.hasMax() else math.inf
+
+
+def is_constant(node: Any) -> bool:
+    """A constant, also one that HistFactory stores as a variable: an empty product, or before ROOT 6.26 a bin width."""
+    named = re.search("^binWidth_|_epsilon$", node.GetName()) is not None
+    return node.ClassName() == "RooConstVar" or (named and node.ClassName() == "RooRealVar" and node.isConstant())
+
+
+class Templates:
+    """One extended sum of binned samples, which is read bin by bin."""
+
+    def __init__(self, pdf: Any, walker: Walker) -> None:
         if not pdf.canBeExtended() or len(pdf.coefList()) != len(pdf.funcList()):
             raise refuse(pdf, "it is not extended, with one coefficient for each sample")
-        self.name, self.pdf = name, pdf
-        self.axes = sorted((x for x in observables if pdf.dependsOn(x)), key=lambda x: x.GetName())
+        self.pdf = pdf
+        self.walker = walker
+        self.axes = walker.observables_of(pdf)
         self.observables = ROOT.RooArgSet(*self.axes)
-        self.edges = []
+        self.pairs = list(zip(pdf.coefList(), pdf.funcList()))
+        self.edges = {}
         for axis in self.axes:
-            boundaries = axis.InheritsFrom("RooRealVar") and pdf.binBoundaries(axis, axis.getMin(), axis.getMax())
+            boundaries = pdf.binBoundaries(axis, axis.getMin(), axis.getMax())
             if not boundaries:
                 raise refuse(pdf, f"it is not binned in '{axis.GetName()}'")
-            self.edges.append(list(boundaries))
-        self.cells = list(itertools.product(*(list(zip(edges, edges[1:])) for edges in self.edges)))
+            self.edges[axis.GetName()] = list(boundaries)
+        self.cells = list(itertools.product(*(list(zip(edges, edges[1:])) for edges in self.edges.values())))
         self.volumes = [math.prod(high - low for low, high in cell) for cell in self.cells]
 
     def each_bin(self, read: Callable[[], Any]) -> list[Any]:
@@ -102,205 +112,279 @@ class Channel:
         return [value * scale[i] for i, value in enumerate(self.each_bin(node.getVal))]
 
     def expected(self) -> list[float]:
-        pairs = list(zip(self.pdf.coefList(), self.pdf.funcList()))
-        densities = self.each_bin(lambda: sum(a.getVal() * b.getVal() for a, b in pairs))
+        densities = self.each_bin(lambda: sum(a.getVal() * b.getVal() for a, b in self.pairs))
         return [density * self.volumes[i] for i, density in enumerate(densities)]
 
-    def count(self, entries: list[tuple[dict[str, float], float]]) -> list[float]:
-        counts = [0.0] * len(self.cells)
-        for values, weight in entries:
-            index = 0
-            for i, edges in enumerate(self.edges):
-                x = values.get(self.axes[i].GetName(), math.nan)
-                if not edges[0] <= x <= edges[-1]:
-                    raise RefusalError(f"the dataset has an entry outside the bins of channel '{self.name}'")
-                index = index * (len(edges) - 1) + min(bisect.bisect_right(edges, x), len(edges) - 1) - 1
-            counts[index] += weight
-        return counts
-
-
-class Reader:
-    """Reads one ModelConfig. It changes the values of variables; `describe` puts them back."""
-
-    def __init__(self, config: Any) -> None:
-        if not config.GetPdf() or not config.GetObservables():
-            raise RefusalError(f"the ModelConfig '{config.GetName()}' names no pdf or no observables")
-        self.pdf, self.observables = config.GetPdf(), config.GetObservables()
-        self.globals = {x.GetName() for x in config.GetGlobalObservables() or ()}
-        self.variables: dict[str, Any] = {}
-        self.constraints = {pdf.GetName(): pdf for pdf in config.GetExternalConstraints() or ()}
-        self.channels: list[Channel] = []
-        self.category = ""
-        self.clips: set[bool] = set()
-        self.measured_by: dict[str, str] = {}
-        self.add_pdf(self.pdf, "")
-
-    def add_pdf(self, pdf: Any, name: str) -> None:
-        main = []
-        for part in factors(pdf):
-            if part.dependsOn(self.observables):
-                main.append(part)
+    def samples(self) -> list[Json]:
+        """Each sample's yields and effects. A term of added errors goes to the samples that it belongs to."""
+        channel = re.escape(re.sub("_(model|templates)$", "", self.pdf.GetName()))
+        ends = f"^(L_x_|model_{channel}_)|(_{channel})?_(shapes$|overallSyst_x_.*)"
+        samples = {}
+        by_coefficient: Json = {}
+        for coefficient, function in self.pairs:
+            nodes = [*factors(coefficient), *factors(function)]
+            if any(is_quadrature_sum(node) for node in nodes):
+                self.add_errors(nodes, by_coefficient)
             else:
-                self.constraints[part.GetName()] = part
-        if len(main) != 1:
-            raise refuse(main[0] if main else pdf)
-        if main[0].InheritsFrom("RooSimultaneous") and not name:
-            self.category = main[0].indexCat().GetName()
-            for _, label in sorted((state.second, str(state.first)) for state in main[0].indexCat()):
-                if main[0].getPdf(label):
-                    self.add_pdf(main[0].getPdf(label), label)
-        else:
-            self.channels.append(Channel(name or re.sub("_model$", "", main[0].GetName()), main[0], self.observables))
+                samples[str(function.GetName())] = by_coefficient[coefficient.GetName()] = self.sample(nodes)
+        short = [re.sub(ends, "", name) for name in samples]
+        names = short if len(set(short)) == len(short) else list(samples)
+        return [dict(sample, name=name) for name, sample in zip(names, samples.values())]
 
-    def parameter(self, node: Any) -> str:
-        if node.ClassName() != "RooRealVar" or self.observables.find(node.GetName()):
-            raise refuse(node, "a parameter must be a plain variable")
-        self.variables[node.GetName()] = node
-        return str(node.GetName())
-
-    def samples(self, channel: Channel) -> list[Json]:
-        pairs = list(zip(channel.pdf.coefList(), channel.pdf.funcList()))
-        full = [str(function.GetName()) for _, function in pairs]
-        ends = f"^(L_x_|model_{re.escape(channel.name)}_)|(_{re.escape(channel.name)})?_(shapes$|overallSyst_x_.*)"
-        short = [re.sub(ends, "", name) for name in full]
-        names = short if len(set(short)) == len(short) else full
-        return [self.sample(names[i], channel, [*factors(a), *factors(b)]) for i, (a, b) in enumerate(pairs)]
-
-    def sample(self, name: str, channel: Channel, nodes: list[Any]) -> Json:
-        scale, terms, morphs = list(channel.volumes), list[Json](), list[Any]()
+    def sample(self, nodes: list[Any]) -> Json:
+        scale = list(self.volumes)
+        number = 1.0
+        effects: list[Json] = []
+        morph = None
         for node in nodes:
             kind = node.ClassName()
             if kind == "RooHistFunc":
-                scale = channel.contents(node, scale)
-            elif kind in ("RooBinWidthFunction", "RooConstVar") or is_constant(node):
-                scale = [value * scale[i] for i, value in enumerate(channel.each_bin(node.getVal))]
-            elif kind == "RooRealVar":
-                terms.append({"kind": "factor", "parameter": self.parameter(node)})
-            elif kind.endswith("FlexibleInterpVar"):
-                terms += self.overall(node)
+                scale = self.contents(node, scale)
+            elif kind == "RooBinWidthFunction":
+                scale = [value * scale[i] for i, value in enumerate(self.each_bin(node.getVal))]
+            elif is_constant(node):
+                number *= node.getVal()
+            elif not node.dependsOn(self.observables):
+                effects.append({"kind": "factor", "input": self.walker.add(node)})
             elif kind == "ParamHistFunc":
-                terms.append(self.per_bin(node, channel))
+                effects.append({"kind": "per_bin", "inputs": self.per_bin(node), "name": node.GetName()})
             elif kind == "PiecewiseInterpolation" and set(node.interpolationCodes()) == {1}:
-                terms.append(self.smooth(node, channel))
-            elif kind == "PiecewiseInterpolation" and not morphs:
-                morphs.append(node)
+                effects += self.exponentials(node)
+            elif kind == "PiecewiseInterpolation" and morph is None:
+                morph = node
             else:
-                raise refuse(node)
-        for node in morphs:
-            if node.positiveDefinite() and min(scale) < 0:
-                raise refuse(node, "it is clipped at 0 and then scaled by a negative number")
-            self.clips.add(bool(node.positiveDefinite()))
-            terms += self.shifts(node, channel, scale)
-        yields = channel.contents(morphs[0].nominalHist(), scale) if morphs else scale
-        return {"name": name, "yields": yields, "terms": terms}
+                raise refuse(node, "a sample's shape must be made of histograms, and of factors for each bin")
+        scale = [number * value for value in scale]
+        if morph is None:
+            return {"yields": scale, "effects": effects, "is_clipped": False, "number": number}
+        if morph.positiveDefinite() and min(scale) < 0:
+            raise refuse(morph, "it is clipped at 0 and then scaled by a negative number")
+        effects += self.shifts(morph, scale)
+        yields = self.contents(morph.nominalHist(), scale)
+        return {"yields": yields, "effects": effects, "is_clipped": bool(morph.positiveDefinite()), "number": number}
 
-    def overall(self, node: Any) -> Iterator[Json]:
-        codes, ups, downs = list(node.interpolationCodes()), list(node.high()), list(node.low())
-        if node.nominal() != 1 or not NORM_CODES.keys() >= set(codes) or 0 in codes[1:]:
-            raise refuse(node, f"its interpolation codes {sorted(set(codes))} do not make a product of factors")
-        for i, variable in enumerate(node.variables()):
-            term = {"kind": "overall", "parameter": self.parameter(variable), "up": ups[i], "down": downs[i]}
-            yield dict(term, interpolation=NORM_CODES[codes[i]])
-
-    def shifts(self, node: Any, channel: Channel, scale: list[float]) -> Iterator[Json]:
+    def shifts(self, node: Any, scale: list[float]) -> Iterator[Json]:
         for i, code in enumerate(node.interpolationCodes()):
-            if code not in SHAPE_CODES:
-                raise refuse(node, f"it uses the interpolation code {code}; 0, 2 and 4 can be read")
-            up, down = channel.contents(node.highList()[i], scale), channel.contents(node.lowList()[i], scale)
-            term = {"kind": "shift", "parameter": self.parameter(node.paramList()[i]), "up": up, "down": down}
-            yield dict(term, interpolation=SHAPE_CODES[code])
+            yield {
+                "kind": "shift",
+                "name": node.GetName(),
+                "input": self.walker.add(node.paramList()[i]),
+                "up": self.contents(node.highList()[i], scale),
+                "down": self.contents(node.lowList()[i], scale),
+                "code": code,
+            }
 
-    def smooth(self, node: Any, channel: Channel) -> Json:
-        """A product of exponentials, as the build script writes a smooth background."""
-        ones = [1.0] * len(channel.cells)
-        ups = [channel.contents(high, ones) for high in node.highList()]
-        products = [x for i, low in enumerate(node.lowList()) for x in channel.contents(low, ups[i])]
-        if any(abs(x - 1) > 1e-12 for x in products + channel.contents(node.nominalHist(), ones)):
-            raise refuse(node, "it uses the interpolation code 1; 0, 2 and 4 can be read")
-        names = [self.parameter(variable) for variable in node.paramList()]
-        basis = [[math.log(x) for x in row] for row in ups]
-        return {"kind": "smooth", "name": re.sub(r"_\d+$", "", names[0]), "parameters": names, "basis": basis}
+    def exponentials(self, node: Any) -> Iterator[Json]:
+        """A product of exponentials, as the writer stores a smooth background."""
+        ones = [1.0] * len(self.cells)
+        for i, parameter in enumerate(node.paramList()):
+            up = self.contents(node.highList()[i], ones)
+            products = self.contents(node.lowList()[i], up) + self.contents(node.nominalHist(), ones)
+            if any(abs(x - 1) > 1e-12 for x in products):
+                raise refuse(node, "it uses the interpolation code 1; 0, 2 and 4 can be read")
+            basis = [math.log(x) for x in up]
+            yield {"kind": "log_shift", "name": node.GetName(), "input": self.walker.add(parameter), "up": basis}
 
-    def per_bin(self, node: Any, channel: Channel) -> Json:
-        names = channel.each_bin(lambda: self.parameter(node.getParameter()))
-        name = re.sub(r"^gamma_|_bin(_\d+)+$", "", names[0])
-        return {"kind": "per_bin", "name": name, "parameters": names, "statistical": name.startswith("stat_")}
+    def per_bin(self, node: Any) -> list[Any]:
+        return self.each_bin(lambda: self.walker.add(node.getParameter()))
 
-    def settings(self) -> dict[str, Json]:
-        found = {}
-        for name, x in self.variables.items():
-            lower, upper = range_of(x)
-            found[name] = {"value": x.getVal(), "lower": lower, "upper": upper, "fixed": bool(x.isConstant())}
-        for pdf in self.constraints.values():
-            inputs = list(pdf.getVariables())
-            if not any(x.GetName() in found for x in inputs) and all(x.isConstant() for x in inputs):
+    def add_errors(self, nodes: list[Any], by_coefficient: dict[str, Json]) -> None:
+        size = next(node for node in nodes if is_quadrature_sum(node))
+        steps = [node for node in nodes if node.ClassName() == "ParamHistFunc"]
+        inputs = list(size.dependents())
+        if len(steps) != 1 or any(rate.GetName() not in by_coefficient for rate in inputs[::2]):
+            raise refuse(size, "it is not the size of errors that are added to samples")
+        terms = self.per_bin(steps[0])
+        for rate, histogram in zip(inputs[::2], inputs[1::2]):
+            sample = by_coefficient[rate.GetName()]
+            errors = self.contents(histogram, [abs(sample["number"])] * len(self.cells))
+            sample["effects"].append({"kind": "bin_error", "name": size.GetName(), "inputs": terms, "errors": errors})
+
+
+def is_quadrature_sum(node: Any) -> bool:
+    return node.ClassName() == "RooFormulaVar" and QUADRATURE_SUM.fullmatch(str(node.expression())) is not None
+
+
+class Walker:
+    """Collects variables and nodes. It changes the values of variables; `describe` puts them back.
+
+    `classes` has the type of each class that can be read, and the proxy behind each of its keys.
+    """
+
+    def __init__(self, classes: Json, observables: list[Any], global_observables: set[str]) -> None:
+        self.classes = classes
+        self.observables = sorted((x for x in observables if x.InheritsFrom("RooRealVar")), key=lambda x: x.GetName())
+        self.globals = global_observables
+        self.variables: dict[str, Json] = {}
+        self.nodes: dict[str, Json] = {}
+        self.objects: dict[str, Any] = {}
+        self.templates: dict[str, Templates] = {}
+
+    def observables_of(self, node: Any) -> list[Any]:
+        names = {x.GetName() for x in node.getVariables()}
+        return [x for x in self.observables if x.GetName() in names]
+
+    def add(self, node: Any) -> str | float:
+        """Describe an object and all that it uses. Returns its name, or the value of a constant."""
+        name = str(node.GetName())
+        kind = str(node.ClassName())
+        if kind == "RooConstVar":
+            return float(node.getVal())
+        if name in self.objects:
+            return name
+        self.objects[name] = node
+        if kind == "RooRealVar":
+            is_fixed = bool(node.isConstant()) or name in self.globals
+            self.variables[name] = {"value": node.getVal(), "bounds": range_of(node), "fixed": is_fixed}
+            return name
+        found: Json = {"name": name, "class": kind, "type": "unknown"}
+        self.nodes[name] = found
+        if node.InheritsFrom("RooAbsPdf"):
+            found["observables"] = [x.GetName() for x in self.observables_of(node)]
+        if kind in self.classes:
+            found["type"], keys = self.classes[kind]
+            proxies = {proxy.name(): proxy for proxy in map(node.getProxy, range(node.numProxies()))}
+            found.update({key: self.inputs(proxies[own]) for key, own in keys.items() if own in proxies})
+            found.update(self.settings(node, found))
+        return name
+
+    def inputs(self, proxy: Any) -> Any:
+        return [self.add(x) for x in proxy] if isinstance(proxy, ROOT.RooAbsCollection) else self.add(proxy.absArg())
+
+    def settings(self, node: Any, found: Json) -> Json:
+        """What a node holds beside its inputs."""
+        kind = found["type"]
+        if kind.startswith("generic_"):
+            return {"expression": str(node.expression())}
+        if kind.startswith("polynomial") and node.lowestOrder() > 0:
+            constant = 1.0 if kind == "polynomial_dist" else 0.0
+            return {"coefficients": [constant] + [0.0] * (node.lowestOrder() - 1) + found["coefficients"]}
+        if kind == "exponential_dist":
+            return {"standard": hasattr(node, "negateCoefficient") and bool(node.negateCoefficient())}
+        if kind == "lognormal_dist":
+            return {"standard": hasattr(node, "useStandardParametrization") and bool(node.useStandardParametrization())}
+        if kind == "poisson_dist":
+            return {"integer": not node.getNoRounding()}
+        if kind == "mixture_dist":
+            return {"extended": bool(node.canBeExtended())}
+        if kind == "interpolation0d":
+            codes = list(node.interpolationCodes())
+            return {
+                "nom": node.nominal(),
+                "high": list(node.high()),
+                "low": list(node.low()),
+                "interpolationCodes": codes,
+            }
+        if kind == "histogram_dist" and len(found["x"]) == 1 and node.getInterpolationOrder() == 0:
+            data = node.dataHist()
+            return {"edges": edges_of(data.get()[0]), "contents": [data.weight(i) for i in range(data.numEntries())]}
+        if kind == "weighted_sum_dist":
+            templates = self.templates[found["name"]] = Templates(node, self)
+            return {"edges": templates.edges, "samples": templates.samples()}
+        return {}
+
+    def axes(self, node: Any) -> Json:
+        """The observables of a node, with their own bins."""
+        return {
+            x.GetName(): {"edges": edges_of(x), "label": "" if x.GetTitle() == x.GetName() else x.GetTitle()}
+            for x in self.observables_of(node)
+        }
+
+    def probes(self) -> list[Json]:
+        """ROOT's values at the starting point and at another, against which the reading is checked."""
+        first = self.probe()
+        rng = random.Random(1)
+        observables = {x.GetName() for x in self.observables}
+        has_densities = bool(first["densities"])
+        for name, settings in self.variables.items():
+            if name in observables or (has_densities and settings["fixed"]):
                 continue
-            name, constraint, measured = self.constraint(pdf)
-            if "constraint" in found[name]:
-                raise refuse(pdf, f"'{name}' already has a constraint")
-            found[name].update(constraint=constraint, measured=measured.getVal(), measurable=range_of(measured))
-            self.measured_by[name] = measured.GetName()
-        return found
-
-    def constraint(self, pdf: Any) -> tuple[str, Json, Any]:
-        """The parameter that a pdf constrains, the constraint, and the global observable."""
-        if pdf.ClassName() not in ("RooGaussian", "RooPoisson"):
-            raise refuse(pdf)
-        x, mean = pdf.getX(), pdf.getMean()
-        if pdf.ClassName() == "RooGaussian":
-            if x.GetName() in self.variables:
-                x, mean = mean, x
-            if mean.GetName() in self.variables and self.is_given(x) and self.is_given(pdf.getSigma()):
-                return mean.GetName(), {"sigma": pdf.getSigma().getVal()}, x
-        else:
-            free = [node for node in factors(mean) if not self.is_given(node)]
-            if len(free) == 1 and free[0].GetName() in self.variables and self.is_given(x):
-                if not pdf.getNoRounding() and x.getVal() % 1:
-                    raise refuse(pdf, "it rounds its global observable down")
-                scale = math.prod(node.getVal() for node in factors(mean) if self.is_given(node))
-                return free[0].GetName(), {"scale": scale}, x
-        raise refuse(pdf, "a constraint must compare one parameter of the samples with a constant")
-
-    def is_given(self, node: Any) -> bool:
-        names = [(x.GetName(), x.isConstant()) for x in ([node] if node.isFundamental() else node.getVariables())]
-        return all(name not in self.variables and (constant or name in self.globals) for name, constant in names)
-
-    def entries(self, data: Any) -> dict[str, list[tuple[dict[str, float], float]]]:
-        found: dict[str, list[tuple[dict[str, float], float]]] = {channel.name: [] for channel in self.channels}
-        axes = {channel.name: [axis.GetName() for axis in channel.axes] for channel in self.channels}
-        for i in range(data.numEntries()):
-            row = data.get(i)
-            label = str(row.getCatLabel(self.category)) if self.category else self.channels[0].name
-            if label not in found:
-                raise RefusalError(f"the dataset '{data.GetName()}' has entries that belong to no channel of the model")
-            found[label].append(({name: row.getRealValue(name, math.nan) for name in axes[label]}, data.weight()))
-        return found
+            x = self.objects[name]
+            lower, upper = settings["bounds"]
+            size = (0.02 if has_densities else 0.1) * abs(x.getVal()) or 0.3
+            moved = x.getVal() + min(size, 0.03 * (upper - lower)) * rng.uniform(-1, 1)
+            if lower <= moved <= upper:
+                x.setVal(moved)
+        return [first, self.probe()]
 
     def probe(self) -> Json:
-        """ROOT's expected counts at a point away from the nominal one, against which the reading is checked."""
-        rng = random.Random(1)
-        for x in self.variables.values():
-            moved = x.getVal() * rng.uniform(0.9, 1.1) if x.getVal() else rng.uniform(-0.3, 0.3)
-            if x.inRange(moved, ""):
-                x.setVal(moved)
-        point = {name: x.getVal() for name, x in self.variables.items()}
-        return {"point": point, "expected": [count for channel in self.channels for count in channel.expected()]}
+        found: Json = {"values": {}, "events": {}, "densities": {}}
+        found["expected"] = {name: templates.expected() for name, templates in self.templates.items()}
+        for name, node in self.nodes.items():
+            made = self.objects[name]
+            observables = node.get("observables")
+            if observables is None and node["type"] != "unknown":
+                found["values"][name] = made.getVal()
+            elif observables and len(observables) == 1 and self.is_density(name):
+                (x,) = self.observables_of(made)
+                found["densities"][name] = self.density(made, x)
+                if made.canBeExtended():
+                    found["events"][name] = made.expectedEvents(ROOT.RooArgSet(x))
+        found["point"] = {name: self.objects[name].getVal() for name in self.variables}
+        return found
+
+    def is_density(self, name: str) -> bool:
+        """Whether a pdf is a smooth function of a finite range, made only of classes that can be read."""
+        node = self.nodes[name]
+        if node["type"] in ("unknown", "poisson_dist", "product_dist", "weighted_sum_dist", "binsampling_dist"):
+            return False
+        parts = [node["pdf"]] if "pdf" in node else node.get("summands", [])
+        return math.isfinite(sum(range_of(self.observables_of(self.objects[name])[0]))) and all(
+            map(self.is_density, parts)
+        )
+
+    def density(self, pdf: Any, x: Any) -> Json:
+        lower, upper = range_of(x)
+        normalisation = ROOT.RooArgSet(x)
+        places = [lower + share * (upper - lower) for share in TEST_PLACES]
+        values = []
+        for place in places:
+            x.setVal(place)
+            values.append(pdf.getVal(normalisation))
+        return {"range": [lower, upper], "places": places, "values": values}
+
+    def answer(self) -> Json:
+        return {"variables": self.variables, "nodes": self.nodes, "probes": self.probes()}
 
 
-def range_of(x: Any) -> tuple[float, float]:
-    if x.ClassName() != "RooRealVar":
-        return -math.inf, math.inf
-    return x.getMin() if x.hasMin() else -math.inf, x.getMax() if x.hasMax() else math.inf
+def channels_of(pdf: Any, walker: Walker) -> tuple[str, list[Json], list[Any]]:
+    """The name of the category, if there is one; each channel; and the factors that are outside all channels."""
+    parts = list(factors(pdf))
+    split = next((part for part in parts if part.InheritsFrom("RooSimultaneous")), None)
+    if split is None:
+        return "", [{"label": "", "pdf": walker.add(pdf), "axes": walker.axes(pdf)}], []
+    channels = []
+    for _, label in sorted((state.second, str(state.first)) for state in split.indexCat()):
+        if own := split.getPdf(label):
+            channels.append({"label": label, "pdf": walker.add(own), "axes": walker.axes(own)})
+    others = [walker.add(part) for part in parts if part.GetName() != split.GetName()]
+    return split.indexCat().GetName(), channels, others
 
 
-def is_constant(node: Any) -> bool:
-    """A constant that HistFactory stores as a variable: an empty product, or before ROOT 6.26 a bin width."""
-    named = re.search("^binWidth_|_epsilon$", node.GetName()) is not None
-    return named and node.ClassName() == "RooRealVar" and node.isConstant()
+def dataset(data: Any, category: str, observables: dict[str, list[str]]) -> Json:
+    """A dataset's entries in each channel, and the global observables that it brings along; or why it does not fit."""
+    first = data.get()
+    if category and not first.find(category):
+        return {"refusal": f"the dataset '{data.GetName()}' does not have the category '{category}'"}
+    channels: Json = {}
+    for label, names in observables.items():
+        names = [name for name in names if first.find(name)]
+        channels[label] = {"columns": {name: [] for name in names}, "weights": [], "edges": None}
+        if data.InheritsFrom("RooDataHist"):
+            channels[label]["edges"] = {name: edges_of(first.find(name)) for name in names}
+    for i in range(data.numEntries()):
+        row = data.get(i)
+        channel = channels.get(str(row.getCatLabel(category)) if category else "")
+        if channel is None:
+            return {"refusal": f"the dataset '{data.GetName()}' has entries that belong to no channel of the model"}
+        channel["weights"].append(data.weight())
+        for name, column in channel["columns"].items():
+            column.append(row.getRealValue(name))
+    return {"channels": channels, "globals": {x.GetName(): x.getVal() for x in data.getGlobalObservables() or ()}}
 
 
 def describe(workspace: Any, request: Json) -> Json:
-    """The model, every dataset's counts, and a probe; or {"refusal": message}. The workspace is left as it was."""
+    """The graph, the channels and every dataset; or {"refusal": message}. The workspace is left as it was."""
     variables = workspace.allVars()
     saved = ROOT.RooArgSet()
     variables.snapshot(saved, False)
@@ -315,35 +399,20 @@ def describe(workspace: Any, request: Json) -> Json:
 def _describe(workspace: Any, request: Json) -> Json:
     configs = {x.GetName(): x for x in workspace.allGenericObjects() if x.InheritsFrom("RooStats::ModelConfig")}
     config = configs[choose("ModelConfig", list(configs), request["model_config"], "ModelConfig")]
-    reader = Reader(config)
-    channels = [
-        {
-            "name": channel.name,
-            "samples": reader.samples(channel),
-            "observed": None,
-            "edges": channel.edges[0] if len(channel.axes) == 1 else None,
-            "label": "" if channel.axes[0].GetTitle() == channel.axes[0].GetName() else channel.axes[0].GetTitle(),
-        }
-        for channel in reader.channels
-    ]
-    if len(reader.clips) > 1:
-        raise RefusalError("some of its PiecewiseInterpolations are positive definite and some are not")
-    pois = [x.GetName() for x in config.GetParametersOfInterest() or ()]
-    poi = request["poi"] or choose("parameter of interest", pois, None, "")
-    model = {"channels": channels, "variables": reader.settings(), "poi": poi, "clip": True in reader.clips}
-    datasets = {data.GetName(): dataset(reader, data) for data in workspace.allData()}
-    return {"model": model, "datasets": datasets, "probe": reader.probe()}
-
-
-def dataset(reader: Reader, data: Any) -> Json:
-    """A dataset's counts, and the global observables that it brings along; or why it does not fit the model."""
-    try:
-        entries = reader.entries(data)
-        counts = {channel.name: channel.count(entries[channel.name]) for channel in reader.channels}
-    except RefusalError as refusal:
-        return {"refusal": str(refusal)}
-    own = {x.GetName(): x.getVal() for x in data.getGlobalObservables() or ()}
-    return {"counts": counts, "measured": {name: own[x] for name, x in reader.measured_by.items() if x in own}}
+    if not config.GetPdf() or not config.GetObservables():
+        raise RefusalError(f"the ModelConfig '{config.GetName()}' names no pdf or no observables")
+    global_observables = {x.GetName() for x in config.GetGlobalObservables() or ()}
+    walker = Walker(request["classes"], list(config.GetObservables()), global_observables)
+    category, channels, constraints = channels_of(config.GetPdf(), walker)
+    constraints += [walker.add(pdf) for pdf in config.GetExternalConstraints() or ()]
+    observables = {channel["label"]: list(channel["axes"]) for channel in channels}
+    return {
+        "channels": channels,
+        "constraints": constraints,
+        "pois": [x.GetName() for x in config.GetParametersOfInterest() or ()],
+        "datasets": {data.GetName(): dataset(data, category, observables) for data in workspace.allData()},
+        **walker.answer(),
+    }
 
 
 if __name__ == "__main__":
