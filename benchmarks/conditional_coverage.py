@@ -15,10 +15,10 @@ from small_models import pseudo_experiment, small_model
 
 import hepsearch_root as hs
 from hepsearch_root.api.session import EngineOptions, open_engine
+from hepsearch_root.frequentist.settings import Levels
 from hepsearch_root.numerics.roots import falling_root
 from hepsearch_root.options.declaration import completed
 from hepsearch_root.procedures.search import Search
-from hepsearch_root.procedures.settings import Levels
 from hepsearch_root.sampling.experiment import Experiment
 
 CASES = [(True, 3.5), (True, 5.0), (False, 5.0), (False, 6.5)]

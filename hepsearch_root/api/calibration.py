@@ -47,12 +47,12 @@ def power(source: Source = None, **options: Unpack[PowerOptions]) -> "PowerResul
     >>> round(result.size, 4)
     0.0338
     """
-    from hepsearch_root.api.benches import open_bench
+    from hepsearch_root.api.calculators import open_calculator
+    from hepsearch_root.frequentist.calculator import CalculatorSettings
+    from hepsearch_root.frequentist.settings import Levels
     from hepsearch_root.numerics.tails import z_from_log_p
     from hepsearch_root.procedures.calibration.grid import numbers
     from hepsearch_root.procedures.calibration.power import run_power
-    from hepsearch_root.procedures.comparison.bench import Choices
-    from hepsearch_root.procedures.settings import Levels
 
     discovery_z = options["discovery_z"] or DISCOVERY_Z.default
     if options["alpha"] is not None:
@@ -61,8 +61,8 @@ def power(source: Source = None, **options: Unpack[PowerOptions]) -> "PowerResul
         discovery_z = z_from_log_p(math.log(options["alpha"]))
     levels = Levels(discovery_z, cl=options["cl"])
     mus = numbers("mu", options["mu"])
-    with open_bench(source, Choices(levels), options) as bench:
-        return run_power(bench.standard(), bench.statistics, levels, options["alternative"], mus)
+    with open_calculator(source, CalculatorSettings(levels), options) as calculator:
+        return run_power(calculator.standard(), calculator.statistics, levels, options["alternative"], mus)
 
 
 class BeltOptions(SourceOptions, Computing, Outputs, Constructing, BackgroundPrior, SignalGrid, total=False):
@@ -80,24 +80,24 @@ def belt(source: Source = None, **options: Unpack[BeltOptions]) -> "Belt":
     >>> hs.belt(n=7, b=1.2, ordering="central", mu=[1, 5]).ordering
     'central'
     """
-    from hepsearch_root.api.benches import open_bench
+    from hepsearch_root.api.calculators import open_calculator
+    from hepsearch_root.frequentist.calculator import CalculatorSettings
     from hepsearch_root.frequentist.neyman import ORDERINGS
+    from hepsearch_root.frequentist.settings import Levels
     from hepsearch_root.procedures.calibration.belt import run_belt
     from hepsearch_root.procedures.calibration.grid import numbers
-    from hepsearch_root.procedures.comparison.bench import Choices
     from hepsearch_root.procedures.comparison.compare import method_name
-    from hepsearch_root.procedures.settings import Levels
 
     ordering = method_name(options["ordering"], ORDERINGS)
     mus = numbers("mu", options["mu"])
-    choices = Choices(
+    settings = CalculatorSettings(
         Levels(options["discovery_z"], cl=options["cl"]),
         nuisances=options["nuisances"],
         conditional=options["conditional"],
         background_prior=options["background_prior"],
     )
-    with open_bench(source, choices, options) as bench:
-        return run_belt(bench, ordering, mus)
+    with open_calculator(source, settings, options) as calculator:
+        return run_belt(calculator, ordering, mus)
 
 
 class CalibrateOptions(SourceOptions, Computing, Outputs, PValueOptions, BackgroundPrior, Repeating, total=False):
@@ -120,21 +120,21 @@ def calibrate(source: Source = None, **options: Unpack[CalibrateOptions]) -> "Ca
     >>> result.warnings
     []
     """
-    from hepsearch_root.api.benches import open_bench
+    from hepsearch_root.api.calculators import open_calculator
+    from hepsearch_root.frequentist.calculator import CalculatorSettings
     from hepsearch_root.procedures.calibration.grid import numbers
     from hepsearch_root.procedures.calibration.repetition import Repeater
     from hepsearch_root.procedures.calibration.size import run_calibration
-    from hepsearch_root.procedures.comparison.bench import Choices
     from hepsearch_root.procedures.comparison.compare import method_name
     from hepsearch_root.procedures.comparison.p_values import P_VALUES
 
     method = method_name(options["method"], list(P_VALUES))
     alphas = numbers("alpha", options["alpha"])
-    choices = Choices(
+    settings = CalculatorSettings(
         gamma=options["gamma"], background_prior=options["background_prior"], discrepancy=options["discrepancy"]
     )
-    with open_bench(source, choices, options) as bench:
-        return run_calibration(Repeater(bench, options["truth"], options["datasets"]), method, alphas)
+    with open_calculator(source, settings, options) as calculator:
+        return run_calibration(Repeater(calculator, options["truth"], options["datasets"]), method, alphas)
 
 
 class CoverageOptions(
@@ -167,14 +167,14 @@ def coverage(source: Source = None, **options: Unpack[CoverageOptions]) -> "Cove
     >>> result.warnings
     []
     """
-    from hepsearch_root.api.benches import open_bench
+    from hepsearch_root.api.calculators import open_calculator
+    from hepsearch_root.frequentist.calculator import CalculatorSettings
+    from hepsearch_root.frequentist.settings import Levels
     from hepsearch_root.procedures.calibration.coverage import SEARCH, run_coverage, search_procedures, single_procedure
     from hepsearch_root.procedures.calibration.grid import numbers
     from hepsearch_root.procedures.calibration.repetition import Repeater
-    from hepsearch_root.procedures.comparison.bench import Choices
     from hepsearch_root.procedures.comparison.compare import method_name
     from hepsearch_root.procedures.comparison.intervals import INTERVALS
-    from hepsearch_root.procedures.settings import Levels
 
     name = method_name(options["method"], [SEARCH, *INTERVALS])
     mus = numbers("mu", options["mu"])
@@ -182,13 +182,15 @@ def coverage(source: Source = None, **options: Unpack[CoverageOptions]) -> "Cove
         raise InputError(f"interval, limit and interval_cl belong to the method 'search'. The level of {name} is cl.")
     interval = method_name(options["interval"] or "likelihood_ratio", list(INTERVALS))
     limit = method_name(options["limit"] or "cls", list(INTERVALS))
-    choices = Choices(
+    settings = CalculatorSettings(
         Levels(options["discovery_z"], options["interval_cl"] or INTERVAL_CL.default, options["cl"]),
         nuisances=options["nuisances"],
         conditional=options["conditional"],
         gamma=options["gamma"],
         background_prior=options["background_prior"],
     )
-    with open_bench(source, choices, options) as bench:
-        procedures = search_procedures(bench, interval, limit) if name == SEARCH else single_procedure(bench, name)
-        return run_coverage(Repeater(bench, options["truth"], options["datasets"]), name, procedures, mus)
+    with open_calculator(source, settings, options) as calculator:
+        procedures = (
+            search_procedures(calculator, interval, limit) if name == SEARCH else single_procedure(calculator, name)
+        )
+        return run_coverage(Repeater(calculator, options["truth"], options["datasets"]), name, procedures, mus)

@@ -40,13 +40,13 @@ def compare(source: Source = None, **options: Unpack[CompareOptions]) -> "Compar
     >>> list(result.p_values)
     ['conditioning', 'plug_in']
     """
-    from hepsearch_root.api.benches import open_bench
-    from hepsearch_root.procedures.comparison.bench import Choices
+    from hepsearch_root.api.calculators import open_calculator
+    from hepsearch_root.frequentist.calculator import CalculatorSettings
+    from hepsearch_root.frequentist.settings import Levels
     from hepsearch_root.procedures.comparison.compare import method_names, run_compare
-    from hepsearch_root.procedures.settings import Levels
 
     names = method_names(options["method"])
-    choices = Choices(
+    settings = CalculatorSettings(
         Levels(options["discovery_z"], cl=options["cl"]),
         nuisances=options["nuisances"],
         conditional=options["conditional"],
@@ -54,5 +54,5 @@ def compare(source: Source = None, **options: Unpack[CompareOptions]) -> "Compar
         background_prior=options["background_prior"],
         discrepancy=options["discrepancy"],
     )
-    with open_bench(source, choices, options) as bench:
-        return run_compare(bench, names)
+    with open_calculator(source, settings, options) as calculator:
+        return run_compare(calculator, names)

@@ -60,9 +60,9 @@ def scan(source: ScanSource, **options: Unpack[ScanOptions]) -> "ScanResult":
     from hepsearch_root.api.session import toy_settings
     from hepsearch_root.bayesian.priors import signal_prior, testing_prior
     from hepsearch_root.execution.executor import open_executor
+    from hepsearch_root.frequentist.settings import Levels
     from hepsearch_root.procedures.scan.run import run_scan
     from hepsearch_root.procedures.scan.settings import ScanSettings
-    from hepsearch_root.procedures.settings import Levels
 
     _check_kind(options)
     settings = ScanSettings(

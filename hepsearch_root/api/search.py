@@ -54,9 +54,9 @@ def search(source: Source = None, **options: Unpack[SearchOptions]) -> "SearchRe
     3.48
     """
     from hepsearch_root.api.session import bayes_choices, run_engine
+    from hepsearch_root.frequentist.settings import Levels, Statistics
     from hepsearch_root.procedures.search import Search
     from hepsearch_root.procedures.search_runs import run_search
-    from hepsearch_root.procedures.settings import Levels, Statistics
 
     if given(Priors, options) and not options["bayes"]:
         raise InputError("priors, samples and an alternative belong to the Bayesian search: add --bayes, or bayes=True")
@@ -90,9 +90,9 @@ def significance(source: Source = None, **options: Unpack[SignificanceOptions]) 
     True
     """
     from hepsearch_root.api.session import run_engine
+    from hepsearch_root.frequentist.settings import Levels, Statistics
     from hepsearch_root.procedures.search import Search
     from hepsearch_root.procedures.search_runs import run_significance
-    from hepsearch_root.procedures.settings import Levels, Statistics
 
     levels = Levels(discovery_z=options["discovery_z"])
 
@@ -116,9 +116,9 @@ def limit(source: Source = None, **options: Unpack[LimitOptions]) -> "LimitResul
     2.3
     """
     from hepsearch_root.api.session import run_engine
+    from hepsearch_root.frequentist.settings import Levels, Statistics
     from hepsearch_root.procedures.search import Search
     from hepsearch_root.procedures.search_runs import run_limit
-    from hepsearch_root.procedures.settings import Levels, Statistics
 
     levels = Levels(cl=options["cl"])
 

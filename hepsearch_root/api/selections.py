@@ -60,15 +60,15 @@ def rank(analysis: AnalysisFile, cuts: Cuts, **options: Unpack[RankOptions]) -> 
     >>> hs.rank(analysis, ["met > 100", "met > 200"]).best
     'met > 200'
     """
-    from hepsearch_root.api.benches import bench_for
+    from hepsearch_root.api.calculators import calculator_for
     from hepsearch_root.api.edits import channel_choice, edited
     from hepsearch_root.execution.executor import open_executor
+    from hepsearch_root.frequentist.calculator import Calculator, CalculatorSettings
+    from hepsearch_root.frequentist.settings import Levels
     from hepsearch_root.io.analysis import read_candidates
     from hepsearch_root.model.channel_choice import fitted_part
     from hepsearch_root.model.workspace import Workspace
-    from hepsearch_root.procedures.comparison.bench import Bench, Choices
     from hepsearch_root.procedures.selections import Selection, run_ranking
-    from hepsearch_root.procedures.settings import Levels
     from hepsearch_root.sampling.experiment import Experiment
 
     named = _named(cuts)
@@ -77,8 +77,10 @@ def rank(analysis: AnalysisFile, cuts: Cuts, **options: Unpack[RankOptions]) -> 
         raise InputError(f"{analysis}: cuts act on events, so they need an analysis file (.yml) over ntuples")
     with open_executor(options["workers"], options["scheduler"]) as executor:
 
-        def bench_of(workspace: Workspace) -> Bench:
-            return bench_for(Experiment(workspace, options["minimizer"], executor), Choices(levels), options)
+        def bench_of(workspace: Workspace) -> Calculator:
+            return calculator_for(
+                Experiment(workspace, options["minimizer"], executor), CalculatorSettings(levels), options
+            )
 
         candidates = []
         for each in read_candidates(

@@ -9,11 +9,11 @@ from hepsearch_root.api.load import source_or_count
 from hepsearch_root.api.toy_saving import ToySaver, stored_toys
 from hepsearch_root.errors import InputError, WriteError
 from hepsearch_root.execution.executor import open_executor
+from hepsearch_root.frequentist.engine_choice import choose_engine
+from hepsearch_root.frequentist.settings import PROFILE_RATIO, Statistics
 from hepsearch_root.options.computing import Computing, Fitting, Sampling, ToyFiles
 from hepsearch_root.options.priors import Priors
 from hepsearch_root.options.sources import SourceOptions
-from hepsearch_root.procedures.engine_choice import choose_engine
-from hepsearch_root.procedures.settings import PROFILE_RATIO, Statistics
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.experiment import Experiment
 from hepsearch_root.sampling.toys import ToyEngine, ToySettings

@@ -1,21 +1,20 @@
 """How a result was computed, and the reasons to doubt it."""
 
-from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from hepsearch_root.errors import ComputationError
 from hepsearch_root.fitting.newton import Status
+from hepsearch_root.frequentist.calculator import Calculator
 from hepsearch_root.model.bin_ranges import bin_ranges
 from hepsearch_root.model.floors import has_floors, pushed_to_floor
 from hepsearch_root.model.workspace import InputFile, Workspace
 from hepsearch_root.procedures.outcome import Provenance
 from hepsearch_root.results import Result
+from hepsearch_root.sampling.asymptotic import AsymptoticEngine
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.experiment import Experiment
+from hepsearch_root.sampling.failures import check_failures
 from hepsearch_root.version import __version__
-
-MOST_FAILURES = 0.01
-"""The share of failed fits above which no result is given."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -78,12 +77,28 @@ class Method(Result):
         return Provenance.of(workspace, seeds=[*(self.seeds or ()), *other_seeds], notes=self.notes)
 
 
-def check_failures(tally: Counter[Status]) -> None:
-    if tally[Status.FAILED] > MOST_FAILURES * tally.total():
-        raise ComputationError(
-            f"{tally[Status.FAILED]:,} of {tally.total():,} fits converged neither with Newton's method nor with "
-            "MIGRAD, which is too many to give a result"
-        )
+def method_of(calculator: Calculator) -> Method:
+    """The record of the engines that a calculator has used."""
+    engines = calculator.used or [AsymptoticEngine(calculator.experiment)]
+    return merged([Method.of(engine, calculator.statistics.name) for engine in engines])
+
+
+def merged(records: Sequence[Method]) -> Method:
+    """One record for several engines."""
+    names = list(dict.fromkeys(name for record in records for name in record.engine.split(", ")))
+    thrown = [record for record in records if record.toys]
+    return replace(
+        records[0],
+        engine=", ".join(names),
+        reason=records[0].reason if len(names) == 1 else "each computation takes the engine that suits it",
+        seeds=sorted({seed for record in thrown for seed in record.seeds or ()}) or None,
+        toys=min((record.toys or 0 for record in thrown), default=None),
+        total_toys=sum(record.total_toys or 0 for record in thrown) or None,
+        fits=sum(record.fits for record in records),
+        rescued_fits=sum(record.rescued_fits for record in records),
+        failed_fits=sum(record.failed_fits for record in records),
+        notes=tuple(dict.fromkeys(note for record in records for note in record.notes)),
+    )
 
 
 def doubts_about(experiment: Experiment) -> list[str]:

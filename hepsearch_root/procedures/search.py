@@ -15,12 +15,12 @@ from hepsearch_root.frequentist.conditioning import conditioning_p_value
 from hepsearch_root.frequentist.discovery import DiscoveryTest, PValue
 from hepsearch_root.frequentist.intervals import interval_given_discovery, likelihood_ratio_interval
 from hepsearch_root.frequentist.inversion import Interval
+from hepsearch_root.frequentist.settings import Levels, Statistics
 from hepsearch_root.model.floors import bins_on_floor, has_floors
 from hepsearch_root.model.model import NegativeMeanError
 from hepsearch_root.numerics.replicas import Replicas, error, estimate, relative_error
 from hepsearch_root.procedures import search_results as results
 from hepsearch_root.procedures.diagnostics.goodness import goodness_of_fit
-from hepsearch_root.procedures.settings import Levels, Statistics
 from hepsearch_root.sampling.asymptotic import AsymptoticEngine
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.experiment import Experiment, OutOfReachError

@@ -13,10 +13,11 @@ from hepsearch_root.procedures import search_results as results
 from hepsearch_root.procedures.diagnostics.curves import curves, filled_cls_curve
 from hepsearch_root.procedures.diagnostics.diagnose import Checks, diagnose, doubts, doubts_about_goodness
 from hepsearch_root.procedures.diagnostics.goodness import goodness_of_fit
-from hepsearch_root.procedures.method import Method, check_failures, doubts_about, doubts_after
+from hepsearch_root.procedures.method import Method, doubts_about, doubts_after
 from hepsearch_root.procedures.outcome import ModelSummary, Provenance
 from hepsearch_root.procedures.search import Search
 from hepsearch_root.sampling.experiment import Experiment
+from hepsearch_root.sampling.failures import check_failures
 
 Part = TypeVar("Part")
 

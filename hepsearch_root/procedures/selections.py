@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 from hepsearch_root.errors import HepsearchError, InputError
 from hepsearch_root.execution.progress import progress
+from hepsearch_root.frequentist.calculator import Calculator
+from hepsearch_root.frequentist.settings import Levels
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.numerics.replicas import error, estimate
-from hepsearch_root.procedures.comparison.bench import Bench, merged
-from hepsearch_root.procedures.method import Method
+from hepsearch_root.procedures.method import Method, merged, method_of
 from hepsearch_root.procedures.outcome import ModelSummary, Outcome, Provenance
 from hepsearch_root.procedures.search import Search
-from hepsearch_root.procedures.settings import Levels
 from hepsearch_root.results import Result
 
 
@@ -49,7 +49,9 @@ class Ranking(Outcome):
 
 
 def run_ranking(
-    candidates: Sequence[tuple[Selection, Workspace | None]], bench_of: Callable[[Workspace], Bench], levels: Levels
+    candidates: Sequence[tuple[Selection, Workspace | None]],
+    bench_of: Callable[[Workspace], Calculator],
+    levels: Levels,
 ) -> Ranking:
     """Each candidate comes with its blinded workspace, or has the reason why there is none."""
     found, records, doubted = [], [], defaultdict[str, list[str]](list)
@@ -60,11 +62,11 @@ def run_ranking(
                 found.append(candidate)
                 continue
             try:
-                bench = bench_of(workspace)
-                assessed = _assessed(candidate, bench)
+                calculator = bench_of(workspace)
+                assessed = _assessed(candidate, calculator)
                 if assessed.reason is None:
-                    records.append(bench.record())
-                    for doubt in *workspace.warnings, *bench.used[0].doubts():
+                    records.append(method_of(calculator))
+                    for doubt in *workspace.warnings, *calculator.used[0].doubts():
                         doubted[doubt].append(f"'{candidate.name}'")
             except HepsearchError as stop:
                 assessed = replace(candidate, reason=str(stop))
@@ -92,14 +94,14 @@ def run_ranking(
     )
 
 
-def _assessed(selection: Selection, bench: Bench) -> Selection:
+def _assessed(selection: Selection, calculator: Calculator) -> Selection:
     """An empty bin of the simulation would make a tight cut look free of background, and win. It gets no edge."""
-    experiment = bench.experiment
+    experiment = calculator.experiment
     background = experiment.null.centre[: experiment.model.bins]
     selection = replace(selection, signal=float(experiment.signal.sum()), background=float(background.sum()))
     if exposed := experiment.exposed_bins():
         return replace(selection, reason=f"{exposed[0]} has signal but no simulated background: merge bins or cut less")
-    search = Search(bench.standard(), bench.statistics, bench.choices.levels)
+    search = Search(calculator.standard(), calculator.statistics, calculator.settings.levels)
     return replace(selection, edge=estimate(search.edge), edge_error=error(search.edge), engine=search.engine.name)
 
 

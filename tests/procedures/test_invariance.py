@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import hepsearch_root as hs
+from hepsearch_root.frequentist.engine_choice import choose_engine
+from hepsearch_root.frequentist.settings import PROFILE_RATIO, Levels
 from hepsearch_root.model import spec as s
-from hepsearch_root.procedures.engine_choice import choose_engine
 from hepsearch_root.procedures.search import Search
-from hepsearch_root.procedures.settings import PROFILE_RATIO, Levels
 from hepsearch_root.sampling.experiment import Experiment
 from hepsearch_root.sampling.toys import ToySettings
 

@@ -8,8 +8,8 @@ from models import everything, one_channel, pitfall
 from scipy import stats
 
 import hepsearch_root as hs
+from hepsearch_root.frequentist.engine_choice import choose_engine
 from hepsearch_root.model import spec as s
-from hepsearch_root.procedures.engine_choice import choose_engine
 from hepsearch_root.sampling.distributions import Weighted
 from hepsearch_root.sampling.experiment import Experiment
 from hepsearch_root.sampling.statistics import Q0, QTilde, TTilde

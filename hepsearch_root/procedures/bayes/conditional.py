@@ -52,12 +52,12 @@ def doubts(test: ConditionalTest) -> list[str]:
             f"{against} {'rejects' if test.rejected else 'accepts'} the background, but with an error probability of "
             f"{test.error:.3g}, which is above 1/2. Treat it as no decision."
         )
-    if roughness(test):
+    if relative_mc_error(test):
         found.append(f"{against} has two p-values that are within their errors of each other: the decision may flip.")
     return found
 
 
-def roughness(test: ConditionalTest) -> float:
+def relative_mc_error(test: ConditionalTest) -> float:
     """The p-values need to be only as precise as the decision between them asks."""
     spread = math.hypot(test.p0_error or 0.0, test.p1_error or 0.0)
     return spread / test.strength if abs(test.p0 - test.p1) < 3 * spread else 0.0

@@ -18,11 +18,11 @@ from hepsearch_root.sampling.engine import Engine
 
 
 def run_bayes(engine: Engine, evidence: Evidence, cl: float) -> BayesResult:
-    def attempt() -> tuple[list[ConditionalTest], float]:
-        tests = _tests(engine, evidence)
-        return tests, max(map(conditional.roughness, tests), default=0.0)
+    def largest_error(tests: list[ConditionalTest]) -> float:
+        return max(map(conditional.relative_mc_error, tests), default=0.0)
 
-    parts, doubts = _parts(evidence, engine.settle(attempt), cl)
+    tests = engine.to_precision(lambda: _tests(engine, evidence), largest_error)
+    parts, doubts = _parts(evidence, tests, cl)
     goodness = goodness_of_fit(engine.experiment, evidence.choices.integration.seed, thorough=False)
     if goodness.rejected:
         doubts.insert(0, f"The best fit describes the data poorly: the goodness of fit is p = {goodness.p:.2g}.")

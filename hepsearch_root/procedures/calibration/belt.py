@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from hepsearch_root.errors import InputError
 from hepsearch_root.execution.progress import progress
+from hepsearch_root.frequentist.calculator import Calculator
 from hepsearch_root.frequentist.discovery import DiscoveryTest
 from hepsearch_root.frequentist.inversion import Interval
 from hepsearch_root.frequentist.neyman import Acceptance, Construction
@@ -12,7 +13,6 @@ from hepsearch_root.frequentist.orderings import Estimate
 from hepsearch_root.frequentist.user_statistic import UserStatistic
 from hepsearch_root.procedures.calibration.grid import check_possible, grid, reach
 from hepsearch_root.procedures.calibration.results import Belt
-from hepsearch_root.procedures.comparison.bench import Bench
 from hepsearch_root.procedures.comparison.intervals import Setting
 from hepsearch_root.procedures.method import Method, doubts_after
 from hepsearch_root.procedures.outcome import ModelSummary
@@ -26,25 +26,25 @@ REACH = 5.0
 """In standard deviations: how far the belt goes beyond the best fit, unless it is told where."""
 
 
-def run_belt(bench: Bench, ordering: str, mus: list[float] | None) -> Belt:
-    experiment, choices, statistic = bench.experiment, bench.choices, bench.statistics.discovery
-    if experiment.blinded and choices.conditional:
+def run_belt(calculator: Calculator, ordering: str, mus: list[float] | None) -> Belt:
+    experiment, settings, statistic = calculator.experiment, calculator.settings, calculator.statistics.discovery
+    if experiment.blinded and settings.conditional:
         raise InputError("a conditional belt needs the outcome of the test, and this analysis is blinded")
     experiment.require_rising_signal("a confidence belt")
     check_background_is_possible(experiment)
-    setting = Setting.of(bench, choices.nuisances, needs_datasets=True)
+    setting = Setting.of(calculator, settings.nuisances, needs_datasets=True)
     engine, family = setting.engine, setting.family
     check_possible(experiment.profiled, mus)
 
     def construction(test: DiscoveryTest | None) -> Construction:
-        return Construction(engine, family, ordering, statistic, choices.levels.cl, test)
+        return Construction(engine, family, ordering, statistic, settings.levels.cl, test)
 
     row = None if experiment.blinded else setting.row("interval", lambda test: construction(test).interval())
     one_count = experiment.model.bins == 1 and setting.nuisances != "profiled"
     observable: Statistic = Count((0,)) if one_count else Estimate()
     points = POINTS_OF_TOYS if engine.is_random else POINTS_OF_SUMS
     mus = mus or grid(family, reach(experiment.post_fit, REACH, experiment.observed.estimate), points)
-    slices = engine.settle(lambda: (_slices(construction(setting.test()), observable, mus), 0.0))
+    slices = engine.to_precision(lambda: _slices(construction(setting.test()), observable, mus), lambda _: 0.0)
     lost = [mu for mu in mus if mu not in slices]
     if not slices:
         raise OutOfReachError("at none of these values of mu is the outcome of the test likely enough to be reached")
@@ -55,10 +55,10 @@ def run_belt(bench: Bench, ordering: str, mus: list[float] | None) -> Belt:
     def shown(value: float) -> float:
         return int(value) if one_count and value.is_integer() else value
 
-    method = replace(Method.of(engine, bench.statistics.name), nuisances=setting.nuisances)
+    method = replace(Method.of(engine, calculator.statistics.name), nuisances=setting.nuisances)
     return Belt(
         ordering=ordering,
-        cl=choices.levels.cl,
+        cl=settings.levels.cl,
         nuisances=setting.nuisances,
         given=row.given if row else None,
         observable=observable.name,

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from hepsearch_root.frequentist.calculator import Calculator
 from hepsearch_root.frequentist.discovery import DiscoveryTest
 from hepsearch_root.numerics.replicas import Replicas, error, estimate
 from hepsearch_root.numerics.tails import log_p_from_z
@@ -15,7 +16,6 @@ from hepsearch_root.procedures.calibration.datasets import Draw, Wanted
 from hepsearch_root.procedures.calibration.grid import check_possible, signed_grid
 from hepsearch_root.procedures.calibration.repetition import Repeater
 from hepsearch_root.procedures.calibration.results import Coverage, CoverageCurve
-from hepsearch_root.procedures.comparison.bench import Bench
 from hepsearch_root.procedures.comparison.intervals import INTERVALS, can_be_conditioned
 
 SEARCH = "search"
@@ -37,11 +37,13 @@ class Report:
     cl: float
     conditional: bool
 
-    def quoted(self, bench: Bench) -> Pieces:
+    def quoted(self, calculator: Calculator) -> Pieces:
         """The set as it is quoted: whole if the signal turns back, and otherwise by its hull."""
-        choices = replace(bench.choices, levels=replace(bench.choices.levels, cl=self.cl), conditional=self.conditional)
-        pieces = INTERVALS[self.method](bench.choosing(choices)).pieces or ()
-        if pieces and not any(each.turns for each in bench.experiment.fitter.branches.values()):
+        settings = replace(
+            calculator.settings, levels=replace(calculator.settings.levels, cl=self.cl), conditional=self.conditional
+        )
+        pieces = INTERVALS[self.method](calculator.with_settings(settings)).pieces or ()
+        if pieces and not any(each.turns for each in calculator.experiment.fitter.branches.values()):
             return [(pieces[0][0], pieces[-1][1])]
         return pieces
 
@@ -50,27 +52,27 @@ Procedure = tuple[Report, Report]
 """The report after no discovery, and that after one."""
 
 
-def search_procedures(bench: Bench, interval: str, limit: str) -> dict[str, Procedure]:
-    levels, found = bench.choices.levels, {}
+def search_procedures(calculator: Calculator, interval: str, limit: str) -> dict[str, Procedure]:
+    levels, found = calculator.settings.levels, {}
     for name, conditional in ("unconditional", False), ("conditional", True):
         found[name] = Report(limit, levels.cl, conditional), Report(interval, levels.interval_cl, conditional)
-    if not all(can_be_conditioned(method) for method in (interval, limit)) or not _has_conditional_results(bench):
+    if not all(can_be_conditioned(method) for method in (interval, limit)) or not _has_conditional_results(calculator):
         del found["conditional"]
     return found
 
 
-def _has_conditional_results(bench: Bench) -> bool:
+def _has_conditional_results(calculator: Calculator) -> bool:
     """A signed parameter has none after a one-sided test."""
-    return bench.experiment.model.two_sided or bench.experiment.model.bounds()[0] >= 0
+    return calculator.experiment.model.two_sided or calculator.experiment.model.bounds()[0] >= 0
 
 
-def single_procedure(bench: Bench, name: str) -> dict[str, Procedure]:
-    report = Report(name, bench.choices.levels.cl, bench.choices.conditional)
+def single_procedure(calculator: Calculator, name: str) -> dict[str, Procedure]:
+    report = Report(name, calculator.settings.levels.cl, calculator.settings.conditional)
     return {name: (report, report)}
 
 
 def run_coverage(repeater: Repeater, name: str, procedures: dict[str, Procedure], mus: list[float] | None) -> Coverage:
-    family, z = repeater.family, repeater.bench.choices.levels.discovery_z
+    family, z = repeater.family, repeater.calculator.settings.levels.discovery_z
     check_possible(family, mus)
     mus = mus or signed_grid(repeater.world, family, z + BEYOND_THRESHOLD, POINTS)
     wanted = [Wanted(family.at(mu)) for mu in mus]
@@ -95,9 +97,11 @@ def run_coverage(repeater: Repeater, name: str, procedures: dict[str, Procedure]
     )
 
 
-def _reports(procedures: Sequence[Procedure], bench: Bench) -> tuple[bool, list[Pieces]]:
-    discovered = DiscoveryTest(bench.standard(), bench.statistics.discovery, bench.choices.levels.discovery_z).rejected
-    return discovered, [procedure[discovered].quoted(bench) for procedure in procedures]
+def _reports(procedures: Sequence[Procedure], calculator: Calculator) -> tuple[bool, list[Pieces]]:
+    discovered = DiscoveryTest(
+        calculator.standard(), calculator.statistics.discovery, calculator.settings.levels.discovery_z
+    ).rejected
+    return discovered, [procedure[discovered].quoted(calculator) for procedure in procedures]
 
 
 def _curve(mus: list[float], draws: list[Draw], discovered: NDArray[np.bool_], sets: list[Pieces]) -> CoverageCurve:

@@ -7,6 +7,7 @@ from scipy import special
 
 from hepsearch_root.frequentist.discovery import DiscoveryTest
 from hepsearch_root.frequentist.orderings import SimpleRatio
+from hepsearch_root.frequentist.settings import Levels, Statistics
 from hepsearch_root.frequentist.user_statistic import UserStatistic
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.replicas import Replicas, error, estimate
@@ -15,7 +16,6 @@ from hepsearch_root.procedures.calibration.results import PowerResult, PValueCur
 from hepsearch_root.procedures.method import Method, doubts_after
 from hepsearch_root.procedures.outcome import ModelSummary
 from hepsearch_root.procedures.search import Search, check_background_is_possible
-from hepsearch_root.procedures.settings import Levels, Statistics
 from hepsearch_root.sampling.distributions import Weighted
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.ensembles import Condition

@@ -6,14 +6,14 @@ from functools import partial
 
 import numpy as np
 
+from hepsearch_root.frequentist.calculator import Calculator
+from hepsearch_root.frequentist.tails import Question
 from hepsearch_root.numerics.replicas import Replicas, error, estimate
 from hepsearch_root.numerics.tails import log_p_from_z
 from hepsearch_root.procedures.calibration.datasets import Wanted
 from hepsearch_root.procedures.calibration.repetition import Repeater
 from hepsearch_root.procedures.calibration.results import Calibration
-from hepsearch_root.procedures.comparison.bench import Bench
 from hepsearch_root.procedures.comparison.p_values import P_VALUES
-from hepsearch_root.procedures.comparison.tails import Question
 
 ALPHAS = (0.1, 0.05, 0.01, *(math.exp(log_p_from_z(z)) for z in (3, 4, 5)))
 
@@ -37,12 +37,12 @@ def run_calibration(repeater: Repeater, name: str, alphas: list[float] | None) -
         verdict=min(verdicts, key=VERDICTS.index),
         **found.record,
     )
-    nuisances = P_VALUES[name].nuisances if repeater.bench.floating else "none"
+    nuisances = P_VALUES[name].nuisances if repeater.calculator.floating else "none"
     return replace(result, method=replace(result.method, nuisances=nuisances))
 
 
-def _log_p(name: str, bench: Bench) -> float:
-    return estimate(P_VALUES[name].answer(bench, Question.of_discovery(bench)).log_p)
+def _log_p(name: str, calculator: Calculator) -> float:
+    return estimate(P_VALUES[name].answer(calculator, Question.of_discovery(calculator)).log_p)
 
 
 def _verdict(size: Replicas, alpha: float) -> str:

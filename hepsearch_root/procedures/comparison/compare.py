@@ -7,13 +7,13 @@ from typing import TypeVar
 
 from hepsearch_root.errors import ComputationError, InputError, NotApplicableError, suggest
 from hepsearch_root.execution.progress import progress
+from hepsearch_root.frequentist.calculator import Calculator
 from hepsearch_root.frequentist.discovery import PValue
-from hepsearch_root.procedures.comparison.bench import Bench, merged
+from hepsearch_root.frequentist.tails import Question
 from hepsearch_root.procedures.comparison.intervals import INTERVALS, INVERTED
 from hepsearch_root.procedures.comparison.p_values import P_VALUES
 from hepsearch_root.procedures.comparison.results import Comparison, IntervalRow, PValueRow, Row
-from hepsearch_root.procedures.comparison.tails import Question
-from hepsearch_root.procedures.method import Method, doubts_about, doubts_about_fits
+from hepsearch_root.procedures.method import Method, doubts_about, doubts_about_fits, merged, method_of
 from hepsearch_root.procedures.outcome import ModelSummary
 from hepsearch_root.procedures.search import check_background_is_possible
 from hepsearch_root.sampling.engine import Engine
@@ -41,12 +41,12 @@ def method_names(asked: str | Sequence[str] | None) -> list[str]:
     return list(dict.fromkeys(member for name in names for member in GROUPS.get(name, [name])))
 
 
-def run_compare(bench: Bench, names: Sequence[str]) -> Comparison:
-    experiment = bench.experiment
+def run_compare(calculator: Calculator, names: Sequence[str]) -> Comparison:
+    experiment = calculator.experiment
     if experiment.blinded:
         raise InputError("compare needs observed data, and this analysis is blinded: 'search' gives expected results")
     check_background_is_possible(experiment)
-    runner, p_values, details = _Runner(bench), {}, {}
+    runner, p_values, details = _Runner(calculator), {}, {}
     with progress("Comparing methods" if len(names) > 1 else "", len(names)) as advance:
         for name in names:
             if name in P_VALUES:
@@ -56,25 +56,25 @@ def run_compare(bench: Bench, names: Sequence[str]) -> Comparison:
             advance(1)
     if runner.failures and all(row.reason for row in (*p_values.values(), *details.values())):
         raise next(iter(runner.failures.values()))
-    records = list(runner.records.values()) or [bench.record()]
+    records = list(runner.records.values()) or [method_of(calculator)]
     engines = list(dict.fromkeys(row.engine for row in (*p_values.values(), *details.values()) if row.engine))
-    seeds = [bench.choices.toys.seed] if "toys" in _distinct(engines) else None
+    seeds = [calculator.settings.toys.seed] if "toys" in _distinct(engines) else None
     method = replace(merged(records), engine=", ".join(_distinct(engines)) or "none", seeds=seeds)
     return Comparison(
-        cl=bench.choices.levels.cl,
+        cl=calculator.settings.levels.cl,
         p_values=p_values,
         intervals={name: row.value() for name, row in details.items() if not row.reason},
         interval_details=details,
-        method=replace(method, nuisances="as each method treats them") if bench.floating else method,
+        method=replace(method, nuisances="as each method treats them") if calculator.floating else method,
         warnings=doubts_about(experiment) + runner.warnings + _doubts(details, method),
         model=ModelSummary.of(experiment.workspace),
         provenance=method.provenance(experiment.workspace),
     )
 
 
-def p_value_row(name: str, bench: Bench) -> PValueRow:
+def p_value_row(name: str, calculator: Calculator) -> PValueRow:
     method = P_VALUES[name]
-    tail = method.answer(bench, Question.of_discovery(bench))
+    tail = method.answer(calculator, Question.of_discovery(calculator))
     found = PValue.of(tail.log_p)
     return PValueRow(
         p=found.p,
@@ -85,7 +85,7 @@ def p_value_row(name: str, bench: Bench) -> PValueRow:
         bound=tail.bound,
         engine=tail.engine,
         statistic=tail.statistic,
-        nuisances=method.nuisances if bench.floating else "none",
+        nuisances=method.nuisances if calculator.floating else "none",
         note=tail.note,
     )
 
@@ -93,8 +93,8 @@ def p_value_row(name: str, bench: Bench) -> PValueRow:
 class _Runner:
     """Completes each row with how it was computed, and gathers the records and warnings of all."""
 
-    def __init__(self, bench: Bench) -> None:
-        self.bench = bench
+    def __init__(self, calculator: Calculator) -> None:
+        self.calculator = calculator
         self.records: dict[object, Method] = {}
         self.doubted: dict[str, list[str]] = {}
         self.failures: dict[str, ComputationError] = {}
@@ -104,20 +104,20 @@ class _Runner:
         failed = [f"{name} failed: {stop}." for name, stop in self.failures.items()]
         return failed + [f"{', '.join(names)}: {doubt}" for doubt, names in self.doubted.items()]
 
-    def row(self, name: str, compute: Callable[[Bench], AnyRow], kind: type[AnyRow]) -> AnyRow:
-        bench = self.bench
-        bench.used = []
+    def row(self, name: str, compute: Callable[[Calculator], AnyRow], kind: type[AnyRow]) -> AnyRow:
+        calculator = self.calculator
+        calculator.used = []
         try:
-            row = compute(bench)
-            records = [Method.of(engine, bench.statistics.name) for engine in bench.used]
+            row = compute(calculator)
+            records = [Method.of(engine, calculator.statistics.name) for engine in calculator.used]
         except NotApplicableError as stop:
             return kind(reason=f"not applicable: {stop}")
         except ComputationError as stop:
             self.failures[name] = stop
             return kind(reason=f"failed: {stop}")
-        for engine, record in zip(bench.used, records, strict=True):
+        for engine, record in zip(calculator.used, records, strict=True):
             self.records[_identity(engine, record)] = record
-        doubts = dict.fromkeys(doubt for engine in bench.used for doubt in engine.doubts())
+        doubts = dict.fromkeys(doubt for engine in calculator.used for doubt in engine.doubts())
         if name == "asymptotic" and doubts:
             row = replace(row, note="too few events to rely on it")
         else:
@@ -127,7 +127,7 @@ class _Runner:
         return replace(
             row,
             engine=row.engine or (whole.engine if whole else None),
-            statistic=row.statistic or bench.statistics.name,
+            statistic=row.statistic or calculator.statistics.name,
             toys=whole.total_toys if whole else None,
         )
 

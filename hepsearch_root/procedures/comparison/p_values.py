@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hepsearch_root.procedures.comparison import predictive, supremum, tails
-from hepsearch_root.procedures.comparison.bench import Bench
-from hepsearch_root.procedures.comparison.bootstrap import adjusted_plug_in
-from hepsearch_root.procedures.comparison.tails import Question, Tail
+from hepsearch_root.frequentist import supremum, tails
+from hepsearch_root.frequentist.bootstrap import adjusted_plug_in
+from hepsearch_root.frequentist.calculator import Calculator
+from hepsearch_root.frequentist.tails import Question, Tail
+from hepsearch_root.procedures.comparison import predictive
 
 
 @dataclass(frozen=True)
@@ -16,14 +17,14 @@ class PValueMethod:
     Most methods look for the tail of an excess, and do not serve a two-sided test or a signal that turns back.
     """
 
-    compute: Callable[[Bench, Question], Tail]
+    compute: Callable[[Calculator, Question], Tail]
     nuisances: str
     serves_any_signal: bool = False
 
-    def answer(self, bench: Bench, question: Question) -> Tail:
+    def answer(self, calculator: Calculator, question: Question) -> Tail:
         if not self.serves_any_signal:
-            bench.experiment.require_rising_signal("this method", any_range=question.mu == 0)
-        return self.compute(bench, question)
+            calculator.experiment.require_rising_signal("this method", any_range=question.mu == 0)
+        return self.compute(calculator, question)
 
 
 P_VALUES = {

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from hepsearch_root.frequentist.inversion import Interval
+from hepsearch_root.frequentist.tails import Bound
 from hepsearch_root.procedures.method import Method
 from hepsearch_root.procedures.outcome import Outcome
 from hepsearch_root.results import Result
 
-Bound = Literal["upper", "lower"]
 Shape = Literal["interval", "upper", "lower"]
 
 

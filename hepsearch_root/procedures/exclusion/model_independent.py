@@ -11,6 +11,7 @@ import numpy as np
 
 from hepsearch_root.errors import ComputationError, HepsearchError, InputError
 from hepsearch_root.fitting.best_fit import best_fit
+from hepsearch_root.frequentist.settings import PROFILE_RATIO, Levels
 from hepsearch_root.model import description as d
 from hepsearch_root.model.edits import background_channels
 from hepsearch_root.model.single_bins import single_bin
@@ -22,7 +23,6 @@ from hepsearch_root.procedures.outcome import ModelSummary, Outcome, Provenance
 from hepsearch_root.procedures.search import Search
 from hepsearch_root.procedures.search_results import Bands, Discovery
 from hepsearch_root.procedures.search_runs import run_limit, run_significance
-from hepsearch_root.procedures.settings import PROFILE_RATIO, Levels
 from hepsearch_root.results import Result
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.experiment import Experiment

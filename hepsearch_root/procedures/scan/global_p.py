@@ -17,12 +17,12 @@ from hepsearch_root.frequentist.trials_data import SharedData, match_columns
 from hepsearch_root.frequentist.trials_fits import Trial
 from hepsearch_root.model.spec import Array
 from hepsearch_root.model.workspace import Workspace
-from hepsearch_root.procedures.method import MOST_FAILURES
 from hepsearch_root.procedures.scan.counts import orders_by_count
 from hepsearch_root.procedures.scan.local import Local
 from hepsearch_root.procedures.scan.plan import Plan
 from hepsearch_root.procedures.scan.settings import ScanSettings
 from hepsearch_root.sampling.experiment import Experiment
+from hepsearch_root.sampling.failures import MOST_FAILURES
 
 
 def global_tails(plan: Plan, found: Sequence[Local], settings: ScanSettings, executor: Executor) -> GlobalTails:

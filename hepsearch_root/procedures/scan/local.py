@@ -8,9 +8,10 @@ from typing import Any
 
 from hepsearch_root.bayesian import factors
 from hepsearch_root.errors import ComputationError, HepsearchError
+from hepsearch_root.frequentist.engine_choice import choose_engine
+from hepsearch_root.frequentist.settings import PROFILE_RATIO
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.replicas import error, estimate
-from hepsearch_root.procedures.engine_choice import choose_engine
 from hepsearch_root.procedures.exclusion.theory import Theory
 from hepsearch_root.procedures.method import Method, doubts_after
 from hepsearch_root.procedures.scan.plan import Point
@@ -18,7 +19,6 @@ from hepsearch_root.procedures.scan.settings import B10_TOLERANCE, ScanSettings
 from hepsearch_root.procedures.search import Search
 from hepsearch_root.procedures.search_results import Bands, CLsPoint
 from hepsearch_root.procedures.search_runs import reported_fit
-from hepsearch_root.procedures.settings import PROFILE_RATIO
 from hepsearch_root.sampling.asymptotic import AsymptoticEngine
 from hepsearch_root.sampling.experiment import Experiment
 

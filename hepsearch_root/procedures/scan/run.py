@@ -16,6 +16,7 @@ from hepsearch_root.execution.executor import Executor
 from hepsearch_root.frequentist import multiplicity
 from hepsearch_root.frequentist.discovery import PValue
 from hepsearch_root.frequentist.look_elsewhere import GlobalTails
+from hepsearch_root.frequentist.settings import PROFILE_RATIO
 from hepsearch_root.frequentist.trials import CROSSING_LEVEL
 from hepsearch_root.model.counting_table import CountingChannel
 from hepsearch_root.model.spec import Array
@@ -28,7 +29,6 @@ from hepsearch_root.procedures.scan.global_p import global_tails
 from hepsearch_root.procedures.scan.local import Local, search_point
 from hepsearch_root.procedures.scan.plan import Plan, Point
 from hepsearch_root.procedures.scan.settings import ScanSettings
-from hepsearch_root.procedures.settings import PROFILE_RATIO
 from hepsearch_root.version import __version__
 
 _NAMED = 4

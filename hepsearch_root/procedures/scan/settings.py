@@ -6,10 +6,10 @@ from hepsearch_root.bayesian.integrators import Integration
 from hepsearch_root.bayesian.nuisances import SAMPLES
 from hepsearch_root.bayesian.priors import Intrinsic, SignalPrior, TestPrior
 from hepsearch_root.fitting.fitter import Minimizer
+from hepsearch_root.frequentist.settings import Levels
 from hepsearch_root.options.computing import ENGINE, MINIMIZER
 from hepsearch_root.options.priors import BACKGROUND_PRIOR
 from hepsearch_root.options.scan import BAYES, GLOBAL_TOYS, LIMITS, NO_SIGNAL_PRIOR
-from hepsearch_root.procedures.settings import Levels
 from hepsearch_root.sampling.toys import ToySettings
 
 B10_TOLERANCE = 0.15

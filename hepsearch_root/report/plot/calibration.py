@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from hepsearch_root.frequentist.settings import check_choice
 from hepsearch_root.procedures.bayes.results import BayesLimitResult
 from hepsearch_root.procedures.calibration.results import Belt, Calibration, Coverage, PValueCurve
 from hepsearch_root.procedures.outcome import ModelSummary
-from hepsearch_root.procedures.settings import check_choice
 from hepsearch_root.report.plot import style
 from hepsearch_root.report.plot.frame import figure_of_result
 from hepsearch_root.report.words.constructions import ORDERINGS

@@ -72,10 +72,10 @@ def test_failures_count_against_a_method(monkeypatch):
     honest = size._log_p
 
     def failing_at(count):
-        def method(name, bench):
-            if bench.experiment.observed.data.counts[0, 0] == count:
+        def method(name, calculator):
+            if calculator.experiment.observed.data.counts[0, 0] == count:
                 raise ComputationError("no fit")
-            return honest(name, bench)
+            return honest(name, calculator)
 
         monkeypatch.setattr(size, "_log_p", method)
         return hs.calibrate(hs.counting(0, 3.0), alpha=1e-4)

@@ -59,7 +59,7 @@ def test_a_row_does_not_depend_on_the_others():
 
 
 def test_a_failure_stops_no_other_method(monkeypatch):
-    def failing(bench):
+    def failing(calculator):
         raise ComputationError("no fit")
 
     monkeypatch.setattr(comparing, "INTERVALS", INTERVALS | {"central": failing})

@@ -1,4 +1,4 @@
-"""What the methods share: an experiment, the user's choices, and the engines that suit each ensemble."""
+"""The calculator that methods run on: an experiment, the user's settings, and an engine for each ensemble."""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -10,15 +10,13 @@ from numpy.typing import ArrayLike
 
 from hepsearch_root.execution.executor import Executor
 from hepsearch_root.fitting.fitter import Minimizer
+from hepsearch_root.frequentist.engine_choice import MOST_FOR_A_P_VALUE, EnginePolicy
+from hepsearch_root.frequentist.settings import Levels, Statistics
 from hepsearch_root.model.spec import Array
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.options.computing import ENGINE
 from hepsearch_root.options.methods import GAMMA, NUISANCES
 from hepsearch_root.options.priors import BACKGROUND_PRIOR
-from hepsearch_root.procedures.engine_choice import MOST_FOR_A_P_VALUE, EnginePolicy
-from hepsearch_root.procedures.method import Method
-from hepsearch_root.procedures.settings import Levels, Statistics
-from hepsearch_root.sampling.asymptotic import AsymptoticEngine
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.experiment import Experiment
@@ -29,7 +27,7 @@ Discrepancy = Callable[[Array, Array], ArrayLike]
 
 
 @dataclass(frozen=True)
-class Choices:
+class CalculatorSettings:
     """The options of the methods. `gamma` is the probability that the confidence-interval p-value sets aside."""
 
     levels: Levels = field(default_factory=Levels)
@@ -43,37 +41,37 @@ class Choices:
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """What makes a bench for any dataset of a model. It can be sent to another process."""
+class CalculatorSpec:
+    """What makes a calculator for any dataset of a model. It can be sent to another process."""
 
     workspace: Workspace
     minimizer: Minimizer
     statistics: Statistics
-    choices: Choices
+    settings: CalculatorSettings
 
-    def observing(self, values: Array, seed: int, executor: Executor) -> "Bench":
+    def observing(self, values: Array, seed: int, executor: Executor) -> "Calculator":
         model = self.workspace.model
         observed = {name: values[bins] for name, bins in model.channel_bins.items()}
         auxiliary = {model.names[i]: float(x) for i, x in zip(model.constrained, values[model.bins :], strict=True)}
         experiment = Experiment(
             replace(self.workspace, observed=observed, auxiliary=auxiliary), self.minimizer, executor
         )
-        toys = replace(self.choices.toys, seed=self.choices.toys.seed + seed)
-        return Bench(experiment, self.statistics, replace(self.choices, toys=toys))
+        toys = replace(self.settings.toys, seed=self.settings.toys.seed + seed)
+        return Calculator(experiment, self.statistics, replace(self.settings, toys=toys))
 
 
-class Bench:
+class Calculator:
     """Hands out the engines of its `policy`, and keeps those in `used`.
 
     Each method gets toys of its own, so that its result does not depend on which other methods were asked for. `kept`
     holds what one method has computed and another may need.
     """
 
-    def __init__(self, experiment: Experiment, statistics: Statistics, choices: Choices) -> None:
+    def __init__(self, experiment: Experiment, statistics: Statistics, settings: CalculatorSettings) -> None:
         self.experiment = experiment
         self.statistics = statistics
-        self.choices = choices
-        self.policy = EnginePolicy(experiment, choices.engine, choices.toys, statistics)
+        self.settings = settings
+        self.policy = EnginePolicy(experiment, settings.engine, settings.toys, statistics)
         self.used: list[Engine] = []
         self.kept: dict[object, Any] = {}
 
@@ -83,8 +81,10 @@ class Bench:
         return np.flatnonzero(~self.experiment.model.fixed)[1:].tolist()
 
     @property
-    def recipe(self) -> Recipe:
-        return Recipe(self.experiment.workspace, self.experiment.fitter.minimizer, self.statistics, self.choices)
+    def spec(self) -> CalculatorSpec:
+        return CalculatorSpec(
+            self.experiment.workspace, self.experiment.fitter.minimizer, self.statistics, self.settings
+        )
 
     def use(self, engine: Engine) -> Engine:
         if engine not in self.used:
@@ -113,35 +113,12 @@ class Bench:
         """Exact sums over these ensembles if they can be done, and otherwise toys."""
         return self.exact(ensembles, depth, most) or self.toys()
 
-    def elsewhere(self, values: Array, seed: int = 0) -> "Bench":
-        """The bench of the same model, had this dataset been observed. `seed` is added to that of the toys."""
-        return self.recipe.observing(values, seed, self.experiment.executor)
+    def elsewhere(self, values: Array, seed: int = 0) -> "Calculator":
+        """The calculator of the same model, had this dataset been observed. `seed` is added to that of the toys."""
+        return self.spec.observing(values, seed, self.experiment.executor)
 
-    def choosing(self, choices: Choices) -> "Bench":
-        """This bench and its engines, with other levels or conditions."""
+    def with_settings(self, settings: CalculatorSettings) -> "Calculator":
+        """This calculator and its engines, with other levels or conditions."""
         other = copy.copy(self)
-        other.choices = choices
+        other.settings = settings
         return other
-
-    def record(self) -> Method:
-        """Of the engines in `used`."""
-        engines = self.used or [AsymptoticEngine(self.experiment)]
-        return merged([Method.of(engine, self.statistics.name) for engine in engines])
-
-
-def merged(records: Sequence[Method]) -> Method:
-    """One record for several engines."""
-    names = list(dict.fromkeys(name for record in records for name in record.engine.split(", ")))
-    thrown = [record for record in records if record.toys]
-    return replace(
-        records[0],
-        engine=", ".join(names),
-        reason=records[0].reason if len(names) == 1 else "each computation takes the engine that suits it",
-        seeds=sorted({seed for record in thrown for seed in record.seeds or ()}) or None,
-        toys=min((record.toys or 0 for record in thrown), default=None),
-        total_toys=sum(record.total_toys or 0 for record in thrown) or None,
-        fits=sum(record.fits for record in records),
-        rescued_fits=sum(record.rescued_fits for record in records),
-        failed_fits=sum(record.failed_fits for record in records),
-        notes=tuple(dict.fromkeys(note for record in records for note in record.notes)),
-    )

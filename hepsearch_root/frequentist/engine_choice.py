@@ -12,8 +12,8 @@ from functools import cached_property
 import numpy as np
 
 from hepsearch_root.errors import ComputationError, NotApplicableError
+from hepsearch_root.frequentist.settings import PROFILE_RATIO, Statistics
 from hepsearch_root.numerics.roots import falling_root
-from hepsearch_root.procedures.settings import PROFILE_RATIO, Statistics
 from hepsearch_root.sampling.asymptotic import AsymptoticEngine
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.ensembles import Ensemble

@@ -9,14 +9,14 @@ import numpy as np
 from hepsearch_root.fitting.fits import Fits, Rows
 from hepsearch_root.fitting.fitter import Fitter
 from hepsearch_root.fitting.newton import Status
+from hepsearch_root.frequentist.calculator import Calculator
+from hepsearch_root.frequentist.nuisance_line import Line
+from hepsearch_root.frequentist.tails import Question, Tail, plug_in, precise_tail
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics import replicas
-from hepsearch_root.procedures.comparison.bench import Bench
-from hepsearch_root.procedures.comparison.lines import Line
-from hepsearch_root.procedures.comparison.tails import Question, Tail, plug_in, settled
-from hepsearch_root.procedures.method import check_failures
 from hepsearch_root.sampling.distributions import Weighted
 from hepsearch_root.sampling.ensembles import Ensemble
+from hepsearch_root.sampling.failures import check_failures
 from hepsearch_root.sampling.leaning import leanings, tilt
 from hepsearch_root.sampling.statistics import Statistic
 from hepsearch_root.sampling.toy_pool import CHUNK
@@ -31,13 +31,13 @@ _BELOW_OBSERVED = 15.0
 """A second-level p-value that is e^15 times below the observed one need not be known better than that."""
 
 
-def adjusted_plug_in(bench: Bench, question: Question) -> Tail:
+def adjusted_plug_in(calculator: Calculator, question: Question) -> Tail:
     """With one nuisance parameter and few outcomes, the full double bootstrap. Otherwise its fast version."""
-    if not bench.floating:
-        return plug_in(bench, question)
-    if len(bench.floating) == 1 and (found := _double_bootstrap(bench, question)):
+    if not calculator.floating:
+        return plug_in(calculator, question)
+    if len(calculator.floating) == 1 and (found := _double_bootstrap(calculator, question)):
         return found
-    return _fast_double_bootstrap(bench, question)
+    return _fast_double_bootstrap(calculator, question)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,11 +70,14 @@ class PlugInP(Statistic):
         return found
 
 
-def _double_bootstrap(bench: Bench, question: Question) -> Tail | None:
-    line, ensemble = Line(bench.experiment, question.mu, bench.floating[0]), bench.experiment.profiled.at(question.mu)
+def _double_bootstrap(calculator: Calculator, question: Question) -> Tail | None:
+    line, ensemble = (
+        Line(calculator.experiment, question.mu, calculator.floating[0]),
+        calculator.experiment.profiled.at(question.mu),
+    )
     nodes = line.graded(line.walk(-REACH), line.walk(REACH), STEP)
     ensembles = [line.ensemble(value) for value in nodes]
-    if len(nodes) < 4 or not (engine := bench.exact(ensembles, question.depth)):
+    if len(nodes) < 4 or not (engine := calculator.exact(ensembles, question.depth)):
         return None
     first = engine.distribution(question.statistic, ensemble, depth=question.depth).log_p()[0]
     if first[0] == -math.inf or first[0] > -1e-12:
@@ -85,10 +88,10 @@ def _double_bootstrap(bench: Bench, question: Question) -> Tail | None:
     return Tail(engine.distribution(statistic, ensemble, depth=question.depth).log_p()[0], note="double bootstrap")
 
 
-def _fast_double_bootstrap(bench: Bench, question: Question) -> Tail:
+def _fast_double_bootstrap(calculator: Calculator, question: Question) -> Tail:
     """Davidson and MacKinnon's: each first-level toy has one second-level toy, and those are pooled."""
-    engine, ensemble = bench.toys(), bench.experiment.profiled.at(question.mu).alone()
-    second_level = _SecondLevel(bench, question, ensemble)
+    engine, ensemble = calculator.toys(), calculator.experiment.profiled.at(question.mu).alone()
+    second_level = _SecondLevel(calculator, question, ensemble)
 
     def compute() -> Tail:
         first = engine.distribution(question.statistic, ensemble, depth=question.depth)
@@ -100,7 +103,7 @@ def _fast_double_bootstrap(bench: Bench, question: Question) -> Tail:
         adjusted = first.log_sf(matched)
         return Tail(adjusted) if adjusted[0] > -math.inf else Tail(log_p, "upper")
 
-    tail, failed = settled(engine, question, compute), second_level.tally[Status.FAILED]
+    tail, failed = precise_tail(engine, question, compute), second_level.tally[Status.FAILED]
     check_failures(second_level.tally)
     return replace(tail, note="fast double bootstrap" + f", {failed:,} second-level fits failed" * bool(failed))
 
@@ -111,9 +114,12 @@ class _SecondLevel:
     Leaning the pool as a whole would, with many parameters, put all the weight on a few of those fits.
     """
 
-    def __init__(self, bench: Bench, question: Question, ensemble: Ensemble) -> None:
-        self.experiment, self.question, self.centre = bench.experiment, question, ensemble.centre
-        self.seed, self.slope = bench.choices.toys.seed, leanings(bench.experiment, ensemble, question.depth)[-1].slope
+    def __init__(self, calculator: Calculator, question: Question, ensemble: Ensemble) -> None:
+        self.experiment, self.question, self.centre = calculator.experiment, question, ensemble.centre
+        self.seed, self.slope = (
+            calculator.settings.toys.seed,
+            leanings(calculator.experiment, ensemble, question.depth)[-1].slope,
+        )
         self.chunks: list[tuple[Array, Array]] = []
         self.tally: Counter[Status] = Counter()
 

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from scipy import optimize, special
 
 from hepsearch_root.errors import NotApplicableError
+from hepsearch_root.frequentist.calculator import Calculator
+from hepsearch_root.frequentist.nuisance_line import Line
+from hepsearch_root.frequentist.tails import Question, Tail, plug_in, precise_tail
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.model import POI, NegativeMeanError
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.roots import falling_root
-from hepsearch_root.procedures.comparison.bench import Bench
-from hepsearch_root.procedures.comparison.lines import Line
-from hepsearch_root.procedures.comparison.tails import Question, Tail, plug_in, settled
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.experiment import Experiment
@@ -34,36 +34,38 @@ FAR = 8.0
 TRIAL_STEPS = (-5.0, -2.5, 2.5, 5.0)
 
 
-def supremum(bench: Bench, question: Question) -> Tail:
-    fitted = plug_in(bench, question)
-    if not bench.floating or fitted.log_p[0] > -1e-12:
+def supremum(calculator: Calculator, question: Question) -> Tail:
+    fitted = plug_in(calculator, question)
+    if not calculator.floating or fitted.log_p[0] > -1e-12:
         return fitted
-    model, found = bench.experiment.model, None
-    if len(bench.floating) == 1:
-        found = _along_whole_line(bench, question, Line(bench.experiment, question.mu, bench.floating[0]))
-    found = found or _among_trials(bench, question, model.lower, model.upper)
+    model, found = calculator.experiment.model, None
+    if len(calculator.floating) == 1:
+        found = _along_whole_line(
+            calculator, question, Line(calculator.experiment, question.mu, calculator.floating[0])
+        )
+    found = found or _among_trials(calculator, question, model.lower, model.upper)
     if fitted.log_p[0] > found.log_p[0]:
         found = replace(fitted, bound=found.bound, note=f"{_how(found)}at the fitted nuisance parameters")
     return replace(found, bound=None) if found.log_p[0] > -1e-9 else found
 
 
-def confidence_interval(bench: Bench, question: Question) -> Tail:
+def confidence_interval(calculator: Calculator, question: Question) -> Tail:
     """Berger and Boos's p-value, with the confidence set from the auxiliary data."""
-    if not bench.floating:
-        return plug_in(bench, question)
-    gamma, found = bench.choices.gamma, None
-    lower, upper = confidence_set(bench.experiment, gamma)
-    index = bench.floating[0]
-    if np.isinf(upper - lower)[bench.floating].all():
+    if not calculator.floating:
+        return plug_in(calculator, question)
+    gamma, found = calculator.settings.gamma, None
+    lower, upper = confidence_set(calculator.experiment, gamma)
+    index = calculator.floating[0]
+    if np.isinf(upper - lower)[calculator.floating].all():
         raise NotApplicableError("no nuisance parameter has an auxiliary measurement to give a confidence set")
     if (lower > upper).any():
         found = Tail(np.array([-np.inf]), note="the confidence set is empty", engine="exact")
-    elif len(bench.floating) == 1:
-        line = Line(bench.experiment, question.mu, index)
+    elif len(calculator.floating) == 1:
+        line = Line(calculator.experiment, question.mu, index)
         nodes, fine = line.even(min(max(lower[index], line.lowest), upper[index]), upper[index], STEP, MOST_NODES)
-        if engine := bench.exact([line.ensemble(value) for value in nodes], question.depth):
+        if engine := calculator.exact([line.ensemble(value) for value in nodes], question.depth):
             found = _highest_peak(engine, question, line, nodes, fine)
-    found = found or _among_trials(bench, question, lower, upper)
+    found = found or _among_trials(calculator, question, lower, upper)
     log_p = np.logaddexp(found.log_p, math.log(gamma)).clip(max=0.0)
     return replace(
         found, log_p=log_p, bound=found.bound if log_p[0] < 0 else None, note=f"gamma = {gamma:g}; {found.note}"
@@ -96,39 +98,43 @@ def confidence_set(experiment: Experiment, gamma: float) -> tuple[Array, Array]:
     return lower, upper
 
 
-def _along_whole_line(bench: Bench, question: Question, line: Line) -> Tail | None:
+def _along_whole_line(calculator: Calculator, question: Question, line: Line) -> Tail | None:
     """A scan of the values where the counts are discrete enough to matter, and the limit of large counts."""
     model, wanted = line.model, max(SMOOTH_COUNT, 2 * question.depth**2)
     if not line.is_rate:
         nodes, _ = line.even(line.walk(-FAR), line.walk(FAR), STEP, MOST_NODES)
-        engine = bench.exact([line.ensemble(value) for value in nodes], question.depth)
+        engine = calculator.exact([line.ensemble(value) for value in nodes], question.depth)
         return _highest_peak(engine, question, line, nodes, False) if engine else None
     once, twice = (line.ensemble(value).centre for value in (line.lowest, 2 * line.lowest))
     growing = model.observables.poisson & (twice > once)
     smooth = falling_root(lambda x: wanted - line.ensemble(x).centre[growing].min(initial=math.inf), wanted, 1e-2)
     end = min(max(smooth, line.lowest), float(model.upper[line.index]))
-    nearby = bench.elsewhere(line.ensemble(min(line.walk(3.0, line.lowest), end)).centre)
+    nearby = calculator.elsewhere(line.ensemble(min(line.walk(3.0, line.lowest), end)).centre)
     reach = STEP * (MOST_NODES - 2)
     while reach > 10:
         nodes, _ = line.even(line.lowest, min(end, line.walk(reach, line.lowest)), STEP, MOST_NODES)
         if engine := nearby.exact([line.ensemble(value) for value in nodes[[0, -1]]], question.depth, MOST_IN_A_SCAN):
-            found = _highest_peak(bench.use(engine), question, line, nodes, nodes[-1] >= end)
+            found = _highest_peak(calculator.use(engine), question, line, nodes, nodes[-1] >= end)
             return (
-                found if end == model.upper[line.index] else _with_large_counts(bench, question, line, found, growing)
+                found
+                if end == model.upper[line.index]
+                else _with_large_counts(calculator, question, line, found, growing)
             )
         reach /= 1.5
     return None
 
 
-def _with_large_counts(bench: Bench, question: Question, line: Line, scanned: Tail, growing: NDArray[np.bool_]) -> Tail:
+def _with_large_counts(
+    calculator: Calculator, question: Question, line: Line, scanned: Tail, growing: NDArray[np.bool_]
+) -> Tail:
     """As all counts grow, the likelihood ratio takes its asymptotic law. Another statistic is tried far out."""
     name, model = line.model.names[line.index], line.model
-    if bench.statistics.has_laws and growing[: model.bins].all() and model.upper[line.index] == math.inf:
+    if calculator.statistics.has_laws and growing[: model.bins].all() and model.upper[line.index] == math.inf:
         limit = special.log_ndtr(-math.sqrt(question.observed)) if question.observed > 0 else 0.0
         far = Tail(np.array([limit]), scanned.bound, f"{_how(scanned)}in the limit of large {name}")
         return max(scanned, far, key=lambda tail: tail.log_p[0])
     value = line.walk(2 * question.depth + 20)
-    far = replace(_at(bench, question, line.point(value), settle=True), note=f"at {name} = {value:.4g}")
+    far = replace(_at(calculator, question, line.point(value), precise=True), note=f"at {name} = {value:.4g}")
     return replace(max(scanned, far, key=lambda tail: tail.log_p[0]), bound="lower")
 
 
@@ -152,25 +158,25 @@ def _highest_peak(engine: Engine, question: Question, line: Line, nodes: Array, 
     return Tail(np.array([log_p(best)]), None if complete else "lower", f"{scope}at {name} = {best:.4g}")
 
 
-def _among_trials(bench: Bench, question: Question, lower: Array, upper: Array) -> Tail:
+def _among_trials(calculator: Calculator, question: Question, lower: Array, upper: Array) -> Tail:
     """The best of a few points. It is computed again with other toys, so that the choice does not bias it upward."""
-    points = {point.tobytes(): point for point in _trial_points(bench, question.mu, lower, upper)}
+    points = {point.tobytes(): point for point in _trial_points(calculator, question.mu, lower, upper)}
     rough = {}
     for key, point in points.items():
         try:
-            rough[key] = _at(bench, question, point, settle=False).log_p[0]
+            rough[key] = _at(calculator, question, point, precise=False).log_p[0]
         except NegativeMeanError:
             continue
-    best = _at(bench, question, points[max(rough, key=rough.__getitem__)], settle=True)
-    count = len(bench.floating)
+    best = _at(calculator, question, points[max(rough, key=rough.__getitem__)], precise=True)
+    count = len(calculator.floating)
     return Tail(
         best.log_p, "lower", f"a lower bound, from {len(rough)} trial points in {count} parameters: at the best"
     )
 
 
-def _trial_points(bench: Bench, mu: float, lower: Array, upper: Array) -> list[Array]:
+def _trial_points(calculator: Calculator, mu: float, lower: Array, upper: Array) -> list[Array]:
     """Along the change of the nuisance parameters that best mimics a signal, and the one that best scales all rates."""
-    experiment, model = bench.experiment, bench.experiment.model
+    experiment, model = calculator.experiment, calculator.experiment.model
     origin, null = experiment.observed.point(mu), experiment.observed.point(0.0)
     larger = experiment.null.centre.copy()
     larger[: model.bins] += (
@@ -186,21 +192,21 @@ def _trial_points(bench: Bench, mu: float, lower: Array, upper: Array) -> list[A
     return [np.where(model.fixed, origin, point.clip(lower, upper)) for point in points]
 
 
-def _at(bench: Bench, question: Question, point: Array, *, settle: bool) -> Tail:
+def _at(calculator: Calculator, question: Question, point: Array, *, precise: bool) -> Tail:
     """The p-value if the truth were at `point`. The engine is that of an experiment which saw those means."""
-    key = (question, point.tobytes(), settle)
-    if key not in bench.kept:
-        ensemble = Ensemble(question.mu, bench.experiment.model.means(point))
-        there = bench.elsewhere(ensemble.centre, seed=int(settle))
+    key = (question, point.tobytes(), precise)
+    if key not in calculator.kept:
+        ensemble = Ensemble(question.mu, calculator.experiment.model.means(point))
+        there = calculator.elsewhere(ensemble.centre, seed=int(precise))
         depth = 0.0 if isinstance(question.statistic, Count) else question.depth
         engine = there.listing([ensemble], depth, MOST_IN_A_SCAN)
 
         def compute() -> Tail:
             return Tail(engine.distribution(question.statistic, ensemble, depth=depth).log_sf(question.observed))
 
-        bench.kept[key] = engine, settled(engine, question, compute) if settle else compute()
-    engine, tail = bench.kept[key]
-    bench.use(engine)
+        calculator.kept[key] = engine, precise_tail(engine, question, compute) if precise else compute()
+    engine, tail = calculator.kept[key]
+    calculator.use(engine)
     return tail
 
 
