@@ -20,6 +20,7 @@ from hepsearch_root.report.presentation import exhibits
 def drawn(exhibit: Exhibit, result: Any) -> Iterator[Figure]:
     """The figure, laid out once. Within the block, users' text never goes to TeX, and files are reproducible."""
     fixed: Any = {"text.usetex": False, "text.parse_math": True, "svg.hashsalt": "hepsearch"}
+    fixed["text.hinting"] = "no_hinting"  # so that text is as wide in every format as in the layout
     with rc_context(fixed | settings(result.model.style)):
         figure = getattr(plot, exhibit.function)(result, **exhibit.options)
         if engine := figure.get_layout_engine():

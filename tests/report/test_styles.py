@@ -1,6 +1,7 @@
 """Figures as a collaboration would print them, and tables that LaTeX takes."""
 
 import re
+import subprocess
 from dataclasses import replace
 
 import hist
@@ -18,6 +19,8 @@ from hepsearch_root.cli import main
 from hepsearch_root.model import spec as s
 from hepsearch_root.report import presentation
 from hepsearch_root.report.gallery import drawn
+from hepsearch_root.report.tables import to_latex
+from hepsearch_root.results import Table
 
 
 def model(background=(50.0, 40.0, 30.0), observed=(70, 60, 50), poi="mu"):
@@ -160,6 +163,13 @@ def test_an_experiment_gives_its_label_and_style_and_changes_no_setting(experime
     assert dict(rcParams) == before
 
 
+def test_the_font_of_a_style_stays_with_the_figure():
+    figure = hs.plot.pulls(hs.styled(result_of("fit"), style="CMS"))
+    figure.draw_without_rendering()
+    ax = figure.axes[0]
+    assert {text.get_fontname() for text in (ax.xaxis.label, *ax.get_xticklabels())} == {"TeX Gyre Heros"}
+
+
 def test_every_figure_states_the_caveats():
     done = set()
     for result in map(result_of, KINDS):
@@ -199,3 +209,20 @@ def test_a_report_shows_the_most_sensitive_channels():
     own = [each for each in presentation.exhibits(result) if each.options.get("channel")]
     assert len(own) == 24
     assert [each.name for each in own if each.in_report] == [f"post_fit c{i}" for i in range(4, 12)]
+
+
+@pytest.mark.latex
+def test_latex_compiles_every_table(tmp_path):
+    foreign = "é ß ø ± ≥ → ∞ μ Δ \u03a5 \u2113 χ\u0303 ⁰ 中 😀 ð ą"
+    odd = ["".join(map(chr, range(32, 127))), foreign, "[x]", "*", "a\nb", float("inf"), 1e-30]
+    tables = [to_latex(Table(str(cell), ("name",), [(cell,), (cell,)])) for cell in odd]
+    for result in map(result_of, KINDS):
+        found = presentation.brief_tables(result) + presentation.detail_tables(result)
+        tables += [to_latex(table, presentation.caveats(result)) for table in found]
+    body = "\\clearpage\n".join(tables)
+    document = f"\\documentclass{{article}}\n\\begin{{document}}\n{body}\\end{{document}}\n"
+    (tmp_path / "tables.tex").write_text(document, encoding="utf-8")
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", "tables.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace", timeout=120)
+    assert done.returncode == 0, done.stdout[-1500:]
+    assert f"({len(tables)} pages" in done.stdout

@@ -67,6 +67,9 @@ def settings(look: Style) -> dict[str, Any]:
     for key, value in whole.items():
         if key.startswith((*_FONTS_AND_TICKS, "axes.linewidth")) and not key.endswith(("labelsize", ".top", ".right")):
             found[key] = scale * float(value) if key.endswith(_LENGTHS) else value
+    # A generic family is looked up when the figure is saved, when the style may be gone, so its first font is named.
+    family = whole.get("font.family", "sans-serif")
+    found["font.family"] = [whole.get(f"font.{family}", [family])[0], "DejaVu Sans"]
     return found
 
 
