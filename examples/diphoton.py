@@ -35,7 +35,7 @@ name: Diphotons
 tree: events
 variable: myy
 label: myy [GeV]
-edges: {bins: 55, low: 105, high: 160}
+edges: {bins: 27, low: 106, high: 160}
 
 channels:
   central: {selection: central == 1}

@@ -28,6 +28,10 @@ FAR = 1e100
 NO_TAIL = 40.0
 """So many standard deviations from its mean, a Gaussian is less than the smallest double."""
 
+WALL_STIFFNESS = 1e5
+WALL_WIDTH = 1e-4
+"""In shares of a polynomial: no bin is then below -2.5e-6, and none that should be 0 is above 1e-3."""
+
 RULES = ((32, 2), (32, 3), *((2**k, 4) for k in range(5, 13)))
 """The Gauss-Legendre rules for a formula: into how many panels the range is cut at least, and the nodes on each."""
 
@@ -273,14 +277,26 @@ def _power(edges: Array, exponent: Any) -> Any:
 
 def _combination(coefficients: Sequence[Any], columns: Any) -> Any:
     terms = [coefficient * column for coefficient, column in zip(coefficients, columns, strict=True)]
-    return _nonnegative(sum(terms[1:], terms[0]))
+    return sum(terms[1:], terms[0])
 
 
 def _series(edges: Array, coefficients: Sequence[Any], basis: Callable[..., Any]) -> Any:
     """The integrals of a polynomial. `basis(x, degree)` has its terms along a last axis."""
     degree = len(coefficients) - 1
     nodes, weights = gauss_legendre(edges, degree // 2 + 1)
-    return _combination(coefficients, np.einsum("bn,bnk->kb", weights, basis(nodes, degree)))
+    columns = np.einsum("bn,bnk->kb", weights, basis(nodes, degree))
+    total = _nonnegative(_combination(coefficients, columns.sum(axis=1)))
+    return _with_wall(_combination([coefficient / total for coefficient in coefficients], columns))
+
+
+def _with_wall(shares: Any) -> Any:
+    """The shares, of which one that is just below 0 turns steeply up again. Further below, it is NaN.
+
+    With few events, the best polynomial touches 0 in an empty bin. A minimiser cannot settle on the edge of the
+    undefined, but it can against this wall, where each expected event costs likelihood.
+    """
+    dip = _nonnegative(shares * (1.0 * np.less(shares, 0.0)) + WALL_WIDTH) - WALL_WIDTH
+    return shares + WALL_STIFFNESS * dip * dip
 
 
 def _polynomial(edges: Array, *coefficients: Any) -> Any:
@@ -321,7 +337,7 @@ def _histogram(edges: Array, own_edges: Array, contents: Sequence[Any]) -> Any:
 
 def _sum(parts: Sequence[Any], fractions: Sequence[Any]) -> Any:
     rest = [1.0 - sum(fractions)] if len(fractions) < len(parts) else []
-    return _combination([*fractions, *rest], parts)
+    return _nonnegative(_combination([*fractions, *rest], parts))
 
 
 def _choice(index: Any, parts: Sequence[Shape], shares_of: Callable[[Shape], Any]) -> Any:

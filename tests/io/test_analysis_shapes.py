@@ -9,8 +9,11 @@ from scipy import optimize, special, stats
 
 import hepsearch_root as hs
 from hepsearch_root.fitting.fitter import Fitter
+from hepsearch_root.frequentist.trials_data import match_columns
+from hepsearch_root.frequentist.trials_fits import ToyFitter, Trial
 from hepsearch_root.model.edits import signal_yields
 from hepsearch_root.model.morphing import morphed
+from hepsearch_root.model.peaks import Peak
 
 EDGES = np.linspace(100, 160, 31)
 FALL = -np.diff(np.exp(-EDGES / 30))
@@ -188,3 +191,16 @@ def test_a_spurious_signal_adds_to_the_error_in_quadrature():
     without = hs.scan(analysis(), masses=[127], resolution=2, **SCAN).channels[0]
     for scan in scans:
         assert scan.channels[0].mu_error == pytest.approx(np.hypot(without.mu_error, 20), rel=1e-2)
+
+
+def test_the_global_toys_of_a_scan_profile_the_envelope():
+    """The scan's shortcuts, which share the background fit and skip deficits, change no toy's statistic."""
+    background = hs.load(analysis(background={"function": ENVELOPE}))
+    workspaces = [Peak(2.0, {"m": 1}).at(mass, background) for mass in (108, 126, 150)]
+    fitters = [Fitter(workspace.model) for workspace in workspaces]
+    nulls = [fitter.fit(x.data, x.model.start, 0.0).points[0] for fitter, x in zip(fitters, workspaces, strict=True)]
+    toys = workspaces[0].model.sample(nulls[0], np.random.default_rng(2), 80)
+    views = match_columns(list(zip(workspaces, nulls, strict=True))).views
+    found, _, _ = ToyFitter([Trial(*pair, 20.0) for pair in zip(fitters, nulls, strict=True)], views).q0(toys)
+    direct = [2 * (x.fit(toys, nulls[0], 0.0).nll - x.fit(toys, nulls[0]).nll) for x in fitters]
+    assert found == pytest.approx(np.transpose(direct), abs=1e-4)

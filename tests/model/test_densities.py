@@ -5,9 +5,11 @@ import json
 
 import numpy as np
 import pytest
-from scipy import integrate, special, stats
+from scipy import integrate, optimize, special, stats
 
 from hepsearch_root.errors import ModelError
+from hepsearch_root.fitting.fitter import Fitter
+from hepsearch_root.fitting.newton import Status
 from hepsearch_root.io.model_files import from_model_file, write_model_file
 from hepsearch_root.model import description as d
 from hepsearch_root.model.densities import KINDS, Shape, bin_shares
@@ -222,3 +224,25 @@ def test_the_model_file_keeps_a_density(case, tmp_path):
     again = from_model_file(json.loads((tmp_path / "a.model.json").read_text()))
     assert again.spec.channels[0].samples[0].modifiers[1].shape == shape
     assert again.digest == workspace.digest
+
+
+def test_fits_with_few_events_settle_where_a_polynomial_touches_zero():
+    edges = np.linspace(-1, 1, 21)
+    sample = d.Sample("all", np.ones(20), (d.Scale("events"), d.Density(named("chebychev", 2), edges)))
+    parameters = (d.Parameter("events", 15.0), d.Parameter("a", -0.7), d.Parameter("b", 0.1))
+    spec = d.Description((d.Channel("mass", (sample,), edges),), parameters)
+    model = Workspace(spec, {"mass": None}, pois=["events"]).model
+    toys = model.sample(model.start, np.random.default_rng(0), 24)
+    fits = Fitter(model).fit(toys, model.start)
+    assert (fits.status == Status.CONVERGED).all()
+    assert (model.expected(fits.points).min(axis=1) < 1e-3).sum() >= 5
+
+    terms = np.diff([edges, edges**2, edges**3])
+    positive = {"type": "ineq", "fun": lambda point: point @ terms}
+    for counts, nll in zip(toys.counts, fits.nll, strict=True):
+
+        def deviance(point, counts=counts):
+            return special.kl_div(counts, np.maximum(point @ terms, 1e-12)).sum()
+
+        best = optimize.minimize(deviance, [8, -2, 0], method="SLSQP", constraints=positive, tol=1e-10)
+        assert nll == pytest.approx(best.fun, abs=5e-3)
