@@ -17,6 +17,7 @@ FILES = [
     "frequentist",
     "general",
     "inputs",
+    "parametric",
     "roofit",
     "rooworkspace",
     "scan",
@@ -26,7 +27,7 @@ FILES = [
 ]
 """The case files that must pass."""
 
-NEED_ROOT = ["rooworkspace"]
+NEED_ROOT = ["parametric", "rooworkspace"]
 
 
 def cases():

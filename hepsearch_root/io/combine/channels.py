@@ -17,6 +17,7 @@ from hepsearch_root.io.combine.parameters import Parameters
 from hepsearch_root.io.combine.shapes import Location, ShapeFiles
 from hepsearch_root.io.combine.templates import Variation, template_sample
 from hepsearch_root.io.histograms import Axis, Histogram
+from hepsearch_root.io.unbinned import Events
 from hepsearch_root.model import description as d
 from hepsearch_root.model.bin_ranges import bin_ranges
 from hepsearch_root.model.description import Array
@@ -40,10 +41,11 @@ class Acting(NamedTuple):
 
 @dataclass(frozen=True)
 class Process:
-    """A column as a sample. `histogram` is its nominal one, unless it is a plain count."""
+    """A column as a sample. `histogram` is its nominal one, or for a pdf that of the data. A plain count has none."""
 
     sample: d.Sample[d.Effect]
     histogram: Histogram | None
+    is_pdf: bool = False
 
 
 class Channels:
@@ -62,6 +64,8 @@ class Channels:
         self._scales = scales
         self._files = files
         self._findings = findings
+        self.events: dict[str, Events] = {}  # of the channels of pdfs that have unbinned data
+        self.binned_pdfs: list[str] = []  # the other channels of pdfs
         self._starts = {name: parameter.value for name, parameter in parameters.declared.items()}
         self._columns: dict[str, list[Column]] = defaultdict(list)
         for column in card.rates:
@@ -85,6 +89,10 @@ class Channels:
         observed = self._observed(name, reference)
         if reference is None:
             return d.Channel(name, tuple(samples)), observed
+        if observed is not None and all(process.is_pdf for process in processes):
+            self._note_binning(name)
+        elif any(process.is_pdf for process in processes):
+            self._findings.add(f.PDF_AMONG_HISTOGRAMS, f"channel '{name}'")
         is_bare = np.all([each.yields <= 0 for each in samples if each.name not in self._card.signals], axis=0)
         is_filled = np.any([each.yields > 0 for each in samples], axis=0)
         if observed is not None:
@@ -93,6 +101,13 @@ class Channels:
             self._findings.add(f.NO_BACKGROUND, f"channel '{name}', {bin_ranges(is_bare & is_filled)}")
         axis = reference.axes[0]
         return d.Channel(name, tuple(samples), axis.edges, axis.title, axis.labels), observed
+
+    def _note_binning(self, name: str) -> None:
+        data = self._files.data(name)
+        if data is not None and data.events is not None:
+            self.events[name] = data.events
+        else:
+            self.binned_pdfs.append(name)
 
     def _is_present(self, column: Column) -> bool:
         """A rate of 0 removes a column, unless a gmN line replaces the rate."""
@@ -114,6 +129,9 @@ class Channels:
         location = self._files.locate(column)
         if location is None:
             process = self._count(column)
+        elif self._is_pdf(column, location):
+            with at_line(location.line, column):
+                process = self._pdf(column, location, first)
         else:
             with at_line(location.line, column):
                 has_errors = column.channel in self._card.mc_stats
@@ -124,6 +142,35 @@ class Channels:
             raise InputError(f"{column} is a plain count, but the channel has {len(first.sample.yields)} bins")
         effects = (*self._factors(column), *process.sample.modifiers)
         return replace(process, sample=replace(process.sample, modifiers=effects))
+
+    def _is_pdf(self, column: Column, location: Location) -> bool:
+        with at_line(location.line, column):
+            return self._files.is_pdf(location)
+
+    def _pdf(self, column: Column, location: Location, first: Process | None) -> Process:
+        from hepsearch_root.io.combine.pdfs import declare_variables, pdf_sample
+
+        data = self._files.data(column.channel)
+        if data is None:
+            raise InputError("a pdf needs its channel's data in a RooWorkspace, which tell its observable")
+        if column.channel in self._card.mc_stats:
+            raise InputError("autoMCStats needs histograms, but this is a pdf")
+        self._check_bins(data.histogram, data.histogram if first is None else first.histogram)
+        objects, name = self._files.objects(location, location.nominal)
+        rate = self._card.rates[column]
+        effects: list[d.Effect] = []
+        if (gamma := self._gamma(column)) is not None:
+            self._check_gamma(column, gamma, rate)
+            rate = gamma.entry.value
+            effects.append(d.Scale(gamma.nuisance.name))
+        for nuisance, entry in self._acting[column]:
+            if nuisance.type == "shape?" and not self._has_templates(location, entry):
+                effects += _log_normal(nuisance.name, entry)
+            elif nuisance.type in c.SHAPES:
+                raise InputError(f"'{nuisance.name}' interpolates between pdfs, which is not supported")
+        sample = pdf_sample(column.process, rate, objects, name, data)
+        declare_variables(sample, objects, self._parameters)
+        return Process(replace(sample, modifiers=(*effects, *sample.modifiers)), data.histogram, is_pdf=True)
 
     def _count(self, column: Column) -> Process:
         rate = self._card.rates[column]
@@ -268,7 +315,7 @@ class Channels:
         histograms = [process.histogram for process in processes if process.histogram is not None]
         setting = self._card.mc_stats.get(name)
         if setting is None:
-            if histograms:
+            if histograms and not all(process.is_pdf for process in processes):
                 self._findings.add(f.NO_MC_STATS, f"channel '{name}'")
             return samples
         if not self._card.shapes:

@@ -46,6 +46,9 @@ REDEFINED = Finding("A parameter is defined in two ways, of which one is ignored
 REPEATED_FACTOR = Finding("A rateParam matches a process twice, and so multiplies it twice, as in Combine")
 UNUSED = Finding("Parameters that act on nothing are left out", is_warning=False)
 UNSCALED_SIGNAL = Finding("A signal that no --poi-map matches stays at its rate, like a background, as in Combine")
+PDF_AMONG_HISTOGRAMS = Finding(
+    "Pdfs are integrated over the histograms' bins, where Combine takes them at single points"
+)
 TWO_FILES = Finding("A shapes file is taken from the working folder, as in Combine, though one lies beside the card")
 
 

@@ -18,6 +18,7 @@ from hepsearch_root.io.combine.parser import parse_card
 from hepsearch_root.io.combine.poi_map import signal_strengths
 from hepsearch_root.io.combine.shapes import ShapeFiles
 from hepsearch_root.io.documents import naming, read_bytes
+from hepsearch_root.io.unbinned import with_bin_centre_warning, with_events
 from hepsearch_root.model import description as d
 from hepsearch_root.model.workspace import InputFile, Workspace
 
@@ -66,7 +67,7 @@ def read_card(
         for name, line in card.discretes.items():
             raise NotApplicableError(f"line {line}, '{name}': a discrete choice among functions is not supported")
         used = set(d.parameters_of(*(sample for channel in channels for sample in channel.samples)))
-        return Workspace(
+        workspace = Workspace(
             d.Description(tuple(channels), tuple(parameters.final(used))),
             observed,
             auxiliary={name: value for name, value in parameters.auxiliary.items() if name in used},
@@ -76,6 +77,7 @@ def read_card(
             notes=findings.notes,
             pois=[parameter.name for parameter in pois if parameter.name in used],
         )
+        return with_bin_centre_warning(with_events(workspace, builder.events), builder.binned_pdfs)
 
 
 def looks_like_card(path: PathLike) -> bool:
@@ -84,8 +86,12 @@ def looks_like_card(path: PathLike) -> bool:
 
 
 def depends_on_mass(path: PathLike) -> bool:
-    """Whether a card uses $MASS, or MH as the argument of a formula."""
-    return re.search(r"^[^#\n]*(\$MASS|[\s,]MH\b)", _text(path)[0], re.MULTILINE) is not None
+    """Whether a card uses $MASS, or MH as the argument of a formula or of a pdf."""
+    text = _text(path)[0]
+    if re.search(r"^[^#\n]*(\$MASS|[\s,]MH\b)", text, re.MULTILINE):
+        return True
+    uses_workspace = re.search(r"^[ \t]*shapes([ \t]+\S+){3}[ \t]+\S+:", text, re.MULTILINE) is not None
+    return uses_workspace and "MH" in read_card(path).spec.by_name
 
 
 def _text(path: PathLike) -> tuple[str, InputFile]:

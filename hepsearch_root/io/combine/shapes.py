@@ -2,17 +2,22 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from hepsearch_root.errors import InputError, NotApplicableError
+from hepsearch_root.errors import InputError
 from hepsearch_root.io.combine import findings as f
-from hepsearch_root.io.combine.card import DATA, Card, Column
+from hepsearch_root.io.combine.card import DATA, SHAPES, Card, Column
 from hepsearch_root.io.histograms import Histogram, read_histogram
 from hepsearch_root.io.rootfile import RootFile, is_url, open_root
 from hepsearch_root.model.workspace import InputFile
+
+if TYPE_CHECKING:
+    from hepsearch_root.io.roofit.objects import Objects, Spectrum, Store
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,7 @@ class ShapeFiles:
         self._stack = stack
         self._findings = findings
         self._open: dict[str, RootFile] = {}
+        self._workspaces: dict[Store, Objects] | None = None
 
     @property
     def inputs(self) -> tuple[InputFile, ...]:
@@ -75,19 +81,67 @@ class ShapeFiles:
     def histogram(self, location: Location, path: str, *, variances: bool = False) -> Histogram:
         """Of two cycles of a name, this is the one that ROOT reads."""
         if location.is_in_workspace:
-            raise NotApplicableError(f"'{path}' is in a RooWorkspace, and only histograms are read from a card")
+            objects, name = self.objects(location, path)
+            return objects.spectrum(name).histogram
         histogram = read_histogram(self.file(location), path, first_listed=True, variances=variances)
         if len(histogram.axes) != 1:
             raise InputError(f"{histogram.origin} has {len(histogram.axes)} axes, but a card takes only one")
         return histogram
 
     def has(self, location: Location, path: str) -> bool:
+        if location.is_in_workspace:
+            objects, name = self.objects(location, path)
+            return name in objects
         file = self.file(location)
         try:
             file.find(path, first_listed=True)
         except InputError:
             return False
         return True
+
+    def objects(self, location: Location, path: str) -> tuple["Objects", str]:
+        """The RooWorkspace of a path "workspace:object", and the object's name in it."""
+        from hepsearch_root.io.roofit.objects import Store, read_objects
+
+        if self._workspaces is None:  # ROOT starts slowly, so it is asked for all objects at once
+            wanted: dict[Store, dict[str, None]] = defaultdict(dict)
+            for each, own_path in self._paths_in_workspaces():
+                workspace, _, name = own_path.partition(":")
+                wanted[Store(self.file(each).input, workspace)][name] = None
+            self._workspaces = read_objects(wanted)
+        workspace, _, name = path.partition(":")
+        if (store := Store(self.file(location).input, workspace)) not in self._workspaces:
+            raise InputError(f"'{path}' is not read, as its process has the rate 0")
+        return self._workspaces[store], name
+
+    def is_pdf(self, location: Location) -> bool:
+        if not location.is_in_workspace:
+            return False
+        objects, name = self.objects(location, location.nominal)
+        return not objects.is_dataset(name)
+
+    def data(self, channel: str) -> "Spectrum | None":
+        """A channel's data, if they are in a RooWorkspace."""
+        location = self.locate(Column(channel, DATA))
+        if location is None or not location.is_in_workspace:
+            return None
+        objects, name = self.objects(location, location.nominal)
+        return objects.spectrum(name)
+
+    def _paths_in_workspaces(self) -> Iterator[tuple[Location, str]]:
+        """Every object that the card may need from a RooWorkspace."""
+        card = self._card
+        columns = [column for column, rate in card.rates.items() if rate != 0]
+        for column in [*columns, *(Column(channel, DATA) for channel in card.observed)]:
+            location = self.locate(column)
+            if location is None or not location.is_in_workspace:
+                continue
+            yield location, location.nominal
+            yield location, f"{location.nominal}_norm"
+            for nuisance in card.nuisances if "$SYSTEMATIC" in location.varied else ():
+                if nuisance.type in SHAPES and column in nuisance.entries:
+                    for side in "Up", "Down":
+                        yield location, location.variation(nuisance.entries[column].template, side)
 
     def file(self, location: Location) -> RootFile:
         if location.file not in self._open:

@@ -68,6 +68,10 @@ def edges_of(axis: Any) -> list[float]:
     return [binning.binLow(i) for i in range(binning.numBins())] + [binning.highBound()]
 
 
+def axis_of(x: Any) -> Json:
+    return {"edges": edges_of(x), "label": "" if x.GetTitle() == x.GetName() else x.GetTitle()}
+
+
 def range_of(x: Any) -> tuple[float, float]:
     return x.getMin() if x.hasMin() else -math.inf, x.getMax() if x.hasMax() else math.inf
 
@@ -285,10 +289,7 @@ class Walker:
 
     def axes(self, node: Any) -> Json:
         """The observables of a node, with their own bins."""
-        return {
-            x.GetName(): {"edges": edges_of(x), "label": "" if x.GetTitle() == x.GetName() else x.GetTitle()}
-            for x in self.observables_of(node)
-        }
+        return {x.GetName(): axis_of(x) for x in self.observables_of(node)}
 
     def probes(self) -> list[Json]:
         """ROOT's values at the starting point and at another, against which the reading is checked."""
@@ -415,11 +416,61 @@ def _describe(workspace: Any, request: Json) -> Json:
     }
 
 
+def open_workspace(path: str, name: str) -> Any:
+    """ROOT cannot load a workspace that holds a class from another library, such as Combine's own."""
+    file = ROOT.TFile.Open(path)
+    ROOT.SetOwnership(file, False)
+    for info in file.GetStreamerInfoList():
+        bases = {x.GetName() for x in info.GetElements() if x.IsBase()} if info.InheritsFrom("TStreamerInfo") else set()
+        if bases & {"RooAbsPdf", "RooAbsReal"} and not ROOT.TClass.GetClass(info.GetName()).HasDictionary():
+            raise RefusalError(f"{info.GetName()} cannot be represented: it is not one of ROOT's own classes")
+    workspace = file.Get(name)
+    if not workspace or not workspace.InheritsFrom("RooWorkspace"):
+        raise RefusalError(f"{path} has no RooWorkspace '{name}'")
+    return workspace
+
+
+def describe_objects(request: Json) -> Json:
+    """Named objects of several workspaces, in place of a ModelConfig. One that is missing is left out."""
+    workspaces = [open_workspace(each["path"], each["workspace"]) for each in request["workspaces"]]
+    wanted = [each["objects"] for each in request["workspaces"]]
+    datasets = [
+        {data.GetName(): spectrum(data) for data in workspace.allData() if data.GetName() in names}
+        for workspace, names in zip(workspaces, wanted)
+    ]
+    observables = {name for each in datasets for data in each.values() for name in data["axes"]}
+    answers = []
+    for workspace, names, own in zip(workspaces, wanted, datasets):
+        walker = Walker(request["classes"], [x for x in workspace.allVars() if x.GetName() in observables], set())
+        for node in filter(None, map(workspace.arg, names)):
+            walker.add(node)
+        known = [x.GetName() for x in [*workspace.allPdfs(), *workspace.allData()]]
+        answers.append({"datasets": own, "names": known, **walker.answer()})
+    return {"workspaces": answers}
+
+
+def spectrum(data: Any) -> Json:
+    """A dataset in all its variables, with the variance of each weight."""
+    axes = {x.GetName(): axis_of(x) for x in data.get() if x.InheritsFrom("RooRealVar")}
+    variances = []
+    for i in range(data.numEntries()):
+        data.get(i)
+        variances.append(data.weightSquared())
+    return {"axes": axes, "variances": variances, **dataset(data, "", {"": list(axes)})["channels"][""]}
+
+
+def respond(request: Json) -> Json:
+    try:
+        if "workspaces" in request:
+            return describe_objects(request)
+        return describe(open_workspace(request["path"], request["workspace"]), request)
+    except RefusalError as refusal:
+        return {"refusal": str(refusal)}
+
+
 if __name__ == "__main__":
     with open(sys.argv[1], encoding="utf-8") as stream:
-        asked = json.load(stream)
-    file = ROOT.TFile.Open(asked["path"])
-    answer = describe(file.Get(asked["workspace"]), asked)
+        answer = respond(json.load(stream))
     with open(sys.argv[2], "w", encoding="utf-8") as stream:
         json.dump(answer, stream)
     os._exit(0)  # ROOT can take long, or crash, while it takes a workspace apart
