@@ -18,6 +18,7 @@ _COMMANDS = {
     "belt": "api.calibration",
     "calibrate": "api.calibration",
     "coverage": "api.calibration",
+    "inject": "api.inject",
     "rank": "api.selections",
     "bayes": "api.bayes",
     "looks": "api.bayes",
@@ -26,6 +27,7 @@ _COMMANDS = {
     "model_independent": "api.model_independent",
     "spurious": "api.spurious",
     "read_result": "api.read_result",
+    "combine": "api.combine",
     "convert": "api.convert",
     "hist": "api.hist",
     "binning": "api.binning",
@@ -69,6 +71,7 @@ if TYPE_CHECKING:
     from hepsearch_root.api.calibration import calibrate as calibrate
     from hepsearch_root.api.calibration import coverage as coverage
     from hepsearch_root.api.calibration import power as power
+    from hepsearch_root.api.combine import combine as combine
     from hepsearch_root.api.compare import compare as compare
     from hepsearch_root.api.convert import convert as convert
     from hepsearch_root.api.example import example as example
@@ -78,6 +81,7 @@ if TYPE_CHECKING:
     from hepsearch_root.api.fill import fill as fill
     from hepsearch_root.api.from_hist import from_hist as from_hist
     from hepsearch_root.api.hist import hist as hist
+    from hepsearch_root.api.inject import inject as inject
     from hepsearch_root.api.load import load as load
     from hepsearch_root.api.load import load_patch_set as load_patch_set
     from hepsearch_root.api.model_independent import model_independent as model_independent

@@ -89,6 +89,8 @@ _MAKERS = {
     "nothing": lambda: hs.search(hs.counting(0, b=0), curves=True),
     "fit": lambda: hs.fit(replace(awkward(), changes=("Fixed: x = 1.",), is_simulated=True)),
     "background": lambda: hs.fit(awkward(), background_only=True, validation=CHANNEL),
+    "inject": lambda: hs.inject(awkward(), toys=100, toys_from=awkward(), workers=1),
+    "combine": lambda: hs.combine({PARAMETER: awkward(), SAMPLE: awkward().rename(channels={"*": "*2"})}).comparison,
     "significance": lambda: hs.significance(hs.counting(7, m=4, tau=3), curves=True),
     "limit": lambda: hs.limit(hs.counting(2, b=3), curves=True),
     "compare": lambda: hs.compare(hs.counting(0, b=3.5), cl=0.9),

@@ -73,7 +73,8 @@ def source_or_count(source: Any, options: SourceOptions, executor: Executor) -> 
 def open_workspace(source: Any, options: FileOptions, executor: Executor) -> Workspace:
     """The one place where a source and its options become a workspace: it is read, and then edited.
 
-    It still has its validation channels, which an `Experiment` sets aside.
+    It still has its validation channels, which an `Experiment` sets aside. A command for which an analysis file needs
+    no signal adds `may_lack_signal` to the options.
     """
     reading = given_of(Reading, options)
     if isinstance(source, Workspace):
@@ -177,7 +178,8 @@ def _from_analysis(source: Any, given: dict[str, Any], options: Mapping[str, Any
         signal=given.get("signal"),
         templates=given.get("templates"),
         choice=channel_choice(options),
-        needs_signal=not options.get("background_only"),
+        may_lack_signal=options.get("may_lack_signal", False),
+        background_only=options.get("background_only", False),
     )
 
 

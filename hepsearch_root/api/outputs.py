@@ -205,12 +205,17 @@ def needs_curves(options: Options) -> bool:
     return options["curves"] or any(output.draws for output, _ in _asked(options))
 
 
+def shown(returned: Any) -> Any:
+    """The result to print and to write. A function that returns a model has it computed only now."""
+    return returned.as_result() if hasattr(returned, "as_result") else returned
+
+
 def write_outputs(result: Any, options: Options, announce: Callable[[PathLike], None] | None = None) -> None:
     """Write every file that the options ask for. If some fail, the others are written, and the error has the result."""
     failures = []
     for output, path in _asked(options):
         try:
-            output.write(result, path, options)
+            output.write(shown(result), path, options)
         except (InputError, OSError) as error:
             failures.append(error)
             continue

@@ -10,7 +10,7 @@ from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hepsearch_root.api.edits import channel_choice, edited
+from hepsearch_root.api.edits import channel_choice, edited, edited_by_keywords
 from hepsearch_root.api.load import SignalPoint, applicable, open_workspace, patch_set_members, tested_by
 from hepsearch_root.api.scan_files import is_card_of_masses, is_list_of_files, plan_of_files
 from hepsearch_root.errors import HepsearchError, InputError
@@ -22,7 +22,7 @@ from hepsearch_root.model.background import Background
 from hepsearch_root.model.channel_choice import fitted_part
 from hepsearch_root.model.counting_table import CountingTable
 from hepsearch_root.model.description import Array
-from hepsearch_root.model.edits import signal_yields
+from hepsearch_root.model.edits import listed, signal_yields
 from hepsearch_root.model.peaks import Peak, Width
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.options.declaration import given
@@ -54,15 +54,34 @@ class Reader:
         return given(Reading, self.options)
 
     def table(self) -> CountingTable | None:
+        """The source's rows that the options keep, if it is a table."""
+        if (table := self._whole_table()) is None:
+            return None
+        choice = channel_choice(self.options)
+        names = dict.fromkeys(row.name for row in table.channels)
+        if not (left_out := dict.fromkeys([*choice.dropped(names), *choice.validated(names)])):
+            return table
+        rows = [row for row in table.channels if row.name not in left_out]
+        if not rows:
+            raise InputError("every row is left out, so there is nothing to scan")
+        return replace(table, channels=rows, changes=(f"Channels left out: {listed(left_out)}.",))
+
+    @property
+    def edits_of_rows(self) -> dict[str, Any]:
+        """The edits that act within each row of a table."""
+        choosing = ("keep_channel", "drop_channel", "validation")
+        return {name: value for name, value in given(ModelEdits, self.options).items() if name not in choosing}
+
+    def _whole_table(self) -> CountingTable | None:
         source = self.source
         if self._suffix in channel_table.SUFFIXES and not (self._suffix == ".txt" and looks_like_card(source)):
-            applicable(self.reading | given(ModelEdits, self.options), "a table")
+            applicable(self.reading, "a table")
             return channel_table.read_channel_table(source)
         if self._suffix in (".xlsx", ".xls", ".ods"):
             raise InputError(f"{source} is a spreadsheet: save its table as CSV")
         is_dict = isinstance(source, Mapping) and not {"channels", "distributions", "patches"} & source.keys()
         if (is_dict and self._loaded is None) or (hasattr(source, "columns") and hasattr(source, "keys")):
-            applicable(self.reading | given(ModelEdits, self.options), "a table")
+            applicable(self.reading, "a table")
             return channel_table.table_from_columns({key: source[key] for key in source})
         return None
 
@@ -222,7 +241,7 @@ def _member(name: str, coordinates: dict[str, float | str], model: Workspace | H
 
 def plan_of_source(reader: Reader, control: Sequence[str]) -> Plan:
     """The rows of a table, the alternative signals of a source, or else its channels."""
-    plan = kinds.over_table(table) if (table := reader.table()) else reader.hypotheses()
+    plan = _plan_of_table(table, reader.edits_of_rows) if (table := reader.table()) else reader.hypotheses()
     if plan is None:
         if not reader.signals:
             raise InputError("the analysis has no signal: give masses and a resolution, or a window")
@@ -232,8 +251,20 @@ def plan_of_source(reader: Reader, control: Sequence[str]) -> Plan:
     return plan
 
 
+def _plan_of_table(table: CountingTable, edits: Mapping[str, Any]) -> Plan:
+    """A row that is edited becomes a model of its own."""
+    plan = replace(kinds.over_table(table), changes=table.changes)
+    if not edits:
+        return plan
+    check_size(len(plan.points), "edited rows")
+    return replace(plan, points=[replace(x, source=edited_by_keywords(x.workspace(), edits)) for x in plan.points])
+
+
 def plan_of_windows(reader: Reader, windows: Windows, channel: str | None) -> Plan:
-    return over_windows(reader.table() or reader.background, windows, channel)
+    if (table := reader.table()) is None:
+        return over_windows(reader.background, windows, channel)
+    applicable(reader.edits_of_rows, "windows over a table")
+    return replace(over_windows(table, windows, channel), changes=table.changes)
 
 
 def plan_of_masses(reader: Reader, masses: str | Iterable[float], options: PeakShape) -> Plan:

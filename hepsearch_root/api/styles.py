@@ -49,7 +49,7 @@ def check_samples(options: Mapping[str, Any], samples: Collection[str]) -> None:
 def with_style(result: Any, options: Mapping[str, Any]) -> Any:
     """The result of any command, with those of the checked options that set a style."""
     changes = given(StyleOptions, options)
-    if not changes or result is None:
+    if not changes or result is None or hasattr(result, "as_result"):  # a model styles the result that it makes
         return result
     style = result.model.style
     latex = list(style.latex)

@@ -3,6 +3,7 @@
 import inspect
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -31,6 +32,8 @@ def command_of(name: str, command: Command) -> click.Command:
     """The command line of a function. An argument of the function is positional, unless it has a `flag`."""
     declared = command.arguments | command.options
     positional = {key: option for key, option in command.arguments.items() if option.flag is None}
+    leading = {key: replace(option, required=True) for key, option in positional.items() if option.leads}
+    positional = leading | {key: option for key, option in positional.items() if key not in leading}
     flags = {key: option for key, option in declared.items() if key not in positional and not option.python_only}
 
     def run(as_json: bool, **words: Any) -> None:

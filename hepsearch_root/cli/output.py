@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from hepsearch_root.api.outputs import summary, write_outputs
+from hepsearch_root.api.outputs import shown, summary, write_outputs
 from hepsearch_root.results import Result, cell_text
 
 WIDEST = 100
@@ -16,6 +16,7 @@ WIDEST = 100
 
 def deliver(result: Result, values: Mapping[str, Any], *, command: str, as_json: bool) -> None:
     """Print the result and write its files. Neither is lost if the other fails."""
+    result = shown(result)
     try:
         if as_json:
             print(result.to_json())

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from hepsearch_root.errors import ModelError
 from hepsearch_root.model import description as d
-from hepsearch_root.model.edits import listed
-from hepsearch_root.model.renaming import Declaration, with_parameter_names
+from hepsearch_root.model.edits import listed, with_channels
+from hepsearch_root.model.renaming import Declaration, Rules, renamed_by, substituted, with_parameter_names
 from hepsearch_root.model.workspace import Workspace
 
 Inputs = Mapping[str, Workspace]
@@ -49,6 +50,7 @@ def combined(inputs: Inputs, distinct: Collection[str] = ()) -> tuple[Workspace,
         pois=tuple(dict.fromkeys(name for model in models for name in model.pois)),
         poi_ranges={name: each.poi_range for name, each in declarations.items() if each.poi_range},
         changes=_of_each(inputs, "changes"),
+        two_sided=any(model.two_sided for model in models),
         is_simulated=any(model.is_simulated for model in models),
         treated=tuple(each for model in models for each in model.treated),
     )
@@ -63,6 +65,46 @@ def shared_parameters(workspace: Workspace, parts: Mapping[str, Sequence[str]]) 
         users.update(d.parameters_of(*samples))
     shared = [name for name, count in users.items() if count > 1 and name not in workspace.pois]
     return list(dict.fromkeys(workspace.spec.by_name[name].family for name in shared))
+
+
+def named_after_channels(workspace: Workspace, channels: Rules) -> dict[str, str]:
+    """Rules by which the free parameters of one channel that bear its name, such as `bkg_SR_norm`, follow that name.
+
+    Otherwise the background functions of two channels that once had one name would be shared.
+    """
+    users = Counter(name for channel in workspace.spec.channels for name in d.parameters_of(*channel.samples))
+    rules = {}
+    for channel in workspace.spec.channels:
+        new = renamed_by(channels, channel.name)
+        for name in d.parameters_of(*channel.samples):
+            parameter = workspace.spec.by_name[name]
+            is_own = users[name] == 1 and not parameter.is_constrained and name not in workspace.pois
+            if is_own and new != channel.name and f"_{channel.name}_" in f"{parameter.family}_":
+                padded = f"{parameter.family}_".replace(f"_{channel.name}_", f"_{new}_", 1)
+                rules[parameter.family] = padded.removesuffix("_")
+    return rules
+
+
+def with_poi_for_each(workspace: Workspace, parts: Mapping[str, Sequence[str]]) -> tuple[Workspace, list[str]]:
+    """The model in which each group of channels that has signal has its own copy of the tested parameter."""
+    tested = workspace.parameters[0]
+    copies = {}
+    channels = []
+    for channel in workspace.spec.channels:
+        label = next(label for label, names in parts.items() if channel.name in names)
+        copy = f"{tested.name} in {label}"
+        samples = []
+        for sample in channel.samples:
+            if tested.name in d.parameters_of(sample) and not sample.yields.any():
+                continue  # its copy might have nothing to measure
+            if tested.name in d.parameters_of(sample):
+                copies[copy] = replace(tested, name=copy)
+            effects = tuple(substituted(effect, {tested.name: copy}) for effect in sample.modifiers)
+            samples.append(replace(sample, modifiers=effects))
+        channels.append(replace(channel, samples=tuple(samples)))
+    separate = with_channels(workspace, channels, added=list(copies.values()))
+    ranges = {**separate.poi_ranges, **dict.fromkeys(copies, tested.bounds)}
+    return replace(separate, pois=(*copies, *separate.pois), poi_ranges=ranges), list(copies)
 
 
 def _of_each(inputs: Inputs, field: str) -> tuple[str, ...]:

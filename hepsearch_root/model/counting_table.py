@@ -43,3 +43,4 @@ class CountingTable:
     channels: Sequence[CountingChannel]
     inputs: tuple[InputFile, ...] = ()
     warnings: tuple[str, ...] = ()
+    changes: tuple[str, ...] = ()

@@ -1,11 +1,14 @@
 """The edits as methods of a workspace."""
 
 from collections.abc import Mapping
+from dataclasses import fields
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 if TYPE_CHECKING:
     from hepsearch_root.model.workspace import Workspace
+
+Subclass = TypeVar("Subclass", bound="Workspace")
 
 
 class Editable:
@@ -78,6 +81,10 @@ class Editable:
 
         workspace = cast("Workspace", self)
         return renamed(workspace, parameters=parameters or {}, samples=samples or {}, channels=channels or {})
+
+    def copy_as(self, kind: type[Subclass]) -> Subclass:
+        """The same workspace, as an instance of another of its classes."""
+        return kind(**{field.name: getattr(self, field.name) for field in fields(cast("Workspace", self))})
 
     def _with_options(self, **options: Any) -> "Workspace":
         """A call upwards, so that a method is exactly its option: checked in one way, and able to fit."""

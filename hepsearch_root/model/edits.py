@@ -1,5 +1,6 @@
 """Edits of a workspace. Each is a pure function, which leaves all that it does not name as it was."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -68,6 +69,13 @@ def with_poi_range(workspace: Workspace, name: str, bounds: Range) -> Workspace:
         poi_ranges={**workspace.poi_ranges, name: bounds},
         changes=(*workspace.changes, f"The range of {name} is set to [{bounds[0]:g}, {bounds[1]:g}]."),
     )
+
+
+def with_signed_poi(workspace: Workspace) -> Workspace:
+    """The workspace in which the tested parameter may be negative, if no range was chosen and its signal is linear."""
+    if workspace.poi in workspace.poi_ranges or not workspace.is_linear_in(workspace.poi):
+        return workspace
+    return replace(workspace, poi_ranges={**workspace.poi_ranges, workspace.poi: (-math.inf, math.inf)})
 
 
 def matching_parameters(workspace: Workspace, pattern: str) -> list[d.Parameter]:

@@ -162,7 +162,7 @@ class Declaration:
             return self.is_of_interest == other.is_of_interest and len(ranges) < 2
         if one.fixed or two.fixed:
             return one.fixed == two.fixed and one.value == two.value
-        if type(one.constraint) is not type(two.constraint):
+        if type(one.constraint) is not type(two.constraint) or one.penalties != two.penalties:
             return False
         pairs = zip(self._numbers(), other._numbers(), strict=True)
         return all(math.isclose(first, second, rel_tol=SAME_WIDTH) for first, second in pairs)

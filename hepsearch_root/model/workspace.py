@@ -140,8 +140,9 @@ class Workspace(Editable):
         """The parameter that is tested."""
         if not self.pois:
             raise ModelError(
-                "the model has no parameter of interest, and so no signal. A background-only workspace needs a signal "
-                "patch. Otherwise, name a normfactor with the poi option, or use 'fit --background-only'."
+                "the model has no parameter of interest: no sample is the signal in the channels that are fitted. A "
+                "background-only workspace needs a signal patch. "
+                "Otherwise, name a normfactor with the poi option, or use 'fit --background-only'."
             )
         return self.pois[0]
 

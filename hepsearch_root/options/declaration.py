@@ -26,6 +26,8 @@ class Option:
     """The spelling on the command line, if it is not the name with hyphens."""
     required: bool = False
     python_only: bool = False
+    leads: bool = False
+    """On the command line this argument is required and stands first, wherever the function has it."""
 
     def check(self, name: str, value: Any) -> Any:
         """The value in its plain form, or an `InputError`."""

@@ -1,19 +1,24 @@
 """Fits with something held: the signal at 0, or the constrained parameters at their best fit."""
 
 from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
 
 from hepsearch_root.errors import InputError
 from hepsearch_root.fitting.fitter import Fitter, Minimizer
 from hepsearch_root.fitting.profile import Profile
 from hepsearch_root.model import description as d
 from hepsearch_root.model.channel_choice import fitted_part
+from hepsearch_root.model.data import Data
 from hepsearch_root.model.edits import background_channels, signal_strength_name, with_change, with_channels, with_fixed
 from hepsearch_root.model.formulas import Operation
+from hepsearch_root.model.model import Model
 from hepsearch_root.model.workspace import Workspace
 
 
 def background_only(workspace: Workspace) -> Workspace:
-    """The backgrounds of the channels that can be fitted: those that are neither blinded nor for validation.
+    """The backgrounds in the bins that can be fitted: those that are neither blinded nor for validation.
 
     Every method expects a tested parameter in first place. So one is there, held at 0, where it changes nothing.
     """
@@ -30,7 +35,15 @@ def background_only(workspace: Workspace) -> Workspace:
     idle = d.Scale(Operation("add", (1.0, name)))
     first = replace(first, samples=tuple(replace(x, modifiers=(*x.modifiers, idle)) for x in first.samples))
     spec = d.Description((first, *others), (d.Parameter(name, 0.0, kind="factor"), *background.spec.parameters))
-    return replace(background, spec=spec, pois=(name,), poi_ranges={name: (0.0, 0.0)})
+    held = replace(background, spec=spec, pois=(name,), poi_ranges={name: (0.0, 0.0)})
+    return held.copy_as(_OpenBins) if held.blinded else held
+
+
+def background_values(workspace: Workspace, minimizer: Minimizer) -> dict[str, float]:
+    """The nuisance parameters of the background-only fit."""
+    values = _best_values(background_only(workspace), minimizer)
+    del values[signal_strength_name(workspace)]
+    return values
 
 
 def with_statistics_only(workspace: Workspace, minimizer: Minimizer, *, without_signal: bool) -> Workspace:
@@ -39,20 +52,46 @@ def with_statistics_only(workspace: Workspace, minimizer: Minimizer, *, without_
     That is the background-only fit if a channel is blinded, or `without_signal`. A parameter that no data bear on is
     held at its measurement.
     """
-    values = {each.name: _measured(workspace, each) for each in workspace.parameters if each.is_constrained}
-    floating = [name for name in values if not workspace.spec.by_name[name].fixed]
+    floating = [each for each in workspace.parameters if each.is_constrained and not each.fixed]
+    values = {each.name: _measured(workspace, each) for each in floating}
     if floating and _open_channels(workspace):
-        fitted = background_only(workspace) if without_signal else fitted_part(workspace)
-        if fitted.blinded or not fitted.pois:
+        fitted = None if without_signal else fitted_part(workspace)
+        if fitted is None or fitted.blinded or not fitted.pois:
             fitted = background_only(workspace)
-        best = Profile(Fitter(fitted.model, minimizer), fitted.data).point()
-        values |= zip(fitted.model.names, best.tolist(), strict=True)
-    held = with_fixed(workspace, {name: values[name] for name in floating})
+        values |= _best_values(fitted, minimizer)
+    held = with_fixed(workspace, {each.name: values[each.name] for each in floating})
     return with_change(held, "Statistical uncertainties only: the constrained parameters are held at their best fit.")
 
 
+class _OpenBins(Workspace):
+    """A workspace whose likelihood leaves out the blinded bins, so that nothing need stand in for them."""
+
+    @property
+    def blinded(self) -> tuple[str, ...]:
+        return ()
+
+    @cached_property
+    def data(self) -> Data:
+        return Data(np.nan_to_num(self._plain.data.values), self._plain.data.bins)
+
+    @cached_property
+    def model(self) -> Model:
+        return self._plain.model.without_bins(np.isnan(self._plain.data.counts[0]))
+
+    @cached_property
+    def _plain(self) -> Workspace:
+        return self.copy_as(Workspace)
+
+
+def _best_values(workspace: Workspace, minimizer: Minimizer) -> dict[str, float]:
+    best = Profile(Fitter(workspace.model, minimizer), workspace.data).point()
+    return dict(zip(workspace.model.names, best.tolist(), strict=True))
+
+
 def _open_channels(workspace: Workspace) -> set[str]:
-    return {channel.name for channel in workspace.spec.channels if channel.role != "validation"} - {*workspace.blinded}
+    """Those that are fitted, and have a bin that is not blinded."""
+    names = (channel.name for channel in workspace.spec.channels if channel.role != "validation")
+    return {name for name in names if not np.isnan(np.array(workspace.observed[name], dtype=np.float64)).all()}
 
 
 def _measured(workspace: Workspace, parameter: d.Parameter) -> float:

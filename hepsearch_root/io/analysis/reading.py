@@ -89,14 +89,16 @@ def read_analysis(
     signal: str | None = None,
     templates: PathLike | None = None,
     choice: ChannelChoice = ALL_CHANNELS,
-    needs_signal: bool = True,
+    may_lack_signal: bool = False,
+    background_only: bool = False,
 ) -> Workspace:
     """The model of an analysis. `signal` picks one of several alternative signals; `templates` are saved ones.
 
-    Unless it `needs_signal`, an analysis with no signal, or with none picked of several, gives its background alone.
+    If it `may_lack_signal`, one with none gives its background alone. For `background_only`, so does one with several.
     """
     with _opened(source, choice) as opened:
-        if not needs_signal and signal is None and len(hypotheses(opened.analysis)) != 1:
+        signals = len(hypotheses(opened.analysis))
+        if signal is None and ((signals != 1 and background_only) or (signals == 0 and may_lack_signal)):
             (assembly,) = opened.assemblies([make_plan(opened.analysis, ())], executor, templates)
             return assembly.background().alone()
         samples = _picked(opened.analysis, signal)

@@ -43,7 +43,7 @@ def goodness_of_fit(experiment: Experiment, seed: int, thorough: bool, mu: float
         return Data(values, data.bins)
 
     statistic = max(2 * float(model.nll(point, without_idle(experiment.observed.data))[0]), 0.0)
-    rates = means[: model.bins][means[: model.bins] > 0]
+    rates = means[: model.bins][model.bin_used & (means[: model.bins] > 0)]
     floating = ~(model.fixed_at(point) | at_bounds(model, point))
     floating[POI] &= mu is None
     dof = len(rates) + len(model.constrained) - len(idle) - int(floating.sum())

@@ -42,14 +42,16 @@ def extrapolated(
         if name in positions:
             point[positions[name]] = value
             floating[positions[name]] = is_free
-    left_out = np.concatenate([np.full(x.bins, _use(whole, x) != "fitted") for x in whole.spec.channels])
+    left_out = np.concatenate([np.full(x.bins, x.role == "validation") for x in whole.spec.channels])
+    left_out |= np.isnan(whole.data.counts[0])
     data = Data(np.nan_to_num(whole.data.values), model.bins)
     return point, Covariance.at_minimum(model.without_bins(left_out), point, data, floating)
 
 
 def _use(workspace: Workspace, channel: Channel) -> str:
-    if workspace.observed[channel.name] is None:
-        return "blinded"
+    hidden = np.isnan(workspace.data.counts[0, workspace.model.channel_bins[channel.name]])
+    if hidden.any():
+        return "blinded" if hidden.all() or channel.role == "validation" else "sidebands"
     return "validation" if channel.role == "validation" else "fitted"
 
 
@@ -62,7 +64,8 @@ def _free_in_background(workspace: Workspace, channel: Channel) -> list[Paramete
 def regions(whole: Workspace, yields: Sequence[ChannelYields]) -> list[Region]:
     """Each channel as one count, against its prediction after the fit."""
     channels = whole.spec.channels
-    fitted = set(parameters_of(*(x for each in channels if _use(whole, each) == "fitted" for x in each.samples)))
+    in_fit = [channel for channel in channels if _use(whole, channel) in ("fitted", "sidebands")]
+    fitted = set(parameters_of(*(sample for channel in in_fit for sample in channel.samples)))
     found = []
     for channel, counted in zip(channels, yields, strict=True):
         if counted.post_fit is None:
@@ -108,4 +111,4 @@ def significance_of_count(n: float, b: float, error: float) -> float:
         tau = b / error**2
         mean = (n + tau * b) / (1 + tau)
         deviance = special.kl_div(n, mean) + tau * (b * math.log1p((b - mean) / mean) + mean - b) + 0.0
-    return math.copysign(math.sqrt(2 * max(deviance, 0.0)), n - b)
+    return math.copysign(math.sqrt(2 * max(deviance, 0.0)), n - b) + 0.0  # never -0

@@ -49,8 +49,9 @@ class ChannelYields:
 
 @dataclass(frozen=True)
 class Region:
-    """A channel's total count against its prediction after the fit. Its `use` is "fitted", "validation" or "blinded".
+    """A channel's total count against its prediction after the fit.
 
+    Its `use` is "fitted", "validation" or "blinded"; or "sidebands" if it is fitted but for a blinded window.
     `significance` is that of the difference, in standard deviations, and is negative for a deficit. `unmeasured` names
     free parameters of its background that act in no fitted channel. With any, the prediction has no `error`.
     """

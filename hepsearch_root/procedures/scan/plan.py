@@ -74,6 +74,7 @@ class Plan:
     axes: tuple[Axis, ...] = ()
     boundary: Boundary | None = None
     cross_section_unit: str = ""
+    changes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.points:
@@ -111,7 +112,7 @@ class Plan:
             seeds=(seed,),
             inputs=self.inputs,
             notes=self.notes,
-            changes=tuple(changes),
+            changes=(*self.changes, *changes),
             is_simulated=any(workspace.is_simulated for workspace in self.workspaces),
         )
 

@@ -17,8 +17,9 @@ MOST_NAMED = 4
 
 def summary(result: BackgroundFit) -> Sentences:
     found = result.diagnostics
-    fitted = say.listed([f"'{region.name}'" for region in found.regions if region.use == "fitted"])
-    yield f"The background alone is fitted to {fitted}."
+    fitted = [f"'{region.name}'" for region in found.regions if region.use == "fitted"]
+    fitted += [f"the sidebands of '{region.name}'" for region in found.regions if region.use == "sidebands"]
+    yield f"The background alone is fitted to {say.listed(fitted)}."
     if (goodness := found.goodness_of_fit) and goodness.p is not None:
         verdict = "It does not describe these data" if goodness.rejected else "It describes these data"
         yield f"{verdict} (goodness of fit: {say.p_of_fit(goodness)})."

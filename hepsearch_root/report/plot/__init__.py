@@ -2,7 +2,9 @@
 
 from hepsearch_root.report.plot.bayes import bayes_factor, credible_regions, looks, posterior
 from hepsearch_root.report.plot.calibration import belt, coverage, p0_p1, size
+from hepsearch_root.report.plot.combination import combined_fits, combined_limits
 from hepsearch_root.report.plot.comparison import confidence_sets, p_values, selections
+from hepsearch_root.report.plot.injection import injection, injection_pulls
 from hepsearch_root.report.plot.model_independent import region_limits
 from hepsearch_root.report.plot.parameters import correlations, impacts, profile, pulls, uncertainties
 from hepsearch_root.report.plot.plane import exclusion
@@ -17,6 +19,8 @@ __all__ = [
     "belt",
     "channel_posteriors",
     "cls",
+    "combined_fits",
+    "combined_limits",
     "confidence_sets",
     "correlations",
     "coverage",
@@ -24,6 +28,8 @@ __all__ = [
     "discovery_statistic",
     "exclusion",
     "impacts",
+    "injection",
+    "injection_pulls",
     "intervals",
     "limit_statistic",
     "limits",

@@ -26,7 +26,12 @@ CROWDED_BINS = 60
 HATCH: dict[str, Any] = {"facecolor": "none", "edgecolor": "0.3", "hatch": "////", "linewidth": 0}
 WHITE = {"facecolor": "white", "edgecolor": "none", "pad": 1.5}
 
-USES = {"fitted": "fitted regions", "validation": "validation regions", "blinded": "blinded regions"}
+USES = {
+    "fitted": "fitted regions",
+    "sidebands": "sidebands",
+    "validation": "validation regions",
+    "blinded": "blinded regions",
+}
 """The groups in the figure of all regions, from left to right."""
 
 VISIBLE = 1 / 30
