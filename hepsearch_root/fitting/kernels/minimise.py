@@ -30,7 +30,7 @@ AT_START, ROUGH_STEP, NEWTON_STEP, OFF_SADDLE, STALLED, NO_WAY_DOWN = range(6)
 MAX_STEPS = 300
 MAX_DETOURS = 40
 
-NEAR = 0.02
+NEAR = 0.5
 MOST_GAIN = 3.0
 """Once a step promises less than `NEAR`, the NLL is trusted to fall by no more than so many times that promise."""
 
