@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hepsearch_root.fitting.kernels import minimise
-from hepsearch_root.fitting.kernels.scratch import Job, Pattern, new_scratch
+from hepsearch_root.fitting.kernels.scratch import Job, Pattern, Scratch, new_scratch
 from hepsearch_root.fitting.pattern import find_pattern
 from hepsearch_root.model.data import Data
-from hepsearch_root.model.kernels.arrays import new_state
+from hepsearch_root.model.kernels.arrays import State, new_state
 from hepsearch_root.model.model import Model
 from hepsearch_root.model.spec import Array
 from hepsearch_root.model.tracing import Inputs
@@ -22,6 +22,9 @@ EDM_GOAL = 1e-7
 
 MOST_IN_LANES = 2_000_000
 """A model that needs more numbers than this for one fit is fitted one dataset at a time: lanes would take 128 MB."""
+
+MOST_KEPT = 5000
+"""Only a model this small keeps its arrays for lanes: making them would take longer than its fits."""
 
 _PATTERNS: WeakKeyDictionary[Inputs, Pattern] = WeakKeyDictionary()
 """Copies of a model with other bounds or bins share their `inputs`, and so their pattern."""
@@ -89,11 +92,13 @@ def newton(
     if model.inputs not in _PATTERNS:
         _PATTERNS[model.inputs] = find_pattern(model)
     pattern = _PATTERNS[model.inputs]
-    if in_lanes and pattern.size + model.layout.size <= MOST_IN_LANES:
-        state = new_state(model.layout, LANES)
-        work = new_scratch(pattern, model.bins, LANES)
-    else:
-        state = model.state
-        work = model.for_this_thread("scratch", lambda: new_scratch(pattern, model.bins, 1))
+    numbers = pattern.size + model.size
+    lanes = LANES if in_lanes and numbers <= MOST_IN_LANES else 1
+
+    def new_arrays() -> tuple[State, Scratch]:
+        return new_state(model.layout, lanes), new_scratch(pattern, model.bins, lanes)
+
+    is_kept = lanes == 1 or numbers <= MOST_KEPT
+    state, work = model.for_this_thread(f"arrays for {lanes} lanes", new_arrays) if is_kept else new_arrays()
     minimise.minimise_rows(model.layout, state, pattern, work, job)
     return found
