@@ -10,6 +10,9 @@ from hepsearch_root.model.description import Array
 from hepsearch_root.model.edits import listed, with_change, with_samples
 from hepsearch_root.model.workspace import Workspace
 
+SIMULATED = "The data are simulated"
+"""How the change begins. An HS3 file that has it in its description is read as simulated."""
+
 
 def starting_point(workspace: Workspace, mu: float) -> Array:
     """The tested parameter at `mu`, and all others at their starting values, in the compiled model's order."""
@@ -53,7 +56,7 @@ def with_asimov(workspace: Workspace, mu: float) -> Workspace:
         auxiliary=measurements,
         is_simulated=True,
     )
-    return with_change(simulated, f"The data are simulated: Asimov data with {signal or 'no signal'}.")
+    return with_change(simulated, f"{SIMULATED}: Asimov data with {signal or 'no signal'}.")
 
 
 def without_data(workspace: Workspace) -> Workspace:

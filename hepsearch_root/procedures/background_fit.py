@@ -15,6 +15,7 @@ from hepsearch_root.procedures.diagnostics.diagnose import Checks, correlations,
 from hepsearch_root.procedures.diagnostics.goodness import goodness_of_fit
 from hepsearch_root.procedures.diagnostics.regions import extrapolated, regions
 from hepsearch_root.procedures.diagnostics.results import Diagnostics
+from hepsearch_root.procedures.diagnostics.variations import treated_in
 from hepsearch_root.procedures.diagnostics.yields import yields
 from hepsearch_root.procedures.held_fits import background_only
 from hepsearch_root.procedures.outcome import ModelSummary, Provenance
@@ -58,6 +59,7 @@ def run_background_fit(
         profile=None,
         notes=notes,
         regions=regions(whole, channels),
+        treated=treated_in(whole),
     )
     return BackgroundFit(
         fit=fit,

@@ -87,3 +87,12 @@ def test_the_rows_of_a_table_are_its_channels():
     result = hs.scan(rows, drop_channel="t*", limits=False, workers=1)
     kept = hs.scan({key: values[:2] for key, values in rows.items()}, limits=False, workers=1)
     assert (result.channels, result.provenance.changes) == (kept.channels, ("Channels left out: tt.",))
+
+
+@pytest.mark.parametrize("name", ["out.json", "out.hs3.json", "out.xml", "out.model.json"])
+def test_a_blinded_model_is_exported_with_asimov_data_that_stay_marked(name, tmp_path):
+    hs.convert(one_channel([4], [20], None), tmp_path / name, asimov=0.5)
+    again = hs.load(tmp_path / name)
+    assert (again.data.counts.tolist(), again.is_simulated) == ([[22]], True)
+    hs.convert(again, tmp_path / "again.hs3.json")
+    assert hs.load(tmp_path / "again.hs3.json").is_simulated

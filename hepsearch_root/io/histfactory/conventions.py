@@ -1,8 +1,23 @@
 """What HistFactory means in every one of its formats."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from hepsearch_root.errors import InputError, suggest
+from hepsearch_root.model.workspace import Workspace
+
+OF_SIMULATED_DATA = "measurement_of_simulated_data"
+"""The formats have no other place to say that their data are not real ones."""
+
+
+def measurement_name(workspace: Workspace) -> str:
+    """The name to write for a workspace's measurement."""
+    return OF_SIMULATED_DATA if workspace.is_simulated else "measurement"
+
+
+def as_measurement_says(workspace: Workspace, name: str) -> Workspace:
+    """The workspace that was read, marked as simulated if the name of its measurement says so."""
+    return replace(workspace, is_simulated=True) if name.startswith(OF_SIMULATED_DATA) else workspace
 
 
 def choose_measurement(names: Sequence[str], wanted: str | None) -> tuple[int, tuple[str, ...]]:

@@ -11,7 +11,7 @@ import numpy as np
 from hepsearch_root.errors import ModelError
 from hepsearch_root.io.documents import validated
 from hepsearch_root.io.histfactory import json_schema as schema
-from hepsearch_root.io.histfactory.conventions import choose_measurement
+from hepsearch_root.io.histfactory.conventions import as_measurement_says, choose_measurement
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.description import Parameter
 from hepsearch_root.model.histfactory import expand, is_added_error
@@ -60,7 +60,8 @@ def from_histfactory_json(
         notes.append(f"These observations have no channel, and are not fitted: {', '.join(sorted(spare))}.")
         observed = {key: counts for key, counts in observed.items() if key in names}
     spec = replace(spec, parameters=parameters)
-    return Workspace(spec, observed, auxiliary, name, inputs, warnings, tuple(notes))
+    workspace = Workspace(spec, observed, auxiliary, name, inputs, warnings, tuple(notes))
+    return as_measurement_says(workspace, checked["measurements"][position]["name"])
 
 
 def _refuse_repeats(names: Iterable[str], what: str) -> None:

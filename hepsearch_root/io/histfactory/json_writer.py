@@ -8,6 +8,7 @@ import numpy as np
 
 from hepsearch_root.errors import NotApplicableError
 from hepsearch_root.io.histfactory import json_schema as schema
+from hepsearch_root.io.histfactory.conventions import measurement_name
 from hepsearch_root.io.names import free_name
 from hepsearch_root.io.restrict import constraints, factors, per_bin, ranges, shapes
 from hepsearch_root.io.restrict.per_bin import FactorSet
@@ -110,7 +111,8 @@ def histfactory_document(workspace: Workspace) -> Json:
     channels = workspace.spec.channels
     settings = [setting for setting in writer.settings if len(setting) > 1]
     pois = [writer.names[name] for name in workspace.pois] or [""]
-    titles = ["measurement", *(f"measurement_{name}" for name in pois[1:])]
+    first = measurement_name(workspace)
+    titles = [first, *(f"{first}_{name}" for name in pois[1:])]
     observed = {name: np.array(counts, dtype=float, ndmin=1).tolist() for name, counts in workspace.observed.items()}
     return {
         "channels": [{"name": x.name, "samples": list(map(writer.sample, x.samples))} for x in channels],

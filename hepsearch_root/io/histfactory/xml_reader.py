@@ -11,7 +11,7 @@ import numpy as np
 from hepsearch_root.errors import InputError, ModelError, suggest
 from hepsearch_root.files import PathLike
 from hepsearch_root.io.documents import naming
-from hepsearch_root.io.histfactory.conventions import choose_measurement
+from hepsearch_root.io.histfactory.conventions import as_measurement_says, choose_measurement
 from hepsearch_root.io.histfactory.xml_files import XmlFiles, describe, flag, number, text, words
 from hepsearch_root.io.histfactory.xml_functions import Functions
 from hepsearch_root.io.histograms import Histogram, are_counts, check_same_binning
@@ -48,9 +48,10 @@ def read_histfactory_xml(path: PathLike, *, measurement: str | None = None, poi:
     pois = reader.declared.choose_pois([name for _, name in words(measurements[position], "POI")], poi)
     reader.check_norm_factors(pois)
     warnings = tuple(dict.fromkeys(files.warnings))
-    return reader.declared.workspace(
+    workspace = reader.declared.workspace(
         channels, reader.observed, pois, name=Path(path).stem, inputs=tuple(files.inputs), warnings=warnings
     )
+    return as_measurement_says(workspace, text(measurements[position], "Name"))
 
 
 class _Reader:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hepsearch_root.files import atomic_path, check_replaceable, new_folder, protect_inputs
+from hepsearch_root.io.histfactory.conventions import measurement_name
 from hepsearch_root.io.histfactory.xml_files import GRAMMAR
 from hepsearch_root.io.histfactory.xml_reader import ALPHA_RANGE, LUMI, SHAPEFACTOR_RANGE
 from hepsearch_root.io.histograms import Axis, Histogram, from_values, to_th1
@@ -248,7 +249,7 @@ class _Writer:
             lumi = workspace.spec.by_name[self.lumi]
             nominal_lumi = workspace.measurement(lumi)
         numbers = _numbers({"Lumi": nominal_lumi, "LumiRelErr": width_of(lumi) / nominal_lumi})
-        element = Element("Measurement", {"Name": "measurement", **numbers, "ExportOnly": "True"})
+        element = Element("Measurement", {"Name": measurement_name(workspace), **numbers, "ExportOnly": "True"})
         SubElement(element, "POI").text = " ".join(self.names[name] for name in workspace.pois)
         parameters = {LUMI: lumi} | {self.names[parameter.name]: parameter for parameter in workspace.spec.parameters}
         if fixed := [name for name, parameter in parameters.items() if parameter.fixed]:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from hepsearch_root.io.roofit.classes import CLASSES, Node
 from hepsearch_root.io.roofit.datasets import Dataset, choose_dataset
 from hepsearch_root.io.roofit.graph import CONSTRAINTS, MAX_NODES, Templates, refuse
 from hepsearch_root.io.roofit.likelihood import Axis, Likelihood
+from hepsearch_root.model.what_if import SIMULATED
 from hepsearch_root.model.workspace import InputFile, Workspace
 
 FIRST_ROOT_WITH_FREE_SYSTEMATICS = (6, 40)
@@ -58,7 +60,8 @@ def from_hs3(
         likelihood.warnings.append(
             f"The file's prior '{analysis['prior']}' is not used: Bayesian results state their own."
         )
-    return likelihood.with_final_bins(likelihood.workspace(pois, poi, name, inputs))
+    workspace = likelihood.with_final_bins(likelihood.workspace(pois, poi, name, inputs))
+    return replace(workspace, is_simulated=True) if SIMULATED in str(metadata.get("description")) else workspace
 
 
 class _Graph(Variables):

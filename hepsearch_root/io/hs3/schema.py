@@ -263,6 +263,7 @@ class Point(_Annotations):
 class Metadata(TypedDict):
     hs3_version: NotRequired[str]
     packages: NotRequired[Any]
+    description: NotRequired[Any]
 
 
 @with_config(STRICT)

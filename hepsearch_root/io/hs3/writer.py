@@ -18,6 +18,7 @@ from hepsearch_root.io.roofit.conventions import axis_of, gamma_family, with_roo
 from hepsearch_root.io.roofit.nodes import NodeWriter, why_no_pdf
 from hepsearch_root.model import description as d
 from hepsearch_root.model.densities import Shape
+from hepsearch_root.model.what_if import SIMULATED
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.version import __version__
 
@@ -131,7 +132,10 @@ def hs3_document(workspace: Workspace) -> Json:
 
 def _metadata(workspace: Workspace) -> Json:
     found = {"hs3_version": schema.VERSION, "packages": [{"name": "hepsearch_root", "version": __version__}]}
-    return found | {"description": " ".join(workspace.changes)} if workspace.changes else found
+    description = " ".join(workspace.changes)
+    if workspace.is_simulated and SIMULATED not in description:
+        description = f"{SIMULATED}. {description}".strip()
+    return found | {"description": description} if description else found
 
 
 class _Writer(NodeWriter):
