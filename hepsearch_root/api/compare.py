@@ -1,10 +1,12 @@
 """The frequentist methods side by side."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Unpack
 
 from hepsearch_root.api.command import command
-from hepsearch_root.options.computing import Computing
+from hepsearch_root.errors import InputError
+from hepsearch_root.options.computing import Computing, ToyFiles
 from hepsearch_root.options.declaration import Option
 from hepsearch_root.options.kinds import Several, Text
 from hepsearch_root.options.methods import Constructing, PValueOptions
@@ -16,7 +18,9 @@ if TYPE_CHECKING:
     from hepsearch_root.procedures.comparison.results import Comparison
 
 
-class CompareOptions(SourceOptions, Constructing, PValueOptions, BackgroundPrior, Computing, Outputs, total=False):
+class CompareOptions(
+    SourceOptions, Constructing, PValueOptions, BackgroundPrior, Computing, ToyFiles, Outputs, total=False
+):
     method: Annotated[
         str | Sequence[str] | None,
         Option(
@@ -41,9 +45,11 @@ def compare(source: Source = None, **options: Unpack[CompareOptions]) -> "Compar
     ['conditioning', 'plug_in']
     """
     from hepsearch_root.api.calculators import open_calculator
+    from hepsearch_root.api.toy_saving import with_toy_files
     from hepsearch_root.frequentist.calculator import CalculatorSettings
     from hepsearch_root.frequentist.settings import Levels
     from hepsearch_root.procedures.comparison.compare import method_names, run_compare
+    from hepsearch_root.sampling.toy_pool import belongs_to
 
     names = method_names(options["method"])
     settings = CalculatorSettings(
@@ -54,5 +60,26 @@ def compare(source: Source = None, **options: Unpack[CompareOptions]) -> "Compar
         background_prior=options["background_prior"],
         discrepancy=options["discrepancy"],
     )
+    has_toy_files = bool(options["save_toys"] or options["load_toys"])
+    if has_toy_files:
+        _check_toy_files(names, options)
     with open_calculator(source, settings, options) as calculator:
-        return run_compare(calculator, names)
+        if not has_toy_files:
+            return run_compare(calculator, names)
+        experiment = calculator.experiment
+        return with_toy_files(
+            lambda archive: run_compare(calculator.with_archive(archive), names),
+            experiment.workspace.digest,
+            partial(belongs_to, experiment),
+            options,
+        )
+
+
+def _check_toy_files(names: Sequence[str], options: CompareOptions) -> None:
+    """Refuse toy files where no toys of the bootstrap could go into them."""
+    if not any(name.endswith("adjusted_plug_in") for name in names):
+        raise InputError("compare saves and loads the toys of adjusted_plug_in, which is not among these methods")
+    if options["engine"] not in ("auto", "toys"):
+        raise InputError(f"the {options['engine']} engine has no toys to save or load")
+    if callable(options["statistic"]):
+        raise InputError("the bootstrap's toys are stored as values of the statistic, so it cannot be a function")

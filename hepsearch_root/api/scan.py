@@ -58,9 +58,11 @@ def scan(source: ScanSource, **options: Unpack[ScanOptions]) -> "ScanResult":
     from hepsearch_root.api.scan_axes import with_axes
     from hepsearch_root.api.scan_theory import with_theory
     from hepsearch_root.api.session import toy_settings
+    from hepsearch_root.api.toy_saving import with_toy_files
     from hepsearch_root.bayesian.priors import signal_prior, testing_prior
     from hepsearch_root.execution.executor import open_executor
     from hepsearch_root.frequentist.settings import Levels
+    from hepsearch_root.procedures.scan.global_p import digest_of
     from hepsearch_root.procedures.scan.run import run_scan
     from hepsearch_root.procedures.scan.settings import ScanSettings
 
@@ -85,7 +87,19 @@ def scan(source: ScanSource, **options: Unpack[ScanOptions]) -> "ScanResult":
         protect_inputs(output_paths(options), (file.path for file in plan.inputs))
         if options["weights"] is not None:
             plan = plan.weighted(options["weights"])
-        return run_scan(plan, settings, executor)
+        if not (options["save_toys"] or options["load_toys"]):
+            return run_scan(plan, settings, executor)
+        if plan.dependence is None:
+            raise InputError("this scan has no global toys to save or load: its points are independent")
+        if not settings.global_toys:
+            raise InputError("with global_toys = 0, there are no global toys to save or load")
+        digest = digest_of(plan)
+        return with_toy_files(
+            lambda archive: run_scan(plan, settings, executor, archive),
+            digest,
+            lambda toys: toys.digest == digest,
+            options,
+        )
 
 
 def _check_kind(options: ScanOptions) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from hepsearch_root.api.load import source_or_count
@@ -16,6 +17,7 @@ from hepsearch_root.options.priors import Priors
 from hepsearch_root.options.sources import SourceOptions
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.experiment import Experiment
+from hepsearch_root.sampling.toy_pool import belongs_to
 from hepsearch_root.sampling.toys import ToyEngine, ToySettings
 
 if TYPE_CHECKING:
@@ -88,7 +90,8 @@ def open_engine(source: Any, options: EngineOptions) -> Iterator[tuple[Engine, S
     saver = ToySaver(options["save_toys"]) if options["save_toys"] else None
     with open_experiment(source, options) as experiment:
         statistics = Statistics.named(options["statistic"], experiment)
-        toys = replace(toy_settings(options), stored=stored_toys(experiment, options), checkpoint=saver)
+        stored = stored_toys(partial(belongs_to, experiment), options)
+        toys = replace(toy_settings(options), stored=stored, checkpoint=saver)
         engine = choose_engine(experiment, name, toys, statistics)
         with saver.saving(engine.pool.snapshot) if saver and isinstance(engine, ToyEngine) else nullcontext():
             yield engine, statistics

@@ -5,8 +5,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from hepsearch_root.errors import InputError, WriteError
 from hepsearch_root.execution.progress import message
@@ -14,8 +15,9 @@ from hepsearch_root.files import PathLike, check_writable
 from hepsearch_root.model.toy_record import ToySet
 from hepsearch_root.options.computing import ToyFiles
 from hepsearch_root.options.declaration import options_of
-from hepsearch_root.sampling.experiment import Experiment
-from hepsearch_root.sampling.toy_pool import belongs_to
+from hepsearch_root.sampling.toy_loop import ToyArchive
+
+Outcome = TypeVar("Outcome")
 
 CHECKPOINT_SECONDS = 20.0
 
@@ -23,7 +25,7 @@ TERMINATED = 128 + signal.SIGTERM
 """The exit status that a shell gives to a process which SIGTERM has ended."""
 
 
-def stored_toys(experiment: Experiment, options: ToyFiles) -> ToySet | None:
+def stored_toys(belongs: Callable[[ToySet], bool], options: ToyFiles) -> ToySet | None:
     """The toys to start from: those of the file to resume, and of the files to load."""
     paths = list(options_of(ToyFiles)["load_toys"].check("load_toys", options["load_toys"]))
     if (own := options["save_toys"]) and Path(own).exists():
@@ -32,7 +34,25 @@ def stored_toys(experiment: Experiment, options: ToyFiles) -> ToySet | None:
         return None
     from hepsearch_root.io.toy_files import read_merged
 
-    return read_merged(paths, partial(belongs_to, experiment))
+    return read_merged(paths, belongs)
+
+
+def with_toy_files(
+    compute: Callable[[ToyArchive], Outcome], digest: str, belongs: Callable[[ToySet], bool], options: ToyFiles
+) -> Outcome:
+    """What `compute` gives with an archive of the options' toy files. If that cannot be saved, the error has it."""
+    saver = ToySaver(options["save_toys"]) if options["save_toys"] else None
+    stored = stored_toys(belongs, options) or ToySet(digest)
+    archive = ToyArchive(replace(stored, digest=digest), saver)
+    if saver is None:
+        return compute(archive)
+    result = None
+    try:
+        with saver.saving(archive.snapshot):
+            result = compute(archive)
+    except WriteError as error:
+        raise WriteError(str(error), result) from error.__cause__
+    return result
 
 
 class ToySaver:

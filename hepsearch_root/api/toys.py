@@ -49,4 +49,4 @@ def merge_toys(out: MergedFile, files: ToyFileList, **options: Unpack[Overwritin
     check_replaceable(out, options["overwrite"], lambda path: path.resolve() in merged)
     toys = read_merged(files)
     write_toys(toys, out)
-    return MergedToys(str(out), sorted(toys.seeds), sum(len(record.best_nll) for record in toys.records))
+    return MergedToys(str(out), sorted(toys.seeds), toys.count)

@@ -37,7 +37,7 @@ def log_upper_tail(engine: Engine, statistic: Statistic) -> Replicas:
     """ln p0: the probability of as large a statistic without a signal."""
     experiment = engine.experiment
     depth = math.sqrt(experiment.observed.t(0.0))
-    return engine.distribution(statistic, experiment.null, depth=depth if depth < math.inf else 0.0).log_p()[0]
+    return engine.distribution(statistic, experiment.null, depth=depth).log_p()[0]
 
 
 def log_lower_tail(engine: Engine, statistic: Statistic, mu: float) -> Replicas:

@@ -11,6 +11,7 @@ from scipy import special
 
 from hepsearch_root.counting_tables.known_background import SMALLEST_TAIL, poisson_tail
 from hepsearch_root.model.spec import Array
+from hepsearch_root.sampling.distributions import LOG_P_NOISE
 
 _CERTAIN = -37.0
 """Below this ln(1 - p), p is 1 to the last digit. Without signals, about so many rows lie above it."""
@@ -18,7 +19,7 @@ _CERTAIN = -37.0
 _MOST_WORK = 20_000_000
 """Thresholds times distinct backgrounds: some seconds."""
 
-_SAME_P = 1 + 1e-9
+_SAME_P = 1 + LOG_P_NOISE
 """A row's own p-value must count as reached, although it comes back from its logarithm."""
 
 

@@ -13,15 +13,16 @@ from hepsearch_root.frequentist.calculator import Calculator
 from hepsearch_root.frequentist.nuisance_line import Line
 from hepsearch_root.frequentist.tails import Question, Tail, plug_in, precise_tail
 from hepsearch_root.model.spec import Array
-from hepsearch_root.numerics import replicas
+from hepsearch_root.sampling import importance
 from hepsearch_root.sampling.distributions import Weighted
 from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.failures import check_failures
-from hepsearch_root.sampling.leaning import leanings, tilt
+from hepsearch_root.sampling.proposals import tilted_mixtures
 from hepsearch_root.sampling.statistics import Statistic
-from hepsearch_root.sampling.toy_pool import CHUNK
+from hepsearch_root.sampling.toy_loop import CHUNK, Chunk, ToyArchive, ToyLoop, ToyResults
 
-REACH, STEP = 5.0, 0.5
+REACH = 5.0
+STEP = 0.5
 """The extent and spacing, in standard deviations, of the table of second-level distributions."""
 
 _STREAM = 2
@@ -90,7 +91,8 @@ def _double_bootstrap(calculator: Calculator, question: Question) -> Tail | None
 
 def _fast_double_bootstrap(calculator: Calculator, question: Question) -> Tail:
     """Davidson and MacKinnon's: each first-level toy has one second-level toy, and those are pooled."""
-    engine, ensemble = calculator.toys(), calculator.experiment.profiled.at(question.mu).alone()
+    engine = calculator.archived_toys()
+    ensemble = calculator.experiment.profiled.at(question.mu).alone()
     second_level = _SecondLevel(calculator, question, ensemble)
 
     def compute() -> Tail:
@@ -103,49 +105,69 @@ def _fast_double_bootstrap(calculator: Calculator, question: Question) -> Tail:
         adjusted = first.log_sf(matched)
         return Tail(adjusted) if adjusted[0] > -math.inf else Tail(log_p, "upper")
 
-    tail, failed = precise_tail(engine, question, compute), second_level.tally[Status.FAILED]
+    tail = precise_tail(engine, question, compute)
     check_failures(second_level.tally)
-    return replace(tail, note="fast double bootstrap" + f", {failed:,} second-level fits failed" * bool(failed))
+    note = "fast double bootstrap"
+    if failed := second_level.tally[Status.FAILED]:
+        note += f", {failed:,} second-level fits failed"
+    return replace(tail, note=note)
+
+
+@dataclass(frozen=True, eq=False)
+class _Resampling:
+    """What a worker needs for second-level toys. `starts` are the observed fits, and `slope` is that of the tilt."""
+
+    fitter: Fitter
+    starts: dict[float | None, Array]
+    question: Question
+    slope: Array
 
 
 class _SecondLevel:
-    """Toys around the fits of other toys. Every other one leans toward the tail, from where its own fit lies.
+    """Toys around the fits of other toys. Every other one is tilted toward the tail, from where its own fit lies.
 
-    Leaning the pool as a whole would, with many parameters, put all the weight on a few of those fits.
+    Tilting the pool as a whole would, with many parameters, put all the weight on a few of those fits.
     """
 
     def __init__(self, calculator: Calculator, question: Question, ensemble: Ensemble) -> None:
-        self.experiment, self.question, self.centre = calculator.experiment, question, ensemble.centre
-        self.seed, self.slope = (
-            calculator.settings.toys.seed,
-            leanings(calculator.experiment, ensemble, question.depth)[-1].slope,
+        experiment = calculator.experiment
+        starts = {mu: experiment.observed.point(mu) for mu in (None, question.mu)}
+        slope = tilted_mixtures(experiment, ensemble, question.depth)[-1].slope
+        sought = "a deficit" if question.statistic.seeks_deficit else "an excess"
+        self._loop = ToyLoop(
+            label=f"second-level toys at {float(question.mu)!r}, for {sought} in {question.statistic.name}",
+            simulate=_resample,
+            context=_Resampling(experiment.fitter, starts, question, slope),
+            means=ensemble.centre,
+            seed=calculator.settings.toys.seed,
+            stream=_STREAM,
+            executor=experiment.executor,
+            archive=calculator.archive or ToyArchive(),
         )
-        self.chunks: list[tuple[Array, Array]] = []
         self.tally: Counter[Status] = Counter()
 
     def distribution(self, count: int) -> Weighted:
-        missing, experiment = range(len(self.chunks), math.ceil(count / CHUNK)), self.experiment
-        starts = {mu: experiment.observed.point(mu) for mu in (None, self.question.mu)}
-        context = experiment.fitter, starts, self.question, self.centre, self.slope, self.seed
-        for values, logs, tally in experiment.executor.map(_second_level_chunk, context, missing, "Second level"):
-            self.chunks.append((values, logs))
-            self.tally += tally
-        values, logs = np.concatenate(self.chunks, axis=1)
-        left_out = replicas.left_out(np.arange(len(values)) // 2)
-        return Weighted(values, np.where(left_out, -np.inf, logs), self.question.observed, experiment.fitter.noise)
+        toys = self._loop.run(CHUNK * math.ceil(count / CHUNK))
+        self.tally = toys.tally
+        values, logs = toys.values.T
+        pairs = np.arange(len(values)) // 2
+        context = self._loop.context
+        return Weighted(values, importance.jackknifed(logs, pairs), context.question.observed, context.fitter.noise)
 
 
-def _second_level_chunk(
-    context: tuple[Fitter, dict[float | None, Array], Question, Array, Array, int], chunk: int
-) -> tuple[Array, Array, Counter[Status]]:
-    """The statistic of some second-level toys, their log weights, and how their fits ended."""
-    fitter, starts, question, centre, slope, seed = context
-    observables, rng = fitter.model.observables, np.random.default_rng([seed, _STREAM, chunk])
-    first = fitter.fit(observables.sample(centre, rng, CHUNK), starts[question.mu], question.mu)
+def _resample(context: _Resampling, chunk: Chunk) -> ToyResults:
+    """The statistic of each second-level toy, and its log weight."""
+    fitter = context.fitter
+    starts = context.starts
+    mu = context.question.mu
+    observables = fitter.model.observables
+    rng = chunk.generator()
+    first = fitter.fit(observables.sample(chunk.means, rng, chunk.size), starts[mu], mu)
     means = fitter.model.means(first.points)
-    leaning, log_norms = tilt(observables, means, slope)
-    means[::2] = leaning[::2]
-    fits = Fits(fitter, observables.sample(means, rng, CHUNK), lambda mu: starts.get(mu, starts[None]))
-    values = question.statistic.values(fits, fits.all_rows)
-    logs = -np.logaddexp(0.0, fits.data.values @ slope - log_norms)
-    return values, logs, fits.tally + Counter(map(Status, first.status.tolist()))
+    tilted, log_norms = importance.exponential_tilt(observables, means, context.slope)
+    means[::2] = tilted[::2]
+    fits = Fits(fitter, observables.sample(means, rng, chunk.size), lambda held: starts.get(held, starts[None]))
+    values = context.question.statistic.values(fits, fits.all_rows)
+    log_ratios = [np.zeros(chunk.size), fits.data.values @ context.slope - log_norms]
+    logs = importance.log_weights(log_ratios, counts=[1, 1])
+    return ToyResults(np.column_stack([values, logs]), fits.tally + Counter(map(Status, first.status.tolist())))

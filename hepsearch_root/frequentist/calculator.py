@@ -20,6 +20,7 @@ from hepsearch_root.options.priors import BACKGROUND_PRIOR
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.experiment import Experiment
+from hepsearch_root.sampling.toy_loop import ToyArchive
 from hepsearch_root.sampling.toys import ToyEngine, ToySettings
 
 Discrepancy = Callable[[Array, Array], ArrayLike]
@@ -64,7 +65,7 @@ class Calculator:
     """Hands out the engines of its `policy`, and keeps those in `used`.
 
     Each method gets toys of its own, so that its result does not depend on which other methods were asked for. `kept`
-    holds what one method has computed and another may need.
+    holds what one method has computed and another may need. `archive` holds the toys that are saved or loaded, if any.
     """
 
     def __init__(self, experiment: Experiment, statistics: Statistics, settings: CalculatorSettings) -> None:
@@ -74,6 +75,8 @@ class Calculator:
         self.policy = EnginePolicy(experiment, settings.engine, settings.toys, statistics)
         self.used: list[Engine] = []
         self.kept: dict[object, Any] = {}
+        self.archive: ToyArchive | None = None
+        self._archived_engine: ToyEngine | None = None
 
     @property
     def floating(self) -> list[int]:
@@ -104,6 +107,18 @@ class Calculator:
         self.use(engine)
         return engine
 
+    def archived_toys(self) -> ToyEngine:
+        """The one toy engine whose toys are in the archive; or without an archive, a new one."""
+        archive = self.archive
+        if archive is None:
+            return self.toys()
+        if self._archived_engine is None:
+            toys = replace(self.settings.toys, stored=archive.stored, checkpoint=lambda _: archive.checkpoint())
+            self._archived_engine = EnginePolicy(self.experiment, self.settings.engine, toys, self.statistics).toys()
+            archive.pool_snapshot = self._archived_engine.pool.snapshot
+        self.use(self._archived_engine)
+        return self._archived_engine
+
     def exact(self, ensembles: Sequence[Ensemble], depth: float, most: int = MOST_FOR_A_P_VALUE) -> Engine | None:
         """An exact engine that is ready for all these ensembles, if the policy gives one."""
         engine = self.policy.exact(ensembles, depth, most)
@@ -116,6 +131,12 @@ class Calculator:
     def elsewhere(self, values: Array, seed: int = 0) -> "Calculator":
         """The calculator of the same model, had this dataset been observed. `seed` is added to that of the toys."""
         return self.spec.observing(values, seed, self.experiment.executor)
+
+    def with_archive(self, archive: ToyArchive) -> "Calculator":
+        """A new calculator of this experiment, whose bootstrap goes on from the toys of an archive and adds to them."""
+        other = Calculator(self.experiment, self.statistics, self.settings)
+        other.archive = archive
+        return other
 
     def with_settings(self, settings: CalculatorSettings) -> "Calculator":
         """This calculator and its engines, with other levels or conditions."""

@@ -54,7 +54,7 @@ class PValue(Result):
 def p_value(engine: Engine, statistic: Statistic, ensemble: Ensemble) -> PValue:
     """The probability, under a background-only ensemble, of a value at least as large as the observed one."""
     depth = engine.experiment.observed_z
-    return PValue.of(*engine.distribution(statistic, ensemble, depth=depth if depth < math.inf else 0.0).log_p())
+    return PValue.of(*engine.distribution(statistic, ensemble, depth=depth).log_p())
 
 
 class DiscoveryTest:
@@ -121,5 +121,5 @@ class DiscoveryTest:
         """The significance of the median outcome of a signal ensemble."""
         median = self.engine.distribution(self.statistic, ensemble).upper_quantile(0.5)
         depth = self.experiment.expected_z(ensemble.centre)
-        null = self.engine.distribution(self.statistic, self.experiment.null, depth=depth if depth < math.inf else 0.0)
+        null = self.engine.distribution(self.statistic, self.experiment.null, depth=depth)
         return PValue.of(null.log_sf(median))

@@ -19,8 +19,8 @@ from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.exact import MAX_OUTCOMES, NODES_PER_SIGMA, ExactEngine
 from hepsearch_root.sampling.experiment import Experiment
+from hepsearch_root.sampling.proposals import effective_count
 from hepsearch_root.sampling.statistics import Count
-from hepsearch_root.sampling.tilting import effective_count
 from hepsearch_root.sampling.toys import ToyEngine, ToySettings
 
 MOST_OUTCOMES = 40_000

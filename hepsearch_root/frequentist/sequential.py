@@ -11,9 +11,7 @@ from scipy import optimize, special, stats
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.quadrature import gauss_legendre
 from hepsearch_root.numerics.tails import poisson_window, z_from_log_p
-
-TIE = 1e-7
-"""Logarithms of p-values that are this close count as equal."""
+from hepsearch_root.sampling.distributions import with_ties
 
 _UNDERFLOW = -600.0
 """Below this log p the sums would underflow, and Bonferroni's bound takes their place."""
@@ -84,7 +82,7 @@ class PoissonLooks:
         alive = np.ones(1)  # the probability of each count from `first` on, and of no crossing so far
         for background, added in zip(self.backgrounds, np.diff(self.backgrounds, prepend=0.0), strict=True):
             counts, tails = _tails(background, log_p)
-            critical = int(counts[tails <= log_p + TIE][0])
+            critical = int(counts[tails <= with_ties(log_p)][0])
             missing = critical - first - np.arange(len(alive))
             rate += alive @ stats.poisson.sf(missing - 1, added)
 
@@ -104,8 +102,8 @@ class PoissonLooks:
         """The largest p-value that can occur, and whose overall rate is at most alpha."""
         safe = log_alpha - math.log(len(self.backgrounds))
         tails = np.unique(np.concatenate([_tails(background, safe)[1] for background in self.backgrounds]))
-        possible = tails[(tails >= tails[tails <= safe].max()) & (tails <= log_alpha + TIE)].tolist()
-        allowed = bisect_right(possible, log_alpha + TIE, key=self.log_rate)
+        possible = tails[(tails >= tails[tails <= safe].max()) & (tails <= with_ties(log_alpha))].tolist()
+        allowed = bisect_right(possible, with_ties(log_alpha), key=self.log_rate)
         return float(possible[max(allowed - 1, 0)])
 
 

@@ -13,7 +13,7 @@ from hepsearch_root.frequentist.conditioning import conditioning_p_value
 from hepsearch_root.frequentist.discovery import Z_PER_PRECISION, PValue
 from hepsearch_root.numerics.replicas import Replicas
 from hepsearch_root.sampling.asymptotic import AsymptoticEngine
-from hepsearch_root.sampling.engine import Engine
+from hepsearch_root.sampling.engine import Engine, finite_depth
 from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.statistics import Statistic
 
@@ -37,7 +37,7 @@ class Question:
     @staticmethod
     def about(calculator: Calculator, mu: float, statistic: Statistic) -> "Question":
         profile = calculator.experiment.observed
-        depth = calculator.experiment.observed_z if mu == 0 and calculator.experiment.observed_z < math.inf else 0.0
+        depth = finite_depth(calculator.experiment.observed_z) if mu == 0 else 0.0
         return Question(mu, statistic, float(statistic.values(profile, profile.all_rows)[0]), depth)
 
     @staticmethod

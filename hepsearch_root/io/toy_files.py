@@ -4,18 +4,24 @@ Format 2: a TObjString `index` holds JSON with the format's name and version, th
 record its label, seed, generating means, fitted values of mu and fit statuses. Record i has two TTrees, with one entry
 per toy: `data_i` (branch `values`), and `fits_i` (branch `values`: the best NLL, mu-hat, then the NLL at each mu).
 
-Format 1 differs only in its digest, which was that of the compiled arrays.
+The index also lists tables: toys whose data are not kept, each with its label, seed and fit statuses by chunk. Table i
+has the TTrees `means_i`, with the means that they were thrown around, and `results_i`, with one entry per toy.
+
+Format 1 has no tables, and its digest was that of the compiled arrays.
 """
 
 import json
+import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
 from hepsearch_root.errors import InputError
 from hepsearch_root.files import PathLike
 from hepsearch_root.io.rootfile import create_root, decoding, open_root
-from hepsearch_root.model.toy_record import OF_ARRAYS, ToyRecord, ToySet
+from hepsearch_root.model.spec import Array
+from hepsearch_root.model.toy_record import OF_ARRAYS, ToyRecord, ToySet, ToyTable
 
 FORMAT, VERSION = "hepsearch toys", 2
 
@@ -23,23 +29,28 @@ _BASKET_VALUES = 2_000_000
 
 
 def write_toys(toys: ToySet, path: PathLike) -> None:
-    index = {"format": FORMAT, "version": VERSION, "digest": toys.digest}
     records = [
         {"label": r.label, "seed": r.seed, "means": r.means.tolist(), "mu": list(r.nll), "statuses": r.statuses}
         for r in toys.records
     ]
+    tables = [{"label": t.label, "seed": t.seed, "shape": t.means.shape, "statuses": t.statuses} for t in toys.tables]
+    index = {"format": FORMAT, "version": VERSION, "digest": toys.digest, "records": records, "tables": tables}
     with create_root(path) as file:
         file.compression = None  # random numbers do not compress, and a checkpoint must be quick
-        file["index"] = json.dumps(index | {"records": records})
+        file["index"] = json.dumps(index)
         for i, record in enumerate(toys.records):
-            fits = np.column_stack([record.best_nll, record.best_mu, *record.nll.values()])
-            for name, table in (f"data_{i}", record.values), (f"fits_{i}", fits):
-                tree, rows = (
-                    file.mktree(name, {"values": ("f8", table.shape[1:])}),
-                    -(-_BASKET_VALUES // table.shape[1]),
-                )
-                for first in range(0, len(table), rows):
-                    tree.extend({"values": table[first : first + rows]})
+            _write_tree(file, f"data_{i}", record.values)
+            _write_tree(file, f"fits_{i}", np.column_stack([record.best_nll, record.best_mu, *record.nll.values()]))
+        for i, table in enumerate(toys.tables):
+            _write_tree(file, f"means_{i}", np.atleast_2d(table.means))
+            _write_tree(file, f"results_{i}", table.values)
+
+
+def _write_tree(file: Any, name: str, rows: Array) -> None:
+    tree = file.mktree(name, {"values": ("f8", rows.shape[1:])})
+    per_basket = math.ceil(_BASKET_VALUES / rows.shape[1])
+    for first in range(0, len(rows), per_basket):
+        tree.extend({"values": rows[first : first + per_basket]})
 
 
 def read_toys(path: PathLike) -> ToySet:
@@ -49,15 +60,41 @@ def read_toys(path: PathLike) -> ToySet:
             raise InputError(f"{path} is not a file of toys")
         if index["version"] not in (1, VERSION):
             raise InputError(f"{path} has toy format {index['version']}, and this release reads {VERSION}: upgrade it")
-        records = []
-        for i, entry in enumerate(index["records"]):
-            values, fits = (file.directory[f"{kind}_{i}"]["values"].array(library="np") for kind in ("data", "fits"))
-            best_nll, best_mu, *nll = np.array(fits, dtype=np.float64).T
-            means, by_mu = np.array(entry["means"], dtype=float), dict(zip(map(float, entry["mu"]), nll, strict=True))
-            values, statuses = values.reshape(-1, len(means)), tuple(entry["statuses"])
-            records.append(ToyRecord(entry["label"], entry["seed"], means, values, best_nll, best_mu, by_mu, statuses))
+
+        def tree(name: str) -> Array:
+            return np.asarray(file.directory[name]["values"].array(library="np"), dtype=np.float64)
+
+        records = [_record(entry, tree(f"data_{i}"), tree(f"fits_{i}")) for i, entry in enumerate(index["records"])]
+        tables = [
+            _table(entry, tree(f"means_{i}"), tree(f"results_{i}")) for i, entry in enumerate(index.get("tables", ()))
+        ]
         digest = OF_ARRAYS + index["digest"] if index["version"] == 1 else index["digest"]
-        return ToySet(digest, tuple(records))
+        return ToySet(digest, tuple(records), tuple(tables))
+
+
+def _record(entry: dict[str, Any], data: Array, fits: Array) -> ToyRecord:
+    best_nll, best_mu, *nll = fits.T.copy()
+    means = np.array(entry["means"], dtype=float)
+    return ToyRecord(
+        label=entry["label"],
+        seed=entry["seed"],
+        means=means,
+        values=data.reshape(-1, len(means)),
+        best_nll=best_nll,
+        best_mu=best_mu,
+        nll=dict(zip(map(float, entry["mu"]), nll, strict=True)),
+        statuses=tuple(entry["statuses"]),
+    )
+
+
+def _table(entry: dict[str, Any], means: Array, results: Array) -> ToyTable:
+    return ToyTable(
+        label=entry["label"],
+        seed=entry["seed"],
+        means=means.reshape(entry["shape"]),
+        values=results.reshape(len(results), -1),
+        statuses=tuple(map(tuple, entry["statuses"])),
+    )
 
 
 def read_merged(paths: Sequence[PathLike], belongs: Callable[[ToySet], bool] | None = None) -> ToySet:
@@ -67,6 +104,7 @@ def read_merged(paths: Sequence[PathLike], belongs: Callable[[ToySet], bool] | N
     """
     digest = ""
     records: list[ToyRecord] = []
+    tables: list[ToyTable] = []
     owners: dict[int, PathLike] = {}
     for path in paths:
         toys = read_toys(path)
@@ -86,4 +124,5 @@ def read_merged(paths: Sequence[PathLike], belongs: Callable[[ToySet], bool] | N
                 )
             owners[seed] = path
         records += toys.records
-    return ToySet(digest, tuple(records))
+        tables += toys.tables
+    return ToySet(digest, tuple(records), tuple(tables))

@@ -26,12 +26,32 @@ class ToyRecord:
 
 
 @dataclass(frozen=True, eq=False)
+class ToyTable:
+    """Toys of which only some numbers are kept: those of one label and one seed, with a row of `values` each.
+
+    They were thrown around `means`. For each chunk of them, `statuses` counts the fits by how they ended.
+    """
+
+    label: str
+    seed: int
+    means: Array
+    values: Array
+    statuses: tuple[tuple[int, ...], ...]
+
+
+@dataclass(frozen=True, eq=False)
 class ToySet:
     """`digest` identifies the model and the observed data that the toys were thrown for."""
 
     digest: str
     records: tuple[ToyRecord, ...] = ()
+    tables: tuple[ToyTable, ...] = ()
 
     @property
     def seeds(self) -> set[int]:
-        return {record.seed for record in self.records}
+        return {record.seed for record in self.records} | {table.seed for table in self.tables}
+
+    @property
+    def count(self) -> int:
+        """The number of toys."""
+        return sum(len(record.best_nll) for record in self.records) + sum(len(table.values) for table in self.tables)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Annotated, Any, TypedDict
 
 from hepsearch_root.files import PathLike
-from hepsearch_root.options.computing import PRECISION, EngineChoice, Fitting
+from hepsearch_root.options.computing import PRECISION, EngineChoice, Fitting, ToyFiles
 from hepsearch_root.options.declaration import Option
 from hepsearch_root.options.exclusion import ExclusionOptions
 from hepsearch_root.options.figures import AxisOptions
@@ -150,6 +150,7 @@ class ScanOptions(
     ScanPriors,
     EachPoint,
     Fitting,
+    ToyFiles,
     Outputs,
     AxisOptions,
     total=False,

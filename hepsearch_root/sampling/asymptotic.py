@@ -8,8 +8,8 @@ from hepsearch_root.errors import NotApplicableError
 from hepsearch_root.sampling.distributions import Asymptotic, Distribution, GaussianLaw
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.ensembles import Condition, Ensemble
+from hepsearch_root.sampling.proposals import effective_count
 from hepsearch_root.sampling.statistics import Q0, Statistic
-from hepsearch_root.sampling.tilting import effective_count
 
 ENOUGH_EVENTS = 25
 """The effective count below which the large-sample laws can be off by over 5% in a limit, or 0.1 in Z."""

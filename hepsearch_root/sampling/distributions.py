@@ -15,6 +15,9 @@ from hepsearch_root.numerics.replicas import Replicas, error
 from hepsearch_root.numerics.roots import falling_root
 from hepsearch_root.numerics.tails import log_normal_mass, log_sum
 
+LOG_P_NOISE = 1e-7
+"""How far two sums may be apart in ln p, if they stand for one p-value."""
+
 SLOPE_REACH = 2.0
 FEWEST_FOR_A_SLOPE = 10
 """The density at a quantile is taken over so many Monte Carlo errors to each side, if that holds enough toys."""
@@ -49,6 +52,11 @@ def tie_margin(value: ArrayLike, noise: float) -> Array:
 def at_least(values: Array, threshold: ArrayLike, noise: float) -> NDArray[np.bool_]:
     """Which values reach the threshold, ties included. There is one row for each replica of the threshold."""
     return values >= (np.asarray(threshold, dtype=float) - tie_margin(threshold, noise))[:, None]
+
+
+def with_ties(log_p: float) -> float:
+    """The largest ln p that counts as equal to this one."""
+    return log_p + float(tie_margin(log_p, LOG_P_NOISE)[0])
 
 
 def _first_to_reach(values: Array, sums: Array, level: float) -> Replicas:

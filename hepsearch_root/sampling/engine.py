@@ -1,5 +1,6 @@
 """What the three engines have in common."""
 
+import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable
@@ -13,6 +14,11 @@ from hepsearch_root.sampling.experiment import Experiment
 from hepsearch_root.sampling.statistics import Statistic
 
 Outcome = TypeVar("Outcome")
+
+
+def finite_depth(depth: float) -> float:
+    """An infinite significance is that of data which the background cannot give, so it needs no tail at all."""
+    return depth if depth < math.inf else 0.0
 
 
 @dataclass(frozen=True)
@@ -85,21 +91,12 @@ class Engine(ABC):
         """The distribution of `statistic` under `ensemble`.
 
         The keywords say what it is for, and change only its precision. `beside` is an ensemble that it will be compared
-        with. `depth` is how many standard deviations into an excess its tail is needed.
+        with. `depth` is how many standard deviations into an excess its tail is needed. It may be infinite.
         """
 
-    def settle(self, attempt: Callable[[], tuple[Outcome, float]]) -> Outcome:
-        """Compute a result as precisely as was asked. An attempt gives it with its largest relative error."""
-        return attempt()[0]
-
     def to_precision(self, compute: Callable[[], Outcome], relative_error: Callable[[Outcome], float]) -> Outcome:
-        """The same, for a computation and the measure of its error."""
-
-        def attempt() -> tuple[Outcome, float]:
-            outcome = compute()
-            return outcome, relative_error(outcome)
-
-        return self.settle(attempt)
+        """What `compute` gives once its largest relative Monte Carlo error is as small as was asked."""
+        return compute()
 
     @property
     def effort(self) -> int:

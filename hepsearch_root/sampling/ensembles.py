@@ -6,26 +6,30 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 
+from hepsearch_root.fitting.fits import Fits, Rows
 from hepsearch_root.model.model import Model, NegativeMeanError
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.replicas import Replicas
 
-if TYPE_CHECKING:
-    from hepsearch_root.sampling.statistics import Statistic
-
 CURVE_STOPS = 5
 """The length of a curve of ensembles is taken through so many points."""
+
+
+class DatasetFunction(Protocol):
+    """A number for each dataset: all that a condition needs of its statistic."""
+
+    def values(self, fits: Fits, rows: Rows) -> Array: ...
 
 
 @dataclass(frozen=True, eq=False)
 class Condition:
     """One outcome of a test that rejects when `statistic` reaches `threshold`, which is `z` standard deviations out."""
 
-    statistic: "Statistic"
+    statistic: DatasetFunction
     threshold: Replicas
     z: float
     rejected: bool

@@ -13,7 +13,7 @@ from hepsearch_root.model.data import Data
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.tails import log_sum, poisson_window
 from hepsearch_root.sampling.distributions import Distribution, Weighted, at_least
-from hepsearch_root.sampling.engine import Engine, Resolution
+from hepsearch_root.sampling.engine import Engine, Resolution, finite_depth
 from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.experiment import Experiment, OutOfReachError
 from hepsearch_root.sampling.statistics import Statistic
@@ -117,11 +117,12 @@ class ExactEngine(Engine):
 
     def outcomes(self, ensemble: Ensemble, depth: float) -> float:
         """How many outcomes a sum over this ensemble lists."""
-        return self._count(self._ends(ensemble, depth))
+        return self._count(self._ends(ensemble, finite_depth(depth)))
 
     def distribution(
         self, statistic: Statistic, ensemble: Ensemble, *, beside: Ensemble | None = None, depth: float = 0.0
     ) -> Distribution:
+        depth = finite_depth(depth)
         condition = ensemble.condition
         undiscovered = condition is not None and not condition.rejected
         # Without a discovery, what counts is near the threshold, however far above it the ensemble lies.

@@ -1,6 +1,5 @@
 """The toys that have been thrown, by generating ensemble and seed."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Callable
 
@@ -14,9 +13,8 @@ from hepsearch_root.model.spec import Array
 from hepsearch_root.model.toy_record import OF_ARRAYS, ToyRecord, ToySet
 from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.experiment import Experiment
-
-CHUNK = 250
-"""Each chunk of toys has a random stream of its own, so the first n toys are the same however many follow."""
+from hepsearch_root.sampling.importance import sample_mixture
+from hepsearch_root.sampling.toy_loop import CHUNK, Chunk, stream_of
 
 MAX_VALUES = 600_000_000
 """The limit on the numbers that toys hold in memory at once: 4.8 GB."""
@@ -49,15 +47,14 @@ def belongs_to(experiment: Experiment, toys: ToySet) -> bool:
     return bool((np.abs(differences) < SAME_NLL).sum() >= 0.9 * len(differences))
 
 
-def throw(experiment: Experiment, ensemble: Ensemble, seed: int, chunks: range) -> Data:
+def throw(experiment: Experiment, ensemble: Ensemble, seed: int, indices: range) -> Data:
     """These chunks of an ensemble's toys. Ensembles that cannot be reweighted share their streams across mu."""
-    observables, parts = experiment.model.observables, []
-    stream = int.from_bytes(hashlib.sha256(ensemble.label.encode()).digest()[:8]) if ensemble.is_simple else 0
-    for chunk in chunks:
-        rng = np.random.default_rng([seed, stream, chunk])
-        points = 0 if ensemble.is_simple else rng.choice(len(ensemble.means), CHUNK, p=ensemble.probabilities)
-        parts.append(observables.sample(ensemble.means[points], rng, CHUNK).values)
-    data = Data(np.vstack(parts), observables.bins)
+    observables = experiment.model.observables
+    stream = stream_of(ensemble.label) if ensemble.is_simple else 0
+    probabilities = None if ensemble.is_simple else ensemble.probabilities
+    chunks = [Chunk(seed, stream, index, CHUNK, ensemble.means) for index in indices]
+    parts = [sample_mixture(observables, chunk.means, probabilities, chunk.generator(), chunk.size) for chunk in chunks]
+    data = Data(np.vstack([part.values for part in parts]), observables.bins)
     if ensemble.auxiliary is not None:
         data.auxiliary[:] = ensemble.auxiliary
     return data
@@ -82,7 +79,10 @@ class ToyPool:
         planned: int = 0,
     ) -> None:
         self._planned = planned
-        self.experiment, self.seed, self._on_fitted = experiment, seed, on_fitted
+        self.experiment = experiment
+        self.seed = seed
+        self._on_fitted = on_fitted
+        self._tables = stored.tables if stored else ()  # another command's, which a saved file must not lose
         self._batches: dict[str, dict[int, Fits]] = {}
         self._means: dict[str, Array] = {}
         self._sizes: dict[tuple[str, int], int] = {}
@@ -137,7 +137,7 @@ class ToyPool:
                 nll = {mu: column for mu, column in columns.items() if isinstance(mu, float)}
                 statuses = tuple(fits.tally[status] for status in Status)
                 records.append(ToyRecord(label, seed, self._means[label], fits.data.values, *best, nll, statuses))
-        return ToySet(self.experiment.workspace.digest, tuple(records))
+        return ToySet(self.experiment.workspace.digest, tuple(records), self._tables)
 
     def _fits(self, data: Data) -> Fits:
         experiment = self.experiment

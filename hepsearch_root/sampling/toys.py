@@ -20,16 +20,16 @@ from hepsearch_root.fitting.newton import Status
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.spec import Array
 from hepsearch_root.model.toy_record import ToySet
-from hepsearch_root.numerics.replicas import FOLDS, left_out
-from hepsearch_root.numerics.tails import log_sum
+from hepsearch_root.numerics.replicas import FOLDS
+from hepsearch_root.sampling import importance
 from hepsearch_root.sampling.distributions import Distribution, Weighted, at_least
-from hepsearch_root.sampling.engine import Engine, Outcome, Resolution
-from hepsearch_root.sampling.ensembles import Ensemble
+from hepsearch_root.sampling.engine import Engine, Outcome, Resolution, finite_depth
+from hepsearch_root.sampling.ensembles import DatasetFunction, Ensemble
 from hepsearch_root.sampling.experiment import Experiment, OutOfReachError
-from hepsearch_root.sampling.leaning import Leaning, leanings
+from hepsearch_root.sampling.proposals import LOWEST_BAND, Proposals, TiltedMixture, effective_count, tilted_mixtures
 from hepsearch_root.sampling.statistics import Statistic
-from hepsearch_root.sampling.tilting import LOWEST_BAND, Tilts, effective_count
-from hepsearch_root.sampling.toy_pool import CHUNK, ToyPool
+from hepsearch_root.sampling.toy_loop import CHUNK
+from hepsearch_root.sampling.toy_pool import ToyPool
 
 ANCHOR_STEP = 2.0
 """In standard deviations: the most that two neighbouring anchors of a family lie apart."""
@@ -87,9 +87,9 @@ class ToyEngine(Engine):
         self._first_round = FIRST_ROUND // 2 if experiment.fitter.is_large else FIRST_ROUND
         self.count = settings.count or self._first_round
         self.pool = ToyPool(experiment, settings.seed, settings.stored, self._on_fitted, settings.count or 0)
-        self._tilts = Tilts(experiment)
+        self._tails = Proposals(experiment)
         self._advance: Callable[[float], None] = lambda amount: None
-        self._is_settling = False
+        self._is_in_rounds = False
         self._worst_error = 0.0
 
     @cached_property
@@ -117,14 +117,16 @@ class ToyEngine(Engine):
     def distribution(
         self, statistic: Statistic, ensemble: Ensemble, *, beside: Ensemble | None = None, depth: float = 0.0
     ) -> Distribution:
-        leans = [] if ensemble.is_simple else self._leanings(ensemble, depth)
-        anchors = [lean.ensemble for lean in leans] or self._anchors(statistic, ensemble, beside, depth)
-        counts = self._counts(anchors, ensemble, depth)
-        parts = [self.pool.take(anchor, count) for anchor, count in zip(anchors, counts, strict=True)]
-        pieces, noise = [piece for part in parts for piece in part], self.experiment.fitter.noise
-        shares = np.log([sum(len(rows) for _, rows in part) for part in parts])
-        logs = np.concatenate([self._log_weights(*piece, ensemble, anchors, leans, shares) for piece in pieces])
-        logs = np.where(left_out(np.concatenate([rows for _, rows in pieces])), -np.inf, logs)
+        depth = finite_depth(depth)
+        mixtures = [] if ensemble.is_simple else self._tilted_mixtures(ensemble, depth)
+        anchors = [mixture.ensemble for mixture in mixtures] or self._anchors(statistic, ensemble, beside, depth)
+        wanted = self._counts(anchors, ensemble, depth)
+        parts = [self.pool.take(anchor, count) for anchor, count in zip(anchors, wanted, strict=True)]
+        counts = [sum(len(rows) for _, rows in part) for part in parts]
+        pieces = [piece for part in parts for piece in part]
+        logs = np.concatenate([self._log_weights(*piece, ensemble, anchors, mixtures, counts) for piece in pieces])
+        logs = importance.jackknifed(logs, np.concatenate([rows for _, rows in pieces]))
+        noise = self.experiment.fitter.noise
         if (condition := ensemble.condition) is not None:
             tested = _values(condition.statistic, pieces, logs[0] > -np.inf)
             logs[at_least(tested, np.resize(condition.threshold, FOLDS + 1), noise) != condition.rejected] = -np.inf
@@ -134,31 +136,33 @@ class ToyEngine(Engine):
             raise OutOfReachError(f"too few toys carry the weight of the ensemble at mu = {ensemble.mu:.4g}")
         return found
 
-    def settle(self, attempt: Callable[[], tuple[Outcome, float]]) -> Outcome:
+    def to_precision(self, compute: Callable[[], Outcome], relative_error: Callable[[Outcome], float]) -> Outcome:
         """Rounds of more and more toys. Each reuses the fits before it, and learns from them how long it will take.
 
         The toys that one result needs are not asked of the next.
         """
         outer_count = self.count
-        is_nested = self._is_settling
+        is_nested = self._is_in_rounds
         outer_advance = self._advance
         try:
-            self._is_settling = True
+            self._is_in_rounds = True
             self.count = self.count if is_nested else self._first_count()
             fits_before = self.tally.total()
-            outcome, relative_error = attempt()
-            while (count := self._next_count(relative_error)) > self.count:
+            outcome = compute()
+            error = relative_error(outcome)
+            while (count := self._next_count(error)) > self.count:
                 fits_so_far = max(self.tally.total() - fits_before, LEAST_FITS_PER_TOY * self.count)
                 fits_to_come = fits_so_far * (count / self.count - 1)
                 self.count = count
                 with progress(f"{count:,} toys per hypothesis", fits_to_come) as self._advance:
-                    outcome, relative_error = attempt()
+                    outcome = compute()
+                    error = relative_error(outcome)
         finally:
             self.count = outer_count
-            self._is_settling = is_nested
+            self._is_in_rounds = is_nested
             self._advance = outer_advance
         if self.settings.count is None:
-            self._worst_error = max(self._worst_error, relative_error)
+            self._worst_error = max(self._worst_error, error)
         return outcome
 
     def _first_count(self) -> int:
@@ -194,23 +198,22 @@ class ToyEngine(Engine):
     ) -> list[Ensemble]:
         """The generating ensembles: around those that are asked about, and in the tails that are needed."""
         condition = ensemble.condition
-        tilts = self._tilts
         anchors = [anchor for each in (ensemble, beside) if each is not None for anchor in _around(each)]
         if condition is not None and condition.rejected:
-            anchors += tilts.excess(condition.z)
+            anchors += self._tails.excess(condition.z)
         elif condition is not None:
-            anchors = [tilts.held_back(anchor, condition.z) for anchor in anchors]
-        anchors += tilts.excess(depth)
+            anchors = [self._tails.held_back(anchor, condition.z) for anchor in anchors]
+        anchors += self._tails.excess(depth)
         if statistic.seeks_deficit and condition is None and beside and _near_lower_bands(ensemble, beside):
-            anchors.append(tilts.lowest_band)
+            anchors.append(self._tails.lowest_band)
         if statistic.seeks_deficit:
-            needs_observation = tilts.observation.mu < max(anchor.mu for anchor in anchors)
+            needs_observation = self._tails.observation.mu < max(anchor.mu for anchor in anchors)
         else:  # far out, the path to the likeliest excess bends away from the straight tilt
             needs_observation = depth > 1 and math.isclose(depth, self.experiment.observed_z)
         if needs_observation:
             distance = self.experiment.model.observables.distance
-            if min(distance(anchor.centre, tilts.observation.centre) for anchor in anchors) > COVERED:
-                anchors.append(tilts.observation)
+            if min(distance(anchor.centre, self._tails.observation.centre) for anchor in anchors) > COVERED:
+                anchors.append(self._tails.observation)
         return sorted({anchor.label: anchor for anchor in anchors}.values(), key=lambda anchor: anchor.label)
 
     def _counts(self, anchors: list[Ensemble], ensemble: Ensemble, depth: float) -> list[int]:
@@ -222,20 +225,24 @@ class ToyEngine(Engine):
         fewer = min(self.count, max(self._first_round, CHUNK * math.ceil(BULK_SHARE * self.count / CHUNK)))
         return [fewer if anchor.family is not None else self.count for anchor in anchors]
 
-    def _leanings(self, ensemble: Ensemble, depth: float) -> list[Leaning]:
+    def _tilted_mixtures(self, ensemble: Ensemble, depth: float) -> list[TiltedMixture]:
         condition = ensemble.condition
-        return leanings(self.experiment, ensemble, condition.z if condition and condition.rejected else depth)
+        return tilted_mixtures(self.experiment, ensemble, condition.z if condition and condition.rejected else depth)
 
     def _log_weights(
-        self, fits: Fits, rows: Rows, ensemble: Ensemble, anchors: list[Ensemble], leans: list[Leaning], shares: Array
+        self,
+        fits: Fits,
+        rows: Rows,
+        ensemble: Ensemble,
+        anchors: list[Ensemble],
+        mixtures: list[TiltedMixture],
+        counts: list[int],
     ) -> Array:
-        observables, data = fits.model.observables, Data(fits.data.values[: len(rows)], fits.data.bins)
-        if leans:
-            return -log_sum(np.array([lean.log_ratio(data) for lean in leans]).T + shares)
-        means = [ensemble.centre, *map(self.pool.thrown_around, anchors)]
-        reference = np.mean(means, axis=0)
-        ratios = np.array([observables.log_ratio(data, each, reference) for each in means])
-        return ratios[0] - log_sum(ratios[1:].T + shares)
+        data = Data(fits.data.values[: len(rows)], fits.data.bins)
+        if mixtures:
+            return importance.log_weights([mixture.log_ratio(data) for mixture in mixtures], counts)
+        means = [self.pool.thrown_around(anchor) for anchor in anchors]
+        return importance.log_weights_around(fits.model.observables, data, ensemble.centre, means, counts)
 
 
 def _around(ensemble: Ensemble) -> list[Ensemble]:
@@ -252,9 +259,10 @@ def _near_lower_bands(one: Ensemble, other: Ensemble) -> bool:
     return one.family is not None and other.family is one.family and one.family.distance(one.mu, other.mu) < 1.7
 
 
-def _values(statistic: Statistic, pieces: list[tuple[Fits, Rows]], needed: NDArray[np.bool_]) -> Array:
+def _values(statistic: DatasetFunction, pieces: list[tuple[Fits, Rows]], needed: NDArray[np.bool_]) -> Array:
     """The statistic over all the toys. Those not needed are not fitted, and get NaN."""
-    values, offset = np.full(len(needed), np.nan), 0
+    values = np.full(len(needed), np.nan)
+    offset = 0
     for fits, rows in pieces:
         chosen = np.flatnonzero(needed[offset : offset + len(rows)])
         values[offset + chosen] = statistic.values(fits, rows[chosen])

@@ -12,8 +12,8 @@ from hepsearch_root.frequentist.engine_choice import choose_engine
 from hepsearch_root.model import spec as s
 from hepsearch_root.sampling.distributions import Weighted
 from hepsearch_root.sampling.experiment import Experiment
+from hepsearch_root.sampling.proposals import effective_count
 from hepsearch_root.sampling.statistics import Q0, QTilde, TTilde
-from hepsearch_root.sampling.tilting import effective_count
 from hepsearch_root.sampling.toys import ToySettings
 
 

@@ -13,7 +13,7 @@ from hepsearch_root.bayesian.priors import Elicited
 from hepsearch_root.errors import InputError
 from hepsearch_root.frequentist.discovery import PValue, p_value
 from hepsearch_root.frequentist.information import fisher_information, nominal_background
-from hepsearch_root.frequentist.sequential import TIE, GaussianLooks, Looks, PoissonLooks
+from hepsearch_root.frequentist.sequential import GaussianLooks, Looks, PoissonLooks
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.tails import z_from_log_p
 from hepsearch_root.procedures.bayes.choices import BayesChoices
@@ -23,9 +23,10 @@ from hepsearch_root.procedures.bayes.results import Look, LooksResult
 from hepsearch_root.procedures.method import Method, doubts_after
 from hepsearch_root.procedures.outcome import ModelSummary, Provenance
 from hepsearch_root.sampling.asymptotic import ENOUGH_EVENTS
+from hepsearch_root.sampling.distributions import with_ties
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.experiment import Experiment
-from hepsearch_root.sampling.tilting import effective_count
+from hepsearch_root.sampling.proposals import effective_count
 
 MOST_LOOKS = 100
 LEAST_GROWTH = 1.001
@@ -84,7 +85,7 @@ def run_looks(names: Sequence[str], engines: Sequence[Engine], plan: LookPlan, c
         with np.errstate(over="ignore"):
             bayesian = float(np.exp(log_b01)), log_b01, evidence.error(evidence.log_b01), float(evidence.p_h0[0])
         overall = math.exp(law.log_rate(log_p))
-        looks.append(Look(name, share, tail.p, tail.z, overall, log_p <= threshold + TIE, *bayesian, engine.name))
+        looks.append(Look(name, share, tail.p, tail.z, overall, log_p <= with_ties(threshold), *bayesian, engine.name))
         warnings += [f"Look {name}: {doubt}" for doubt in doubts_after(engine) + evidence.doubts()]
     looks += [Look(f"planned {k}", share) for k, share in enumerate(shares[len(looks) :], 1)]
     if isinstance(law, GaussianLooks) and len(looks) > 1 and effective_count(experiments[0]) < ENOUGH_EVENTS:

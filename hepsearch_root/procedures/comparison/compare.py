@@ -58,7 +58,8 @@ def run_compare(calculator: Calculator, names: Sequence[str]) -> Comparison:
         raise next(iter(runner.failures.values()))
     records = list(runner.records.values()) or [method_of(calculator)]
     engines = list(dict.fromkeys(row.engine for row in (*p_values.values(), *details.values()) if row.engine))
-    seeds = [calculator.settings.toys.seed] if "toys" in _distinct(engines) else None
+    stored_seeds = calculator.archive.stored.seeds if calculator.archive else set()
+    seeds = sorted({calculator.settings.toys.seed, *stored_seeds}) if "toys" in _distinct(engines) else None
     method = replace(merged(records), engine=", ".join(_distinct(engines)) or "none", seeds=seeds)
     return Comparison(
         cl=calculator.settings.levels.cl,

@@ -8,24 +8,29 @@ from scipy import special
 
 from hepsearch_root.bayesian.nuisances import is_small, posterior_points, prior_points, space_of
 from hepsearch_root.errors import NotApplicableError
-from hepsearch_root.frequentist.calculator import Calculator
+from hepsearch_root.fitting.fits import Rows
+from hepsearch_root.frequentist.calculator import Calculator, Discrepancy
 from hepsearch_root.frequentist.engine_choice import MOST_FOR_A_P_VALUE
 from hepsearch_root.frequentist.tails import Question, Tail, tail_under
 from hepsearch_root.frequentist.user_statistic import one_for_each
 from hepsearch_root.model.spec import Array
-from hepsearch_root.numerics.replicas import FOLDS, left_out
+from hepsearch_root.numerics.replicas import FOLDS
 from hepsearch_root.numerics.tails import log_sum
-from hepsearch_root.sampling.distributions import Weighted
+from hepsearch_root.sampling.distributions import Weighted, tie_margin
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.ensembles import Ensemble, Family
+from hepsearch_root.sampling.importance import jackknifed
+from hepsearch_root.sampling.toy_loop import Chunk, ToyLoop, ToyResults, stream_of
 
 PRIOR_SAMPLES = 20_000
 """A far tail needs more points than a limit does. Fewer are taken if they would hold over `MOST_VALUES` numbers."""
 
-FAMILY_SAMPLES, MOST_VALUES = 4000, 10_000_000
+FAMILY_SAMPLES = 4000
+MOST_VALUES = 10_000_000
 DISCREPANCY_TOYS = 20_000
 
-STAGE_STEP, MOST_STAGES = 1.5, 20
+MOST_STAGES = 20
+STAGE_STEP = 1.5
 """In standard deviations of the auxiliary data: the most that two stages of the prior lie apart."""
 
 
@@ -46,24 +51,39 @@ def posterior_discrepancy(calculator: Calculator, question: Question) -> Tail:
         raise NotApplicableError("a discrepancy measures the goodness of fit, and has no upper and lower tail in mu")
     if not calculator.policy.allows_toys:
         raise NotApplicableError("a discrepancy variable needs toys")
-    model, ensemble, settings = calculator.experiment.model, _posterior(calculator, 0.0), calculator.settings.toys
-    discrepancy, count = calculator.settings.discrepancy or deviance, settings.count or DISCREPANCY_TOYS
-    rng, size = np.random.default_rng(settings.seed), max(1, MOST_VALUES // 10 // model.bins)
+    experiment = calculator.experiment
+    ensemble = _posterior(calculator, 0.0)
+    discrepancy = calculator.settings.discrepancy or deviance
+    count = calculator.settings.toys.count or DISCREPANCY_TOYS
+    seed = calculator.settings.toys.seed
+    rng = np.random.default_rng(seed)
     # Sorted, the toys of one fold come from one chain of the sampler, so that the error includes the sampler's.
-    points, excesses = np.sort(rng.choice(len(ensemble.means), count, p=ensemble.probabilities)), []
-    folds = np.arange(count) * FOLDS // count if np.ptp(ensemble.probabilities) == 0 else rng.permutation(count) % FOLDS
-    for chunk in np.split(points, range(size, count, size)):
-        means = ensemble.means[chunk, : model.bins]
-        datasets = (
-            rng.poisson(means).astype(float),
-            np.tile(calculator.experiment.observed.data.counts, (len(chunk), 1)),
-        )
-        replica, observed = (one_for_each("discrepancy", discrepancy(x, means.copy()), len(chunk)) for x in datasets)
-        excesses.append(np.where(np.isclose(replica, observed, 1e-12, 0) | (replica > observed), 1.0, 0.0))
-    logs = np.where(left_out(folds), -np.inf, 0.0)
-    log_p, unreached = Weighted(np.concatenate(excesses), logs, 1.0, 0.0).log_p()
+    points = np.sort(rng.choice(len(ensemble.means), count, p=ensemble.probabilities))
+    is_chain = np.ptp(ensemble.probabilities) == 0
+    folds = np.arange(count) * FOLDS // count if is_chain else rng.permutation(count) % FOLDS
+    loop = ToyLoop(  # on no workers: there is nothing to fit, and the user's function need not be thread-safe
+        label="replicas of the data",
+        simulate=_compare_replicas,
+        context=(discrepancy, points, experiment.observed.data.counts),
+        means=ensemble.means[:, : experiment.model.bins],
+        seed=seed,
+        stream=stream_of("discrepancy"),
+    )
+    is_further = loop.run(count).values[:, 0]
+    log_p, unreached = Weighted(is_further, jackknifed(0.0, folds), observed=1.0, noise=0.0).log_p()
     name = getattr(discrepancy, "__name__", "discrepancy")
     return Tail(log_p, "upper" if unreached else None, f"goodness of fit by {name}, {count:,} toys", "toys", name)
+
+
+def _compare_replicas(context: tuple[Discrepancy, Rows, Array], chunk: Chunk) -> ToyResults:
+    """For each replica, 1 if its discrepancy reaches that of the observed counts at the same point, and otherwise 0."""
+    discrepancy, points, counts = context
+    means = chunk.means[points[chunk.rows]]
+    replicas = chunk.generator().poisson(means).astype(float)
+    of_replicas = one_for_each("discrepancy", discrepancy(replicas, means.copy()), chunk.size)
+    observed = one_for_each("discrepancy", discrepancy(np.tile(counts, (chunk.size, 1)), means.copy()), chunk.size)
+    is_further = of_replicas >= observed - tie_margin(observed, noise=0.0)
+    return ToyResults(is_further[:, None].astype(float))
 
 
 def deviance(counts: Array, expected: Array) -> Array:

@@ -14,7 +14,8 @@ from hepsearch_root.procedures.diagnostics.results import GoodnessOfFit
 from hepsearch_root.sampling.distributions import at_least
 from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.experiment import Experiment
-from hepsearch_root.sampling.toy_pool import CHUNK, throw
+from hepsearch_root.sampling.toy_loop import CHUNK
+from hepsearch_root.sampling.toy_pool import throw
 
 TOYS = 4 * CHUNK
 FEWEST_EVENTS = 5

@@ -1,5 +1,7 @@
 """Which method gives a scan's global p-value: the probability that the background gives as large an excess anywhere."""
 
+import hashlib
+import json
 import math
 from collections.abc import Sequence
 
@@ -7,14 +9,15 @@ import numpy as np
 
 from hepsearch_root.counting_tables.known_background import LARGEST_BACKGROUND
 from hepsearch_root.counting_tables.smallest_p import log_global_p
-from hepsearch_root.errors import ComputationError, NotApplicableError
+from hepsearch_root.errors import ComputationError, HepsearchError, NotApplicableError
 from hepsearch_root.execution.executor import Executor
 from hepsearch_root.fitting.fitter import Fitter, Minimizer
+from hepsearch_root.fitting.newton import Status
 from hepsearch_root.frequentist import multiplicity
-from hepsearch_root.frequentist.look_elsewhere import GlobalTails, add_tilted_toys, common_data, tails_from_toys
-from hepsearch_root.frequentist.trials import LargestExcess
-from hepsearch_root.frequentist.trials_data import SharedData, match_columns
-from hepsearch_root.frequentist.trials_fits import Trial
+from hepsearch_root.frequentist.look_elsewhere.global_tails import GlobalTails, tails_from_toys
+from hepsearch_root.frequentist.look_elsewhere.global_toys import GlobalToys
+from hepsearch_root.frequentist.look_elsewhere.local_tests import LocalTests, Trial
+from hepsearch_root.frequentist.look_elsewhere.shared_data import SharedData, common_data, match_columns
 from hepsearch_root.model.spec import Array
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.procedures.scan.counts import orders_by_count
@@ -23,9 +26,12 @@ from hepsearch_root.procedures.scan.plan import Plan
 from hepsearch_root.procedures.scan.settings import ScanSettings
 from hepsearch_root.sampling.experiment import Experiment
 from hepsearch_root.sampling.failures import MOST_FAILURES
+from hepsearch_root.sampling.toy_loop import ToyArchive
 
 
-def global_tails(plan: Plan, found: Sequence[Local], settings: ScanSettings, executor: Executor) -> GlobalTails:
+def global_tails(
+    plan: Plan, found: Sequence[Local], settings: ScanSettings, executor: Executor, archive: ToyArchive
+) -> GlobalTails:
     """The global p-value of each point that was tested. The others count among the trials."""
     tested = [i for i, local in enumerate(found) if local.tested]
     log_p = np.array([found[i].values["log10_p"] for i in tested]) * math.log(10)
@@ -36,12 +42,22 @@ def global_tails(plan: Plan, found: Sequence[Local], settings: ScanSettings, exe
         return bound
     q0 = np.array([found[i].values["statistic"] for i in tested])
     try:
-        toys = _thrown(plan, found, tested, q0, settings, executor)
+        toys = _thrown(plan, found, tested, q0, settings, executor, archive)
     except (NotApplicableError, ComputationError) as stop:
         bound.warnings.append(f"The global p-value is Bonferroni's bound, not that of toys: {stop}.")
         return bound
     on_axis = len(tested) > 1 and all(plan.points[i].position is not None for i in tested)
     return tails_from_toys(toys, log_p, q0, len(found), on_axis=on_axis)
+
+
+def digest_of(plan: Plan) -> str:
+    """What identifies a scan's global toys: the model and the data of each of its points, in their order."""
+    points = [
+        (point.name, point.position, None if isinstance(point.source, HepsearchError) else point.workspace().digest)
+        for point in plan.points
+    ]
+    whole = None if plan.whole is None else plan.whole.digest
+    return hashlib.sha256(json.dumps([plan.kind, whole, points], default=float).encode()).hexdigest()
 
 
 def _of_independent(found: Sequence[Local], log_p: Array, *, by_count: bool) -> GlobalTails:
@@ -59,18 +75,34 @@ def _of_independent(found: Sequence[Local], log_p: Array, *, by_count: bool) -> 
 
 
 def _thrown(
-    plan: Plan, found: Sequence[Local], tested: list[int], q0: Array, settings: ScanSettings, executor: Executor
-) -> LargestExcess:
+    plan: Plan,
+    found: Sequence[Local],
+    tested: list[int],
+    q0: Array,
+    settings: ScanSettings,
+    executor: Executor,
+    archive: ToyArchive,
+) -> GlobalToys:
     """The toys that all the tested points share, with those points in the order of their positions."""
     order = sorted(tested, key=lambda i: plan.points[i].position or 0.0)
     models = [plan.points[i].workspace() for i in order]
     trials = [_trial(model, found[i], settings.minimizer) for model, i in zip(models, order, strict=True)]
     fitted = [(model, trial.null) for model, trial in zip(models, trials, strict=True)]
     data = _shared(plan, order, fitted, settings.minimizer)
-    toys = LargestExcess(trials, data, settings.global_toys, settings.toys.seed, executor)
-    add_tilted_toys(toys, models, q0, settings.minimizer)
-    if toys.failed_fits > MOST_FAILURES * toys.fits:
-        raise ComputationError(f"{toys.failed_fits:,} of their {toys.fits:,} fits did not converge")
+    left_out = ", ".join(repr(point.name) for point, local in zip(plan.points, found, strict=True) if not local.tested)
+    toys = GlobalToys(
+        LocalTests(trials, data.views),
+        data,
+        settings.global_toys,
+        label=f"global toys without {left_out}" if left_out else "global toys",
+        seed=settings.toys.seed,
+        executor=executor,
+        archive=archive,
+    )
+    toys.add_tilted(models, q0, settings.minimizer)
+    failed = toys.tally[Status.FAILED]
+    if failed > MOST_FAILURES * toys.tally.total():
+        raise ComputationError(f"{failed:,} of their {toys.tally.total():,} fits did not converge")
     return toys
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from numbers import Real
 
 from hepsearch_root.errors import HepsearchError, InputError, suggest
-from hepsearch_root.frequentist.trials_data import SharedData
+from hepsearch_root.frequentist.look_elsewhere.shared_data import SharedData
 from hepsearch_root.model.counting_table import CountingChannel
 from hepsearch_root.model.workspace import InputFile, Workspace
 from hepsearch_root.procedures.exclusion.axes import Boundary

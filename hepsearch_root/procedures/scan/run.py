@@ -15,9 +15,9 @@ from hepsearch_root.errors import HepsearchError
 from hepsearch_root.execution.executor import Executor
 from hepsearch_root.frequentist import multiplicity
 from hepsearch_root.frequentist.discovery import PValue
-from hepsearch_root.frequentist.look_elsewhere import GlobalTails
+from hepsearch_root.frequentist.look_elsewhere.global_tails import GlobalTails
+from hepsearch_root.frequentist.look_elsewhere.upcrossings import CROSSING_LEVEL
 from hepsearch_root.frequentist.settings import PROFILE_RATIO
-from hepsearch_root.frequentist.trials import CROSSING_LEVEL
 from hepsearch_root.model.counting_table import CountingChannel
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.tails import z_from_log_p
@@ -29,6 +29,7 @@ from hepsearch_root.procedures.scan.global_p import global_tails
 from hepsearch_root.procedures.scan.local import Local, search_point
 from hepsearch_root.procedures.scan.plan import Plan, Point
 from hepsearch_root.procedures.scan.settings import ScanSettings
+from hepsearch_root.sampling.toy_loop import ToyArchive
 from hepsearch_root.version import __version__
 
 _NAMED = 4
@@ -36,7 +37,10 @@ _NAMED = 4
 Row = dict[str, Any]
 
 
-def run_scan(plan: Plan, settings: ScanSettings, executor: Executor) -> results.ScanResult:
+def run_scan(
+    plan: Plan, settings: ScanSettings, executor: Executor, archive: ToyArchive | None = None
+) -> results.ScanResult:
+    """`archive` has the global toys to go on from, and takes the new ones."""
     found = _search_all(plan, settings, executor)
     if not any(local.values for local in found):
         error = found[0].errors[0][1]
@@ -45,7 +49,7 @@ def run_scan(plan: Plan, settings: ScanSettings, executor: Executor) -> results.
     tested = [row for row, local in zip(rows, found, strict=True) if local.tested]
     _adjust(tested, len(rows))
     blinded = [local.expected_from for local in found if local.expected_from != "post-fit"]
-    tails = None if blinded else global_tails(plan, found, settings, executor)
+    tails = None if blinded else global_tails(plan, found, settings, executor, archive or ToyArchive())
     discovery = None if tails is None else _discovery(tested, tails, len(rows), settings.levels.discovery_z)
     fit = None
     doubts: list[str] = []
@@ -71,6 +75,7 @@ def run_scan(plan: Plan, settings: ScanSettings, executor: Executor) -> results.
         inputs=plan.inputs,
         notes=plan.notes,
     )
+    seeds = {settings.toys.seed, *(tails.seeds if tails else ())}
     points = [results.ScanPoint(**row) for row in rows]
     return results.ScanResult(
         name=plan.name,
@@ -86,7 +91,7 @@ def run_scan(plan: Plan, settings: ScanSettings, executor: Executor) -> results.
         excluded_ranges=ranges_excluded(plan, points),
         excluded_region=region_excluded(plan, points, settings.levels.cl),
         model=plan.summary(),
-        provenance=plan.provenance(settings.toys.seed),
+        provenance=replace(plan.provenance(settings.toys.seed), seeds=tuple(sorted(seeds))),
         warnings=[*doubts, *plan.warnings, *_warnings(plan, found), *(tails.warnings if tails else ())],
     )
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from hepsearch_root.errors import HepsearchError, InputError, ModelError, suggest
-from hepsearch_root.frequentist.trials_data import sums_of_bins
+from hepsearch_root.frequentist.look_elsewhere.shared_data import sums_of_bins
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.background import Background
 from hepsearch_root.model.counting_table import CountingChannel, CountingTable

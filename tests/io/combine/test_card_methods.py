@@ -10,10 +10,10 @@ from scipy import integrate, stats
 import hepsearch_root as hs
 from hepsearch_root.bayesian.nuisances import _split_gaussian_draws
 from hepsearch_root.cli import main
-from hepsearch_root.frequentist.trials_data import match_columns
+from hepsearch_root.frequentist.look_elsewhere.shared_data import match_columns
 from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.experiment import Experiment
-from hepsearch_root.sampling.leaning import leanings
+from hepsearch_root.sampling.proposals import tilted_mixtures
 
 ONE_BIN = "bin sr\nobservation {n}\nbin sr sr\nprocess sig bkg\nprocess 0 1\nrate 1 {b}\n"
 SPLIT = ONE_BIN.format(n=24, b=10) + "k rateParam sr bkg 1\nk param 1 -0.05/+0.2\n"
@@ -72,7 +72,7 @@ def test_sums_and_toys_agree_on_a_constraint_with_two_widths(tmp_path):
 def test_a_constraint_with_two_widths_is_not_tilted_and_is_shared_whole(tmp_path):
     experiment = Experiment(load_card(tmp_path, SPLIT))
     mixture = Ensemble(0.0, np.array([[10.0, 1.0], [11.0, 1.1]]), np.zeros(2))
-    slope = leanings(experiment, mixture, 4.0)[-1].slope
+    slope = tilted_mixtures(experiment, mixture, 4.0)[-1].slope
     assert slope[0] > 0
     assert slope[1] == 0
     shared = match_columns([(experiment.workspace, experiment.model.start)])

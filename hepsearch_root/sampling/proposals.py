@@ -1,27 +1,37 @@
-"""Where to throw toys so that they land in a far tail.
+"""Proposals for importance sampling: where to throw toys so that they land in a far tail.
 
 Any means will do for generating, since each toy is weighted by its likelihood ratio. The best ones lie where the tail
 is most probable. For an excess or a deficit, that is along the *efficient direction*: the change that a little signal
 makes in every column, main and auxiliary, once the nuisance parameters have absorbed what they can.
+
+The name of a proposal keys its stored toys and its random stream, so it must not change.
 """
 
 import math
+from dataclasses import dataclass
 from functools import cache, cached_property, partial
 
 import numpy as np
 
 from hepsearch_root.fitting.levels import basins, level_set
+from hepsearch_root.model.data import Data
 from hepsearch_root.model.model import POI
+from hepsearch_root.model.observables import Observables
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.roots import falling_root, root_between
+from hepsearch_root.numerics.tails import log_sum
 from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.experiment import Experiment
+from hepsearch_root.sampling.importance import exponential_tilt
 
 NEARBY_BRANCH = 3.0
 """In standard deviations. Fluctuations toward a branch that passes further beyond the threshold are too rare."""
 
 LOWEST_BAND = "deficit of 2"
 """The label of the toys that aim at the lower bands of a limit."""
+
+LARGEST_DROP = 0.7
+"""The share of a count's mean that the tilt of a predictive ensemble may take away."""
 
 
 def efficient_direction(experiment: Experiment) -> Array:
@@ -46,12 +56,14 @@ def effective_count(experiment: Experiment) -> float:
     return float((slope**2 * variance).sum()) ** 3 / third**2 if third else math.inf
 
 
-class Tilts:
-    """The generating ensembles of one experiment. Depths are rounded, so that similar requests share their toys."""
+class Proposals:
+    """The proposals for one experiment's simple ensembles. Z is rounded, so that similar requests share their toys."""
 
     def __init__(self, experiment: Experiment) -> None:
-        self.experiment, self.observables = experiment, experiment.model.observables
-        self._excess, self._held_back = cache(self._make_excess), cache(self._make_held_back)
+        self.experiment = experiment
+        self.observables = experiment.model.observables
+        self._excess = cache(self._make_excess)
+        self._held_back = cache(self._make_held_back)
 
     def excess(self, z: float) -> list[Ensemble]:
         """The background, pushed to a significance of z."""
@@ -141,3 +153,50 @@ class Tilts:
 
         share = root_between(lambda share: z - experiment.expected_z(between(share)), 0.0, 1.0, 1e-2)
         return Ensemble(ensemble.mu, between(share), name=f"{ensemble.label}, held back to {z}")
+
+
+@dataclass(frozen=True, eq=False)
+class TiltedMixture:
+    """A proposal for a predictive ensemble: an `ensemble` whose density is that one's times exp(slope . x - log_norm).
+
+    That is another mixture of the same points, with shifted means and new weights. So data and nuisance parameters
+    both move toward the tail, and a toy's weight depends on its data alone.
+    """
+
+    ensemble: Ensemble
+    slope: Array
+    log_norm: float
+
+    @staticmethod
+    def of(observables: Observables, ensemble: Ensemble, slope: Array, name: str) -> "TiltedMixture":
+        means, log_norms = exponential_tilt(observables, ensemble.means, slope)
+        with np.errstate(divide="ignore"):
+            logs = np.log(ensemble.probabilities) + log_norms
+        tilted = Ensemble(ensemble.mu, means, logs, ensemble.auxiliary, name=name)
+        return TiltedMixture(tilted, slope, float(log_sum(logs)))
+
+    def log_ratio(self, data: Data) -> Array:
+        return data.values @ self.slope - self.log_norm
+
+
+def tilted_mixtures(experiment: Experiment, ensemble: Ensemble, z: float) -> list[TiltedMixture]:
+    """The mixture itself; and if `z` is in its tail, the mixture tilted to that significance."""
+    observables = experiment.model.observables
+    columns = len(ensemble.centre)
+    plain = TiltedMixture(ensemble.given(None), np.zeros(columns), 0.0)
+    if not 1 <= z < math.inf or experiment.expected_z(ensemble.centre) > z - 1:
+        return [plain]
+    z = round(2 * z) / 2
+    direction = efficient_direction(experiment)
+    if ensemble.auxiliary is not None:
+        direction[observables.bins :] = 0
+    direction[observables.split] = 0  # a tilt would not shift such a column, but change its shape
+    variance = np.where(observables.poisson, experiment.null.centre, observables.sigma**2)
+    rate = np.divide(direction, variance, out=np.zeros(columns), where=variance > 0)
+
+    def tilted(length: float) -> TiltedMixture:
+        slope = np.where(observables.poisson, np.log1p((length * rate).clip(-LARGEST_DROP)), length * rate)
+        return TiltedMixture.of(observables, ensemble, slope, f"{ensemble.label}, leaning to {z}")
+
+    length = falling_root(lambda length: z - experiment.expected_z(tilted(length).ensemble.centre), z / 4, 1e-2, 1e3)
+    return [plain, tilted(length)] if 0 < length < math.inf else [plain]

@@ -11,11 +11,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from hepsearch_root.errors import NotApplicableError
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.observables import Observables
 from hepsearch_root.model.spec import Array
 from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.sampling.importance import exponential_tilt, slope_between
+
+_SAME_BACKGROUND = 1.0
+"""Two fitted backgrounds count as one if they are less than so many standard deviations apart, in all bins together."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +48,8 @@ class SharedData:
 
     def tilted(self, point: int, own: Observables, null: Array, excess: Array) -> Array:
         """The shared means under the exponential tilt that moves a point's own means from `null` to `excess`."""
-        usable = own.poisson & (null > 0) & (excess > 0)
-        slope = np.log(np.divide(excess, null, out=np.ones(len(null)), where=usable))
-        np.divide(excess - null, own.sigma**2, out=slope, where=~own.poisson)
-        shared = self.views[point].matrix.T @ slope
-        return np.where(self.observables.poisson, self.means * np.exp(shared), shared)
+        slope = self.views[point].matrix.T @ slope_between(own, null, excess)
+        return exponential_tilt(self.observables, self.means, slope)[0]
 
 
 def match_columns(fitted: Sequence[tuple[Workspace, Array]]) -> SharedData:
@@ -73,13 +75,32 @@ def match_columns(fitted: Sequence[tuple[Workspace, Array]]) -> SharedData:
                 widths_above.append(above / sigma if sigma > 0 else 0.0)
             own.append(columns[key])
         positions.append(own)
-    offsets, views = np.where(gaussian, centres, 0.0), []
+    offsets = np.where(gaussian, centres, 0.0)
+    views = []
     for (workspace, _), own in zip(fitted, positions, strict=True):
         law = workspace.model.observables
         entries = np.where(law.poisson, 1.0, law.sigma), (np.arange(len(own)), own)
         views.append(View(sparse.csr_array(entries, shape=(len(own), len(columns))), offsets[own]))
     shared = Observables(0, np.array(gaussian, dtype=np.float64), np.array(widths_above))
     return SharedData(shared, np.array(centres) - offsets, views)
+
+
+def common_data(names: Sequence[str], fitted: list[tuple[Workspace, Array]]) -> SharedData:
+    """The data that alternative models share, each given with its background-only fit. They must agree on both."""
+    data = match_columns(fitted)
+    first = fitted[0][0]
+    for name, (model, null), view in zip(names, fitted, data.views, strict=True):
+        pair = f"'{names[0]}' and '{name}'"
+        if model.observed.keys() != first.observed.keys() or not all(
+            np.array_equal(model.observed[channel], counts)  # type: ignore[arg-type]
+            for channel, counts in first.observed.items()
+        ):
+            raise NotApplicableError(f"{pair} have different data, and how much those overlap is not known")
+        own = model.model.means(null)[: model.model.bins]
+        common = (view.matrix @ data.means)[: model.model.bins]
+        if 2 * np.linalg.norm(np.sqrt(own) - np.sqrt(common)) > _SAME_BACKGROUND:
+            raise NotApplicableError(f"{pair} have different backgrounds, so no toys can serve both")
+    return data
 
 
 def sums_of_bins(means: Array, groups: Sequence[Sequence[Sequence[int]]]) -> SharedData:

@@ -1,22 +1,26 @@
 """The discovery statistic of every point of a scan, for a batch of shared toys."""
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hepsearch_root.fitting.fits import Rows
+from hepsearch_root.fitting.fits import Fits
 from hepsearch_root.fitting.fitter import Fitter
-from hepsearch_root.fitting.newton import Minima, Status
-from hepsearch_root.frequentist.trials_data import View
+from hepsearch_root.fitting.newton import Status
+from hepsearch_root.frequentist.look_elsewhere.shared_data import View
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.description import Parameter
 from hepsearch_root.model.model import POI, Model
 from hepsearch_root.model.spec import Array
+from hepsearch_root.sampling.statistics import Q0
+from hepsearch_root.sampling.toy_loop import ToyResults
 
 _SAME_GRADIENT = 1e-6
+"""Two models whose gradients agree so closely at a minimum of one have it in common."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +31,26 @@ class Trial:
     null: Array
     scale: float
 
+    def fit_background(self, data: Data, tally: Counter[Status]) -> Array:
+        """The background-only fit of each dataset. The fits are added to the `tally`."""
+        found = self.fitter.fit(data, self.null, 0.0)
+        tally.update(map(Status, found.status.tolist()))
+        return found.points
 
-class ToyFitter:
+    def q0(self, data: Data, null_nll: Array, tally: Counter[Status]) -> Array:
+        """The discovery statistic of datasets whose background-only NLL is known. The fits are added to the `tally`."""
+        with_signal = np.append(self.scale, self.null[1:])
+        fits = Fits(self.fitter, data, lambda mu: with_signal if mu is None else self.null)
+        fits.remember(0.0, fits.all_rows, lambda rows: null_nll[rows])
+        # A toy that this model cannot give at any mu counts as the most extreme.
+        possible = np.flatnonzero(np.isfinite(fits.best_nll(fits.all_rows)))
+        values = np.full(len(data), np.inf)
+        values[possible] = Q0().values(fits, possible)
+        tally.update(fits.tally)
+        return values
+
+
+class LocalTests:
     """Fits the background once per toy, for the first point. The others take that fit over wherever it is their own.
 
     That is checked toy by toy, from the gradient, so nothing is assumed about how alike the models are. The gradient in
@@ -36,38 +58,35 @@ class ToyFitter:
     """
 
     def __init__(self, trials: Sequence[Trial], views: Sequence[View]) -> None:
-        self.trials, self.views = trials, views
-        self._loans = [_Loan(trials[0].fitter.model, trial) for trial in trials]
+        self.trials = trials
+        self.views = views
+        self.noise = trials[0].fitter.noise
+        self._borrowers = [_Borrower(trials[0].fitter.model, trial) for trial in trials]
 
-    def q0(self, toys: Data) -> tuple[Array, int, int]:
-        """An array of (toy, point); and how many fits were made, and how many of them failed."""
-        values, made = np.zeros((len(toys), len(self.trials))), []
-        for index, (trial, view, loan) in enumerate(zip(self.trials, self.views, self._loans, strict=True)):
+    def q0(self, toys: Data) -> ToyResults:
+        """Its values are an array of (toy, point)."""
+        values = np.zeros((len(toys), len(self.trials)))
+        tally: Counter[Status] = Counter()
+        for index, (trial, view, borrower) in enumerate(zip(self.trials, self.views, self._borrowers, strict=True)):
             model = trial.fitter.model
             data = Data(view(toys), model.bins)
-
-            def fit(rows: Rows, start: Array, mu: float | None, trial: Trial = trial, data: Data = data) -> Minima:
-                found = trial.fitter.fit(data[rows], start, mu)
-                made.append(found.status)
-                return found
-
             if index == 0:
-                common = fit(np.arange(len(data)), trial.null, 0.0).points
-                null, gradient = model.nll_and_gradient(common, data)
+                common = trial.fit_background(data, tally)
+                null_nll, gradient = model.nll_and_gradient(common, data)
                 common_gradient = gradient
             else:
-                points = loan.points(common, data)
-                null, gradient = model.nll_and_gradient(points, data)
-                if len(own := np.flatnonzero(~(loan.holds(points, gradient, common_gradient) & np.isfinite(null)))):
-                    null[own], gradient[own] = model.nll_and_gradient(fit(own, trial.null, 0.0).points, data[own])
+                points = borrower.points(common, data)
+                null_nll, gradient = model.nll_and_gradient(points, data)
+                is_minimum = borrower.holds(points, gradient, common_gradient) & np.isfinite(null_nll)
+                if len(own := np.flatnonzero(~is_minimum)):
+                    points = trial.fit_background(data[own], tally)
+                    null_nll[own], gradient[own] = model.nll_and_gradient(points, data[own])
             # A signal that is not linear in mu has no slope at 0, and is always fitted.
             # In an envelope, a deficit over one function may be an excess over another.
-            is_deficit = (gradient[:, POI] > 0) & np.isfinite(null) & (not model.envelope.has_choices)
+            is_deficit = (gradient[:, POI] > 0) & np.isfinite(null_nll) & (not model.envelope.has_choices)
             if len(rising := np.flatnonzero(~is_deficit)):
-                best = fit(rising, np.append(trial.scale, trial.null[1:]), None).nll
-                values[rising, index] = np.where(np.isfinite(best), 2 * (null[rising] - best).clip(0), np.inf)
-        statuses = np.concatenate(made)
-        return values, len(statuses), int((statuses == Status.FAILED).sum())
+                values[rising, index] = trial.q0(data[rising], null_nll[rising], tally)
+        return ToyResults(values, tally)
 
 
 def _identity(parameter: Parameter) -> Hashable:
@@ -76,11 +95,12 @@ def _identity(parameter: Parameter) -> Hashable:
     return parameter.name, parameter.bounds, constraint if isinstance(constraint, s.Poisson) else None
 
 
-class _Loan:
+class _Borrower:
     """How a point borrows the first point's background fit. Parameters of its own go to their measured values."""
 
     def __init__(self, lender: Model, trial: Trial) -> None:
-        self.model, self.null = trial.fitter.model, trial.null
+        self.model = trial.fitter.model
+        self.null = trial.null
         free = {_identity(p): i for i, p in enumerate(lender.parameters) if i != POI and not p.fixed}
         self.floating = ~self.model.fixed & (np.arange(len(self.null)) != POI)
         sources = np.array([free.get(_identity(p), -1) for p in self.model.parameters])
