@@ -19,11 +19,13 @@ from hepsearch_root.model.edits import with_pois, with_signed_poi
 from hepsearch_root.model.what_if import expected_data, starting_point
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.procedures.held_fits import background_values
-from hepsearch_root.procedures.method import check_failures, doubts_about_fits
+from hepsearch_root.procedures.method import doubts_about_fits
 from hepsearch_root.procedures.outcome import ModelSummary, Outcome, Provenance
 from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.experiment import Experiment
-from hepsearch_root.sampling.toy_pool import CHUNK, throw
+from hepsearch_root.sampling.failures import check_failures
+from hepsearch_root.sampling.toy_loop import CHUNK
+from hepsearch_root.sampling.toy_pool import throw
 
 PULL_EDGES = np.linspace(-5, 5, 41)
 

@@ -5,12 +5,12 @@ import json
 import numpy as np
 import pytest
 import uproot
+from hepsearch_root.frequentist.trials_fits import ToyFitter, Trial
 from scipy import optimize, special, stats
 
 import hepsearch_root as hs
 from hepsearch_root.fitting.fitter import Fitter
-from hepsearch_root.frequentist.trials_data import match_columns
-from hepsearch_root.frequentist.trials_fits import ToyFitter, Trial
+from hepsearch_root.frequentist.look_elsewhere.shared_data import match_columns
 from hepsearch_root.model.edits import signal_yields
 from hepsearch_root.model.morphing import morphed
 from hepsearch_root.model.peaks import Peak
