@@ -10,8 +10,8 @@ import numpy as np
 from hepsearch_root.errors import InputError, suggest
 from hepsearch_root.execution.executor import Executor
 from hepsearch_root.execution.progress import progress
-from hepsearch_root.fitting.fits import Fits, Start
-from hepsearch_root.fitting.fitter import Minimizer
+from hepsearch_root.fitting.fits import Fits
+from hepsearch_root.fitting.fitter import Fitter, Minimizer
 from hepsearch_root.fitting.newton import Status
 from hepsearch_root.model.channel_choice import fitted_part
 from hepsearch_root.model.description import Array
@@ -21,16 +21,11 @@ from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.procedures.held_fits import background_values
 from hepsearch_root.procedures.method import doubts_about_fits
 from hepsearch_root.procedures.outcome import ModelSummary, Outcome, Provenance
-from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.experiment import Experiment
 from hepsearch_root.sampling.failures import check_failures
-from hepsearch_root.sampling.toy_loop import CHUNK
-from hepsearch_root.sampling.toy_pool import throw
+from hepsearch_root.sampling.toy_loop import Chunk, ToyLoop, ToyResults, stream_of
 
 PULL_EDGES = np.linspace(-5, 5, 41)
-
-VALUES_AT_ONCE = 10_000_000
-"""The numbers that the toys of one batch may hold: 80 MB."""
 
 NOTABLE_PULL = 0.14
 """A bias of this share of the error raises the total error by 1%."""
@@ -117,18 +112,20 @@ def run_injection(
     points = []
     with progress("Injecting signals", len(strengths) * settings.toys) as advance:
         for mu in strengths:
-            ensemble = Ensemble(mu, _means(own, other, mu), name=f"injected at {mu!r}")
-            estimates = []
-            ratios = []
-            for chunks in _batches(settings.toys, ensemble):
-                data = throw(experiment, ensemble, settings.seed, chunks)[: settings.toys - chunks.start * CHUNK]
-                fits = Fits(experiment.fitter, data, own.start_around(mu), executor)
-                _check_possible(fits, mu)
-                ratios.append(fits.ratio(mu, fits.all_rows))
-                estimates.append(fits.mu_hat(fits.all_rows))
-                tally += fits.tally
-                advance(len(data))
-            points.append(_summarised(mu, np.concatenate(estimates), np.concatenate(ratios)))
+            loop = ToyLoop(
+                label=f"toys injected at {mu:g}",
+                simulate=_fit_chunk,
+                context=(experiment.fitter, own.point(mu), mu),
+                means=_means(own, other, mu),
+                seed=settings.seed,
+                stream=stream_of(f"injected at {mu!r}"),
+                executor=executor,
+            )
+            toys = loop.run(settings.toys)
+            estimates, ratios = toys.values.T
+            points.append(_summarised(mu, estimates, ratios))
+            tally += toys.tally
+            advance(settings.toys)
     check_failures(tally)
     warnings = [*workspace.warnings, *(doubt for point in points for doubt in _doubts(point, workspace.poi))]
     provenance = Provenance.of(workspace, seeds=[settings.seed])
@@ -166,10 +163,6 @@ class _Source:
     def means(self, mu: float) -> Array:
         return expected_data(self.workspace, self.point(mu))
 
-    def start_around(self, mu: float) -> Start:
-        point = self.point(mu)
-        return lambda held: point
-
 
 def _comparable(truth: Workspace, workspace: Workspace) -> Workspace:
     """The other model, if it has the bins that are fitted, and with the same parameter tested if it has that."""
@@ -205,10 +198,14 @@ def _means(own: _Source, other: _Source | None, mu: float) -> Array:
     return means
 
 
-def _batches(toys: int, ensemble: Ensemble) -> list[range]:
-    chunks = math.ceil(toys / CHUNK)
-    size = max(1, VALUES_AT_ONCE // (CHUNK * ensemble.means.shape[1]))
-    return [range(first, min(first + size, chunks)) for first in range(0, chunks, size)]
+def _fit_chunk(context: tuple[Fitter, Array, float], chunk: Chunk) -> ToyResults:
+    """Each toy's estimate of mu, and its -2 ln lambda at the injected value."""
+    fitter, start, mu = context
+    data = fitter.model.observables.sample(chunk.means, chunk.generator(), chunk.size)
+    fits = Fits(fitter, data, lambda held: start)
+    _check_possible(fits, mu)
+    ratios = fits.ratio(mu, fits.all_rows)
+    return ToyResults(np.column_stack([fits.mu_hat(fits.all_rows), ratios]), fits.tally)
 
 
 def _check_possible(fits: Fits, mu: float) -> None:

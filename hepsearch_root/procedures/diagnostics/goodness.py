@@ -7,15 +7,14 @@ from scipy import special
 
 from hepsearch_root.fitting.best_fit import at_bounds
 from hepsearch_root.fitting.fits import Fits
+from hepsearch_root.fitting.fitter import Fitter
 from hepsearch_root.model.data import Data
-from hepsearch_root.model.model import POI
+from hepsearch_root.model.model import POI, Model
 from hepsearch_root.model.spec import Array
 from hepsearch_root.procedures.diagnostics.results import GoodnessOfFit
 from hepsearch_root.sampling.distributions import at_least
-from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.experiment import Experiment
-from hepsearch_root.sampling.toy_loop import CHUNK
-from hepsearch_root.sampling.toy_pool import throw
+from hepsearch_root.sampling.toy_loop import CHUNK, Chunk, ToyLoop, ToyResults, stream_of
 
 TOYS = 4 * CHUNK
 FEWEST_EVENTS = 5
@@ -35,44 +34,57 @@ def goodness_of_fit(experiment: Experiment, seed: int, thorough: bool, mu: float
     model = experiment.model
     point = experiment.observed.point(mu)
     means = model.means(point)
-    idle = model.bins + np.flatnonzero(model.fixed[model.constrained])
-
-    def without_idle(data: Data) -> Data:
-        """The measurement of a fixed parameter says nothing about the fit."""
-        values = data.values.copy()
-        values[:, idle] = means[idle]
-        return Data(values, data.bins)
-
-    statistic = max(2 * float(model.nll(point, without_idle(experiment.observed.data))[0]), 0.0)
+    observed = _without_idle(model, experiment.observed.data, means)
+    statistic = max(2 * float(model.nll(point, observed)[0]), 0.0)
     rates = means[: model.bins][model.bin_used & (means[: model.bins] > 0)]
     floating = ~(model.fixed_at(point) | at_bounds(model, point))
     floating[POI] &= mu is None
-    dof = len(rates) + len(model.constrained) - len(idle) - int(floating.sum())
+    dof = len(rates) + int((~model.fixed[model.constrained]).sum()) - int(floating.sum())
     if dof > 0 and _chi_square_holds(rates, dof):
         deviance = max(statistic - 2 * float(np.sum(model.envelope.penalty(point[None]))), 0.0)
         return GoodnessOfFit(deviance, dof, "chi-square", float(special.chdtrc(dof, deviance)))
     if dof <= 0:
         return GoodnessOfFit(statistic, dof, "none")
 
-    ensemble = Ensemble(float(point[POI]), means, name="best fit")
-
-    def toys(chunk: int) -> Data:
-        return without_idle(throw(experiment, ensemble, seed, range(chunk, chunk + 1)))
-
+    loop = ToyLoop(
+        label="toys for the goodness of fit",
+        simulate=_fit_chunk,
+        context=(experiment.fitter, point, mu),
+        means=means,
+        seed=seed,
+        stream=stream_of("best fit"),
+        executor=experiment.executor,
+    )
     if not (thorough or (model.size <= SMALL_MODEL and experiment.fitter.minimizer == "newton")):
         # A fit lowers a toy's statistic by about 1 for each parameter that floats.
-        rough_p = np.mean(2 * model.nll(point, toys(0)) - floating.sum() >= statistic)
+        toys = _throw(model, loop.chunks(CHUNK)[0])
+        rough_p = np.mean(2 * model.nll(point, toys) - floating.sum() >= statistic)
         if rough_p >= SUSPECT:
             return GoodnessOfFit(statistic, dof, "none")
 
-    reached = 1
-    for chunk in range(TOYS // CHUNK):
-        data = toys(chunk)
-        fits = Fits(experiment.fitter, data, experiment.observed.point, experiment.executor)
-        nll = fits.best_nll(fits.all_rows) if mu is None else fits.nll(mu, fits.all_rows)
-        reached += int(at_least(2 * nll, [statistic], experiment.fitter.noise).sum())
+    reached = 1 + int(at_least(loop.run(TOYS).values[:, 0], [statistic], experiment.fitter.noise).sum())
     p = reached / (TOYS + 1)
     return GoodnessOfFit(statistic, dof, "toys", p, math.sqrt(p * (1 - p) / TOYS), TOYS, seed)
+
+
+def _without_idle(model: Model, data: Data, means: Array) -> Data:
+    """With the measurement of each fixed parameter at its mean, since it says nothing about the fit."""
+    idle = model.bins + np.flatnonzero(model.fixed[model.constrained])
+    values = data.values.copy()
+    values[:, idle] = means[idle]
+    return Data(values, data.bins)
+
+
+def _throw(model: Model, chunk: Chunk) -> Data:
+    return _without_idle(model, model.observables.sample(chunk.means, chunk.generator(), chunk.size), chunk.means)
+
+
+def _fit_chunk(context: tuple[Fitter, Array, float | None], chunk: Chunk) -> ToyResults:
+    """The statistic of each toy, at its fit with mu free or held."""
+    fitter, start, mu = context
+    fits = Fits(fitter, _throw(fitter.model, chunk), lambda held: start)
+    nll = fits.best_nll(fits.all_rows) if mu is None else fits.nll(mu, fits.all_rows)
+    return ToyResults(2 * nll[:, None], fits.tally)
 
 
 def _chi_square_holds(rates: Array, dof: int) -> bool:
