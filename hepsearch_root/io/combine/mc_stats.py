@@ -48,12 +48,7 @@ def add_mc_stats(channel: str, processes: Sequence[Simulated], setting: McStats)
     a Gaussian term.
     """
     bins = len(processes[0].errors)
-    total = np.zeros(bins)
-    variance = np.zeros(bins)
-    for process in processes:
-        if setting.include_signal or not process.is_signal:
-            total += process.factor * process.yields
-            variance += (process.factor * process.errors) ** 2
+    total, variance = _sums(processes, setting.include_signal)
     has_error = variance > 0
     is_shared = _effective_events(total, variance) > setting.threshold
 
@@ -81,6 +76,22 @@ def add_mc_stats(channel: str, processes: Sequence[Simulated], setting: McStats)
     by_bin = [parameter for _, parameter in sorted(parameters.values(), key=lambda pair: pair[0])]
     left_out = ~has_error & np.any([process.errors > 0 for process in processes], axis=0)
     return BinParameters(samples, by_bin, left_out)
+
+
+def events_by_bin(processes: Sequence[Simulated], include_signal: bool) -> Array:
+    """The effective number of simulated events that is compared with the threshold."""
+    return _effective_events(*_sums(processes, include_signal))
+
+
+def _sums(processes: Sequence[Simulated], include_signal: bool) -> tuple[Array, Array]:
+    """The total and its variance in each bin."""
+    total = np.zeros(len(processes[0].errors))
+    variance = np.zeros(len(total))
+    for process in processes:
+        if include_signal or not process.is_signal:
+            total += process.factor * process.yields
+            variance += (process.factor * process.errors) ** 2
+    return total, variance
 
 
 def _effective_events(total: Array, variance: Array) -> Array:

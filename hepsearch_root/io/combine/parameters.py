@@ -99,7 +99,7 @@ class Parameters:
             case "gmM" if not sizes:
                 return
             case "gmM":
-                parameter = _gamma_factor(name, sizes)
+                parameter = gamma_factor(name, sizes)
                 self._measure(name, sizes[0] ** -2 - 1)
             case _:
                 parameter = standard
@@ -174,7 +174,7 @@ def _gaussian(param: c.Param) -> d.Parameter:
     return d.Parameter(param.name, start, (low, high), low == high, constraint, param.mean, "systematic")
 
 
-def _gamma_factor(name: str, widths: Sequence[float]) -> d.Parameter:
+def gamma_factor(name: str, widths: Sequence[float]) -> d.Parameter:
     """A factor of mean 1 and width w has the gamma density that a count of 1 / w^2 - 1 gives it."""
     width = widths[0]
     if len(set(widths)) > 1:
