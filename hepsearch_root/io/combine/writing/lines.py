@@ -202,12 +202,19 @@ class Lines:
         return text_of((self._workspace.measurement(self._parameters[name]) + 1) ** -0.5)
 
     def _param(self, parameter: d.Parameter) -> str:
-        mean, above = nearest_gaussian(parameter, self._workspace)
-        below = getattr(parameter.constraint, "sigma_below", None) or above
+        mean, below, above = self._gaussian(parameter)
         if isinstance(parameter.constraint, d.Poisson):
             self._changes.append(f"'{parameter.name}' has a Gaussian constraint in place of its Poisson one")
         width = text_of(above) if below == above else f"-{text_of(below)}/+{text_of(above)}"
         return f"{self.name(parameter.name)} param {text_of(mean)} {width} {_range_text(self._range(parameter))}"
+
+    def _gaussian(self, parameter: d.Parameter) -> tuple[float, float, float]:
+        """The mean of a parameter's `param` line, and its widths below and above."""
+        mean, sigma = nearest_gaussian(parameter, self._workspace)
+        match parameter.constraint:
+            case d.Gaussian(above, float(below)):
+                return mean, below, above
+        return mean, sigma, sigma
 
     def _definition(self, parameter: d.Parameter) -> str:
         """The start and the range, as a rateParam or an extArg has them."""
@@ -228,8 +235,8 @@ class Lines:
         """The bounds, with a far one in place of each that is infinite."""
         low, high = parameter.bounds
         if parameter.is_constrained:
-            centre, above = nearest_gaussian(parameter, self._workspace)
-            far = WIDEST_PARAM * max(above, getattr(parameter.constraint, "sigma_below", None) or 0.0)
+            centre, *widths = self._gaussian(parameter)
+            far = WIDEST_PARAM * max(widths)
         else:
             centre = 0.0
             far = self._reach[parameter.name]

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Hashable, Iterable
 
+from hepsearch_root.io.names import free_name
+
 
 class Names:
     """Gives each thing one name, which no other has. `changed` says which were not kept."""
@@ -24,10 +26,4 @@ class Names:
         plain = re.sub("[^A-Za-z0-9_]+", "_", wanted.removesuffix("]"))
         if not re.match("[A-Za-z_]", plain):
             plain = f"x{plain}"
-        name = plain
-        copies = 1
-        while name in self._taken:
-            copies += 1
-            name = f"{plain}_{copies}"
-        self._taken.add(name)
-        return name
+        return free_name(plain, self._taken)
