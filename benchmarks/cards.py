@@ -55,8 +55,9 @@ def big_card(path: str) -> None:
     reading = time.process_time() - began
     began = time.process_time()
     with uproot.open(workspace.inputs[1].path, object_cache=None) as file:
-        for name in file.keys(filter_classname="TH1*", cycle=False):
-            file[name].values()
+        for folder in file.itervalues(recursive=False):
+            for histogram in folder.itervalues():
+                histogram.values()
     alone = time.process_time() - began
     print(workspace)
     line("reading", reading, COMBINE_BIG_READING)
