@@ -1,4 +1,4 @@
-"""From NanoAOD-style files, through a coffea processor, to a search for a dimuon resonance.
+"""From NanoAOD-style files, through a coffea processor, to a search for a dimuon resonance and a Combine datacard.
 
 The events are simulated here from a seed: a falling Drell-Yan spectrum, top pairs with b jets, and a Z' of 400 GeV,
 which the "data" hold at the nominal rate. Needs coffea: pip install coffea
@@ -101,3 +101,6 @@ workspace = hs.from_hist(
 )
 print(workspace)
 print(hs.search(workspace, engine="asymptotic"))
+
+# A datacard for Combine. Its treatment of MC statistics differs a little, which the result lists.
+print(hs.convert(workspace, "dimuon.txt", approximate=True, overwrite=True))

@@ -12,6 +12,7 @@ from typing import Any
 from hepsearch_root.api.earlier_outputs import holds_exactly
 from hepsearch_root.errors import ComputationError, InputError, ModelError, NotApplicableError
 from hepsearch_root.files import PathLike, atomic_path, check_replaceable, check_writable, protect_inputs, write_text
+from hepsearch_root.io.combine.writing.writer import card_warnings, restrict_to_card, with_card_floors, write_card
 from hepsearch_root.io.histfactory.json_writer import histfactory_document, json_warnings, restrict_to_json
 from hepsearch_root.io.histfactory.xml_writer import restrict_to_xml, write_histfactory_xml, xml_warnings
 from hepsearch_root.io.hs3.writer import hs3_document, hs3_warnings, restrict_to_hs3
@@ -88,6 +89,7 @@ FORMATS = {
         xml_warnings,
     ),
     "root": Format("a RooWorkspace", ".root", restrict_to_rooworkspace, _write_root, partial(with_floors, clips=None)),
+    "card": Format("a datacard", ".txt", restrict_to_card, write_card, with_card_floors, card_warnings),
 }
 """The formats, by the names of the format option. Of two endings that fit a file's name, the first counts."""
 

@@ -19,7 +19,7 @@ ModelFile = Annotated[
     Option(
         File(),
         "The file to write: .model.json (this product's own, which loses nothing), .json (HistFactory), .hs3.json, "
-        ".xml (HistFactory) or .root (a RooWorkspace).",
+        ".xml (HistFactory), .root (a RooWorkspace) or .txt (a Combine datacard).",
         metavar="OUT",
         required=True,
     ),
@@ -29,7 +29,9 @@ ModelFile = Annotated[
 class ConvertOptions(SourceOptions, Parallel, Overwriting, total=False):
     format: Annotated[
         str | None,
-        Option(Choice("model", "json", "hs3", "xml", "root"), "The format, if the file's name does not tell it."),
+        Option(
+            Choice("model", "json", "hs3", "xml", "root", "card"), "The format, if the file's name does not tell it."
+        ),
     ]
     approximate: Annotated[
         bool, Option(Flag(), "Write the nearest model if the format cannot hold this one.", default=False)

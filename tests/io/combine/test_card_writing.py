@@ -12,7 +12,8 @@ from hepsearch_root.model import spec as s
 SHAPES = "jes shape 1 1 -\njer shape - 0.5 -\nlumi lnN 1.02 - 0.7/1.2\n"
 
 CARDS = {
-    "rates": COUNTING + "a lnN 1.1 0.8/1.3 - - - -\nb lnU - - 2 - - 2\nc trG 0.3 - - 0.1 - -\nu unif -1 2 - - - - 0.2 -",
+    "rates": COUNTING
+    + "a lnN 1.1 0.8/1.3 - - - -\nb lnU - - 2 - - 2\nc trG 0.3 - - 0.1 - -\nu unif -1 2 - - - - 0.2 -",
     "gammas": COUNTING.replace(" 16", " 0") + "n gmN 5 - - 2.4 - - -\nz gmN 0 - - - - - 3\nx gmM - 0.3 - - 0.3 -",
     "formulas": COUNTING
     + "k rateParam * top 1.2 [0,4]\nf rateParam mm dy @0*(1+0.1*@1)^@2 k,p,c\np param 0 -1/+2\nc extArg 2 [const]\n"

@@ -86,8 +86,10 @@ class Columns:
         self.observed[name] = None if counts is None else float(np.sum(counts))
         binned = None
         if channel.bins > 1 or any(has(x, d.Shift, d.LogShift, d.PerBin, d.BinError) for x in channel.samples):
-            has_edges = channel.edges is not None and np.isfinite(channel.edges).all()
-            axis = Axis(channel.edges if has_edges else np.arange(channel.bins + 1.0), channel.label, channel.bin_labels)
+            edges = channel.edges
+            if edges is None or not np.isfinite(edges).all():
+                edges = np.arange(channel.bins + 1.0)
+            axis = Axis(edges, channel.label, channel.bin_labels)
             binned = Binned(axis, self._add_mc_stats(channel, processes))
             if counts is not None:
                 data = np.array(counts, dtype=np.float64, ndmin=1)
@@ -148,8 +150,8 @@ class Columns:
             if not is_exact:
                 self.changes.append(
                     f"the per-bin errors of channel '{channel.name}' are autoMCStats with the threshold "
-                    f"{chosen.threshold:g}: a bin's errors, the signal's too, add in quadrature to one term that follows "
-                    "the normalisations but not the shapes"
+                    f"{chosen.threshold:g}: a bin's errors, the signal's too, add in quadrature to one term that "
+                    "follows the normalisations but not the shapes"
                 )
         self.mc_stats.append(f"{self.channel_names.of(channel.name)} autoMCStats {setting} {hist_mode}")
         return hist_mode
@@ -283,7 +285,9 @@ class Columns:
             distance = distance_from_log_normal(effect)
             self._distances[effect.parameter] = max(distance, self._distances.get(effect.parameter, 0.0))
 
-    def _add_histogram(self, column: Column, variation: str, axis: Axis, values: Array, variances: Array | None) -> None:
+    def _add_histogram(
+        self, column: Column, variation: str, axis: Axis, values: Array, variances: Array | None
+    ) -> None:
         pattern = VARIED if variation else NOMINAL
         path = pattern.replace("$CHANNEL", column.channel).replace("$PROCESS", column.process)
         path = path.replace("$SYSTEMATIC", variation)

@@ -128,7 +128,7 @@ def _structure(
                 for i, name in enumerate(_names(effect)):
                     if name is not None:
                         cells[name].append((sample.name, i, effect.kind))
-    found = {}
+    found: dict[frozenset[tuple[str, int, str]], Any] = {}
     for name, places in cells.items():
         parameter = declared[name]
         usual = parameter.constraint.scale if isinstance(parameter.constraint, d.Poisson) else parameter.nominal

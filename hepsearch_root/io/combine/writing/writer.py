@@ -77,7 +77,9 @@ def _instructions(workspace: Workspace, columns: Columns) -> list[str]:
             processes[poi].append(process)
         for poi in lines.pois:
             if poi in processes:
-                options.append(f"--poi-map '.*/({'|'.join(processes[poi])})$:{lines.name(poi)}{lines.poi_numbers(poi)}'")
+                options.append(
+                    f"--poi-map '.*/({'|'.join(processes[poi])})$:{lines.name(poi)}{lines.poi_numbers(poi)}'"
+                )
         if len(processes) < len(lines.pois):
             options += [f"--poi {lines.name(poi)}" for poi in lines.pois]
     for parameter in workspace.parameters:
