@@ -13,6 +13,7 @@ FOLDER = SHARED / "conformance"
 
 FILES = [
     "bayes",
+    "combine",
     "edits",
     "frequentist",
     "general",

@@ -333,7 +333,7 @@ def test_the_command(tmp_path, monkeypatch, capsys):
     for arguments, message in [
         (["count.json"], "then the file to write"),
         (["count.json", "./count.json"], "the model was read from it"),
-        (["count.json", "out.txt"], "tells no format"),
+        (["count.json", "out.csv"], "tells no format"),
         (["count.json", "out.xml", "--format", "root"], "does not fit the format"),
         (["count.json", "missing/out.json"], "does not exist"),
     ]:

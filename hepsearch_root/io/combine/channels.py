@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -115,13 +116,12 @@ class Channels:
             return False
         if self._card.rates[column] != 0 or self._gamma(column) is not None:
             return True
-        try:
+        with suppress(InputError):  # such a process needs no histogram
             location = self._files.locate(column)
-            is_full = location is not None and self._files.histogram(location, location.nominal).values.any()
-        except InputError:  # such a process needs no histogram
-            is_full = False
-        if is_full:
-            self._findings.add(f.ZERO_RATE, str(column))
+            if location is None or not self._files.has(location, location.nominal):
+                return False
+            if self._files.histogram(location, location.nominal).values.any():
+                self._findings.add(f.ZERO_RATE, str(column))
         return False
 
     def _process(self, column: Column, first: Process | None) -> Process:

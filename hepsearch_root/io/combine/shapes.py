@@ -56,6 +56,7 @@ class ShapeFiles:
         self._stack = stack
         self._findings = findings
         self._open: dict[str, RootFile] = {}
+        self._paths: dict[str, set[str]] = {}
         self._workspaces: dict[Store, Objects] | None = None
 
     @property
@@ -92,12 +93,10 @@ class ShapeFiles:
         if location.is_in_workspace:
             objects, name = self.objects(location, path)
             return name in objects
-        file = self.file(location)
-        try:
-            file.find(path, first_listed=True)
-        except InputError:
-            return False
-        return True
+        """Whether the file has anything at this path. A miss costs nothing, since a card can have thousands."""
+        if location.file not in self._paths:
+            self._paths[location.file] = set(self.file(location).classnames())
+        return "/".join(filter(None, path.split("/"))) in self._paths[location.file]
 
     def objects(self, location: Location, path: str) -> tuple["Objects", str]:
         """The RooWorkspace of a path "workspace:object", and the object's name in it."""

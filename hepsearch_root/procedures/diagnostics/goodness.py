@@ -9,6 +9,7 @@ from hepsearch_root.fitting.best_fit import at_bounds
 from hepsearch_root.fitting.fits import Fits
 from hepsearch_root.fitting.fitter import Fitter
 from hepsearch_root.model.data import Data
+from hepsearch_root.model.floors import has_floors
 from hepsearch_root.model.model import POI, Model
 from hepsearch_root.model.spec import Array
 from hepsearch_root.procedures.diagnostics.results import GoodnessOfFit
@@ -20,6 +21,9 @@ TOYS = 4 * CHUNK
 FEWEST_EVENTS = 5
 SMALL_MODEL = 8000
 """Up to this `Model.size`, the toys take a fraction of a second, and need not be asked for."""
+
+FLOOR_COST = 10
+"""Fits take about so many times as long if samples have floors, in whose corners they often end."""
 
 SUSPECT = 0.2
 """A larger model gets its toys unasked if a rough p-value, which needs no fits, is below this."""
@@ -55,7 +59,8 @@ def goodness_of_fit(experiment: Experiment, seed: int, thorough: bool, mu: float
         stream=stream_of("best fit"),
         executor=experiment.executor,
     )
-    if not (thorough or (model.size <= SMALL_MODEL and experiment.fitter.minimizer == "newton")):
+    cost = model.size * (FLOOR_COST if has_floors(model) else 1)
+    if not (thorough or (cost <= SMALL_MODEL and experiment.fitter.minimizer == "newton")):
         # A fit lowers a toy's statistic by about 1 for each parameter that floats.
         toys = _throw(model, loop.chunks(CHUNK)[0])
         rough_p = np.mean(2 * model.nll(point, toys) - floating.sum() >= statistic)
