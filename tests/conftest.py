@@ -7,7 +7,9 @@ import shutil
 import pytest
 from support import SHARED
 
+import hepsearch_root as hs
 from hepsearch_root.execution import progress
+from hepsearch_root.fitting.newton import newton
 
 NEEDS = {
     "shared": (SHARED.is_dir(), "needs the reference material in ../shared"),
@@ -24,6 +26,16 @@ def pytest_runtest_setup(item):
     for marker, (present, reason) in NEEDS.items():
         if item.get_closest_marker(marker) and not present:
             pytest.skip(reason)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes():
+    """Compile the kernels before the workers start, or each of them would."""
+    model = hs.counting(3, 1.5).model
+    data = model.asimov(model.start)
+    model.hessian_times(model.start, data, [model.start])
+    for in_lanes in False, True:
+        newton(model, data, model.start, model.fixed, in_lanes=in_lanes)
 
 
 @pytest.fixture(autouse=True)

@@ -1,8 +1,9 @@
 """Ranking cuts by the sensitivity region."""
 
+import json
+
 import numpy as np
 import pytest
-import yaml
 from ntuples import events, run, write_trees
 from scipy import special, stats
 
@@ -24,9 +25,7 @@ def analysis(tmp_path_factory):
         name: {"files": f"{name}.root", "weight": f"{x} * w", "signal": name == "signal"} for name, x in WEIGHTS.items()
     }
     document = {"tree": "events", "variable": "met", "edges": [0, 2000], "mc_statistics": False, "channels": {"SR": {}}}
-    (folder / "analysis.yml").write_text(
-        yaml.safe_dump(document | {"data": {"files": "absent.root"}, "samples": samples})
-    )
+    (folder / "analysis.yml").write_text(json.dumps(document | {"data": {"files": "absent.root"}, "samples": samples}))
     return folder / "analysis.yml"
 
 

@@ -8,7 +8,6 @@ from itertools import islice, pairwise
 
 import numpy as np
 import pytest
-import yaml
 from scans import EDGES, QUICK, bump, spectrum
 from scipy import integrate, stats
 from support import SHARED
@@ -91,7 +90,7 @@ def analysis(tmp_path):
                 for mass in (16, 8, 12)
             },
         }
-        (tmp_path / "analysis.yml").write_text(yaml.safe_dump(document | changes, sort_keys=False))
+        (tmp_path / "analysis.yml").write_text(json.dumps(document | changes))
         return str(tmp_path / "analysis.yml")
 
     return write
