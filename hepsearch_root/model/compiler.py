@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hepsearch_root.model import description as d
+from hepsearch_root.model.densities import Integrals, bin_integrals
 from hepsearch_root.model.description import Array
 from hepsearch_root.model.formulas import Operation, Value, evaluate
 from hepsearch_root.model.kernels import arrays
@@ -82,7 +83,7 @@ class _Builder:
         self.start = {parameter.name: parameter.value for parameter in parameters}
         # To a density, a fixed parameter is a number. The first is the tested one, which a test may hold anywhere.
         self.traced_if_free = self.traced | {each.name: np.float64(each.value) for each in parameters[1:] if each.fixed}
-        self.densities: dict[Hashable, Any] = {}
+        self.densities: dict[Hashable, Integrals] = {}
         self.nominal: list[Array] = []
         self.known: dict[Value, Any] = {}
         self.bins = 0
@@ -107,6 +108,7 @@ class _Builder:
         columns: list[Any] = []  # of slots, one for each bin; -1 is none
         kinds = {type(effect) for effect in sample.modifiers}
         nominal = sample.yields
+        norm = None
         for effect in sample.modifiers:
             match effect:
                 case d.Shift():
@@ -123,11 +125,14 @@ class _Builder:
                         if name is not None and size > 0:
                             self.errors[self.position[name]].append((group, first_cell + i, size))
                 case d.Density():
-                    shares = self._shares(effect)
-                    if isinstance(shares, Traced) or d.Shift in kinds or sample.floor is not None:
-                        columns.append(self.tape.slots(shares))
+                    bins, total = self._integrals(effect)
+                    if isinstance(bins, Traced) and d.BinError not in kinds:  # bin errors would follow the scale
+                        columns.append(bins.slots)
+                        norm = total
+                    elif isinstance(bins, Traced) or d.Shift in kinds or sample.floor is not None:
+                        columns.append(self.tape.slots(bins / total))
                     else:
-                        nominal = nominal * shares
+                        nominal = nominal * (bins / total)
         self.nominal.append(nominal)
         if d.LogShift in kinds:
             columns.append(self.tape.slots(log_shift_factors(sample, self.traced)))
@@ -138,17 +143,19 @@ class _Builder:
             self.floors.append((group, sample.floor, sample.yields.sum() if sample.normalised else 0.0))
 
         scale = evaluate(Operation("multiply", tuple(scales or [1.0])), self.traced, known=self.known)
-        self.scales.append(int(self.tape.slots(scale)))
+        self.scales.append(int(self.tape.slots(scale if norm is None else scale / norm)))
         self.cell_bins += range(self.bins, self.bins + channel.bins)
         by_cell = np.array(columns, dtype=np.int64).reshape(-1, channel.bins).T
         self.multiplier_counts.append((by_cell >= 0).sum(axis=1))
         self.multipliers.append(by_cell[by_cell >= 0])
 
-    def _shares(self, density: d.Density) -> Any:
+    def _integrals(self, density: d.Density) -> Integrals:
         """A density that several samples have is computed once."""
         key = (density.shape, density.edges.tobytes(), *density.limits)
         if key not in self.densities:
-            self.densities[key] = density.shares(self.traced_if_free, self.start)
+            self.densities[key] = bin_integrals(
+                density.shape, density.edges, density.limits, self.traced_if_free, self.start
+            )
         return self.densities[key]
 
     def _add_norm(self, effect: d.Overall, group: int) -> None:

@@ -7,6 +7,7 @@ compiler's traced parameters, it records the kernels' tape. The parametrisations
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,12 +26,15 @@ MAX_NESTING = 20
 FAR = 1e100
 """What stands for an infinite end of a range. Its square is still a number."""
 
-NO_TAIL = 40.0
-"""So many standard deviations from its mean, a Gaussian is less than the smallest double."""
-
 WALL_STIFFNESS = 1e5
-WALL_WIDTH = 1e-4
-"""In shares of a polynomial: no bin is then below -2.5e-6, and none that should be 0 is above 1e-3."""
+WALL_HEIGHT = 100.0
+"""No share of a polynomial is then below -2.5e-6, and none that should be 0 is above 1e-3."""
+
+NEARLY_LOGARITHMIC = 0.01
+"""A power tail whose n is this close to 1 needs the form that has no division by 1 - n."""
+
+EVEN = 1e-10
+"""Bins whose widths differ by less than this share are even but for rounding."""
 
 RULES = ((32, 2), (32, 3), *((2**k, 4) for k in range(5, 13)))
 """The Gauss-Legendre rules for a formula: into how many panels the range is cut at least, and the nodes on each."""
@@ -112,47 +116,69 @@ class Shape:
         )
 
 
-def bin_shares(
+class Integrals(NamedTuple):
+    """A density's integrals over bins and over its range, in any common unit."""
+
+    bins: Any
+    total: Any
+
+
+def bin_shares(shape: Shape, edges: ArrayLike, limits: tuple[float, float], parameters: Mapping[str, Any]) -> Any:
+    """The share of each bin in a density that is normalised between `limits`. NaN if it is negative or undefined.
+
+    >>> bin_shares(Shape("gaussian", ("mass", 2.0)), [123, 125, 127], (-np.inf, np.inf), {"mass": 125}).round(4)
+    array([0.3413, 0.3413])
+    """
+    found = bin_integrals(shape, edges, limits, parameters, parameters)
+    with np.errstate(all="ignore"):
+        return found.bins / found.total
+
+
+def bin_integrals(
     shape: Shape,
     edges: ArrayLike,
     limits: tuple[float, float],
     parameters: Mapping[str, Any],
-    start: Mapping[str, float] | None = None,
-) -> Any:
-    """The share of each bin in a density that is normalised between `limits`. NaN if it is negative or undefined.
+    start: Mapping[str, float],
+) -> Integrals:
+    """The shares before their division, which the compiler makes once for all bins.
 
-    If `parameters` are traced, `start` has numbers for them, at which the fineness of a quadrature is chosen.
-
-    >>> bin_shares(Shape("gaussian", ("mass", 2.0)), [123, 125, 127], (-np.inf, np.inf), {"mass": 125}).round(4)
-    array([0.3413, 0.3413])
+    `parameters` may be traced. `start` has numbers for them, at which choices such as that of a quadrature are made.
     """
     edges = np.asarray(edges, dtype=np.float64)
     below = [limits[0]] if limits[0] < edges[0] else []
     above = [limits[1]] if limits[1] > edges[-1] else []
     all_edges = np.concatenate([below, edges, above]).clip(-FAR, FAR)
     with np.errstate(all="ignore"):
-        shares = _normalised(shape, all_edges, parameters, parameters if start is None else start)
-    return shares[len(below) : len(below) + len(edges) - 1]
+        found = _over_range(shape, all_edges, parameters, start)
+    return Integrals(found.bins[len(below) : len(below) + len(edges) - 1], found.total)
 
 
-def _normalised(shape: Shape, edges: Array, parameters: Mapping[str, Any], start: Mapping[str, float]) -> Any:
-    """The shares of bins that fill the whole range."""
+def _over_range(shape: Shape, edges: Array, parameters: Mapping[str, Any], start: Mapping[str, float]) -> Integrals:
+    """The integrals of bins that fill the whole range."""
     if shape.kind == "formula":
         rule = _rule_needed(shape.arguments[0], edges, start)
-        integrals = _formula(shape.arguments[0], edges, parameters, *rule)
-        return integrals / integrals.sum()
+        return _with_sum(_formula(shape.arguments[0], edges, parameters, *rule))
     arguments = [evaluate(argument, parameters) for argument in shape.arguments]
-    if shape.kind == "choice":
-        return _choice(arguments[0], shape.parts, lambda part: _normalised(part, edges, parameters, start))
-    if shape.kind == "sum":
-        integrals = _sum([_normalised(part, edges, parameters, start) for part in shape.parts], arguments)
-    elif shape.kind == "histogram":
-        integrals = _histogram(edges, np.array(shape.edges), arguments)
-    elif shape.kind == "crystal_ball":
-        integrals = _crystal_ball(edges, *arguments, is_tail_below=evaluate(shape.arguments[2], start) >= 0)
-    else:
-        integrals = KINDS[shape.kind].integrals(edges, *arguments)
-    return integrals / integrals.sum()
+    integrals = KINDS[shape.kind].integrals
+    match shape.kind:
+        case "choice":
+            return _choice(arguments[0], shape.parts, lambda part: _over_range(part, edges, parameters, start))
+        case "sum":
+            return _sum([_over_range(part, edges, parameters, start) for part in shape.parts], arguments)
+        case "histogram":
+            return _with_sum(_histogram(edges, np.array(shape.edges), arguments))
+        case "argus":
+            return _with_sum(_argus(edges, *arguments))
+        case "polynomial" | "chebychev" | "bernstein":
+            return integrals(edges, *arguments)
+        case "gaussian" | "crystal_ball":
+            integrals = partial(integrals, start=[evaluate(argument, start) for argument in shape.arguments])
+    return Integrals(integrals(edges, *arguments), integrals(edges[[0, -1]], *arguments)[0])
+
+
+def _with_sum(bins: Any) -> Integrals:
+    return Integrals(bins, bins.sum())
 
 
 def _apply(name: str, on_numbers: Callable[..., Any], *operands: Any) -> Any:
@@ -201,31 +227,51 @@ def _gaussian_core(offsets: Any, sigmas: Sequence[Any], reaches: Sequence[Any] |
     return integrals, excess, is_below
 
 
-def _power_tail(excess: Any, sigma: Any, alpha: Any, n: Any) -> Any:
-    """The integrals of exp(-alpha^2 / 2) (1 + alpha t / n)^-n, between rising distances t from the Gaussian core."""
+def _power_tail(excess: Any, size: Any, alpha: Any, n: Any) -> Any:
+    """The integrals of size exp(-alpha^2 / 2) (1 + alpha t / n)^-n, between rising distances t from a Gaussian core."""
     logarithm = np.log1p(excess * (alpha / _nonnegative(n)))
-    step = _differences(logarithm)
     power = 1.0 - n
-    size = np.exp(-0.5 * alpha * alpha) * sigma * n / alpha
-    return size * np.exp(power * logarithm[:-1]) * step * _exprel(power * step)
+    height = np.exp(-0.5 * alpha * alpha) * size * n / alpha
+    if isinstance(n, float) and abs(power) > NEARLY_LOGARITHMIC:
+        return _differences(np.exp(power * logarithm)) * (height / power)
+    step = _differences(logarithm)
+    return height * np.exp(power * logarithm[:-1]) * step * _exprel(power * step)
 
 
-def _gaussian(edges: Any, mean: Any, sigma: Any) -> Any:
-    return _bifurcated_gaussian(edges, mean, sigma, sigma)
+def _error_function(rising: Callable[[slice, float], Any], edges: Array, centre: float) -> Any:
+    """The differences of erf(u) between edges. `rising(part, sign)` gives sign x u at a part of the edges.
+
+    On each side of the `centre`, they are taken from the area beyond the edges, which keeps the tails precise.
+    """
+    split = min(int(np.searchsorted(edges, centre)), len(edges) - 1)
+    below = FUNCTIONS["erfc"].compute(rising(slice(split + 1), -1.0))
+    above = FUNCTIONS["erfc"].compute(rising(slice(split, None), 1.0))
+    return np.concatenate([_differences(below), above[:-1] - above[1:]])
+
+
+def _gaussian(edges: Array, mean: Any, sigma: Any, *, start: Sequence[float]) -> Any:
+    scale = math.sqrt(0.5) / _nonnegative(sigma)
+    return _error_function(lambda part, sign: (edges[part] - mean) * (sign * scale), edges, start[0])
 
 
 def _bifurcated_gaussian(edges: Any, mean: Any, sigma_below: Any, sigma_above: Any) -> Any:
     return _gaussian_core(edges - mean, (_nonnegative(sigma_below), _nonnegative(sigma_above)))[0]
 
 
-def _crystal_ball(edges: Array, mean: Any, sigma: Any, alpha: Any, n: Any, *, is_tail_below: bool = True) -> Any:
+def _crystal_ball(edges: Array, mean: Any, sigma: Any, alpha: Any, n: Any, *, start: Sequence[float]) -> Any:
     """The tail is below the peak if alpha is positive. It stays on the side where it starts."""
-    if is_tail_below:
-        return _crystal_ball(-edges[::-1], -mean, sigma, -alpha, n, is_tail_below=False)[::-1]
-    sigma = _nonnegative(sigma)
-    reach = _nonnegative(-alpha)
-    core, excess, is_below = _gaussian_core(edges - mean, (sigma, sigma), (NO_TAIL, reach))
-    return core + _power_tail(excess * (1.0 - is_below), sigma, reach, n)
+    if start[2] >= 0:
+        return _with_upper_tail(-edges[::-1], -mean, sigma, alpha, n, -start[0])[::-1]
+    return _with_upper_tail(edges, mean, sigma, -alpha, n, start[0])
+
+
+def _with_upper_tail(edges: Array, mean: Any, sigma: Any, alpha: Any, n: Any, centre: float) -> Any:
+    reach = _nonnegative(alpha)
+    from_junction = (edges - (mean + reach * sigma)) * (1.0 / _nonnegative(sigma))
+    excess = from_junction * (1.0 * np.less(0.0, from_junction))
+    in_core = (from_junction - excess) + reach
+    core = _error_function(lambda part, sign: in_core[part] * (sign * math.sqrt(0.5)), edges, centre)
+    return core + _power_tail(excess, math.sqrt(2 / math.pi), reach, n)
 
 
 def _double_crystal_ball(edges: Array, mean: Any, *arguments: Any) -> Any:
@@ -243,7 +289,7 @@ def _breit_wigner(edges: Array, mean: Any, width: Any) -> Any:
 
 def _voigtian(edges: Array, mean: Any, width: Any, sigma: Any) -> Any:
     if isinstance(width, float) and width == 0:
-        return _gaussian(edges, mean, sigma)
+        return _bifurcated_gaussian(edges, mean, sigma, sigma)
     if isinstance(sigma, float) and sigma == 0:
         return _breit_wigner(edges, mean, width)
     scale = math.sqrt(0.5) / _nonnegative(sigma)
@@ -260,14 +306,22 @@ def _landau(edges: Array, location: Any, scale: Any) -> Any:
 
 def _lognormal(edges: Array, median: Any, k: Any) -> Any:
     """ln x is Gaussian, with the standard deviation |ln k|."""
-    return _gaussian(np.where(edges > 0, np.log(edges), -FAR), np.log(median), abs(np.log(k)))
+    sigma = abs(np.log(k))
+    return _bifurcated_gaussian(np.where(edges > 0, np.log(edges), -FAR), np.log(median), sigma, sigma)
 
 
 def _exponential(edges: Array, slope: Any) -> Any:
-    """exp(slope x)."""
-    widths, which = np.unique(np.diff(edges), return_inverse=True)
-    middle = (edges[0] + edges[-1]) / 2
-    return np.exp(slope * (edges[:-1] - middle)) * (widths * _exprel(slope * widths))[which]
+    """exp(slope x). Over even bins, it is a table of products of a few long steps and a few short ones."""
+    starts = edges[:-1] - (edges[0] + edges[-1]) / 2
+    widths = np.diff(edges)
+    if np.ptp(widths) > EVEN * widths[0]:
+        return np.exp(slope * starts) * widths * _exprel(slope * widths)
+    width = widths.mean()
+    stride = math.isqrt(len(widths))
+    long_steps = np.exp(slope * starts[::stride]) * (width * _exprel(slope * width))
+    short_steps = np.exp(slope * (width * np.arange(stride)))
+    rows, columns = np.divmod(np.arange(len(widths)), stride)
+    return long_steps[rows] * short_steps[columns]
 
 
 def _power(edges: Array, exponent: Any) -> Any:
@@ -280,23 +334,25 @@ def _combination(coefficients: Sequence[Any], columns: Any) -> Any:
     return sum(terms[1:], terms[0])
 
 
-def _series(edges: Array, coefficients: Sequence[Any], basis: Callable[..., Any]) -> Any:
+def _series(edges: Array, coefficients: Sequence[Any], basis: Callable[..., Any]) -> Integrals:
     """The integrals of a polynomial. `basis(x, degree)` has its terms along a last axis."""
     degree = len(coefficients) - 1
     nodes, weights = gauss_legendre(edges, degree // 2 + 1)
     columns = np.einsum("bn,bnk->kb", weights, basis(nodes, degree))
     total = _nonnegative(_combination(coefficients, columns.sum(axis=1)))
-    return _with_wall(_combination([coefficient / total for coefficient in coefficients], columns))
+    scale = WALL_STIFFNESS / total
+    return _with_wall(_combination([coefficient * scale for coefficient in coefficients], columns))
 
 
-def _with_wall(shares: Any) -> Any:
-    """The shares, of which one that is just below 0 turns steeply up again. Further below, it is NaN.
+def _with_wall(bins: Any) -> Integrals:
+    """Bins with the total `WALL_STIFFNESS`, of which one just below 0 turns steeply up again. Further below is NaN.
 
     With few events, the best polynomial touches 0 in an empty bin. A minimiser cannot settle on the edge of the
     undefined, but it can against this wall, where each expected event costs likelihood.
     """
-    dip = _nonnegative(shares * (1.0 * np.less(shares, 0.0)) + WALL_WIDTH) - WALL_WIDTH
-    return shares + WALL_STIFFNESS * dip * dip
+    dip = bins * (1.0 * np.less(bins, 0.0))
+    rise = dip * dip
+    return Integrals(bins + rise, WALL_STIFFNESS + 0.0 * _nonnegative(WALL_HEIGHT - rise.sum()))
 
 
 def _polynomial(edges: Array, *coefficients: Any) -> Any:
@@ -335,18 +391,20 @@ def _histogram(edges: Array, own_edges: Array, contents: Sequence[Any]) -> Any:
     return np.add.reduceat(pieces, np.searchsorted(fine, edges[:-1]))
 
 
-def _sum(parts: Sequence[Any], fractions: Sequence[Any]) -> Any:
-    rest = [1.0 - sum(fractions)] if len(fractions) < len(parts) else []
-    return _nonnegative(_combination([*fractions, *rest], parts))
+def _sum(parts: Sequence[Integrals], fractions: Sequence[Any]) -> Integrals:
+    weights = [*fractions, 1.0 - sum(fractions)] if len(fractions) < len(parts) else fractions
+    factors = [weight / part.total for weight, part in zip(weights, parts, strict=True)]
+    return Integrals(_nonnegative(_combination(factors, [part.bins for part in parts])), sum(weights))
 
 
-def _choice(index: Any, parts: Sequence[Shape], shares_of: Callable[[Shape], Any]) -> Any:
+def _choice(index: Any, parts: Sequence[Shape], integrals_of: Callable[[Shape], Integrals]) -> Integrals:
     if not hasattr(index, "tape"):
-        return shares_of(parts[int(index)])
-    shares = shares_of(parts[0])
+        return integrals_of(parts[int(index)])
+    chosen = integrals_of(parts[0])
     for number, part in enumerate(parts[1:], start=1):
-        shares = np.where(index == number, shares_of(part), shares)
-    return shares
+        pairs = zip(integrals_of(part), chosen, strict=True)
+        chosen = Integrals(*(np.where(index == number, new, old) for new, old in pairs))
+    return chosen
 
 
 def _panels(edges: Array, count: int) -> tuple[Array, NDArray[np.intp]]:

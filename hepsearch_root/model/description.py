@@ -243,9 +243,9 @@ class Density:
         """The range over which it is normalised."""
         return self.range or (float(self.edges[0]), float(self.edges[-1]))
 
-    def shares(self, parameters: Mapping[str, Any], start: Mapping[str, float] | None = None) -> Any:
+    def shares(self, parameters: Mapping[str, Any]) -> Any:
         """The factors at these parameters; see `bin_shares`."""
-        return bin_shares(self.shape, self.edges, self.limits, parameters, start)
+        return bin_shares(self.shape, self.edges, self.limits, parameters)
 
 
 Effect = Scale | PerBin | Overall | Shift | LogShift | BinError | Density

@@ -109,7 +109,8 @@ class Tape:
 class Traced(NDArrayOperatorsMixin):
     """An array of slots of a tape, which depend on the parameters `inputs`. A comparison gives 1 or 0.
 
-    It takes arithmetic, indexing, `sum`, `np.where`, `np.add.reduceat`, and the ufuncs of `NAMES` and `_COMPOSED`.
+    It takes arithmetic, indexing, `sum`, `np.where`, `np.concatenate`, `np.add.reduceat`, and the ufuncs
+    of `NAMES` and `_COMPOSED`.
     """
 
     def __init__(self, tape: Tape, slots: Integers, inputs: frozenset[int]) -> None:
@@ -160,6 +161,9 @@ class Traced(NDArrayOperatorsMixin):
         return _COMPOSED[name](*operands) if name in _COMPOSED else NotImplemented
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
+        if function is np.concatenate:
+            inputs = frozenset().union(*(x.inputs for x in arguments[0] if isinstance(x, Traced)))
+            return Traced(self.tape, np.concatenate([self.tape.slots(x) for x in arguments[0]]), inputs)
         if function is not np.where:
             return NotImplemented
         condition, if_true, if_false = arguments

@@ -183,6 +183,21 @@ def test_landau_over_its_whole_range(x):
     assert bin_shares(Shape("landau", (0, 1)), [x, x + 0.01], WHOLE_LINE, {}) == pytest.approx([expected], 1e-7, 0)
 
 
+def test_even_bins_of_an_exponential():
+    edges = np.linspace(100, 160, 24)
+    expected = np.diff(stats.truncexpon.cdf(edges, 6, 100, 10))
+    assert bin_shares(Shape("exponential", (-0.1,)), edges, (100, 160), {}) == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize("case", ["gaussian", "crystal ball"])
+def test_a_peak_can_move_far_from_its_start(case):
+    shape, values, _ = CASES[case]
+    model = workspace_of(shape, values).model
+    moved = (1.5, *values[1:])
+    expected = 200 * bin_shares(shape, EDGES, RANGE, dict(zip(shape.parameters, moved, strict=True)))
+    assert model.sample_yields([1, *moved])["mass"][0] == pytest.approx(expected, rel=1e-9, abs=1e-12)
+
+
 def test_a_fixed_density_is_a_template():
     shape, values, _ = CASES["two-sided"]
     fixed = workspace_of(shape, values, fixed=True).model
