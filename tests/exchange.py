@@ -110,11 +110,13 @@ def formula_model():
     samples = [
         s.Sample("signal", [2.0, 6.0], [d.Scale(_value("mu * (1 + 0.3 * c + c^2)", "mu", "c"))]),
         s.Sample("top", [30.0, 20.0], [d.Scale(_value("sqrt(k) * 1.1^jes", "k", "jes")), s.NormSys("jes", 1.1, 0.95)]),
+        s.Sample("free", [2.0, 3.0], [d.Overall("flat", 1.5, 0.8, "linear"), d.Overall("flat", 1.1, 0.7, "blended")]),
         s.Sample("fakes", [6.0, 3.0], [d.Scale(_value("exp(-1e-05 * shift) * (1 + pull / 10)", "shift", "pull"))]),
     ]
     settings = [
         s.Parameter("c", 0.5, (-3.0, 3.0)),
         s.Parameter("k", 1.2, (0.1, 9.0)),
+        s.Parameter("flat", 0.0, (-1.0, 1.0)),
         s.Parameter("shift", 2e4, fixed=True),
         s.Parameter("pull", 0.0, (-5.0, 5.0), constraint=s.Gaussian(1.0)),
     ]
@@ -160,6 +162,7 @@ def density_model(with_histograms=False):
         Shape("landau", (3.0, "width")),
         Shape("lognormal", (mean, 1.4)),
         Shape("exponential", ("slope",)),
+        Shape("power", ("slope",)),
         Shape("argus", (9.5, "slope", 0.5)),
         Shape("polynomial", (4.0, "slope", 0.02)),
         Shape("chebychev", ("slope", 0.1)),

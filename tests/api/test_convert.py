@@ -203,9 +203,29 @@ def test_errors_of_cancelled_weights_are_kept_for_pyhf(tmp_path):
     theirs = pyhf.Workspace(json.loads((tmp_path / "m.json").read_text()))
     cls = pyhf.infer.hypotest(limit_of(model), theirs.data(theirs.model()), theirs.model())
     assert float(cls) == pytest.approx(0.05, rel=5e-3)
-    for name in "m.hs3.json", "m.xml":  # ROOT clips the shift that carries the error
-        with pytest.raises(hs.InputError, match=r"set to 0 where a histosys makes them negative \(mc_errors\)"):
-            hs.convert(model, tmp_path / name)
+    for name in "m.hs3.json", "m.xml":
+        assert hs.convert(model, tmp_path / name).exact
+        assert limit_of(hs.load(tmp_path / name)) == pytest.approx(limit_of(model), rel=1e-5)
+
+
+@pytest.mark.parametrize("name", EVERY_FORMAT)
+def test_an_error_that_signal_and_background_share_is_written_as_two(tmp_path, name):
+    terms = ("a", "b")
+    signal = s.Sample("large", [40.0, 9.0], [s.NormFactor("mu"), d.BinError(terms, [6.0, 2.0])])
+    background = s.Sample("s", [6.0, 4.0], [d.BinError(terms, [1.0, 0.8])])
+    model = small_model(signal, background, settings=[replace(UNIT, name=each) for each in terms])
+    (change,) = hs.convert(model, tmp_path / name, approximate=True).changes
+    assert "signal's MC errors in channel 'c' have parameters of their own" in change
+    assert limit_of(hs.load(tmp_path / name)) == pytest.approx(limit_of(model), rel=5e-3)
+
+
+@pytest.mark.parametrize("name", ["m.hs3.json", "m.xml"])
+@pytest.mark.parametrize("interpolation", ["linear", "exponential", "blended"])
+def test_a_rate_without_a_constraint_stays_free(tmp_path, name, interpolation):
+    sample = s.Sample("s", [6.0, 4.0], [d.Overall("x", 1.5, 0.8, interpolation)])
+    model = small_model(sample, settings=[s.Parameter("x", 0.0, (-1.0, 1.0))])
+    assert hs.convert(model, tmp_path / name).exact
+    assert_same_likelihood(model, hs.load(tmp_path / name))
 
 
 UNIT = s.Parameter("x", 0.0, constraint=s.Gaussian(1.0))
@@ -274,6 +294,22 @@ def test_what_has_no_approximation_is_refused_by_name(tmp_path, name, make, mess
     with pytest.raises(hs.InputError, match=message):
         hs.convert(make(), tmp_path / name, approximate=True)
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("name", [*EVERY_FORMAT, "m.root"])
+def test_an_envelope_of_functions_is_refused(tmp_path, name):
+    envelope = Shape("choice", ("which",), parts=(Shape("exponential", (-1.0,)), Shape("polynomial", (1.0,))))
+    sample = s.Sample("s", [9.0, 9.0], [d.Density(envelope, [0, 1, 2])])
+    model = small_model(sample, settings=[d.Parameter("which", 0, penalties=(0.5, 0.0))])
+    with pytest.raises(hs.InputError, match=r"the density \(choice\) of sample 's'.*model file"):
+        hs.convert(model, tmp_path / name, approximate=True)
+
+
+@pytest.mark.parametrize("name", ["m.hs3.json", "m.xml"])
+def test_sidebands_of_a_blinded_window_are_not_dropped_in_silence(tmp_path, name):
+    model = replace(small_model(), observed={"c": [30, None]})
+    assert "the data of c are left out" in hs.convert(model, tmp_path / name, approximate=True).changes[0]
+    assert hs.load(tmp_path / name).observed == {"c": None}
 
 
 @pytest.mark.parametrize("name", EVERY_FORMAT)

@@ -38,6 +38,7 @@ def restrict_to_json(workspace: Workspace) -> Restricted:
         shapes.unnormalised,
         shapes.polynomial_shifts,
         constraints.symmetric_gaussians,
+        per_bin.separate_signal_errors,
         per_bin.without_added_errors,
         factors.split_products,
         factors.without_formulas,

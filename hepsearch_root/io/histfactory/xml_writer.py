@@ -3,6 +3,7 @@
 import math
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
@@ -42,7 +43,9 @@ def restrict_to_xml(workspace: Workspace) -> Restricted:
         shapes.unnormalised,
         shapes.polynomial_shifts,
         constraints.symmetric_gaussians,
-        per_bin.without_added_errors,
+        factors.free_rates_as_formulas,
+        per_bin.separate_signal_errors,
+        partial(per_bin.without_added_errors, is_clipped=True),
         factors.split_products,
         factors.powers_as_formulas,
         factors.polynomial_overalls,

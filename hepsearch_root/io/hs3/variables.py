@@ -10,6 +10,7 @@ from hepsearch_root.io.hs3 import schema
 from hepsearch_root.io.hs3.analysis import by_name, declared_ranges, edges_of, start_values
 from hepsearch_root.io.restrict.constraints import width_of
 from hepsearch_root.io.roofit.classes import Node
+from hepsearch_root.io.roofit.conventions import GAMMA_MEASURABLE
 from hepsearch_root.io.roofit.graph import Graph, refuse
 from hepsearch_root.model import description as d
 
@@ -67,6 +68,7 @@ class Variables(Graph):
 
     def declare_gamma(self, default: d.Parameter) -> None:
         """Declare a per-bin factor, on whose constraint all the samples that share it must agree."""
+        self.declared.measurable.setdefault(default.name, GAMMA_MEASURABLE)
         found = self.declare_with(default)
         if not default.is_constrained:
             return

@@ -15,9 +15,8 @@ from hepsearch_root.io.restrict import constraints, factors, per_bin, ranges, sh
 from hepsearch_root.io.restrict.steps import Channel, Restricted, Sample, all_or_no_data, has, in_turn
 from hepsearch_root.io.roofit.classes import NORM_CODES
 from hepsearch_root.io.roofit.conventions import axis_of, gamma_family, with_root_names
-from hepsearch_root.io.roofit.nodes import NodeWriter, why_no_pdf
+from hepsearch_root.io.roofit.nodes import NodeWriter, kinds_in, why_no_pdf
 from hepsearch_root.model import description as d
-from hepsearch_root.model.densities import Shape
 from hepsearch_root.model.what_if import SIMULATED
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.version import __version__
@@ -37,8 +36,10 @@ def restrict_to_hs3(workspace: Workspace) -> Restricted:
         shapes.unnormalised,
         shapes.polynomial_shifts,
         all_or_no_data,
+        factors.free_rates_as_formulas,
         factors.blends_as_formulas,
-        per_bin.without_added_errors,
+        per_bin.separate_signal_errors,
+        partial(per_bin.without_added_errors, is_clipped=True),
         per_bin.whole_factor_sets,
         partial(constraints.symmetric_gaussians, kinds=(d.PerBin,)),
         per_bin.one_kind_of_constraint,
@@ -55,15 +56,11 @@ def _why_no_pdf(workspace: Workspace, sample: Sample, density: d.Density) -> str
         own = next((effect for effect in other.modifiers if isinstance(effect, d.Density)), None)
         if own is None:
             return f", in a channel with the histogram '{other.name}'"
-        if _has_voigtian(own.shape):
+        if "voigtian" in kinds_in(own.shape):
             return ", in a channel with a Voigtian"
         if (reason := why_no_pdf(other, own)) is not None:
             return reason
     return None
-
-
-def _has_voigtian(shape: Shape) -> bool:
-    return shape.kind == "voigtian" or any(map(_has_voigtian, shape.parts))
 
 
 def hs3_warnings(workspace: Workspace) -> list[str]:

@@ -1,6 +1,5 @@
 """Steps for the factors on all bins of a sample: formulas, and interpolated rates."""
 
-import math
 from dataclasses import replace
 
 from hepsearch_root.io.expressions.formulas import formula_text, parse_formula
@@ -9,8 +8,15 @@ from hepsearch_root.model import description as d
 from hepsearch_root.model.formulas import Operation, Value, evaluate, parameters_in
 from hepsearch_root.model.workspace import Workspace
 
-BLENDED = "exp(x * (odd + even * (abs(x) < 0.5 ? x * (3.75 + x * x * (12.0 * x * x - 10.0)) : (x < 0 ? -1.0 : 1.0))))"
-"""The blended interpolation. The bracket is the step (15 u - 10 u^3 + 3 u^5) / 8 at u = 2 x."""
+_STEP = "(abs(x) < 0.5 ? x * (3.75 + x * x * (12.0 * x * x - 10.0)) : (x < 0 ? -1.0 : 1.0))"
+"""(15 u - 10 u^3 + 3 u^5) / 8 at u = 2 x, and beyond that the sign of x."""
+
+INTERPOLATIONS = {
+    "linear": "max(1 + x * (x < 0 ? 1 - down : up - 1), 0)",
+    "exponential": "exp(x * (x < 0 ? -log(down) : log(up)))",
+    "blended": f"exp(x * (log(up / down) / 2 + log(up * down) / 2 * {_STEP}))",
+}
+"""The rate systematics that are short as a formula."""
 
 
 def factors_of(value: Value) -> list[Value]:
@@ -86,13 +92,31 @@ def blends_as_formulas(workspace: Workspace) -> Restricted:
     def written_out(sample: Sample, effect: d.Effect) -> list[d.Effect]:
         if not isinstance(effect, d.Overall) or effect.interpolation != "blended":
             return [effect]
-        even = math.log(effect.up * effect.down) / 2
-        if abs(even) < 1e-14:
+        if abs(effect.up * effect.down - 1) < 1e-14:
             return [replace(effect, interpolation="exponential")]
-        names: dict[str, Value] = {"x": effect.parameter, "odd": math.log(effect.up / effect.down) / 2, "even": even}
-        return [d.Scale(parse_formula(BLENDED, names))]
+        return [_as_formula(effect)]
 
     return rebuilt(workspace, edited_effects(workspace, written_out)), []
+
+
+def free_rates_as_formulas(workspace: Workspace) -> Restricted:
+    """Write out the rate systematics of each parameter that has no constraint, since a normsys would imply one."""
+    free = {parameter.name for parameter in workspace.spec.parameters if not parameter.is_constrained}
+    for _, _, effect in workspace.spec.effects():
+        if isinstance(effect, d.Shift) or (
+            isinstance(effect, d.Overall) and effect.interpolation not in INTERPOLATIONS
+        ):
+            free.discard(effect.parameter)
+
+    def written_out(sample: Sample, effect: d.Effect) -> list[d.Effect]:
+        return [_as_formula(effect) if isinstance(effect, d.Overall) and effect.parameter in free else effect]
+
+    return rebuilt(workspace, edited_effects(workspace, written_out)), []
+
+
+def _as_formula(effect: d.Overall) -> d.Scale:
+    names: dict[str, Value] = {"x": effect.parameter, "up": float(effect.up), "down": float(effect.down)}
+    return d.Scale(parse_formula(INTERPOLATIONS[effect.interpolation], names))
 
 
 def polynomial_overalls(workspace: Workspace) -> Restricted:

@@ -8,15 +8,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hepsearch_root.io.names import free_name
-from hepsearch_root.io.restrict.constraints import nearest_gaussian, width_of
+from hepsearch_root.io.restrict.constraints import UNIT_GAUSSIAN, nearest_gaussian, width_of
 from hepsearch_root.io.restrict.steps import Channel, Restricted, Sample, cannot, edited_effects, has, rebuilt
 from hepsearch_root.model import description as d
 from hepsearch_root.model.description import Array
 from hepsearch_root.model.formulas import evaluate
 from hepsearch_root.model.histfactory import cancelled_bins
+from hepsearch_root.model.renaming import substituted
 from hepsearch_root.model.workspace import Workspace
 
 Names = tuple[str | None, ...]
+
+PEDESTAL = 10.0
+"""In standard deviations: further than any fit pulls an error."""
 
 
 @dataclass(frozen=True)
@@ -95,9 +99,43 @@ def error_sets(channel: Channel) -> list[ErrorSet]:
     return found
 
 
-def without_added_errors(workspace: Workspace) -> Restricted:
-    """Turn each added error into a factor on its samples, or where they have no positive yield, into a shift."""
-    conversion = _AddedErrors(workspace)
+def separate_signal_errors(workspace: Workspace) -> Restricted:
+    """Give the signal's part of each added error a parameter of its own.
+
+    A factor for the background alone then has the right width at every signal strength. The two Gaussian terms give
+    the observed data the same profile likelihood as the one did, but Asimov data and toys differ a little.
+    """
+    samples = [sample for channel in workspace.spec.channels for sample in channel.samples]
+    background = set(d.parameters_of(*(sample for sample in samples if not workspace.is_signal(sample))))
+    taken = set(workspace.spec.by_name)
+    names: dict[str, str] = {}
+    changes = []
+
+    def is_standard(parameter: d.Parameter) -> bool:
+        is_centred = workspace.measurement(parameter) == parameter.value == 0
+        return is_centred and parameter.constraint == UNIT_GAUSSIAN and parameter.bounds == (-math.inf, math.inf)
+
+    for channel, sample, effect in workspace.spec.effects():
+        if isinstance(effect, d.BinError) and workspace.is_signal(sample):
+            for name in effect.parameters:
+                if name in background and name not in names and is_standard(workspace.spec.by_name[name]):
+                    names[name] = free_name(f"signal_{name}", taken)
+                    changes.append(f"the signal's MC errors in channel '{channel.name}' have parameters of their own")
+
+    def separated(sample: Sample, effect: d.Effect) -> list[d.Effect]:
+        is_signal_error = isinstance(effect, d.BinError) and workspace.is_signal(sample)
+        return [substituted(effect, names) if is_signal_error else effect]
+
+    parameters = [replace(workspace.spec.by_name[old], name=new) for old, new in names.items()]
+    return rebuilt(workspace, edited_effects(workspace, separated), parameters), changes
+
+
+def without_added_errors(workspace: Workspace, is_clipped: bool = False) -> Restricted:
+    """Turn each added error into a factor on its samples, or where they have no positive yield, into a shift.
+
+    `is_clipped` says that the format sets a shifted sample to 0 where it is negative.
+    """
+    conversion = _AddedErrors(workspace, is_clipped)
     channels = [conversion.channel(channel) for channel in workspace.spec.channels]
     return rebuilt(workspace, channels, conversion.parameters, conversion.measured), conversion.changes
 
@@ -105,8 +143,9 @@ def without_added_errors(workspace: Workspace) -> Restricted:
 class _AddedErrors:
     """Collects the parameters and the changes of `without_added_errors`."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, is_clipped: bool) -> None:
         self.workspace = workspace
+        self.pedestal = PEDESTAL if is_clipped else 0.0
         self.start = {parameter.name: parameter.value for parameter in workspace.parameters}
         self.taken = set(self.start)
         self.parameters: list[d.Parameter] = []
@@ -131,7 +170,7 @@ class _AddedErrors:
                     effects[sample].append(d.PerBin(tuple(factors)))
             shifts = [None if is_factor[i] else name for i, name in enumerate(each.terms)]
             if any(shifts):
-                added.append(self._as_shifts(channel, each, shifts, free_name("mc_errors", sample_names)))
+                added += self._as_shifts(channel, each, shifts, sample_names)
         samples = [replace(sample, modifiers=tuple(effects[sample])) for sample in channel.samples]
         return replace(channel, samples=(*samples, *added))
 
@@ -163,13 +202,17 @@ class _AddedErrors:
                 f"the MC errors of channel '{channel.name}' are factors on the yields, and not added to them"
             )
 
-    def _as_shifts(self, channel: Channel, each: ErrorSet, names: list[str | None], sample_name: str) -> Sample:
-        """A sample of no events, with a shift for each error, and the factors that the errors' samples share."""
+    def _as_shifts(self, channel: Channel, each: ErrorSet, names: list[str | None], taken: set[str]) -> list[Sample]:
+        """A sample of no events, with a shift for each error, and the factors that the errors' samples share.
+
+        If it would be clipped, it stands on a pedestal, which a second sample takes away again.
+        """
         bins = [i for i, name in enumerate(names) if name is not None]
         samples = [sample for sample, errors in zip(each.samples, each.errors, strict=True) if errors[bins].any()]
         common = _common_rates(samples or each.samples)
         sizes = np.array([[self._factor(sample, without=common)] for sample in each.samples])
         error = np.linalg.norm(sizes * each.errors, axis=0)
+        pedestal = self.pedestal * np.where(np.isin(np.arange(channel.bins), bins), error, 0.0)
         shifts = []
         for i in bins:
             old = self.workspace.spec.by_name[str(names[i])]
@@ -177,13 +220,16 @@ class _AddedErrors:
             self.parameters.append(replace(old, name=name, kind="systematic"))
             self.measured[name] = self.workspace.measurement(old)
             up = np.where(np.arange(channel.bins) == i, error, 0.0)
-            shifts.append(d.Shift(name, up, -up))
+            shifts.append(d.Shift(name, pedestal + up, pedestal - up))
         if not _scale_alike(samples):
             self.changes.append(
                 f"the MC errors of channel '{channel.name}' in bins without a positive yield "
                 f"({', '.join(map(str, bins))}) follow only the factors that all their samples share"
             )
-        return d.Sample(sample_name, np.zeros(channel.bins), (*common, *shifts))
+        shifted: Sample = d.Sample(free_name("mc_errors", taken), pedestal, (*common, *shifts))
+        if not pedestal.any():
+            return [shifted]
+        return [shifted, d.Sample(free_name("mc_errors_pedestal", taken), -pedestal, tuple(common))]
 
 
 def _rates(sample: Sample) -> Counter[d.Effect]:

@@ -95,9 +95,10 @@ def has(sample: Sample, *kinds: type) -> bool:
 
 
 def all_or_no_data(workspace: Workspace) -> Restricted:
-    """RooFit has one dataset for all channels, in which a blinded channel would read as one with no events."""
-    seen = [channel.name for channel in workspace.spec.channels if channel.name not in workspace.blinded]
-    if not seen or not workspace.blinded:
+    """RooFit has one dataset for all channels, in which a blinded bin would read as one with no events."""
+    if not workspace.blinded:
         return workspace, []
-    blinded = replace(workspace, observed=dict.fromkeys(workspace.observed))
-    return blinded, [f"the data of {', '.join(seen)} are left out, because other channels are blinded"]
+    observed = workspace.observed
+    seen = [name for name, counts in observed.items() if not np.isnan(np.array(counts, dtype=float)).all()]
+    blinded = replace(workspace, observed=dict.fromkeys(observed))
+    return blinded, [f"the data of {', '.join(seen)} are left out, because other bins are blinded"] if seen else []

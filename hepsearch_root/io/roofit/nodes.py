@@ -21,10 +21,16 @@ BIN_PRECISION = 1e-10
 """The relative precision that RooFit is asked for when it integrates a density over a bin."""
 
 
+def kinds_in(shape: Shape) -> set[str]:
+    return {shape.kind}.union(*map(kinds_in, shape.parts))
+
+
 def why_no_pdf(sample: Sample, density: d.Density) -> str | None:
     """What keeps a sample from being a pdf times a yield, if anything does."""
     if has(sample, d.PerBin, d.Shift, d.LogShift, d.BinError) or (sample.yields != sample.yields[0]).any():
         return ", together with effects on single bins"
+    if kinds := kinds_in(density.shape) - {*TYPE_OF_SHAPE, "power", "formula", "histogram", "sum"}:
+        return f", and has the shape '{min(kinds)}'"
     if density.limits != (density.edges[0], density.edges[-1]):
         return ", and is normalised over more than the channel's bins"
     return None
@@ -116,6 +122,8 @@ class NodeWriter:
             offset = Operation("subtract", (OBSERVABLE, arguments[0]))
             squares = Operation("multiply", (offset, offset)), Operation("multiply", (0.25, *arguments[1:] * 2))
             kind, arguments = "formula", [Operation("divide", (1.0, Operation("add", squares)))]
+        if kind == "power":
+            kind, arguments = "formula", [Operation("power", (OBSERVABLE, arguments[0]))]
         if kind == "formula":
             expression = root_formula(arguments[0], {OBSERVABLE: observable})
             if not getattr(arguments[0], "uses_observable", False):

@@ -164,7 +164,7 @@ def test_every_modifier_survives_a_rooworkspace(folder):
 def test_datacard_conventions_and_densities_survive_a_rooworkspace(folder, name, renamed):
     original = WRITTEN[name]()
     copy = hs.load(folder / name)
-    assert_same_likelihood(original, copy, renamed)
+    assert_same_likelihood(original, copy, renamed, tolerance=1e-7)
     assert copy.warnings == ()
     assert [{x.name for x in c.samples} for c in copy.spec.channels] == [
         {x.name for x in c.samples} for c in original.spec.channels
