@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from hepsearch_root.io.expressions.formulas import parse_formula
-from hepsearch_root.io.restrict.factors import BLENDED
+from hepsearch_root.io.restrict.factors import INTERPOLATIONS
 from hepsearch_root.model import description as d
 from hepsearch_root.model.formulas import Value, evaluate
 
@@ -28,7 +28,7 @@ def overall_formula(effect: d.Overall) -> Value:
         return parse_formula("up^x", names)
     if effect.interpolation == "exponential":
         return parse_formula(_EXPONENTIAL, names)
-    return parse_formula(BLENDED, names | {"odd": (rise - fall) / 2, "even": (rise + fall) / 2})
+    return parse_formula(INTERPOLATIONS["blended"], names)
 
 
 def distance_from_log_normal(effect: d.Overall) -> float:
