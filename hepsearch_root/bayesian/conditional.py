@@ -36,8 +36,8 @@ def rejects(log_p0: float, log_p1: float) -> bool:
 def log_upper_tail(engine: Engine, statistic: Statistic) -> Replicas:
     """ln p0: the probability of as large a statistic without a signal."""
     experiment = engine.experiment
-    depth = math.sqrt(experiment.observed.t(0.0))
-    return engine.distribution(statistic, experiment.null, depth=depth).log_p()[0]
+    tail_z = math.sqrt(experiment.observed.t(0.0))
+    return engine.distribution(statistic, experiment.null, tail_z=tail_z).log_p()[0]
 
 
 def log_lower_tail(engine: Engine, statistic: Statistic, mu: float) -> Replicas:

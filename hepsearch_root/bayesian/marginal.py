@@ -30,17 +30,17 @@ _ENOUGH_CELLS, _FEWEST_POINTS = 140_000, 100
 
 @dataclass(frozen=True)
 class _Effort:
-    """The table ends where -2 ln(profile ratio) is `depth`, or up to three times that to pass its value at 0."""
+    """The table ends where -2 ln(profile ratio) is `t_end`, or up to three times that to pass its value at 0."""
 
     tolerance: float
-    depth: float
+    t_end: float
     seeds: int
     batch: int
 
 
-_BY_QUADRATURE = _Effort(tolerance=1e-6, depth=56.0, seeds=24, batch=16)
-_BY_SAMPLING = _Effort(tolerance=3e-3, depth=26.0, seeds=7, batch=1)
-_BY_PROFILING = _Effort(tolerance=1e-3, depth=56.0, seeds=7, batch=1)
+_BY_QUADRATURE = _Effort(tolerance=1e-6, t_end=56.0, seeds=24, batch=16)
+_BY_SAMPLING = _Effort(tolerance=3e-3, t_end=26.0, seeds=7, batch=1)
+_BY_PROFILING = _Effort(tolerance=1e-3, t_end=56.0, seeds=7, batch=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,8 +206,8 @@ class Marginal:
         return 0.0, max(reach, self._profile_reach())
 
     def _profile_reach(self) -> float:
-        observed, scale, depth = self.experiment.observed, self.experiment.scale, self._effort.depth
-        level, best = float(np.clip(observed.t(0.0) + depth / 2, depth, 3 * depth)), observed.estimate
+        observed, scale, t_end = self.experiment.observed, self.experiment.scale, self._effort.t_end
+        level, best = float(np.clip(observed.t(0.0) + t_end / 2, t_end, 3 * t_end)), observed.estimate
         guess, tolerance = math.sqrt(level) * scale, 1e-2 if self.sampled else 1e-9
         beyond = falling_root(lambda step: level - observed.t(best + step), guess, tolerance, span=1e3)
         return best + (min(beyond, 1e3 * guess) or 1e-3 * guess) * (1 - 2 * tolerance)

@@ -21,7 +21,7 @@ SAMPLES = 4000
 _MOST_NODES = {0: 1, 1: 4096, 2: 96}
 _MOST_CELLS = 60
 _FIRST_WINDOW = 60.0
-_DEEPEST = 600.0
+_LARGEST_DROP = 600.0
 
 
 def prior_points(
@@ -90,10 +90,10 @@ def _stacked(variables: Sequence[Array], rows: int) -> Array:
 
 def _tail_nodes(experiment: Experiment, space: Space, mu: float) -> tuple[Array, Array]:
     """Nodes that reach as far out as the observation is, and whose predictions are a standard deviation apart."""
-    depth, most = min(30 + 0.6 * experiment.observed.t(mu), _DEEPEST), _MOST_NODES[len(space)]
+    log_drop, most = min(30 + 0.6 * experiment.observed.t(mu), _LARGEST_DROP), _MOST_NODES[len(space)]
     count = min(384, most)
     while True:
-        u, logs = quadrature_nodes(space, np.array([mu]), Rule(count, depth, coarse_count(space)))
+        u, logs = quadrature_nodes(space, np.array([mu]), Rule(count, log_drop, coarse_count(space)))
         points = space.points(mu, u[0])
         roots = 2 * np.sqrt(space.model.expected(points).clip(0)).reshape(*[count] * len(space), -1)
         gap = max((np.linalg.norm(np.diff(roots, axis=i), axis=-1).max() for i in range(len(space))), default=0)

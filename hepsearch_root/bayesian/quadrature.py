@@ -24,13 +24,13 @@ _HOPELESS = -1e9
 
 @dataclass(frozen=True)
 class Rule:
-    """`count` nodes for each variable, on the window within `depth` of the largest logarithm.
+    """`count` nodes for each variable, on the window within `log_drop` of the largest logarithm.
 
     The window is found on a grid of `coarse` points.
     """
 
     count: int
-    depth: float = 22.0
+    log_drop: float = 22.0
     coarse: int = 17
 
     def nodes(self, log_f: Integrand, lower: Array, upper: Array) -> tuple[list[Array], Array]:
@@ -76,7 +76,7 @@ class Rule:
             logs = log_f(np.linspace(lower[rows], upper[rows], self.coarse, axis=-1), rows)
             best = logs.max(axis=1)
             top[rows] = np.maximum(top[rows], best)
-            inside = logs >= np.minimum(top[rows] - self.depth, best)[:, None]
+            inside = logs >= np.minimum(top[rows] - self.log_drop, best)[:, None]
             left, right = inside.argmax(axis=1), last - inside[:, ::-1].argmax(axis=1)
             step = (upper[rows] - lower[rows]) / last
             found = (left > 0) & (right < last) & (right - left >= 0.45 * last)

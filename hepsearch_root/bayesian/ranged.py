@@ -66,8 +66,8 @@ class RangedMarginal(Marginal):
     def _pieces(self) -> list[Range]:
         """Where the profile likelihood matters."""
         experiment = self.experiment
-        depth = self._effort.depth
-        level = float(np.clip(experiment.observed.t(0.0) + depth / 2, depth, 3 * depth))
+        t_end = self._effort.t_end
+        level = float(np.clip(experiment.observed.t(0.0) + t_end / 2, t_end, 3 * t_end))
         best = experiment.observed.estimate
         far = _FARTHEST * experiment.scale
         pieces = level_set(experiment.observed, level, experiment.scale, 1e-3)

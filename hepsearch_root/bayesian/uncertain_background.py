@@ -65,18 +65,18 @@ class BackgroundNodes:
         return BackgroundNodes(np.array([b]), np.zeros(1))
 
     @staticmethod
-    def of(law: Any, depth: float = 36.0) -> "BackgroundNodes":
-        """From a scipy distribution, by the trapezoid rule in its normal scores, from -`depth` to 7."""
+    def of(law: Any, sigmas_below: float = 36.0) -> "BackgroundNodes":
+        """From a scipy distribution, by the trapezoid rule in its normal scores, from -`sigmas_below` to 7."""
         step = 0.25
         while True:
-            z = np.arange(-depth, 7.0, step)
+            z = np.arange(-sigmas_below, 7.0, step)
             nodes = np.concatenate([law.ppf(special.ndtr(z[z < 0])), law.isf(special.ndtr(-z[z >= 0]))]).clip(0)
             if not (nodes[z <= 5] <= MOST_COUNT).all():
                 raise InputError(f"the background's prior must lie between 0 and {MOST_COUNT:,} events")
             if (gap := 2 * np.diff(np.sqrt(nodes[z <= 5])).max()) <= 1:
                 return BackgroundNodes(nodes, -(z**2) / 2 - log_sum(-(z**2) / 2))
             step /= 1.2 * gap
-            _check_size(100 * depth / step)
+            _check_size(100 * sigmas_below / step)
 
     @cached_property
     def weights(self) -> Array:

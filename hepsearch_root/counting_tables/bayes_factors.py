@@ -12,7 +12,7 @@ from hepsearch_root.errors import InputError
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.tails import log_sum
 
-_KNOWN, _MEASURED = Rule(96), Rule(56, depth=14.0, coarse=13)
+_KNOWN, _MEASURED = Rule(96), Rule(56, log_drop=14.0, coarse=13)
 _CHUNK = 32
 
 

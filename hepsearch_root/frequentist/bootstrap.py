@@ -78,15 +78,15 @@ def _double_bootstrap(calculator: Calculator, question: Question) -> Tail | None
     )
     nodes = line.graded(line.walk(-REACH), line.walk(REACH), STEP)
     ensembles = [line.ensemble(value) for value in nodes]
-    if len(nodes) < 4 or not (engine := calculator.exact(ensembles, question.depth)):
+    if len(nodes) < 4 or not (engine := calculator.exact(ensembles, question.tail_z)):
         return None
-    first = engine.distribution(question.statistic, ensemble, depth=question.depth).log_p()[0]
+    first = engine.distribution(question.statistic, ensemble, tail_z=question.tail_z).log_p()[0]
     if first[0] == -math.inf or first[0] > -1e-12:
         return Tail(first)
-    second = [engine.distribution(question.statistic, each, depth=question.depth) for each in ensembles]
+    second = [engine.distribution(question.statistic, each, tail_z=question.tail_z) for each in ensembles]
     listed = [each for each in second if isinstance(each, Weighted)]
     statistic = PlugInP(question, line, nodes, listed, first[0] - _BELOW_OBSERVED)
-    return Tail(engine.distribution(statistic, ensemble, depth=question.depth).log_p()[0], note="double bootstrap")
+    return Tail(engine.distribution(statistic, ensemble, tail_z=question.tail_z).log_p()[0], note="double bootstrap")
 
 
 def _fast_double_bootstrap(calculator: Calculator, question: Question) -> Tail:
@@ -96,7 +96,7 @@ def _fast_double_bootstrap(calculator: Calculator, question: Question) -> Tail:
     second_level = _SecondLevel(calculator, question, ensemble)
 
     def compute() -> Tail:
-        first = engine.distribution(question.statistic, ensemble, depth=question.depth)
+        first = engine.distribution(question.statistic, ensemble, tail_z=question.tail_z)
         log_p, unreached = first.log_p()
         if unreached or log_p[0] > -1e-12:
             return Tail(log_p, "upper" if unreached else None)
@@ -132,7 +132,7 @@ class _SecondLevel:
     def __init__(self, calculator: Calculator, question: Question, ensemble: Ensemble) -> None:
         experiment = calculator.experiment
         starts = {mu: experiment.observed.point(mu) for mu in (None, question.mu)}
-        slope = tilted_mixtures(experiment, ensemble, question.depth)[-1].slope
+        slope = tilted_mixtures(experiment, ensemble, question.tail_z)[-1].slope
         sought = "a deficit" if question.statistic.seeks_deficit else "an excess"
         self._loop = ToyLoop(
             label=f"second-level toys at {float(question.mu)!r}, for {sought} in {question.statistic.name}",

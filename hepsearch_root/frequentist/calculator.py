@@ -119,14 +119,14 @@ class Calculator:
         self.use(self._archived_engine)
         return self._archived_engine
 
-    def exact(self, ensembles: Sequence[Ensemble], depth: float, most: int = MOST_FOR_A_P_VALUE) -> Engine | None:
+    def exact(self, ensembles: Sequence[Ensemble], tail_z: float, most: int = MOST_FOR_A_P_VALUE) -> Engine | None:
         """An exact engine that is ready for all these ensembles, if the policy gives one."""
-        engine = self.policy.exact(ensembles, depth, most)
+        engine = self.policy.exact(ensembles, tail_z, most)
         return None if engine is None else self.use(engine)
 
-    def listing(self, ensembles: Sequence[Ensemble], depth: float, most: int = MOST_FOR_A_P_VALUE) -> Engine:
+    def listing(self, ensembles: Sequence[Ensemble], tail_z: float, most: int = MOST_FOR_A_P_VALUE) -> Engine:
         """Exact sums over these ensembles if they can be done, and otherwise toys."""
-        return self.exact(ensembles, depth, most) or self.toys()
+        return self.exact(ensembles, tail_z, most) or self.toys()
 
     def elsewhere(self, values: Array, seed: int = 0) -> "Calculator":
         """The calculator of the same model, had this dataset been observed. `seed` is added to that of the toys."""

@@ -53,8 +53,8 @@ class PValue(Result):
 
 def p_value(engine: Engine, statistic: Statistic, ensemble: Ensemble) -> PValue:
     """The probability, under a background-only ensemble, of a value at least as large as the observed one."""
-    depth = engine.experiment.observed_z
-    return PValue.of(*engine.distribution(statistic, ensemble, depth=depth).log_p())
+    tail_z = engine.experiment.observed_z
+    return PValue.of(*engine.distribution(statistic, ensemble, tail_z=tail_z).log_p())
 
 
 class DiscoveryTest:
@@ -82,7 +82,7 @@ class DiscoveryTest:
     def threshold(self) -> Replicas:
         """The value of the statistic at which the critical region starts."""
         if self.engine.effort not in self._thresholds:
-            null = self.engine.distribution(self.statistic, self.experiment.null, depth=self.z)
+            null = self.engine.distribution(self.statistic, self.experiment.null, tail_z=self.z)
             self._thresholds[self.engine.effort] = null.critical_value(self.alpha)
         return self._thresholds[self.engine.effort]
 
@@ -97,7 +97,7 @@ class DiscoveryTest:
 
     def log_power(self, ensemble: Ensemble, *, small: bool = False) -> Replicas:
         """ln P(discovery). Say if it may be `small`, and is still needed to good relative precision."""
-        distribution = self.engine.distribution(self.statistic, ensemble, depth=self.z if small else 0.0)
+        distribution = self.engine.distribution(self.statistic, ensemble, tail_z=self.z if small else 0.0)
         return distribution.log_sf(self.threshold)
 
     def sensitivity_edge(self, power: float, guess: float | None = None) -> Replicas:
@@ -120,6 +120,6 @@ class DiscoveryTest:
     def median_significance(self, ensemble: Ensemble) -> PValue:
         """The significance of the median outcome of a signal ensemble."""
         median = self.engine.distribution(self.statistic, ensemble).upper_quantile(0.5)
-        depth = self.experiment.expected_z(ensemble.centre)
-        null = self.engine.distribution(self.statistic, self.experiment.null, depth=depth)
+        tail_z = self.experiment.expected_z(ensemble.centre)
+        null = self.engine.distribution(self.statistic, self.experiment.null, tail_z=tail_z)
         return PValue.of(null.log_sf(median))

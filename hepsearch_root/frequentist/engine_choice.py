@@ -39,7 +39,7 @@ The skew is then 1/1000. The conditional limit is the most exacting number: d st
 its relative error is about skew / d.
 """
 
-DISCOVERY_DEPTH = 5.0
+DISCOVERY_TAIL_Z = 5.0
 """In standard deviations: how far into the tail the outcomes of a search are counted."""
 
 _FEW_OUTCOMES = "the outcomes are few enough to sum over"
@@ -89,19 +89,19 @@ class EnginePolicy:
     def allows_toys(self) -> bool:
         return self.name in ("auto", "toys")
 
-    def exact(self, ensembles: Sequence[Ensemble], depth: float, most: int = MOST_FOR_A_P_VALUE) -> Engine | None:
+    def exact(self, ensembles: Sequence[Ensemble], tail_z: float, most: int = MOST_FOR_A_P_VALUE) -> Engine | None:
         """An exact engine that is ready for all these ensembles, if that is allowed and they have few outcomes."""
         if self.name not in ("auto", "exact"):
             return None
         means = np.vstack([ensemble.means for ensemble in ensembles])
         corners = np.array([means.min(axis=0), means.max(axis=0)])
         span = Ensemble(ensembles[0].mu, corners, auxiliary=ensembles[0].auxiliary)
-        outcomes = self._fine_sums.outcomes(span, depth)
+        outcomes = self._fine_sums.outcomes(span, tail_z)
         points = max(len(ensemble.means) for ensemble in ensembles)
         if outcomes > (most if self.name == "auto" else MAX_OUTCOMES) or outcomes * points > MOST_TERMS:
             return None
         if len(ensembles) > 1:  # one list of outcomes for all, so that none is fitted twice
-            self._fine_sums.distribution(Count(()), span, depth=depth)
+            self._fine_sums.distribution(Count(()), span, tail_z=tail_z)
         return self._fine_sums
 
     @cached_property
@@ -118,7 +118,7 @@ class EnginePolicy:
     @cached_property
     def _fine_sums(self) -> ExactEngine:
         """The fewer the outcomes, the less the errors of a quadrature average out, and the finer it can be."""
-        outcomes = ExactEngine(self.experiment).outcomes(self.experiment.null, DISCOVERY_DEPTH)
+        outcomes = ExactEngine(self.experiment).outcomes(self.experiment.null, DISCOVERY_TAIL_Z)
         nodes_per_sigma = 4 * NODES_PER_SIGMA if outcomes < MOST_OUTCOMES / 2 else NODES_PER_SIGMA
         engine = ExactEngine(self.experiment, nodes_per_sigma)
         self._explain(engine, _FEW_OUTCOMES)
@@ -137,10 +137,10 @@ def choose_engine(
     return EnginePolicy(experiment, name, toys, statistics).for_search()
 
 
-def listing_engine(experiment: Experiment, ensembles: Sequence[Ensemble], depth: float) -> Engine | None:
+def listing_engine(experiment: Experiment, ensembles: Sequence[Ensemble], tail_z: float) -> Engine | None:
     """An engine that lists the datasets of these ensembles, if they are all counts and few enough to analyse each."""
     engine = ExactEngine(experiment)
-    if engine.uses_quadrature or any(engine.outcomes(ensemble, depth) > MOST_OUTCOMES for ensemble in ensembles):
+    if engine.uses_quadrature or any(engine.outcomes(ensemble, tail_z) > MOST_OUTCOMES for ensemble in ensembles):
         return None
     return engine
 
@@ -148,13 +148,13 @@ def listing_engine(experiment: Experiment, ensembles: Sequence[Ensemble], depth:
 def _search_can_be_summed(experiment: Experiment) -> bool:
     """Whether the outcomes are few, from the background up to a signal that is excluded by four deviations."""
     exact = ExactEngine(experiment)
-    if exact.outcomes(experiment.null, DISCOVERY_DEPTH) > MOST_OUTCOMES:
+    if exact.outcomes(experiment.null, DISCOVERY_TAIL_Z) > MOST_OUTCOMES:
         return False
     try:
         excluded = falling_root(lambda mu: 4 - math.sqrt(experiment.asimov.t(mu)), 4 * experiment.scale, 0.05, span=1e4)
         if excluded == math.inf:
             return False
-        return exact.outcomes(experiment.post_fit.at(excluded), DISCOVERY_DEPTH) <= MOST_OUTCOMES
+        return exact.outcomes(experiment.post_fit.at(excluded), DISCOVERY_TAIL_Z) <= MOST_OUTCOMES
     except ComputationError:
         return False
 

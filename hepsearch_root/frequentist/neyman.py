@@ -26,7 +26,7 @@ from hepsearch_root.frequentist.inversion import (
     crossing,
     excluding_impossible,
 )
-from hepsearch_root.frequentist.orderings import Opposite, Rarity, rising_at
+from hepsearch_root.frequentist.orderings import DensityOrdering, Opposite, rising_at
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics import replicas
 from hepsearch_root.numerics.replicas import Replicas
@@ -122,7 +122,7 @@ class Construction:
 
     def _two_sided(self, mu: float) -> Statistic:
         if self.ordering == "density":
-            return Rarity(self.family.at(mu))
+            return DensityOrdering(self.family.at(mu))
         return TTilde(mu) if self.test is None else ConditionalRatio(mu, self._likelihood)
 
     @cached_property
@@ -168,8 +168,8 @@ class LikelihoodGivenNoDiscovery(ConditionalLikelihood):
         nodes, logs, travelled = [0.0], [], 0.0
         one_count = engine.is_exact and len(self.family.at(0.0).centre) == 1
         while travelled < (FARTHEST_FOR_A_COUNT if one_count else 4 * test.z + 10):
-            try:  # for a large signal, what is not discovered lies just below the threshold: `depth` puts toys there
-                found = engine.distribution(test.statistic, self.family.at(nodes[-1]), depth=test.z)
+            try:  # for a large signal, what is not discovered lies just below the threshold: `tail_z` puts toys there
+                found = engine.distribution(test.statistic, self.family.at(nodes[-1]), tail_z=test.z)
             except (OutOfReachError, NotApplicableError):
                 break
             if (log_mass := found.log_cdf(accepted)[0]) == -math.inf:

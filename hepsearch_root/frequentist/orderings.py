@@ -115,7 +115,7 @@ class Estimate(Statistic):
 
 
 @dataclass(frozen=True, eq=False)
-class Rarity(Statistic):
+class DensityOrdering(Statistic):
     """-2 ln of the probability of a dataset under an ensemble: the ordering by density."""
 
     ensemble: Ensemble

@@ -10,7 +10,7 @@ from hepsearch_root.frequentist.user_statistic import UserFunction, UserStatisti
 from hepsearch_root.options.kinds import Choice
 from hepsearch_root.options.levels import CL, DISCOVERY_Z, INTERVAL_CL
 from hepsearch_root.sampling.experiment import Experiment
-from hepsearch_root.sampling.statistics import Q0, Count, QTilde, Shortfall, Statistic
+from hepsearch_root.sampling.statistics import Q0, Count, NegatedCount, QTilde, Statistic
 
 
 def check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
@@ -49,7 +49,7 @@ class Statistics:
         if name == "lr":
             return PROFILE_RATIO
         bins = tuple(np.flatnonzero(experiment.signal > 0).tolist())
-        return Statistics(name, Count(bins), lambda mu: Shortfall(bins))
+        return Statistics(name, Count(bins), lambda mu: NegatedCount(bins))
 
 
 PROFILE_RATIO = Statistics("lr", Q0(), QTilde)

@@ -63,7 +63,7 @@ def confidence_interval(calculator: Calculator, question: Question) -> Tail:
     elif len(calculator.floating) == 1:
         line = Line(calculator.experiment, question.mu, index)
         nodes, fine = line.even(min(max(lower[index], line.lowest), upper[index]), upper[index], STEP, MOST_NODES)
-        if engine := calculator.exact([line.ensemble(value) for value in nodes], question.depth):
+        if engine := calculator.exact([line.ensemble(value) for value in nodes], question.tail_z):
             found = _highest_peak(engine, question, line, nodes, fine)
     found = found or _among_trials(calculator, question, lower, upper)
     log_p = np.logaddexp(found.log_p, math.log(gamma)).clip(max=0.0)
@@ -100,10 +100,10 @@ def confidence_set(experiment: Experiment, gamma: float) -> tuple[Array, Array]:
 
 def _along_whole_line(calculator: Calculator, question: Question, line: Line) -> Tail | None:
     """A scan of the values where the counts are discrete enough to matter, and the limit of large counts."""
-    model, wanted = line.model, max(SMOOTH_COUNT, 2 * question.depth**2)
+    model, wanted = line.model, max(SMOOTH_COUNT, 2 * question.tail_z**2)
     if not line.is_rate:
         nodes, _ = line.even(line.walk(-FAR), line.walk(FAR), STEP, MOST_NODES)
-        engine = calculator.exact([line.ensemble(value) for value in nodes], question.depth)
+        engine = calculator.exact([line.ensemble(value) for value in nodes], question.tail_z)
         return _highest_peak(engine, question, line, nodes, False) if engine else None
     once, twice = (line.ensemble(value).centre for value in (line.lowest, 2 * line.lowest))
     growing = model.observables.poisson & (twice > once)
@@ -113,7 +113,7 @@ def _along_whole_line(calculator: Calculator, question: Question, line: Line) ->
     reach = STEP * (MOST_NODES - 2)
     while reach > 10:
         nodes, _ = line.even(line.lowest, min(end, line.walk(reach, line.lowest)), STEP, MOST_NODES)
-        if engine := nearby.exact([line.ensemble(value) for value in nodes[[0, -1]]], question.depth, MOST_IN_A_SCAN):
+        if engine := nearby.exact([line.ensemble(value) for value in nodes[[0, -1]]], question.tail_z, MOST_IN_A_SCAN):
             found = _highest_peak(calculator.use(engine), question, line, nodes, nodes[-1] >= end)
             return (
                 found
@@ -133,7 +133,7 @@ def _with_large_counts(
         limit = special.log_ndtr(-math.sqrt(question.observed)) if question.observed > 0 else 0.0
         far = Tail(np.array([limit]), scanned.bound, f"{_how(scanned)}in the limit of large {name}")
         return max(scanned, far, key=lambda tail: tail.log_p[0])
-    value = line.walk(2 * question.depth + 20)
+    value = line.walk(2 * question.tail_z + 20)
     far = replace(_at(calculator, question, line.point(value), precise=True), note=f"at {name} = {value:.4g}")
     return replace(max(scanned, far, key=lambda tail: tail.log_p[0]), bound="lower")
 
@@ -141,7 +141,7 @@ def _with_large_counts(
 def _highest_peak(engine: Engine, question: Question, line: Line, nodes: Array, complete: bool) -> Tail:
     @cache
     def log_p(value: float) -> float:
-        distribution = engine.distribution(question.statistic, line.ensemble(value), depth=question.depth)
+        distribution = engine.distribution(question.statistic, line.ensemble(value), tail_z=question.tail_z)
         return max(float(distribution.log_sf(question.observed)[0]), -1e4)
 
     logs = np.array([log_p(value) for value in nodes.tolist()])
@@ -198,11 +198,11 @@ def _at(calculator: Calculator, question: Question, point: Array, *, precise: bo
     if key not in calculator.kept:
         ensemble = Ensemble(question.mu, calculator.experiment.model.means(point))
         there = calculator.elsewhere(ensemble.centre, seed=int(precise))
-        depth = 0.0 if isinstance(question.statistic, Count) else question.depth
-        engine = there.listing([ensemble], depth, MOST_IN_A_SCAN)
+        tail_z = 0.0 if isinstance(question.statistic, Count) else question.tail_z
+        engine = there.listing([ensemble], tail_z, MOST_IN_A_SCAN)
 
         def compute() -> Tail:
-            return Tail(engine.distribution(question.statistic, ensemble, depth=depth).log_sf(question.observed))
+            return Tail(engine.distribution(question.statistic, ensemble, tail_z=tail_z).log_sf(question.observed))
 
         calculator.kept[key] = engine, precise_tail(engine, question, compute) if precise else compute()
     engine, tail = calculator.kept[key]

@@ -13,7 +13,7 @@ from hepsearch_root.frequentist.conditioning import conditioning_p_value
 from hepsearch_root.frequentist.discovery import Z_PER_PRECISION, PValue
 from hepsearch_root.numerics.replicas import Replicas
 from hepsearch_root.sampling.asymptotic import AsymptoticEngine
-from hepsearch_root.sampling.engine import Engine, finite_depth
+from hepsearch_root.sampling.engine import Engine, finite_tail_z
 from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.statistics import Statistic
 
@@ -25,20 +25,20 @@ Bound = Literal["upper", "lower"]
 class Question:
     """How probable, at this `mu`, is a `statistic` at least as large as the `observed` one?
 
-    `depth` is about how many standard deviations into an excess that is. Below `negligible`, ln p need not be precise.
+    `tail_z` is about how many standard deviations into an excess that is. Below `negligible`, ln p need not be precise.
     """
 
     mu: float
     statistic: Statistic
     observed: float
-    depth: float
+    tail_z: float
     negligible: float = -math.inf
 
     @staticmethod
     def about(calculator: Calculator, mu: float, statistic: Statistic) -> "Question":
         profile = calculator.experiment.observed
-        depth = finite_depth(calculator.experiment.observed_z) if mu == 0 else 0.0
-        return Question(mu, statistic, float(statistic.values(profile, profile.all_rows)[0]), depth)
+        tail_z = finite_tail_z(calculator.experiment.observed_z) if mu == 0 else 0.0
+        return Question(mu, statistic, float(statistic.values(profile, profile.all_rows)[0]), tail_z)
 
     @staticmethod
     def of_discovery(calculator: Calculator) -> "Question":
@@ -78,7 +78,7 @@ def tail_under(engine: Engine, question: Question, ensemble: Ensemble) -> Tail:
     """The p-value under an ensemble of the experiment itself."""
 
     def compute() -> Tail:
-        log_p, unreached = engine.distribution(question.statistic, ensemble, depth=question.depth).log_p()
+        log_p, unreached = engine.distribution(question.statistic, ensemble, tail_z=question.tail_z).log_p()
         return Tail(log_p, "upper", "no toy reached the observation") if unreached else Tail(log_p)
 
     return precise_tail(engine, question, compute)
@@ -100,4 +100,4 @@ def conditioning(calculator: Calculator, question: Question) -> Tail:
 
 def plug_in(calculator: Calculator, question: Question) -> Tail:
     ensemble = calculator.experiment.profiled.at(question.mu).alone()
-    return tail_under(calculator.listing([ensemble], question.depth), question, ensemble)
+    return tail_under(calculator.listing([ensemble], question.tail_z), question, ensemble)

@@ -20,7 +20,7 @@ class AsymptoticEngine(Engine):
     has_datasets = False
 
     def distribution(
-        self, statistic: Statistic, ensemble: Ensemble, *, beside: Ensemble | None = None, depth: float = 0.0
+        self, statistic: Statistic, ensemble: Ensemble, *, beside: Ensemble | None = None, tail_z: float = 0.0
     ) -> Distribution:
         if not ensemble.is_simple:
             raise NotApplicableError(

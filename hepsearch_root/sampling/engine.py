@@ -16,9 +16,9 @@ from hepsearch_root.sampling.statistics import Statistic
 Outcome = TypeVar("Outcome")
 
 
-def finite_depth(depth: float) -> float:
+def finite_tail_z(tail_z: float) -> float:
     """An infinite significance is that of data which the background cannot give, so it needs no tail at all."""
-    return depth if depth < math.inf else 0.0
+    return tail_z if tail_z < math.inf else 0.0
 
 
 @dataclass(frozen=True)
@@ -86,12 +86,12 @@ class Engine(ABC):
 
     @abstractmethod
     def distribution(
-        self, statistic: Statistic, ensemble: Ensemble, *, beside: Ensemble | None = None, depth: float = 0.0
+        self, statistic: Statistic, ensemble: Ensemble, *, beside: Ensemble | None = None, tail_z: float = 0.0
     ) -> Distribution:
         """The distribution of `statistic` under `ensemble`.
 
         The keywords say what it is for, and change only its precision. `beside` is an ensemble that it will be compared
-        with. `depth` is how many standard deviations into an excess its tail is needed. It may be infinite.
+        with. `tail_z` is how many standard deviations into an excess its tail is needed. It may be infinite.
         """
 
     def to_precision(self, compute: Callable[[], Outcome], relative_error: Callable[[Outcome], float]) -> Outcome:

@@ -13,7 +13,7 @@ from hepsearch_root.model.data import Data
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.tails import log_sum, poisson_window
 from hepsearch_root.sampling.distributions import Distribution, Weighted, at_least
-from hepsearch_root.sampling.engine import Engine, Resolution, finite_depth
+from hepsearch_root.sampling.engine import Engine, Resolution, finite_tail_z
 from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.experiment import Experiment, OutOfReachError
 from hepsearch_root.sampling.statistics import Statistic
@@ -115,21 +115,21 @@ class ExactEngine(Engine):
     def tally(self) -> Counter[Status]:
         return sum((box.fits.tally for box in self._boxes.values()), self._retired)
 
-    def outcomes(self, ensemble: Ensemble, depth: float) -> float:
+    def outcomes(self, ensemble: Ensemble, tail_z: float) -> float:
         """How many outcomes a sum over this ensemble lists."""
-        return self._count(self._ends(ensemble, finite_depth(depth)))
+        return self._count(self._ends(ensemble, finite_tail_z(tail_z)))
 
     def distribution(
-        self, statistic: Statistic, ensemble: Ensemble, *, beside: Ensemble | None = None, depth: float = 0.0
+        self, statistic: Statistic, ensemble: Ensemble, *, beside: Ensemble | None = None, tail_z: float = 0.0
     ) -> Distribution:
-        depth = finite_depth(depth)
+        tail_z = finite_tail_z(tail_z)
         condition = ensemble.condition
         undiscovered = condition is not None and not condition.rejected
         # Without a discovery, what counts is near the threshold, however far above it the ensemble lies.
-        ends = self._ends(ensemble, max(depth, condition.z if condition else 0.0), bulk=not undiscovered)
+        ends = self._ends(ensemble, max(tail_z, condition.z if condition else 0.0), bulk=not undiscovered)
         while True:
             box = self._box(ensemble, ends)
-            logs, floor = self._log_weights(box, ensemble, depth)
+            logs, floor = self._log_weights(box, ensemble, tail_z)
             wider = box.widened(logs, floor + NEGLIGIBLE / 2) if undiscovered else None
             if wider is None:
                 break
@@ -147,10 +147,10 @@ class ExactEngine(Engine):
             return ["The observed count is not a whole number, so its tails are those of the next whole ones."]
         return []
 
-    def _log_weights(self, box: _Box, ensemble: Ensemble, depth: float) -> tuple[Array, float]:
+    def _log_weights(self, box: _Box, ensemble: Ensemble, tail_z: float) -> tuple[Array, float]:
         """ln P of each outcome, or -inf if it fails the condition; and the floor below which an outcome is negligible.
 
-        The smallest probabilities that matter are the observation's, and a tail of `depth` standard deviations.
+        The smallest probabilities that matter are the observation's, and a tail of `tail_z` standard deviations.
         """
         logs, observed = box.log_probabilities(ensemble, self._observed)
         if (condition := ensemble.condition) is not None:
@@ -158,18 +158,18 @@ class ExactEngine(Engine):
             tested = condition.statistic.values(box.fits, rows)
             rejected = at_least(tested, condition.threshold, self.experiment.fitter.noise)[0]
             logs[rows[rejected != condition.rejected]] = -np.inf
-        smallest = float(log_sum(logs)) - depth * (depth / 2 + 1)
+        smallest = float(log_sum(logs)) - tail_z * (tail_z / 2 + 1)
         if observed > -np.inf:
             smallest = min(smallest, observed)
         return logs, smallest - NEGLIGIBLE
 
-    def _ends(self, ensemble: Ensemble, depth: float, bulk: bool = True) -> Array:
+    def _ends(self, ensemble: Ensemble, tail_z: float, bulk: bool = True) -> Array:
         """The corners of a box around the background, the observation and, with `bulk`, the ensemble."""
         centres = self.experiment.null.centre[None]
         if bulk:
             centres = np.vstack([centres, ensemble.means[ensemble.probabilities > 1e-300]])
         near = math.sqrt(2 * NEGLIGIBLE)
-        far = math.sqrt(2 * NEGLIGIBLE + depth * (depth + 2))
+        far = math.sqrt(2 * NEGLIGIBLE + tail_z * (tail_z + 2))
         windows = [
             self._window(centres.min(axis=0), far),
             self._window(centres.max(axis=0), far),

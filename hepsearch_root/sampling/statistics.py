@@ -148,7 +148,7 @@ class Count(Statistic):
 
 
 @dataclass(frozen=True)
-class Shortfall(Count):
+class NegatedCount(Count):
     """Minus that number, for upper limits."""
 
     seeks_deficit = True

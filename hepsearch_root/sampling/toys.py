@@ -1,8 +1,8 @@
 """The toy engine: importance sampling from a mixture of ensembles.
 
-Toys are thrown at a few *anchors*: nodes in mu up to two standard deviations apart, and points in the tails that are
-asked about. A distribution pools the anchors around it and weights each toy by its probability under the ensemble over
-its probability under that mixture. So the toys of one anchor, and their free fits, serve every mu nearby.
+Toys are thrown at a few *proposals*: nodes in mu up to two standard deviations apart, and points in the tails that are
+asked about. A distribution pools the proposals around it and weights each toy by its probability under the ensemble over
+its probability under that mixture. So the toys of one proposal, and their free fits, serve every mu nearby.
 """
 
 import math
@@ -23,7 +23,7 @@ from hepsearch_root.model.toy_record import ToySet
 from hepsearch_root.numerics.replicas import FOLDS
 from hepsearch_root.sampling import importance
 from hepsearch_root.sampling.distributions import Distribution, Weighted, at_least
-from hepsearch_root.sampling.engine import Engine, Outcome, Resolution, finite_depth
+from hepsearch_root.sampling.engine import Engine, Outcome, Resolution, finite_tail_z
 from hepsearch_root.sampling.ensembles import DatasetFunction, Ensemble
 from hepsearch_root.sampling.experiment import Experiment, OutOfReachError
 from hepsearch_root.sampling.proposals import LOWEST_BAND, Proposals, TiltedMixture, effective_count, tilted_mixtures
@@ -31,17 +31,17 @@ from hepsearch_root.sampling.statistics import Statistic
 from hepsearch_root.sampling.toy_loop import CHUNK
 from hepsearch_root.sampling.toy_pool import ToyPool
 
-ANCHOR_STEP = 2.0
-"""In standard deviations: the most that two neighbouring anchors of a family lie apart."""
+PROPOSAL_STEP = 2.0
+"""In standard deviations: the most that two neighbouring proposals of a family lie apart."""
 
 COVERED = 1.2
-"""In standard deviations: an observation that is further from every anchor gets one of its own."""
+"""In standard deviations: an observation that is further from every proposal gets one of its own."""
 
 FIRST_ROUND = 1000
-"""Toys per anchor to begin with, at the default precision or a finer one. A large model begins with half."""
+"""Toys per proposal to begin with, at the default precision or a finer one. A large model begins with half."""
 
 MOST_BY_DEFAULT = 50_000
-"""The search for precision stops at this many toys per anchor."""
+"""The search for precision stops at this many toys per proposal."""
 
 SPARE = 1.3
 """A round has so many times the toys that the last one's error calls for, since that error is itself uncertain."""
@@ -65,7 +65,7 @@ FEWEST_EFFECTIVE = 5
 
 @dataclass(frozen=True)
 class ToySettings:
-    """`count` toys per anchor; or without it, as many as bring the results to a relative error of `precision`.
+    """`count` toys per proposal; or without it, as many as bring the results to a relative error of `precision`.
 
     `stored` are toys to go on from. `checkpoint` is offered a way to take a snapshot after every task.
     """
@@ -87,7 +87,7 @@ class ToyEngine(Engine):
         self._first_round = FIRST_ROUND // 2 if experiment.fitter.is_large else FIRST_ROUND
         self.count = settings.count or self._first_round
         self.pool = ToyPool(experiment, settings.seed, settings.stored, self._on_fitted, settings.count or 0)
-        self._tails = Proposals(experiment)
+        self._tail_proposals = Proposals(experiment)
         self._advance: Callable[[float], None] = lambda amount: None
         self._is_in_rounds = False
         self._worst_error = 0.0
@@ -115,16 +115,18 @@ class ToyEngine(Engine):
         return self.pool.used
 
     def distribution(
-        self, statistic: Statistic, ensemble: Ensemble, *, beside: Ensemble | None = None, depth: float = 0.0
+        self, statistic: Statistic, ensemble: Ensemble, *, beside: Ensemble | None = None, tail_z: float = 0.0
     ) -> Distribution:
-        depth = finite_depth(depth)
-        mixtures = [] if ensemble.is_simple else self._tilted_mixtures(ensemble, depth)
-        anchors = [mixture.ensemble for mixture in mixtures] or self._anchors(statistic, ensemble, beside, depth)
-        wanted = self._counts(anchors, ensemble, depth)
-        parts = [self.pool.take(anchor, count) for anchor, count in zip(anchors, wanted, strict=True)]
+        tail_z = finite_tail_z(tail_z)
+        mixtures = [] if ensemble.is_simple else self._tilted_mixtures(ensemble, tail_z)
+        proposals = [mixture.ensemble for mixture in mixtures] or self._choose_proposals(
+            statistic, ensemble, beside, tail_z
+        )
+        wanted = self._counts(proposals, ensemble, tail_z)
+        parts = [self.pool.take(proposal, count) for proposal, count in zip(proposals, wanted, strict=True)]
         counts = [sum(len(rows) for _, rows in part) for part in parts]
         pieces = [piece for part in parts for piece in part]
-        logs = np.concatenate([self._log_weights(*piece, ensemble, anchors, mixtures, counts) for piece in pieces])
+        logs = np.concatenate([self._log_weights(*piece, ensemble, proposals, mixtures, counts) for piece in pieces])
         logs = importance.jackknifed(logs, np.concatenate([rows for _, rows in pieces]))
         noise = self.experiment.fitter.noise
         if (condition := ensemble.condition) is not None:
@@ -170,7 +172,7 @@ class ToyEngine(Engine):
         return min(self.settings.count or CHUNK * math.ceil(share * self._first_round / CHUNK), self._first_round)
 
     def _next_count(self, relative_error: float) -> int:
-        """The toys per anchor that should reach the precision, as errors fall with the root of their number."""
+        """The toys per proposal that should reach the precision, as errors fall with the root of their number."""
         if self.settings.count is not None:
             return self.settings.count
         excess = relative_error / self.settings.precision
@@ -193,64 +195,69 @@ class ToyEngine(Engine):
         if self.settings.checkpoint:
             self.settings.checkpoint(self.pool.snapshot)
 
-    def _anchors(
-        self, statistic: Statistic, ensemble: Ensemble, beside: Ensemble | None, depth: float
+    def _choose_proposals(
+        self, statistic: Statistic, ensemble: Ensemble, beside: Ensemble | None, tail_z: float
     ) -> list[Ensemble]:
         """The generating ensembles: around those that are asked about, and in the tails that are needed."""
         condition = ensemble.condition
-        anchors = [anchor for each in (ensemble, beside) if each is not None for anchor in _around(each)]
+        proposals = [proposal for each in (ensemble, beside) if each is not None for proposal in _around(each)]
         if condition is not None and condition.rejected:
-            anchors += self._tails.excess(condition.z)
+            proposals += self._tail_proposals.excess(condition.z)
         elif condition is not None:
-            anchors = [self._tails.held_back(anchor, condition.z) for anchor in anchors]
-        anchors += self._tails.excess(depth)
+            proposals = [self._tail_proposals.held_back(proposal, condition.z) for proposal in proposals]
+        proposals += self._tail_proposals.excess(tail_z)
         if statistic.seeks_deficit and condition is None and beside and _near_lower_bands(ensemble, beside):
-            anchors.append(self._tails.lowest_band)
+            proposals.append(self._tail_proposals.lowest_band)
         if statistic.seeks_deficit:
-            needs_observation = self._tails.observation.mu < max(anchor.mu for anchor in anchors)
+            needs_observation = self._tail_proposals.observation.mu < max(proposal.mu for proposal in proposals)
         else:  # far out, the path to the likeliest excess bends away from the straight tilt
-            needs_observation = depth > 1 and math.isclose(depth, self.experiment.observed_z)
+            needs_observation = tail_z > 1 and math.isclose(tail_z, self.experiment.observed_z)
         if needs_observation:
             distance = self.experiment.model.observables.distance
-            if min(distance(anchor.centre, self._tails.observation.centre) for anchor in anchors) > COVERED:
-                anchors.append(self._tails.observation)
-        return sorted({anchor.label: anchor for anchor in anchors}.values(), key=lambda anchor: anchor.label)
+            if (
+                min(distance(proposal.centre, self._tail_proposals.observation.centre) for proposal in proposals)
+                > COVERED
+            ):
+                proposals.append(self._tail_proposals.observation)
+        return sorted(
+            {proposal.label: proposal for proposal in proposals}.values(), key=lambda proposal: proposal.label
+        )
 
-    def _counts(self, anchors: list[Ensemble], ensemble: Ensemble, depth: float) -> list[int]:
-        """The toys of each anchor. Where one aims at a far tail, the others mainly normalise, and need fewer."""
-        aimed = [anchor.label for anchor in anchors if anchor.mu == 0 and anchor.family is None]
-        is_far = depth > FAR_TAIL or LOWEST_BAND in aimed
+    def _counts(self, proposals: list[Ensemble], ensemble: Ensemble, tail_z: float) -> list[int]:
+        """The toys of each proposal. Where one aims at a far tail, the others mainly normalise, and need fewer."""
+        aimed = [proposal.label for proposal in proposals if proposal.mu == 0 and proposal.family is None]
+        is_far = tail_z > FAR_TAIL or LOWEST_BAND in aimed
         if self.settings.count or not (aimed and is_far and ensemble.is_simple and ensemble.condition is None):
-            return [self.count] * len(anchors)
+            return [self.count] * len(proposals)
         fewer = min(self.count, max(self._first_round, CHUNK * math.ceil(BULK_SHARE * self.count / CHUNK)))
-        return [fewer if anchor.family is not None else self.count for anchor in anchors]
+        return [fewer if proposal.family is not None else self.count for proposal in proposals]
 
-    def _tilted_mixtures(self, ensemble: Ensemble, depth: float) -> list[TiltedMixture]:
+    def _tilted_mixtures(self, ensemble: Ensemble, tail_z: float) -> list[TiltedMixture]:
         condition = ensemble.condition
-        return tilted_mixtures(self.experiment, ensemble, condition.z if condition and condition.rejected else depth)
+        return tilted_mixtures(self.experiment, ensemble, condition.z if condition and condition.rejected else tail_z)
 
     def _log_weights(
         self,
         fits: Fits,
         rows: Rows,
         ensemble: Ensemble,
-        anchors: list[Ensemble],
+        proposals: list[Ensemble],
         mixtures: list[TiltedMixture],
         counts: list[int],
     ) -> Array:
         data = Data(fits.data.values[: len(rows)], fits.data.bins)
         if mixtures:
             return importance.log_weights([mixture.log_ratio(data) for mixture in mixtures], counts)
-        means = [self.pool.thrown_around(anchor) for anchor in anchors]
+        means = [self.pool.thrown_around(proposal) for proposal in proposals]
         return importance.log_weights_around(fits.model.observables, data, ensemble.centre, means, counts)
 
 
 def _around(ensemble: Ensemble) -> list[Ensemble]:
-    """The anchors on each side of an ensemble, or itself."""
+    """The proposals on each side of an ensemble, or itself."""
     family = ensemble.family
     if family is None or ensemble.mu == 0:
         return [ensemble.given(None) if family is None else family.at(0.0)]
-    lower, upper = family.cell(ensemble.mu, ANCHOR_STEP)
+    lower, upper = family.cell(ensemble.mu, PROPOSAL_STEP)
     return [family.at(mu) for mu in ((lower,) if lower == ensemble.mu else (lower, upper))]
 
 

@@ -26,8 +26,8 @@ ENOUGH, TOLERABLE = 1e-4, 1e-3
 SHORT_LIST, THOROUGH = 500, 1e-7
 """If that takes no more than so many outcomes, a sum goes on until it leaves out this share of a rare event."""
 
-FEWEST_PER_ANCHOR = 25
-DEPTH_STEP = 1.5
+FEWEST_PER_PROPOSAL = 25
+TAIL_Z_STEP = 1.5
 """Toys for tails are aimed at multiples of so many standard deviations, so that neighbouring tails share them."""
 
 
@@ -70,11 +70,11 @@ class Datasets:
 def listed(world: Experiment, wanted: Sequence[Wanted], limit: int, rare: float) -> Datasets | None:
     """The likeliest outcomes, if `limit` of them will do. A short list also resolves events that `rare`."""
     index = _Index()
-    depth = _depth(min(rare, *(each.least for each in wanted)))
-    engine = listing_engine(world, [each.ensemble for each in wanted], depth)
+    tail_z = _tail_z(min(rare, *(each.least for each in wanted)))
+    engine = listing_engine(world, [each.ensemble for each in wanted], tail_z)
     if engine is None:
         return None
-    whole = [index.under(engine, each.ensemble, depth) for each in wanted]
+    whole = [index.under(engine, each.ensemble, tail_z) for each in wanted]
     importance = np.zeros(len(index.known))
     for draw, each in zip(whole, wanted, strict=True):
         logs = draw.distribution.log_weights[0]
@@ -98,20 +98,20 @@ def thrown(world: Experiment, wanted: Sequence[Wanted], limit: int, seed: int) -
 
     def throw(count: int) -> tuple[int, Array, list[Draw]]:
         engine, index = ToyEngine(world, ToySettings(count, seed)), _Index()
-        depths = (DEPTH_STEP * round(_depth(each.least) / DEPTH_STEP) for each in wanted)
-        draws = [index.under(engine, each.ensemble, depth) for each, depth in zip(wanted, depths, strict=True)]
+        tail_zs = (TAIL_Z_STEP * round(_tail_z(each.least) / TAIL_Z_STEP) for each in wanted)
+        draws = [index.under(engine, each.ensemble, tail_z) for each, tail_z in zip(wanted, tail_zs, strict=True)]
         return len(engine.pool.used), index.datasets(), draws
 
-    anchors = throw(4 * FEWEST_PER_ANCHOR)[0]
-    if limit < FEWEST_PER_ANCHOR * anchors:
-        raise InputError(f"this range needs {FEWEST_PER_ANCHOR * anchors:,} datasets or more, not {limit:,}")
-    _, values, draws = throw(limit // anchors)
+    proposals = throw(4 * FEWEST_PER_PROPOSAL)[0]
+    if limit < FEWEST_PER_PROPOSAL * proposals:
+        raise InputError(f"this range needs {FEWEST_PER_PROPOSAL * proposals:,} datasets or more, not {limit:,}")
+    _, values, draws = throw(limit // proposals)
     used = np.unique(np.concatenate([draw.positions for draw in draws]))
     draws = [replace(draw, positions=np.searchsorted(used, draw.positions)) for draw in draws]
-    return Datasets("toys", limit // anchors * anchors, values[used], draws)
+    return Datasets("toys", limit // proposals * proposals, values[used], draws)
 
 
-def _depth(probability: float) -> float:
+def _tail_z(probability: float) -> float:
     return max(z_from_log_p(math.log(probability)), 0.0)
 
 
@@ -128,8 +128,8 @@ class _Index(Statistic):
 
         return fits.remember(self, rows, number)
 
-    def under(self, engine: Engine, ensemble: Ensemble, depth: float) -> Draw:
-        found = engine.distribution(self, ensemble, depth=depth)
+    def under(self, engine: Engine, ensemble: Ensemble, tail_z: float) -> Draw:
+        found = engine.distribution(self, ensemble, tail_z=tail_z)
         assert isinstance(found, Weighted)
         return Draw(found.values.astype(np.intp), found)
 

@@ -93,7 +93,7 @@ def _rejected(test: DiscoveryTest, statistic: Statistic, signal: float) -> Array
 
 def _p0_against_p1(test: DiscoveryTest, mu: float) -> PValueCurve:
     engine, experiment = test.engine, test.experiment
-    null = engine.distribution(test.statistic, experiment.null, depth=test.z)
+    null = engine.distribution(test.statistic, experiment.null, tail_z=test.z)
     signal = engine.distribution(test.statistic, experiment.best_fit.at(mu), beside=experiment.null)
     levels = special.ndtr(-np.arange(LOWEST_Z, test.z + 1, Z_STEP))
     values = sorted({estimate(null.upper_quantile(level)) for level in levels.tolist()})

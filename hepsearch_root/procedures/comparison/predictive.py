@@ -101,9 +101,9 @@ def marginalised(calculator: Calculator) -> Family:
     )
 
 
-def engine_for(calculator: Calculator, ensemble: Ensemble, depth: float, most: int = MOST_FOR_A_P_VALUE) -> Engine:
+def engine_for(calculator: Calculator, ensemble: Ensemble, tail_z: float, most: int = MOST_FOR_A_P_VALUE) -> Engine:
     """A sum over points that were drawn at random would pass for exact, so toys are thrown from them."""
-    return calculator.toys() if _is_sampled(calculator) else calculator.listing([ensemble], depth, most)
+    return calculator.toys() if _is_sampled(calculator) else calculator.listing([ensemble], tail_z, most)
 
 
 def _is_sampled(calculator: Calculator) -> bool:
@@ -111,7 +111,7 @@ def _is_sampled(calculator: Calculator) -> bool:
 
 
 def _predictive(calculator: Calculator, question: Question, ensemble: Ensemble) -> Tail:
-    tail = tail_under(engine_for(calculator, ensemble, question.depth), question, ensemble)
+    tail = tail_under(engine_for(calculator, ensemble, question.tail_z), question, ensemble)
     sidebands = calculator.experiment.model.observables.poisson[calculator.experiment.model.bins :].any()
     return replace(
         tail, note=tail.note or f"background prior: {calculator.settings.background_prior}" * bool(sidebands)

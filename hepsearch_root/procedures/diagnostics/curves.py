@@ -76,14 +76,14 @@ def _limit_histograms(search: Search, mu: float) -> Histograms:
 
 
 def _histograms(
-    search: Search, statistic: Statistic, signal: Ensemble, depth: float, threshold: float | None
+    search: Search, statistic: Statistic, signal: Ensemble, tail_z: float, threshold: float | None
 ) -> Histograms:
     engine, experiment = search.engine, search.engine.experiment
 
     def both(source: Engine) -> list[Distribution]:
         return [
-            source.distribution(statistic, experiment.null, depth=depth, beside=None if depth else signal),
-            source.distribution(statistic, signal, beside=None if depth else experiment.null),
+            source.distribution(statistic, experiment.null, tail_z=tail_z, beside=None if tail_z else signal),
+            source.distribution(statistic, signal, beside=None if tail_z else experiment.null),
         ]
 
     found, observed = both(engine), None if experiment.blinded else engine.observe(statistic)
