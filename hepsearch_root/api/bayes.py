@@ -35,14 +35,14 @@ def bayes(source: Source = None, **options: Unpack[BayesOptions]) -> "BayesResul
     >>> result.warnings
     []
     """
-    from hepsearch_root.api.session import bayes_choices, likelihood_ratio_engine, open_experiment
+    from hepsearch_root.api.session import bayes_settings, likelihood_ratio_engine, open_experiment
     from hepsearch_root.procedures.bayes.evidence import Evidence
     from hepsearch_root.procedures.bayes.search import run_bayes
 
-    choices = bayes_choices(options)
+    settings = bayes_settings(options)
     with open_experiment(source, options) as experiment:
         engine = likelihood_ratio_engine(experiment, options)
-        return run_bayes(engine, Evidence(experiment, choices), options["cl"])
+        return run_bayes(engine, Evidence(experiment, settings), options["cl"])
 
 
 NUMBERS = Several(Number(), commas=True)
@@ -96,8 +96,8 @@ def looks(sources: LookSources = None, **options: Unpack[LooksOptions]) -> "Look
     from hepsearch_root.api.session import likelihood_ratio_engine
     from hepsearch_root.execution.executor import open_executor
     from hepsearch_root.numerics.tails import log_p_from_z
-    from hepsearch_root.procedures.bayes.choices import BayesChoices
     from hepsearch_root.procedures.bayes.looks import LookPlan, run_looks
+    from hepsearch_root.procedures.bayes.settings import BayesSettings
     from hepsearch_root.sampling.experiment import Experiment
 
     totals = given(RunningTotals, options)
@@ -107,7 +107,7 @@ def looks(sources: LookSources = None, **options: Unpack[LooksOptions]) -> "Look
     alpha = options["alpha"] or math.exp(log_p_from_z(options["discovery_z"]))
     plan = LookPlan(alpha, options["information"], options["planned"])
     plan.check(len(named))
-    choices = BayesChoices.of(
+    settings = BayesSettings.of(
         options["seed"],
         options["prior"],
         options["prior_odds"],
@@ -118,7 +118,7 @@ def looks(sources: LookSources = None, **options: Unpack[LooksOptions]) -> "Look
         workspaces = [open_workspace(source, options, executor) for source in named.values()]
         experiments = [Experiment(workspace, options["minimizer"], executor) for workspace in workspaces]
         engines = [likelihood_ratio_engine(experiment, options) for experiment in experiments]
-        return run_looks(list(named), engines, plan, choices)
+        return run_looks(list(named), engines, plan, settings)
 
 
 def _counting_looks(totals: dict[str, Any]) -> list[Any]:

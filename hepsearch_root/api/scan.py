@@ -14,7 +14,7 @@ from hepsearch_root.options.scan import KindOfScan, Multiplicity, PeakShape, Sca
 
 if TYPE_CHECKING:
     from hepsearch_root.execution.executor import Executor
-    from hepsearch_root.procedures.scan.plan import Plan
+    from hepsearch_root.procedures.scan.plan import ScanPlan
     from hepsearch_root.procedures.scan.results import ScanResult
 
 
@@ -124,7 +124,7 @@ def _no_signal_prior(options: ScanOptions) -> float:
     return options["prior_odds"] / (1 + options["prior_odds"])
 
 
-def _plan(source: Any, options: ScanOptions, executor: "Executor") -> "Plan":
+def _plan(source: Any, options: ScanOptions, executor: "Executor") -> "ScanPlan":
     from hepsearch_root.api.scan_sources import Reader, plan_of_masses, plan_of_source, plan_of_windows
     from hepsearch_root.procedures.scan.windows import Windows
 

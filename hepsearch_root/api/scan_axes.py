@@ -16,7 +16,7 @@ from hepsearch_root.options.exclusion import ExclusionOptions, Placing
 from hepsearch_root.options.figures import without_mark
 from hepsearch_root.procedures.exclusion.axes import Boundary, is_logarithmic, spans_a_plane
 from hepsearch_root.procedures.exclusion.results import Axis
-from hepsearch_root.procedures.scan.plan import MASS, Plan, Point
+from hepsearch_root.procedures.scan.plan import MASS, Point, ScanPlan
 
 MOST_FIELDS = 8
 """In a name pattern, counting each `*`. Matching takes a time that grows as a power of their number."""
@@ -28,7 +28,7 @@ DIGITS = 12
 """A parameter that is computed is rounded to so many digits, so that 0.3 - 0.1 is 0.2."""
 
 
-def with_axes(plan: Plan, options: ExclusionOptions) -> Plan:
+def with_axes(plan: ScanPlan, options: ExclusionOptions) -> ScanPlan:
     """The plan whose points have their parameters, and lie along one axis or in a plane, if they can."""
     if plan.kind == "hypotheses":
         plan, names = _placed(plan, options)
@@ -53,13 +53,13 @@ def with_axes(plan: Plan, options: ExclusionOptions) -> Plan:
     return replace(plan, axis=axes[0].title) if len(axes) == 1 else plan
 
 
-def numeric_parameters(plan: Plan) -> list[str]:
+def numeric_parameters(plan: ScanPlan) -> list[str]:
     """The parameters for which every point has a number."""
     found = [plan.parameters_at(point) for point in plan.points]
     return [name for name in found[0] if all(isinstance(each.get(name), Real) for each in found)]
 
 
-def _placed(plan: Plan, options: ExclusionOptions) -> tuple[Plan, list[str]]:
+def _placed(plan: ScanPlan, options: ExclusionOptions) -> tuple[ScanPlan, list[str]]:
     """The plan of alternative signals with their parameters, and the names of its axes."""
     if options["name_pattern"] is not None:
         plan = replace(plan, points=_named_by(options["name_pattern"], plan))
@@ -85,15 +85,15 @@ def _placed(plan: Plan, options: ExclusionOptions) -> tuple[Plan, list[str]]:
     return plan, names
 
 
-def _values(plan: Plan, name: str) -> list[float]:
+def _values(plan: ScanPlan, name: str) -> list[float]:
     return [float(plan.parameters_at(point)[name]) for point in plan.points]
 
 
-def _places(plan: Plan, names: Sequence[str]) -> np.ndarray:
+def _places(plan: ScanPlan, names: Sequence[str]) -> np.ndarray:
     return np.column_stack([_values(plan, name) for name in names])
 
 
-def _named_by(pattern: str, plan: Plan) -> list[Point]:
+def _named_by(pattern: str, plan: ScanPlan) -> list[Point]:
     """The points with the numbers in their names. `{name}` stands for a number, and `*` for any text."""
     names = re.findall(r"\{(\w+)\}", pattern)
     if not 0 < len(names) == len(set(names)) or len(names) + pattern.count("*") > MOST_FIELDS:
@@ -118,7 +118,7 @@ def _formula(text: str, names: Sequence[str]) -> Value:
     return parse_formula(text, {name: name for name in names})
 
 
-def _with_defined(plan: Plan, name: str, text: str) -> Plan:
+def _with_defined(plan: ScanPlan, name: str, text: str) -> ScanPlan:
     if name in plan.parameters_at(plan.points[0]):
         raise InputError(f"'{name}' cannot be defined: the signals have such a parameter already")
     with naming(f"the definition of '{name}'"):
@@ -133,7 +133,7 @@ def _with_defined(plan: Plan, name: str, text: str) -> Plan:
     return replace(plan, points=points)
 
 
-def _selected(plan: Plan, name: str, wanted: float | str) -> Plan:
+def _selected(plan: ScanPlan, name: str, wanted: float | str) -> ScanPlan:
     known = plan.parameters_at(plan.points[0])
     if name not in known:
         raise InputError(f"the signals have no parameter '{name}' to select by. {suggest(name, known)}")
@@ -153,7 +153,7 @@ def _text(value: float | str | None) -> str:
         return str(value)
 
 
-def _natural_axes(plan: Plan, varying: Sequence[str]) -> list[str]:
+def _natural_axes(plan: ScanPlan, varying: Sequence[str]) -> list[str]:
     """The parameters that vary, if they are one or two and tell the points apart. Of two on a line, the first."""
     if not 0 < len(varying) <= 2:
         return []
@@ -163,7 +163,7 @@ def _natural_axes(plan: Plan, varying: Sequence[str]) -> list[str]:
     return [] if _twins(plan, names) else names
 
 
-def _twins(plan: Plan, names: Sequence[str]) -> tuple[str, str] | None:
+def _twins(plan: ScanPlan, names: Sequence[str]) -> tuple[str, str] | None:
     """Two points that are at one place on these axes."""
     seen: dict[tuple[float, ...], str] = {}
     for point, place in zip(plan.points, map(tuple, _places(plan, names)), strict=True):
@@ -172,7 +172,7 @@ def _twins(plan: Plan, names: Sequence[str]) -> tuple[str, str] | None:
     return None
 
 
-def _check_axes(plan: Plan, names: Sequence[str]) -> None:
+def _check_axes(plan: ScanPlan, names: Sequence[str]) -> None:
     if not 0 < len(names) <= 2:
         raise InputError(f"axes takes one parameter or two, not {len(names)}")
     known = numeric_parameters(plan)
@@ -204,6 +204,6 @@ def _boundary(text: str | None, names: Sequence[str]) -> Boundary | None:
     return Boundary(text, Operation("subtract", larger_first), (names[0], names[1]))
 
 
-def _allowed(plan: Plan, boundary: Boundary) -> np.ndarray:
+def _allowed(plan: ScanPlan, boundary: Boundary) -> np.ndarray:
     places = _places(plan, boundary.names)
     return places[boundary.margin(*places.T) >= 0]

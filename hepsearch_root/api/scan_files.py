@@ -13,7 +13,7 @@ from hepsearch_root.io.combine import has_card_suffix
 from hepsearch_root.model.channel_choice import fitted_part
 from hepsearch_root.options.sources import FileOptions
 from hepsearch_root.procedures.scan import kinds
-from hepsearch_root.procedures.scan.plan import Plan, Point, check_size
+from hepsearch_root.procedures.scan.plan import Point, ScanPlan, check_size
 
 MASS = "$MASS"
 """In the path of a card, as in its `shapes` lines, this stands for the mass."""
@@ -32,7 +32,7 @@ def is_card_of_masses(source: Any) -> bool:
     return MASS in os.fspath(source) or depends_on_mass(source)
 
 
-def plan_of_files(source: Any, masses: Sequence[float] | None, options: FileOptions, executor: Executor) -> Plan:
+def plan_of_files(source: Any, masses: Sequence[float] | None, options: FileOptions, executor: Executor) -> ScanPlan:
     """One point for each file of a list, or for each mass. A list with masses has one file for each."""
     paths = [os.fspath(path) for path in source] if is_list_of_files(source) else [os.fspath(source)]
     name = Path(paths[0]).stem if len(paths) == 1 else "hypotheses"
@@ -50,7 +50,9 @@ def plan_of_files(source: Any, masses: Sequence[float] | None, options: FileOpti
     return _plan(name, at_masses, options, executor)
 
 
-def _plan(name: str, wanted: Sequence[tuple[str, str, float | None]], options: FileOptions, executor: Executor) -> Plan:
+def _plan(
+    name: str, wanted: Sequence[tuple[str, str, float | None]], options: FileOptions, executor: Executor
+) -> ScanPlan:
     """`wanted` has the name, the file and the mass of each point."""
     check_size(len(wanted), "hypotheses")
     points = []

@@ -30,7 +30,7 @@ from hepsearch_root.options.edits import ModelEdits
 from hepsearch_root.options.scan import PeakShape
 from hepsearch_root.options.sources import FileOptions, Reading
 from hepsearch_root.procedures.scan import kinds
-from hepsearch_root.procedures.scan.plan import Plan, Point, check_size
+from hepsearch_root.procedures.scan.plan import Point, ScanPlan, check_size
 from hepsearch_root.procedures.scan.windows import Windows, over_windows
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ class Reader:
             return channel_table.table_from_columns({key: source[key] for key in source})
         return None
 
-    def hypotheses(self) -> Plan | None:
+    def hypotheses(self) -> ScanPlan | None:
         """The plan, if the source holds alternative signals and none was picked."""
         if is_list_of_files(self.source):
             return plan_of_files(self.source, None, self.options, self.executor)
@@ -103,7 +103,7 @@ class Reader:
         name = self._analysis.name or (Path(self.source).stem if self._suffix else "")
         return self._over_hypotheses(name, [Point(x.name, x.workspace, x.position, dict(x.coordinates)) for x in found])
 
-    def between_masses(self, masses: Sequence[float]) -> Plan | None:
+    def between_masses(self, masses: Sequence[float]) -> ScanPlan | None:
         """The plan at these masses, if the source holds alternative signals to interpolate between."""
         if self._analysis is None or "signal" in self.reading or self.signals < 2:
             return None
@@ -116,7 +116,7 @@ class Reader:
         name = self._analysis.name or (Path(self.source).stem if self._suffix else "")
         return self._over_hypotheses(name, [Point(x.name, x.workspace, x.position) for x in found])
 
-    def _over_hypotheses(self, name: str, points: list[Point]) -> Plan:
+    def _over_hypotheses(self, name: str, points: list[Point]) -> ScanPlan:
         """Each hypothesis is edited as a model of its own."""
         points = [
             replace(point, source=fitted_part(edited(point.source, self.options)))
@@ -218,7 +218,7 @@ class Reader:
             for i, x in enumerate(source)
         ]
 
-    def _patch_set(self) -> Plan | None:
+    def _patch_set(self) -> ScanPlan | None:
         if "patch" not in self.reading or "patch_name" in self.reading or isinstance(self.source, Workspace):
             return None
         patch = self.reading["patch"]
@@ -239,7 +239,7 @@ def _member(name: str, coordinates: dict[str, float | str], model: Workspace | H
     return Point(name, model, position, coordinates)
 
 
-def plan_of_source(reader: Reader, control: Sequence[str]) -> Plan:
+def plan_of_source(reader: Reader, control: Sequence[str]) -> ScanPlan:
     """The rows of a table, the alternative signals of a source, or else its channels."""
     plan = _plan_of_table(table, reader.edits_of_rows) if (table := reader.table()) else reader.hypotheses()
     if plan is None:
@@ -251,7 +251,7 @@ def plan_of_source(reader: Reader, control: Sequence[str]) -> Plan:
     return plan
 
 
-def _plan_of_table(table: CountingTable, edits: Mapping[str, Any]) -> Plan:
+def _plan_of_table(table: CountingTable, edits: Mapping[str, Any]) -> ScanPlan:
     """A row that is edited becomes a model of its own."""
     plan = replace(kinds.over_table(table), changes=table.changes)
     if not edits:
@@ -260,14 +260,14 @@ def _plan_of_table(table: CountingTable, edits: Mapping[str, Any]) -> Plan:
     return replace(plan, points=[replace(x, source=edited_by_keywords(x.workspace(), edits)) for x in plan.points])
 
 
-def plan_of_windows(reader: Reader, windows: Windows, channel: str | None) -> Plan:
+def plan_of_windows(reader: Reader, windows: Windows, channel: str | None) -> ScanPlan:
     if (table := reader.table()) is None:
         return over_windows(reader.background, windows, channel)
     applicable(reader.edits_of_rows, "windows over a table")
     return replace(over_windows(table, windows, channel), changes=table.changes)
 
 
-def plan_of_masses(reader: Reader, masses: str | Iterable[float], options: PeakShape) -> Plan:
+def plan_of_masses(reader: Reader, masses: str | Iterable[float], options: PeakShape) -> ScanPlan:
     """A peak of the given resolution, or else the source's own signal at each mass."""
     grid = _masses(masses)
     if options["resolution"] is None and (is_list_of_files(reader.source) or is_card_of_masses(reader.source)):
@@ -293,7 +293,7 @@ def plan_of_masses(reader: Reader, masses: str | Iterable[float], options: PeakS
 
 def _plan_of_peaks(
     reader: Reader, grid: Sequence[float], resolution: Width | Mapping[str, Width], options: PeakShape
-) -> Plan:
+) -> ScanPlan:
     """By default, channels share a peak as they share the model's own signal."""
     shares = options["shares"]
     several = shares is None and len(reader.regions(control=False)) > 1

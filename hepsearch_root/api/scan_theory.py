@@ -14,10 +14,10 @@ from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.options.declaration import given
 from hepsearch_root.options.exclusion import TheoryOptions
 from hepsearch_root.procedures.exclusion.theory import Theory, signal_factors
-from hepsearch_root.procedures.scan.plan import Plan, Point
+from hepsearch_root.procedures.scan.plan import Point, ScanPlan
 
 
-def with_theory(plan: Plan, options: TheoryOptions) -> Plan:
+def with_theory(plan: ScanPlan, options: TheoryOptions) -> ScanPlan:
     """Unless the options say otherwise, the theory predicts a signal strength of 1, if that has no unit."""
     asked = given(TheoryOptions, options)
     table = _table(plan, options)
@@ -42,7 +42,7 @@ def with_theory(plan: Plan, options: TheoryOptions) -> Plan:
     return replace(plan, points=points, cross_section_unit=unit, notes=(*plan.notes, *_notes(plan, options)))
 
 
-def _table(plan: Plan, options: TheoryOptions) -> CrossSectionTable | None:
+def _table(plan: ScanPlan, options: TheoryOptions) -> CrossSectionTable | None:
     if options["cross_sections"] is None:
         return None
     parameters = numeric_parameters(plan)
@@ -54,7 +54,7 @@ def _table(plan: Plan, options: TheoryOptions) -> CrossSectionTable | None:
     return read_cross_sections(options["cross_sections"], parameters)
 
 
-def _check(plan: Plan, options: TheoryOptions, table: CrossSectionTable | None) -> None:
+def _check(plan: ScanPlan, options: TheoryOptions, table: CrossSectionTable | None) -> None:
     asked = given(TheoryOptions, options)
     errors = [name for name in ("theory_error", "theory_parameter") if name in asked]
     if len(errors) == 2:
@@ -76,7 +76,7 @@ def _is_strength(model: Workspace) -> bool:
     return model.is_linear_in(model.poi) and model.parameters[0].bounds[1] >= 1
 
 
-def _signal_cross_section(plan: Plan, options: TheoryOptions) -> tuple[float | None, str]:
+def _signal_cross_section(plan: ScanPlan, options: TheoryOptions) -> tuple[float | None, str]:
     """What a signal strength of 1 stands for, and its unit; unless it is the theory's cross-section."""
     text = options["signal_cross_section"]
     if text is None:
@@ -88,7 +88,7 @@ def _signal_cross_section(plan: Plan, options: TheoryOptions) -> tuple[float | N
 
 
 def _with_prediction(
-    plan: Plan, point: Point, options: TheoryOptions, table: CrossSectionTable | None, size: float | None
+    plan: ScanPlan, point: Point, options: TheoryOptions, table: CrossSectionTable | None, size: float | None
 ) -> Point:
     """`size` is the cross-section for a signal strength of 1, unless that is the theory's."""
     factors = None
@@ -121,7 +121,7 @@ def _with_prediction(
     return replace(point, theory=theory, signal_cross_section=size)
 
 
-def _notes(plan: Plan, options: TheoryOptions) -> list[str]:
+def _notes(plan: ScanPlan, options: TheoryOptions) -> list[str]:
     notes = []
     if options["signal_cross_section"] is not None:
         notes.append(f"A signal strength of 1 stands for {options['signal_cross_section']}.")

@@ -53,7 +53,7 @@ def search(source: Source = None, **options: Unpack[SearchOptions]) -> "SearchRe
     >>> round(result.discovery.z, 2)
     3.48
     """
-    from hepsearch_root.api.session import bayes_choices, run_engine
+    from hepsearch_root.api.session import bayes_settings, run_engine
     from hepsearch_root.frequentist.settings import Levels, Statistics
     from hepsearch_root.procedures.search import Search
     from hepsearch_root.procedures.search_runs import run_search
@@ -61,15 +61,15 @@ def search(source: Source = None, **options: Unpack[SearchOptions]) -> "SearchRe
     if given(Priors, options) and not options["bayes"]:
         raise InputError("priors, samples and an alternative belong to the Bayesian search: add --bayes, or bayes=True")
     levels = Levels(options["discovery_z"], options["interval_cl"], options["cl"])
-    choices = bayes_choices(options) if options["bayes"] else None
+    settings = bayes_settings(options) if options["bayes"] else None
 
     def compute(engine: "Engine", statistics: Statistics) -> "SearchResult":
         checks = _checks(options, engine.experiment.workspace)
-        if choices is None:
+        if settings is None:
             return run_search(Search(engine, statistics, levels), checks)
         from hepsearch_root.procedures.bayes.search import evidence_for_search, with_bayes
 
-        evidence = evidence_for_search(engine, choices)
+        evidence = evidence_for_search(engine, settings)
         result = run_search(Search(engine, statistics, levels), checks)
         return with_bayes(result, engine, evidence)
 

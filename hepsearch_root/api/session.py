@@ -21,7 +21,7 @@ from hepsearch_root.sampling.toy_pool import belongs_to
 from hepsearch_root.sampling.toys import ToyEngine, ToySettings
 
 if TYPE_CHECKING:
-    from hepsearch_root.procedures.bayes.choices import BayesChoices
+    from hepsearch_root.procedures.bayes.settings import BayesSettings
 
 Outcome = TypeVar("Outcome")
 
@@ -35,17 +35,17 @@ class EngineOptions(ExperimentOptions, Computing, ToyFiles, total=False):
 
 
 class BayesianOptions(Priors, Fitting, total=False):
-    """What `bayes_choices` needs of a command's options."""
+    """What `bayes_settings` needs of a command's options."""
 
 
 def toy_settings(options: Sampling) -> ToySettings:
     return ToySettings(options["toys"], options["seed"], options["precision"])
 
 
-def bayes_choices(options: BayesianOptions) -> "BayesChoices":
-    from hepsearch_root.procedures.bayes.choices import BayesChoices
+def bayes_settings(options: BayesianOptions) -> "BayesSettings":
+    from hepsearch_root.procedures.bayes.settings import BayesSettings
 
-    return BayesChoices.of(
+    return BayesSettings.of(
         options["seed"],
         prior=options["prior"],
         prior_odds=options["prior_odds"],

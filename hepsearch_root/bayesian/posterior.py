@@ -60,7 +60,7 @@ class Posterior:
     def effective_size(self) -> float | None:
         return self.marginal.effective_size(self.middles, self.masses[0])
 
-    def flaw(self, cl: float) -> str | None:
+    def why_no_regions(self, cl: float) -> str | None:
         """Why it has no regions of this level, if it is improper or too much of it is off the table."""
         allowed = min(NEGLIGIBLE, (1 - cl) / 20)
         if not self.lost_above < allowed:

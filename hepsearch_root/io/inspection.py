@@ -80,10 +80,10 @@ def view_fill(
     trees = chain(_files(patterns), tree, friends, Finder())
     if numbers_entries(fill):
         trees = numbered(trees, executor)
-    (tally,), inputs = fill_trees([Request(fill, trees)], executor)
+    (sums,), inputs = fill_trees([Request(fill, trees)], executor)
     by_path = {file.path: file for file in inputs}
     check_no_copies(by_path[each.path] for each in trees)
-    return HistogramView.of(to_histogram(fill, tally, f"the tree '{tree}'"))
+    return HistogramView.of(to_histogram(fill, sums, f"the tree '{tree}'"))
 
 
 def _files(patterns: Sequence[str]) -> list[str]:

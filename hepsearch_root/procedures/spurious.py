@@ -16,7 +16,7 @@ from hepsearch_root.model.peak_terms import SPURIOUS
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.procedures.diagnostics.covariance import Covariance
 from hepsearch_root.procedures.outcome import ModelSummary, Outcome, Provenance
-from hepsearch_root.procedures.scan.plan import Plan
+from hepsearch_root.procedures.scan.plan import ScanPlan
 
 TOLERATED = 0.2
 """A function passes if its spurious signal is below this share of the statistical error at every mass."""
@@ -50,7 +50,7 @@ class SpuriousTest(Outcome):
     tolerated: float
 
 
-def run_spurious(plan: Plan, spectra: Mapping[str, Array], source: str, minimizer: Minimizer) -> SpuriousTest:
+def run_spurious(plan: ScanPlan, spectra: Mapping[str, Array], source: str, minimizer: Minimizer) -> SpuriousTest:
     """Fit the model of each mass to the `spectra`, one channel at a time. `source` says what those are."""
     workspaces = [point.workspace() for point in plan.points]
     fits: dict[str, list[tuple[float, float, float]]] = {}

@@ -1,8 +1,8 @@
 """The toy engine: importance sampling from a mixture of ensembles.
 
 Toys are thrown at a few *proposals*: nodes in mu up to two standard deviations apart, and points in the tails that are
-asked about. A distribution pools the proposals around it and weights each toy by its probability under the ensemble over
-its probability under that mixture. So the toys of one proposal, and their free fits, serve every mu nearby.
+asked about. A distribution pools the proposals around it and weights each toy by its probability under the ensemble
+over its probability under that mixture. So the toys of one proposal, and their free fits, serve every mu nearby.
 """
 
 import math

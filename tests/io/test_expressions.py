@@ -20,7 +20,7 @@ from hepsearch_root.io.expressions.program import Program
 from hepsearch_root.io.expressions.syntax import MAX_LENGTH, MAX_NESTING
 from hepsearch_root.io.ntuples.columns import open_events
 from hepsearch_root.io.ntuples.request import Fill, Tree
-from hepsearch_root.io.ntuples.tally import add_fill
+from hepsearch_root.io.ntuples.sums import add_fill
 
 COLUMNS = {
     "x": [1.5, -2.0, 0.0, 7.25],

@@ -9,10 +9,10 @@ import numpy as np
 
 from hepsearch_root.errors import InputError, ModelError
 from hepsearch_root.io import binning
+from hepsearch_root.io.analysis.messages import Messages
 from hepsearch_root.io.analysis.parameters import parameter_settings, poi_ranges, values_without_signal
-from hepsearch_root.io.analysis.plan import DATA, Key, Plan, Process, any_blind, bins_of, sidebands_of
+from hepsearch_root.io.analysis.plan import DATA, AnalysisPlan, Key, Process, any_blind, bins_of, sidebands_of
 from hepsearch_root.io.analysis.recipes import innermost
-from hepsearch_root.io.analysis.remarks import Remarks
 from hepsearch_root.io.analysis.shapes import density_of, smooth_background
 from hepsearch_root.io.analysis.variations import nominal_of, systematic_modifiers
 from hepsearch_root.io.documents import naming
@@ -33,7 +33,7 @@ from hepsearch_root.options.figures import without_mark
 class Assembly:
     """Builds the background once, and any signal on top of it."""
 
-    plan: Plan
+    plan: AnalysisPlan
     templates: Mapping[Key, Histogram]
     inputs: tuple[InputFile, ...]
     warnings: Sequence[str] = ()
@@ -42,9 +42,9 @@ class Assembly:
 
     def background(self) -> Background:
         analysis = self.plan.analysis
-        remarks = Remarks()
+        messages = Messages()
         for warning in self.warnings:
-            remarks.warn(warning)
+            messages.warn(warning)
         for process in self.plan.processes:
             decorrelated = [each.parameter for each in process.treatments.values() if each.decorrelate]
             self._declared |= {name: systematic(name) for name in decorrelated}
@@ -54,9 +54,9 @@ class Assembly:
             processes = [p for p in self.plan.processes if p.key.channel == name and not p.sample.signal]
             if not processes:
                 raise ModelError(f"channel '{name}' has no background sample")
-            counts = self._observed(name, remarks)
+            counts = self._observed(name, messages)
             observed[name] = None if counts is None else with_gaps(counts)
-            channels.append(self._channel(name, processes, counts, remarks))
+            channels.append(self._channel(name, processes, counts, messages))
         spurious = {
             name: self._setting(name, "spurious_signal") for name, x in analysis.channels.items() if not x.control
         }
@@ -71,26 +71,26 @@ class Assembly:
             pois=analysis.pois,
             name=analysis.name or "analysis",
             inputs=self.inputs,
-            warnings=remarks.warnings(),
-            notes=remarks.notes(),
+            warnings=messages.warnings(),
+            notes=messages.notes(),
             poi_ranges=poi_ranges(analysis),
-            treated=tuple(remarks.treated),
+            treated=tuple(messages.treated),
             spurious={name: events for name, events in spurious.items() if events},
         )
 
     def workspace(self, background: Background, signal: Sequence[str]) -> Workspace:
         """The background with the samples that `signal` names."""
-        remarks = Remarks()
-        return self._with_signal(background, self._signal(signal, remarks), remarks)
+        messages = Messages()
+        return self._with_signal(background, self._signal(signal, messages), messages)
 
     def interpolated(
         self, background: Background, low: Sequence[str], high: Sequence[str], fraction: float
     ) -> Workspace:
         """The background with a signal that lies this `fraction` of the way from the samples `low` to `high`."""
-        remarks = Remarks()
-        above = self._signal(high, remarks)
+        messages = Messages()
+        above = self._signal(high, messages)
         samples: dict[str, list[s.Sample]] = {}
-        for channel, below in self._signal(low, remarks).items():
+        for channel, below in self._signal(low, messages).items():
             if len(below) != len(above[channel]):
                 raise ModelError(f"channel '{channel}': to be interpolated, the signals need as many samples each")
             samples[channel] = []
@@ -99,8 +99,8 @@ class Assembly:
                 edges = self._edges(Key(channel, first.name), "interpolation in mass")
                 with naming(f"channel '{channel}'"):
                     samples[channel].append(morphed_sample(name, edges, first, second, fraction))
-        remarks.note("Between the simulated masses, the signal's templates are interpolated by their quantiles.")
-        return self._with_signal(background, samples, remarks)
+        messages.note("Between the simulated masses, the signal's templates are interpolated by their quantiles.")
+        return self._with_signal(background, samples, messages)
 
     def simulated(self, background: Background) -> dict[str, s.Array]:
         """The expected spectrum of each channel whose smooth function has a template: that, and the other samples."""
@@ -110,68 +110,68 @@ class Assembly:
                 key = process.key
                 if key.channel == channel.name and process.sample.function and key in self.templates:
                     others = [x.yields for x in self._at_start(channel).samples if x.name != key.sample]
-                    spectra[channel.name] = sum(others, self._histogram(key, Remarks()).values.ravel())
+                    spectra[channel.name] = sum(others, self._histogram(key, Messages()).values.ravel())
         return spectra
 
-    def _signal(self, names: Sequence[str], remarks: Remarks) -> dict[str, list[s.Sample]]:
+    def _signal(self, names: Sequence[str], messages: Messages) -> dict[str, list[s.Sample]]:
         samples: dict[str, list[s.Sample]] = {channel: [] for channel in self.plan.analysis.channels}
         for process in self.plan.processes:
             if process.key.sample in names:
-                samples[process.key.channel].append(_with_look(self._sample(process, remarks), process))
+                samples[process.key.channel].append(_with_look(self._sample(process, messages), process))
         return samples
 
     def _with_signal(
-        self, background: Background, samples: Mapping[str, list[s.Sample]], remarks: Remarks
+        self, background: Background, samples: Mapping[str, list[s.Sample]], messages: Messages
     ) -> Workspace:
         for channel in background.channels:
-            remarks.check_signal(self._at_start(channel), samples[channel.name])
-        warnings = background.warnings + remarks.warnings()
-        notes = background.notes + remarks.notes()
-        treated = (*background.treated, *remarks.treated)
+            messages.check_signal(self._at_start(channel), samples[channel.name])
+        warnings = background.warnings + messages.warnings()
+        notes = background.notes + messages.notes()
+        treated = (*background.treated, *messages.treated)
         return replace(background, warnings=_once(warnings), notes=_once(notes), treated=treated).with_signal(samples)
 
     def _setting(self, channel: str, key: str) -> Any:
         return innermost(key, (self.plan.analysis, self.plan.analysis.channels[channel]))
 
-    def _histogram(self, key: Key, remarks: Remarks) -> Histogram:
+    def _histogram(self, key: Key, messages: Messages) -> Histogram:
         """The template in the channel's bins."""
         bins = bins_of(self.plan.analysis, key.channel)
         histogram = self.templates[key]
         with naming(str(key)):
             if key.sample == DATA and any_blind(self.plan.analysis):  # cut to these bins when it was read
-                remarks.note("While a channel is blinded, the data outside the edges of the others are not counted.")
+                messages.note("While a channel is blinded, the data outside the edges of the others are not counted.")
             else:
                 histogram = bins.chosen(histogram)
             check_same_binning(reference := self._reference.setdefault(key.channel, histogram), histogram)
         if _descriptions(histogram) > _descriptions(reference):
             self._reference[key.channel] = histogram
         folded = binning.folded(histogram, bins.flow)
-        remarks.add_template(key, histogram, folded)
+        messages.add_template(key, histogram, folded)
         return folded
 
-    def _observed(self, channel: str, remarks: Remarks) -> s.Array | None:
+    def _observed(self, channel: str, messages: Messages) -> s.Array | None:
         if (key := Key(channel, DATA)) not in self.plan.recipes:
             return None
-        counts = self._histogram(key, remarks).values.ravel()
+        counts = self._histogram(key, messages).values.ravel()
         if not are_counts(counts):
-            remarks.warn(f"The data of channel '{channel}' are not whole numbers, but are fitted as Poisson counts.")
+            messages.warn(f"The data of channel '{channel}' are not whole numbers, but are fitted as Poisson counts.")
         if (sidebands := sidebands_of(self.plan.analysis, channel)) is None:
             return counts
         hidden = sidebands.hidden(self._reference[channel].axes)
         low, high = sidebands.blinded
-        remarks.note(f"Channel '{channel}': the {hidden.sum()} bins that reach into [{low:g}, {high:g}] are blinded.")
+        messages.note(f"Channel '{channel}': the {hidden.sum()} bins that reach into [{low:g}, {high:g}] are blinded.")
         return np.where(hidden, np.nan, counts)
 
-    def _channel(self, name: str, processes: list[Process], counts: s.Array | None, remarks: Remarks) -> s.Channel:
+    def _channel(self, name: str, processes: list[Process], counts: s.Array | None, messages: Messages) -> s.Channel:
         smooth = [process for process in processes if process.sample.function is not None]
         if len(smooth) > 1:
             raise ModelError(f"channel '{name}' has {len(smooth)} smooth backgrounds, but can have only one")
         plain = [process for process in processes if process.sample.function is None]
         # Templates are read first, since they may be what tells a density the edges.
-        built = {x.key: self._sample(x, remarks) for x in sorted(plain, key=lambda x: x.density is not None)}
+        built = {x.key: self._sample(x, messages) for x in sorted(plain, key=lambda x: x.density is not None)}
         samples = [built[process.key] for process in plain]
         others = [self._times_factor(sample) for sample in samples]
-        samples += [self._smooth(process, counts, others, remarks) for process in smooth]
+        samples += [self._smooth(process, counts, others, messages) for process in smooth]
         samples = [_with_look(sample, process) for sample, process in zip(samples, plain + smooth, strict=True)]
         axes = self._reference[name].axes
         label, is_latex = _axis_title(self._setting(name, "label"), axes)
@@ -185,7 +185,7 @@ class Assembly:
             role = "validation"
         edges = axes[0].edges if has_edges else None
         channel = s.Channel(name, tuple(samples), edges, label, labels, role, is_latex)
-        remarks.check_background(self._at_start(channel))
+        messages.check_background(self._at_start(channel))
         return channel
 
     def _at_start(self, channel: s.Channel) -> s.Channel:
@@ -201,23 +201,23 @@ class Assembly:
         scaled = [replace(shape, up=factor * shape.up, down=factor * shape.down) for shape in shapes]
         return s.Sample(sample.name, factor * sample.yields, tuple(scaled))
 
-    def _sample(self, process: Process, remarks: Remarks) -> s.Sample:
+    def _sample(self, process: Process, messages: Messages) -> s.Sample:
         key = process.key
         modifiers = _free_factors(process)
         if process.density is None:
-            template = self._histogram(key, remarks)
+            template = self._histogram(key, messages)
             nominal = nominal_of(template)
         else:
             edges = self._edges(key, "a density")
             nominal = Nominal(np.full(len(edges) - 1, process.events), variances=None, row_length=1)
-            modifiers.append(density_of(process, edges, remarks))
+            modifiers.append(density_of(process, edges, messages))
         if process.factor is not None:
             modifiers.append(Scale(process.factor))
         for name, effect in process.effects.items():
             named = key._replace(systematic=name)
             sides = effect.shape.given if effect.shape else ()
-            templates = {side: self._histogram(named._replace(side=side), remarks) for side in sides}
-            modifiers += systematic_modifiers(named, effect, process.treatments[name], nominal, templates, remarks)
+            templates = {side: self._histogram(named._replace(side=side), messages) for side in sides}
+            modifiers += systematic_modifiers(named, effect, process.treatments[name], nominal, templates, messages)
         if process.mc_statistics:
             modifiers += self._stat_error(process, template)
         return s.Sample(key.sample, nominal.yields, tuple(modifiers))
@@ -238,11 +238,11 @@ class Assembly:
         threshold = self._setting(channel, "mc_threshold") or 0.0
         return [s.StatError(name, np.sqrt(nominal.variances.ravel()), constraint, threshold)]
 
-    def _smooth(self, process: Process, counts: s.Array | None, others: list[s.Sample], remarks: Remarks) -> s.Sample:
+    def _smooth(self, process: Process, counts: s.Array | None, others: list[s.Sample], messages: Messages) -> s.Sample:
         key = process.key
         if process.normfactors:
             raise ModelError(f"{key}: a smooth function has a free normalisation already, and takes no normfactor")
-        template = self._histogram(key, remarks).values.ravel() if key in self.templates else None
+        template = self._histogram(key, messages).values.ravel() if key in self.templates else None
         if template is None and counts is None:
             raise ModelError(
                 f"{key}: the data are not read, so the smooth function has nothing to start from. "
@@ -255,7 +255,7 @@ class Assembly:
         if counts is not None:
             rest = sum((sample.yields for sample in others), np.zeros(len(counts)))
             spectra["the sidebands" if np.isnan(counts).any() else "the data"] = Spectrum(edges, counts, rest)
-        smooth = smooth_background(key, process.sample.function or (), spectra, remarks)
+        smooth = smooth_background(key, process.sample.function or (), spectra, messages)
         self._declared |= {parameter.name: parameter for parameter in smooth.parameters}
         return smooth.sample
 

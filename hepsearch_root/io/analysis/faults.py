@@ -6,22 +6,22 @@ A warning is known by its words, which is all that saved templates keep of it.
 from collections.abc import Mapping
 
 from hepsearch_root.errors import InputError
-from hepsearch_root.io.analysis.plan import DATA, Key, Plan, bins_of
+from hepsearch_root.io.analysis.plan import DATA, AnalysisPlan, Key, bins_of
 from hepsearch_root.io.analysis.recipes import FromTrees, innermost
 from hepsearch_root.io.documents import naming
 from hepsearch_root.io.expressions.logic import is_product
 from hepsearch_root.io.histograms import SATURATED, TRUNCATED, Histogram
-from hepsearch_root.io.ntuples.tally import REPEATED, UNWEIGHTED, WEIGHTING
+from hepsearch_root.io.ntuples.sums import REPEATED, UNWEIGHTED, WEIGHTING
 
 
-def check_templates(plan: Plan, histograms: Mapping[Key, Histogram]) -> None:
+def check_templates(plan: AnalysisPlan, histograms: Mapping[Key, Histogram]) -> None:
     for key in plan.recipes:
         with naming(str(key)):
             for warning in histograms[key].warnings:
                 _check_warning(plan, key, warning)
 
 
-def _check_warning(plan: Plan, key: Key, warning: str) -> None:
+def _check_warning(plan: AnalysisPlan, key: Key, warning: str) -> None:
     """No message repeats a count, since one of the data could include blinded events."""
     recipe = plan.recipes[key]
     if isinstance(recipe, FromTrees):

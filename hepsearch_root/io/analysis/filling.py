@@ -16,7 +16,7 @@ from hepsearch_root.io.histograms import Histogram, read_histogram
 from hepsearch_root.io.ntuples.chains import chain, numbered, numbers_entries
 from hepsearch_root.io.ntuples.request import ONE_BIN, Tree
 from hepsearch_root.io.ntuples.streaming import Request, fill_trees, to_histogram
-from hepsearch_root.io.ntuples.tally import BinPairs, Tally
+from hepsearch_root.io.ntuples.sums import BinPairs, FillSums
 from hepsearch_root.io.paths import Finder, check_distinct, check_identities, check_no_copies
 from hepsearch_root.io.rootfile import open_root
 from hepsearch_root.model.workspace import InputFile
@@ -77,7 +77,7 @@ class _Filling:
     _wanted_objects: defaultdict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
     _objects: dict[tuple[str, str], Histogram] = field(default_factory=dict)
     _requests: dict[Hashable, Request] = field(default_factory=dict)
-    _tallies: dict[Hashable, Tally] = field(default_factory=dict)
+    _all_sums: dict[Hashable, FillSums] = field(default_factory=dict)
     _chains: dict[Hashable, list[Tree]] = field(default_factory=dict)
 
     def request(self, key: Key, recipe: FromHistograms | FromTrees) -> None:
@@ -103,8 +103,8 @@ class _Filling:
             self.inputs[file.path] = file
             self._objects |= {(file.path, name): histogram for name, histogram in objects.items()}
         check_identities(self.inputs.values(), self.executor)
-        tallies, files = fill_trees(list(self._requests.values()), self.executor)
-        self._tallies = dict(zip(self._requests, tallies, strict=True))
+        all_sums, files = fill_trees(list(self._requests.values()), self.executor)
+        self._all_sums = dict(zip(self._requests, all_sums, strict=True))
         self.inputs |= {file.path: file for file in files}
 
     def template(self, key: Key, recipe: FromHistograms | FromTrees) -> Histogram:
@@ -112,11 +112,11 @@ class _Filling:
         check_no_copies(self.inputs[path] for path in paths)
         scales = {group: self._scale(group) for group in recipe.groups}
         if isinstance(recipe, FromTrees):
-            tally = reduce(add, (self._tallies[key, group].scaled(scale) for group, scale in scales.items()))
-            self.shared[key] = tally.shared
+            sums = reduce(add, (self._all_sums[key, group].scaled(scale) for group, scale in scales.items()))
+            self.shared[key] = sums.shared
             # The events that a cut cannot be applied to may be just those of a blinded channel.
             origin = f"the tree '{recipe.tree}' of {paths[0]}"
-            total = to_histogram(recipe.fill, tally, origin, with_counts=recipe.kept is None)
+            total = to_histogram(recipe.fill, sums, origin, with_counts=recipe.kept is None)
         else:
             parts = (self._objects[path, recipe.path].scaled(x) for g, x in scales.items() for path in self._paths(g))
             total = reduce(add, parts)
@@ -136,7 +136,7 @@ class _Filling:
         if group.generated is None:
             return group.scale
         if (name := group.generated.histogram) is None:
-            generated = float(self._tallies[group].sumw.sum())
+            generated = float(self._all_sums[group].sumw.sum())
         else:
             generated = sum(_content(self._objects[path, name], group.generated.bin) for path in self._paths(group))
         if not generated > 0:

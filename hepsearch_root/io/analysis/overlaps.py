@@ -13,12 +13,12 @@ from functools import cache
 
 from hepsearch_root.errors import InputError
 from hepsearch_root.io.analysis.bins import Bins
-from hepsearch_root.io.analysis.plan import DATA, Key, Plan, bins_of, is_blind, sidebands_of
+from hepsearch_root.io.analysis.plan import DATA, AnalysisPlan, Key, bins_of, is_blind, sidebands_of
 from hepsearch_root.io.analysis.recipes import FromHistograms, FromTrees, Recipe
 from hepsearch_root.io.expressions.logic import are_exclusive
 from hepsearch_root.io.ntuples.chains import numbers_entries
 from hepsearch_root.io.ntuples.request import ONE_BIN
-from hepsearch_root.io.ntuples.tally import BinPairs
+from hepsearch_root.io.ntuples.sums import BinPairs
 from hepsearch_root.io.paths import Finder
 from hepsearch_root.io.rootfile import is_url
 
@@ -26,14 +26,14 @@ Shared = Mapping[Key, Mapping[str, BinPairs]]
 """For a template and another channel, the pairs of bins that have an event in common."""
 
 
-def check_declared_overlaps(plan: Plan, finder: Finder) -> None:
+def check_declared_overlaps(plan: AnalysisPlan, finder: Finder) -> None:
     """Refuse the overlaps that show before any file is opened."""
     for pair in _pairs(plan, finder):
         if reason := pair.declared_overlap():
             pair.refuse_unless_accepted(reason)
 
 
-def check_overlaps(plan: Plan, finder: Finder, shared: Shared) -> list[str]:
+def check_overlaps(plan: AnalysisPlan, finder: Finder, shared: Shared) -> list[str]:
     """Refuse the overlaps that show in the events. Return a warning for each overlap that stands."""
     warnings = []
     for pair in _pairs(plan, finder):
@@ -50,7 +50,7 @@ def check_overlaps(plan: Plan, finder: Finder, shared: Shared) -> list[str]:
     return warnings
 
 
-def _pairs(plan: Plan, finder: Finder) -> list["_Pair"]:
+def _pairs(plan: AnalysisPlan, finder: Finder) -> list["_Pair"]:
     """Those with a blinded channel come first, so that no open data decide which refusal is given."""
 
     @cache
@@ -109,7 +109,7 @@ class _Region:
 
 @dataclass(frozen=True)
 class _Pair:
-    plan: Plan
+    plan: AnalysisPlan
     first: _Region
     second: _Region
 

@@ -55,7 +55,7 @@ class Process:
 
 
 @dataclass(frozen=True)
-class Plan:
+class AnalysisPlan:
     """`unread` says where the data are that must not be read, which shows whether another channel would read them.
 
     `unfitted` names the channels that options take out of the fit.
@@ -71,14 +71,14 @@ class Plan:
 
 def make_plan(
     analysis: schema.Analysis, signals: Iterable[str] | None = None, candidate: tuple[str, str | None] | None = None
-) -> Plan:
+) -> AnalysisPlan:
     """The plan with these `signals`, or all. With a `candidate` (name, selection), it holds no data."""
     _check_names(analysis)
     _check_luminosities(analysis)
     factors, densities = _formulas(analysis)
     wanted = None if signals is None else set(signals)
     label, selection = candidate or ("", None)
-    plan = Plan(analysis, label)
+    plan = AnalysisPlan(analysis, label)
     for channel_name, channel in analysis.channels.items():
         for name, sample in _samples(analysis).items():
             if _matches(channel_name, sample.channels) and (wanted is None or not sample.signal or name in wanted):
@@ -100,13 +100,13 @@ def make_plan(
     return plan
 
 
-def plan_of_backgrounds(analysis: schema.Analysis, channels: Sequence[str] | None) -> Plan:
+def plan_of_backgrounds(analysis: schema.Analysis, channels: Sequence[str] | None) -> AnalysisPlan:
     """The plan of the nominal backgrounds alone, in the channels that match. It says nothing of the data."""
     _check_known(channels, list(analysis.channels), "channel")
     whole = make_plan(analysis, (), candidate=("", None))
     processes = [process for process in whole.processes if _matches(process.key.channel, channels)]
     recipes = {process.key: whole.recipes[process.key] for process in processes if process.key in whole.recipes}
-    return Plan(analysis, processes=processes, recipes=recipes)
+    return AnalysisPlan(analysis, processes=processes, recipes=recipes)
 
 
 def _formulas(analysis: schema.Analysis) -> tuple[dict[tuple[str, str], Value], dict[tuple[str, str], Written]]:
@@ -155,7 +155,7 @@ def _open_data(analysis: schema.Analysis, channel: str) -> Recipe:
     return bins.only(recipe) if isinstance(recipe, Histogram) else replace(recipe, kept=bins)
 
 
-def _check_twins(plan: Plan) -> None:
+def _check_twins(plan: AnalysisPlan) -> None:
     """Refuse two backgrounds that read the same events in the same way, as after a line was copied and not edited."""
     first: dict[tuple[str, Recipe], str] = {}
     for process in plan.processes:
@@ -245,7 +245,7 @@ def _in_scope(scope: schema.Scope, key: Key) -> bool:
 
 
 def _add_process(
-    plan: Plan, key: Key, sample: schema.Sample, layers: Layers, formula: Value | None, density: Written | None
+    plan: AnalysisPlan, key: Key, sample: schema.Sample, layers: Layers, formula: Value | None, density: Written | None
 ) -> None:
     analysis = plan.analysis
     own = (sample, layers.override)
@@ -286,7 +286,7 @@ def _add_process(
     plan.processes.append(Process(key, sample, mc_statistics, effects, factors, formula, density, events, treatments))
 
 
-def _treatment(plan: Plan, key: Key, systematic: str, effect: schema.Effect) -> Treatment:
+def _treatment(plan: AnalysisPlan, key: Key, systematic: str, effect: schema.Effect) -> Treatment:
     rules = [
         rule for rule in plan.analysis.treatments if _in_scope(rule, key) and _matches(systematic, rule.systematics)
     ]
@@ -297,7 +297,7 @@ def _treatment(plan: Plan, key: Key, systematic: str, effect: schema.Effect) -> 
     return treatment_by(rules, systematic, key.channel, key.sample, frozenset(in_other_ntuples))
 
 
-def _check_decorrelated_names(plan: Plan) -> None:
+def _check_decorrelated_names(plan: AnalysisPlan) -> None:
     """Refuse a name that decorrelation makes if another parameter has it, since the two would become one."""
     analysis = plan.analysis
     taken = {*analysis.systematics, *analysis.normfactors, *analysis.parameters, *analysis.pois}

@@ -15,7 +15,14 @@ from hepsearch_root.io.analysis.document import read_document
 from hepsearch_root.io.analysis.faults import check_templates
 from hepsearch_root.io.analysis.filling import Templates, fill_templates
 from hepsearch_root.io.analysis.overlaps import check_declared_overlaps, check_overlaps
-from hepsearch_root.io.analysis.plan import Plan, coordinates, hypotheses, make_plan, plan_of_backgrounds, position
+from hepsearch_root.io.analysis.plan import (
+    AnalysisPlan,
+    coordinates,
+    hypotheses,
+    make_plan,
+    plan_of_backgrounds,
+    position,
+)
 from hepsearch_root.io.analysis.rebinning import Binning, propose_binning
 from hepsearch_root.io.analysis.schema import Analysis
 from hepsearch_root.io.analysis.templates import SavedTemplates, is_template_file, read_templates, write_templates
@@ -47,7 +54,9 @@ class _Opened:
     inputs: tuple[InputFile, ...]
     choice: ChannelChoice
 
-    def assemblies(self, plans: Sequence[Plan], executor: Executor, templates: PathLike | None) -> list[Assembly]:
+    def assemblies(
+        self, plans: Sequence[AnalysisPlan], executor: Executor, templates: PathLike | None
+    ) -> list[Assembly]:
         names = list(self.analysis.channels)
         unfitted = frozenset([*self.choice.dropped(names), *self.choice.validated(names)])
         plans = [replace(plan, unfitted=unfitted) for plan in plans]
@@ -61,7 +70,7 @@ class _Opened:
         inputs = self.inputs + filled.inputs
         return [Assembly(plan, filled.histograms, inputs, self.check(plan, filled)) for plan in plans]
 
-    def check(self, plan: Plan, filled: Templates) -> list[str]:
+    def check(self, plan: AnalysisPlan, filled: Templates) -> list[str]:
         """Refuse templates that cannot be fitted together. Return the warnings about the overlaps that stand."""
         warnings = check_overlaps(plan, self.finder, filled.shared)
         check_templates(plan, filled.histograms)

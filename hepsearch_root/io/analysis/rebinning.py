@@ -10,7 +10,7 @@ import numpy as np
 from hepsearch_root.errors import InputError
 from hepsearch_root.io import binning
 from hepsearch_root.io.analysis.parameters import values_without_signal
-from hepsearch_root.io.analysis.plan import Key, Plan, Process, bins_of
+from hepsearch_root.io.analysis.plan import AnalysisPlan, Key, Process, bins_of
 from hepsearch_root.io.documents import naming
 from hepsearch_root.io.histograms import Histogram, check_same_binning
 from hepsearch_root.model.bin_merging import Demands, kept_edges
@@ -58,7 +58,9 @@ class Binning(Result):
         return [*tables, Table(f"To paste under each channel, for {demands}", ("", ""), lines)]
 
 
-def propose_binning(plan: Plan, templates: Mapping[Key, Histogram], demands: Demands, from_high: bool) -> Binning:
+def propose_binning(
+    plan: AnalysisPlan, templates: Mapping[Key, Histogram], demands: Demands, from_high: bool
+) -> Binning:
     """`plan` has the backgrounds of the channels that are wanted. One whose bins cannot be merged gets a warning."""
     channels = {}
     warnings = []
@@ -95,7 +97,7 @@ def _obstacle(processes: Sequence[Process], templates: Mapping[Key, Histogram]) 
 
 
 def _total_background(
-    plan: Plan, processes: Sequence[Process], templates: Mapping[Key, Histogram]
+    plan: AnalysisPlan, processes: Sequence[Process], templates: Mapping[Key, Histogram]
 ) -> tuple[Array, Array, Array]:
     """The edges, yields and MC variances of a channel as it is fitted, with its factors at their starting values."""
     bins = bins_of(plan.analysis, processes[0].key.channel)

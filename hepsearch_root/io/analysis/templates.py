@@ -26,7 +26,7 @@ from hepsearch_root.io.analysis.plan import Key
 from hepsearch_root.io.analysis.recipes import FromHistograms, FromTrees, Recipe
 from hepsearch_root.io.documents import naming, parse_json, validated
 from hepsearch_root.io.histograms import Histogram, read_histogram, to_th1
-from hepsearch_root.io.ntuples.tally import BinPairs
+from hepsearch_root.io.ntuples.sums import BinPairs
 from hepsearch_root.io.paths import Finder
 from hepsearch_root.io.rootfile import RootFile, create_root, is_url, open_root
 from hepsearch_root.model.workspace import InputFile

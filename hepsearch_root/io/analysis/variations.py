@@ -10,8 +10,8 @@ import numpy as np
 
 from hepsearch_root.errors import ModelError
 from hepsearch_root.io.analysis import schema
+from hepsearch_root.io.analysis.messages import Messages, bin_list
 from hepsearch_root.io.analysis.plan import SIDES, Key
-from hepsearch_root.io.analysis.remarks import Remarks, bin_list
 from hepsearch_root.io.analysis.treatments import Treatment
 from hepsearch_root.io.documents import naming
 from hepsearch_root.io.histograms import Histogram
@@ -46,10 +46,10 @@ def nominal_of(template: Histogram) -> Nominal:
     return Nominal(template.values.ravel(), variances, row_length=1 if last_axis.labels else last_axis.bins)
 
 
-def both_factors(key: Key, normalization: schema.Normalization, remarks: Remarks) -> Sides:
+def both_factors(key: Key, normalization: schema.Normalization, messages: Messages) -> Sides:
     """The factors up and down, each as an array of one number."""
     given = {side: np.array([factor]) for side in SIDES if (factor := getattr(normalization, side)) is not None}
-    factors = _both_sides(key, normalization, np.ones(1), given, remarks)
+    factors = _both_sides(key, normalization, np.ones(1), given, messages)
     if (lowest := np.min(factors)) <= 0:
         raise ModelError(f"{key}: the mirrored factor is {lowest:g}. Give both, or set 'symmetrize: ratio'.")
     return factors
@@ -61,10 +61,10 @@ def systematic_modifiers(
     treatment: Treatment,
     nominal: Nominal,
     templates: Mapping[str, Histogram],
-    remarks: Remarks,
+    messages: Messages,
 ) -> list[s.Modifier]:
     """`templates` are those of the effect's shape, by the names that `Shape.given` has for them."""
-    work = _Work(key, treatment, nominal, remarks)
+    work = _Work(key, treatment, nominal, messages)
     if effect.normalization is not None:
         work.read_factors(effect.normalization)
     if effect.shape is not None:
@@ -82,7 +82,7 @@ class _Work:
     key: Key
     treatment: Treatment
     nominal: Nominal
-    remarks: Remarks
+    messages: Messages
     factors: Sides | None = None
     shape: Sides | None = None
     _factors_as_read: Sides | None = None
@@ -93,7 +93,7 @@ class _Work:
     _is_smoothed: bool = False
 
     def read_factors(self, normalization: schema.Normalization) -> None:
-        self.factors = both_factors(self.key, normalization, self.remarks)
+        self.factors = both_factors(self.key, normalization, self.messages)
         self._factors_as_read = self.factors
 
     def read_shape(self, shape: schema.Shape, templates: Mapping[str, Histogram]) -> None:
@@ -107,9 +107,9 @@ class _Work:
         self._shape_as_read = {side: varied.yields for side, varied in given.items()}
         self._noise = noise_share(self.nominal, list(given.values()))
         changes = any(not np.array_equal(varied.yields, yields) for varied in given.values())
-        self.remarks.add_shape(self.key, changes=changes)
+        self.messages.add_shape(self.key, changes=changes)
         sides = self._smoothed(given) if self.treatment.smooth and changes else self._shape_as_read
-        self.shape = _both_sides(self.key, shape, yields, sides, self.remarks)
+        self.shape = _both_sides(self.key, shape, yields, sides, self.messages)
 
     def symmetrize(self) -> None:
         how = self.treatment.symmetrize
@@ -140,7 +140,7 @@ class _Work:
         self.shape = shape
 
     def record(self) -> None:
-        """Tell the remarks what was done, and whether what is left is mostly noise."""
+        """Note what was done, and whether what is left is mostly noise."""
         if self.treatment.decorrelate and "pruned" not in self._steps:
             self._steps.append("decorrelated by " + " and ".join(self.treatment.decorrelate))
         if not self._steps and self._noise is None:
@@ -168,7 +168,7 @@ class _Work:
         )
         if treated.steps or treated.is_noisy:
             keeps_noise = treated.is_noisy and self.shape is not None and not self._is_smoothed
-            self.remarks.add_treated(treated, keeps_noise=keeps_noise)
+            self.messages.add_treated(treated, keeps_noise=keeps_noise)
 
     def modifiers(self) -> list[s.Modifier]:
         name = self.treatment.parameter
@@ -214,7 +214,7 @@ class _Work:
                 f"{doubt}. If it is meant, set 'normalize: true' and give the factor as a 'normalization'."
             )
         if not 1 / SUSPECT_RATIO <= ratio <= SUSPECT_RATIO:
-            self.remarks.warn(f"{doubt}.")
+            self.messages.warn(f"{doubt}.")
         return varied
 
     def _smoothed(self, given: Mapping[str, Varied]) -> dict[str, Array]:
@@ -231,13 +231,13 @@ class _Work:
         for side, varied in zip(SIDES, shape, strict=True):
             if (negative := (varied < 0) & (self.nominal.yields >= 0)).any():
                 place = self.key._replace(side=side)
-                self.remarks.warn(
+                self.messages.warn(
                     f"{place}: the yield is negative in {bin_list(negative)}, down to {varied[negative].min():.3g}."
                 )
 
 
 def _both_sides(
-    key: Key, effect: schema.TwoSided, nominal: Array, given: Mapping[str, Array], remarks: Remarks
+    key: Key, effect: schema.TwoSided, nominal: Array, given: Mapping[str, Array], messages: Messages
 ) -> Sides:
     """The sides that are given, and a missing one made from the other."""
     if len(given) == 2:
@@ -250,7 +250,7 @@ def _both_sides(
     else:
         mirror = 2 * nominal - present if effect.symmetrize == "difference" else nominal
     how = "is the nominal" if effect.symmetrize == "none" else f"mirrors the given one by its {effect.symmetrize}"
-    remarks.note(f"Systematic '{key.systematic}' is one-sided: its other side {how}.")
+    messages.note(f"Systematic '{key.systematic}' is one-sided: its other side {how}.")
     return Sides(given.get("up", mirror), given.get("down", mirror))
 
 

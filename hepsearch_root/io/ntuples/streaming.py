@@ -13,7 +13,7 @@ from hepsearch_root.io.expressions.program import Program
 from hepsearch_root.io.histograms import Axis, Histogram
 from hepsearch_root.io.ntuples.columns import Events, open_events
 from hepsearch_root.io.ntuples.request import ONE_BIN, Fill, Tree
-from hepsearch_root.io.ntuples.tally import Tally, add_fill, find_shared
+from hepsearch_root.io.ntuples.sums import FillSums, add_fill, find_shared
 from hepsearch_root.io.paths import check_identities
 from hepsearch_root.model.workspace import InputFile
 
@@ -31,7 +31,7 @@ class _Task(NamedTuple):
 
 
 class _Outcome(NamedTuple):
-    tallies: list[Tally]
+    all_sums: list[FillSums]
     inputs: list[InputFile]
     remaining: list[range]
 
@@ -43,8 +43,8 @@ class Request(NamedTuple):
     trees: Sequence[Tree]
 
 
-def fill_trees(requests: Sequence[Request], executor: Executor) -> tuple[list[Tally], list[InputFile]]:
-    """The tally of each request, and the files that were read.
+def fill_trees(requests: Sequence[Request], executor: Executor) -> tuple[list[FillSums], list[InputFile]]:
+    """The sums of each request, and the files that were read.
 
     Short trees are filled as they are first opened. Long ones are checked then, and filled in parts afterwards.
     """
@@ -53,7 +53,7 @@ def fill_trees(requests: Sequence[Request], executor: Executor) -> tuple[list[Ta
         for tree in request.trees:
             served[tree].append(number)
     tasks = [_Task(tree, tuple(requests[i].fill for i in numbers)) for tree, numbers in served.items()]
-    totals: dict[int, Tally] = {}
+    totals: dict[int, FillSums] = {}
     inputs: dict[InputFile, None] = {}
     for label in "Reading trees", "Reading long trees":
         running = tasks
@@ -61,8 +61,8 @@ def fill_trees(requests: Sequence[Request], executor: Executor) -> tuple[list[Ta
         for task, outcome in zip(running, executor.map(_run, None, running, label) if running else (), strict=True):
             inputs |= dict.fromkeys(outcome.inputs)
             tasks += [task._replace(entries=entries) for entries in outcome.remaining]
-            for number, tally in zip(served[task.tree], outcome.tallies, strict=True):
-                totals[number] = totals[number] + tally if number in totals else tally
+            for number, sums in zip(served[task.tree], outcome.all_sums, strict=True):
+                totals[number] = totals[number] + sums if number in totals else sums
     check_identities(inputs, executor)
     return [totals[number] for number in range(len(requests))], list(inputs)
 
@@ -89,11 +89,11 @@ def _run(_: None, task: _Task) -> _Outcome:
             entries = range(0)
         widest = max((column.bytes_per_entry for column in events.columns.values()), default=0)
         size = max(1, min(CHUNK_ENTRIES, int(CHUNK_BYTES / max(widest, 1))))
-        total: list[Tally] = []
+        total: list[FillSums] = []
         for chunk in _split(events, entries, size):
-            tallies = _with_overlaps(task.fills, program.run(chunk, outputs))
-            total = [a + b for a, b in zip(total, tallies, strict=True)] if total else tallies
-        return _Outcome([tally.scaled(events.weight) for tally in total], events.inputs, remaining)
+            all_sums = _with_overlaps(task.fills, program.run(chunk, outputs))
+            total = [a + b for a, b in zip(total, all_sums, strict=True)] if total else all_sums
+        return _Outcome([sums.scaled(events.weight) for sums in total], events.inputs, remaining)
 
 
 def _split(events: Events, entries: range, size: int) -> list[range]:
@@ -109,23 +109,23 @@ def _split(events: Events, entries: range, size: int) -> list[range]:
     return [*parts, range(start, entries.stop)]
 
 
-def _with_overlaps(fills: tuple[Fill, ...], tallies: list[Tally]) -> list[Tally]:
-    # Fills that are alike have one tally between them, so each gets a copy to note its overlaps in.
-    tallies = [replace(tally, shared={}) for tally in tallies]
-    partitions: defaultdict[tuple[str, ...], dict[str, Tally]] = defaultdict(dict)
-    for fill, tally in zip(fills, tallies, strict=True):
+def _with_overlaps(fills: tuple[Fill, ...], all_sums: list[FillSums]) -> list[FillSums]:
+    # Fills that are alike share their sums, so each gets a copy to note its overlaps in.
+    all_sums = [replace(sums, shared={}) for sums in all_sums]
+    partitions: defaultdict[tuple[str, ...], dict[str, FillSums]] = defaultdict(dict)
+    for fill, sums in zip(fills, all_sums, strict=True):
         if fill.region:
-            partitions[fill.region.partition][fill.region.name] = tally
+            partitions[fill.region.partition][fill.region.name] = sums
     for regions in partitions.values():
         if len(regions) > 1:
             find_shared(regions)
-    return tallies
+    return all_sums
 
 
-def to_histogram(fill: Fill, tally: Tally, origin: str, *, with_counts: bool = True) -> Histogram:
-    """The tally in the fill's bins. `with_counts` says whether its remarks may tell how many entries they concern."""
+def to_histogram(fill: Fill, sums: FillSums, origin: str, *, with_counts: bool = True) -> Histogram:
+    """The sums in the fill's bins. `with_counts` says whether their messages may tell how many entries they concern."""
     titles = ("",) if fill.variables == ONE_BIN.variables else fill.variables
     axes = tuple(Axis(np.array(edges), title) for edges, title in zip(fill.edges, titles, strict=True))
     shape = [axis.bins + 2 for axis in axes]
-    sumw2 = None if tally.sumw2 is None else tally.sumw2.reshape(shape)
-    return Histogram(axes, tally.sumw.reshape(shape), sumw2, origin, *tally.remarks(with_counts))
+    sumw2 = None if sums.sumw2 is None else sums.sumw2.reshape(shape)
+    return Histogram(axes, sums.sumw.reshape(shape), sumw2, origin, *sums.messages(with_counts))

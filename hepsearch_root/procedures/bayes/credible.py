@@ -24,7 +24,7 @@ def complete_posterior(evidence: Evidence, cl: float) -> CompletePosterior:
 
 
 def credible(evidence: Evidence, cl: float) -> Credible:
-    """The posterior under the interval prior must have no `flaw`."""
+    """The posterior under the interval prior must have regions: see `why_no_regions`."""
     posterior, sampled = evidence.interval, evidence.marginal.sampled
     ends = {name: posterior.quantile(level) for name, level in (("upper", cl), ("lower", 1 - cl), ("median", 0.5))}
     sets = {name: LevelSets(posterior, score(posterior)) for name, score in SCORES.items()}
@@ -38,7 +38,9 @@ def credible(evidence: Evidence, cl: float) -> Credible:
         pieces={name: region.pieces for name, region in regions.items()},
         errors=errors | {name: region.errors for name, region in regions.items() if region.errors},
         significance={name: RegionTest(*each.null_level()) for name, each in sets.items()},
-        upper_by_prior={str(x.prior): None if x.flaw(cl) else float(x.quantile(cl)[0]) for x in evidence.objective},
+        upper_by_prior={
+            str(x.prior): None if x.why_no_regions(cl) else float(x.quantile(cl)[0]) for x in evidence.objective
+        },
         curve=_curve(posterior),
     )
 

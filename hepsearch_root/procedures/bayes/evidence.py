@@ -14,7 +14,7 @@ from hepsearch_root.bayesian.priors import Intrinsic, SignalPrior
 from hepsearch_root.bayesian.space import Space
 from hepsearch_root.model import spec as s
 from hepsearch_root.numerics.replicas import Replicas, error
-from hepsearch_root.procedures.bayes.choices import GOAL, BayesChoices
+from hepsearch_root.procedures.bayes.settings import GOAL, BayesSettings
 from hepsearch_root.procedures.bayes.summaries import BayesFactor, IntegrationRecord, ScaleCurve
 from hepsearch_root.procedures.search import check_background_is_possible
 from hepsearch_root.sampling.experiment import Experiment
@@ -30,21 +30,23 @@ class Evidence:
     `without_factor` says why, and only the `interval` and the `objective` posteriors are of use.
     """
 
-    def __init__(self, experiment: Experiment, choices: BayesChoices, *, complete: bool = True) -> None:
+    def __init__(self, experiment: Experiment, settings: BayesSettings, *, complete: bool = True) -> None:
         self.experiment = experiment
-        self.choices = choices
+        self.settings = settings
         check_unblinded(experiment)
         check_background_is_possible(experiment)
-        needed: list[SignalPrior] = [choices.prior, choices.interval_prior] if complete else [choices.prior]
+        needed: list[SignalPrior] = [settings.prior, settings.interval_prior] if complete else [settings.prior]
         objective = factors.defined_priors(experiment)
-        stretched = [replace(choices.prior, scale=choices.prior.scale * k) for k in _SCALES]
+        stretched = [replace(settings.prior, scale=settings.prior.scale * k) for k in _SCALES]
         is_usual = experiment.is_linear and experiment.model.bounds() == (0, math.inf)
-        self.without_factor = factors.why_undefined(choices.prior, experiment) if complete and not is_usual else None
+        self.without_factor = factors.why_undefined(settings.prior, experiment) if complete and not is_usual else None
         if self.without_factor:
-            needed = [choices.interval_prior]
+            needed = [settings.interval_prior]
             stretched = []
         others = [*objective, *stretched] if complete else []
-        found = factors.weigh(experiment, needed, choices.integration, others=others, reach=choices.alternative or 0.0)
+        found = factors.weigh(
+            experiment, needed, settings.integration, others=others, reach=settings.alternative or 0.0
+        )
         self.test = found[0]
         self.marginal = self.test.marginal
         self.interval = found[len(needed) - 1]
@@ -54,7 +56,7 @@ class Evidence:
 
     @cached_property
     def p_h0(self) -> Replicas:
-        return factors.null_probability(self.log_b01, self.choices.prior_odds)
+        return factors.null_probability(self.log_b01, self.settings.prior_odds)
 
     def error(self, replicas: Replicas) -> float | None:
         """The Monte Carlo error. That of a quadrature shows only in `doubts`, if it matters."""
@@ -66,8 +68,8 @@ class Evidence:
         with np.errstate(over="ignore"):
             b01, b10, ockham = np.exp([log, -log, factors.log_ockham_factor(self.test)[0]]).tolist()
         return BayesFactor(
-            prior=str(self.choices.prior),
-            prior_odds=self.choices.prior_odds,
+            prior=str(self.settings.prior),
+            prior_odds=self.settings.prior_odds,
             b01=b01,
             b10=b10,
             log_b01=log,
@@ -109,7 +111,7 @@ class Evidence:
             )
         elif size is None and spread > GOAL:
             found.append(f"The quadrature is coarse here: ln B01 may be off by up to {spread:.2g}.")
-        if isinstance(self.choices.prior, Intrinsic) and share_at_zero > 0.01:
+        if isinstance(self.settings.prior, Intrinsic) and share_at_zero > 0.01:
             found.append(
                 f"{share_at_zero:.0%} of the signal is in bins without background. That share of the intrinsic "
                 "prior lies at mu = 0, which pulls B01 towards 1. Merge those bins, or choose a prior of your own."

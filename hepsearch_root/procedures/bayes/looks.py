@@ -16,10 +16,10 @@ from hepsearch_root.frequentist.information import fisher_information, nominal_b
 from hepsearch_root.frequentist.sequential import GaussianLooks, Looks, PoissonLooks
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.tails import z_from_log_p
-from hepsearch_root.procedures.bayes.choices import BayesChoices
 from hepsearch_root.procedures.bayes.conditional import excess_statistic
 from hepsearch_root.procedures.bayes.evidence import Evidence
 from hepsearch_root.procedures.bayes.results import Look, LooksResult
+from hepsearch_root.procedures.bayes.settings import BayesSettings
 from hepsearch_root.procedures.method import Method, doubts_after
 from hepsearch_root.procedures.outcome import ModelSummary, Provenance
 from hepsearch_root.sampling.asymptotic import ENOUGH_EVENTS
@@ -64,7 +64,7 @@ class LookPlan:
         return np.append(values, values[-1] * np.array(self.planned))
 
 
-def run_looks(names: Sequence[str], engines: Sequence[Engine], plan: LookPlan, choices: BayesChoices) -> LooksResult:
+def run_looks(names: Sequence[str], engines: Sequence[Engine], plan: LookPlan, settings: BayesSettings) -> LooksResult:
     for engine in engines:
         engine.experiment.require_rising_signal("the correlation between looks")
     experiments = [engine.experiment for engine in engines]
@@ -78,8 +78,8 @@ def run_looks(names: Sequence[str], engines: Sequence[Engine], plan: LookPlan, c
     threshold, shares = law.log_threshold(log_alpha), (information / information[-1]).tolist()
     looks, logs, warnings = [], [], []
     for name, engine, share, stretch in zip(names, engines, shares, _exposures(experiments, plan), strict=False):
-        prior = replace(choices.prior, scale=stretch) if isinstance(choices.prior, Elicited) else choices.prior
-        evidence, tail = Evidence(engine.experiment, replace(choices, prior=prior), complete=False), _p_value(engine)
+        prior = replace(settings.prior, scale=stretch) if isinstance(settings.prior, Elicited) else settings.prior
+        evidence, tail = Evidence(engine.experiment, replace(settings, prior=prior), complete=False), _p_value(engine)
         logs.append(log_p := tail.log10_p * math.log(10))
         log_b01 = float(evidence.log_b01[0])
         with np.errstate(over="ignore"):
@@ -108,11 +108,11 @@ def run_looks(names: Sequence[str], engines: Sequence[Engine], plan: LookPlan, c
         bonferroni_p=min(len(looks) * math.exp(min(logs)), 1.0),
         claimed=any(look.crossed for look in looks),
         law=law.name,
-        prior=str(choices.prior),
-        prior_odds=choices.prior_odds,
-        seed=choices.integration.seed,
+        prior=str(settings.prior),
+        prior_odds=settings.prior_odds,
+        seed=settings.integration.seed,
         model=ModelSummary(pois=workspaces[-1].pois, unit=workspaces[-1].unit),
-        provenance=Provenance.of(*workspaces, seeds=[choices.integration.seed], notes=notes),
+        provenance=Provenance.of(*workspaces, seeds=[settings.integration.seed], notes=notes),
         warnings=warnings,
     )
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from hepsearch_root.errors import NotApplicableError
 from hepsearch_root.procedures.bayes import conditional
-from hepsearch_root.procedures.bayes.choices import BayesChoices
 from hepsearch_root.procedures.bayes.credible import complete_posterior, credible
 from hepsearch_root.procedures.bayes.evidence import Evidence
 from hepsearch_root.procedures.bayes.results import BayesResult
+from hepsearch_root.procedures.bayes.settings import BayesSettings
 from hepsearch_root.procedures.bayes.summaries import ConditionalTest
 from hepsearch_root.procedures.diagnostics.goodness import goodness_of_fit
 from hepsearch_root.procedures.method import Method, doubts_after
@@ -23,7 +23,7 @@ def run_bayes(engine: Engine, evidence: Evidence, cl: float) -> BayesResult:
 
     tests = engine.to_precision(lambda: _tests(engine, evidence), largest_error)
     parts, doubts = _parts(evidence, tests, cl)
-    goodness = goodness_of_fit(engine.experiment, evidence.choices.integration.seed, thorough=False)
+    goodness = goodness_of_fit(engine.experiment, evidence.settings.integration.seed, thorough=False)
     if goodness.rejected:
         doubts.insert(0, f"The best fit describes the data poorly: the goodness of fit is p = {goodness.p:.2g}.")
     workspace = engine.experiment.workspace
@@ -49,9 +49,9 @@ def with_bayes(result: SearchResult, engine: Engine, evidence: Evidence | None) 
     return replace(result, **parts, warnings=result.warnings + doubts, provenance=provenance)
 
 
-def evidence_for_search(engine: Engine, choices: BayesChoices) -> Evidence | None:
+def evidence_for_search(engine: Engine, settings: BayesSettings) -> Evidence | None:
     """Made before the search, so that a refusal wastes no toys."""
-    return None if engine.experiment.blinded else Evidence(engine.experiment, choices)
+    return None if engine.experiment.blinded else Evidence(engine.experiment, settings)
 
 
 def _without_tests(evidence: Evidence) -> str | None:
@@ -66,7 +66,7 @@ def _without_tests(evidence: Evidence) -> str | None:
 def _tests(engine: Engine, evidence: Evidence) -> list[ConditionalTest]:
     if _without_tests(evidence):
         return []
-    mu = evidence.choices.alternative
+    mu = evidence.settings.alternative
     return [
         conditional.composite_test(engine, evidence),
         *([conditional.simple_test(engine, evidence, mu)] if mu else []),
@@ -75,9 +75,9 @@ def _tests(engine: Engine, evidence: Evidence) -> list[ConditionalTest]:
 
 def _parts(evidence: Evidence, tests: list[ConditionalTest], cl: float) -> tuple[dict[str, Any], list[str]]:
     doubts = evidence.doubts() + [doubt for test in tests for doubt in conditional.doubts(test)]
-    if flaw := evidence.interval.flaw(cl):
+    if obstacle := evidence.interval.why_no_regions(cl):
         doubts.append(
-            f"There are no credible regions: under the prior {evidence.interval.prior}, {flaw}. Choose a proper "
+            f"There are no credible regions: under the prior {evidence.interval.prior}, {obstacle}. Choose a proper "
             "interval prior, such as intrinsic or uniform:0,10."
         )
     if reason := _without_tests(evidence):
@@ -85,7 +85,7 @@ def _parts(evidence: Evidence, tests: list[ConditionalTest], cl: float) -> tuple
     parts = {
         "bayes": None if evidence.without_factor else evidence.bayes_factor(),
         "posterior": None if evidence.without_factor else complete_posterior(evidence, cl),
-        "credible": None if flaw else credible(evidence, cl),
+        "credible": None if obstacle else credible(evidence, cl),
         "conditional_test": tests[0] if tests else None,
         "simple_test": tests[1] if tests[1:] else None,
         "integration": evidence.record(),

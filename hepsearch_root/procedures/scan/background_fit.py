@@ -2,13 +2,13 @@
 
 from hepsearch_root.model.edits import background_channels
 from hepsearch_root.procedures.diagnostics.goodness import goodness_of_fit
-from hepsearch_root.procedures.scan.plan import Plan, Point
+from hepsearch_root.procedures.scan.plan import Point, ScanPlan
 from hepsearch_root.procedures.scan.results import BackgroundFit, Spectrum
 from hepsearch_root.procedures.scan.settings import ScanSettings
 from hepsearch_root.sampling.experiment import Experiment
 
 
-def background_fit(plan: Plan, point: Point, settings: ScanSettings, *, decisive: bool) -> BackgroundFit:
+def background_fit(plan: ScanPlan, point: Point, settings: ScanSettings, *, decisive: bool) -> BackgroundFit:
     """The fits of the model at this point. If their goodness is `decisive`, it gets toys however much they cost."""
     if plan.spectrum is None:
         shown = judged = Experiment(point.workspace(), settings.minimizer)

@@ -8,7 +8,7 @@ from hepsearch_root.frequentist.cls import BANDS
 from hepsearch_root.procedures.exclusion.ranges import excluded_ranges
 from hepsearch_root.procedures.exclusion.results import CURVES, ExcludedRegion, Range
 from hepsearch_root.procedures.exclusion.theory import Theory
-from hepsearch_root.procedures.scan.plan import Plan
+from hepsearch_root.procedures.scan.plan import ScanPlan
 from hepsearch_root.procedures.scan.results import ScanPoint
 from hepsearch_root.procedures.search_results import Bands
 
@@ -19,7 +19,7 @@ TIED = 0.99
 """A CLs above this is 1 but for the weights of toys."""
 
 
-def region_excluded(plan: Plan, points: Sequence[ScanPoint], cl: float) -> ExcludedRegion | None:
+def region_excluded(plan: ScanPlan, points: Sequence[ScanPoint], cl: float) -> ExcludedRegion | None:
     """The contours, if the points lie in a plane and have CLs."""
     if len(plan.axes) != 2 or not any(point.cls for point in points):
         return None
@@ -39,7 +39,7 @@ def region_excluded(plan: Plan, points: Sequence[ScanPoint], cl: float) -> Exclu
     )
 
 
-def ranges_excluded(plan: Plan, points: Sequence[ScanPoint]) -> dict[str, list[Range]] | None:
+def ranges_excluded(plan: ScanPlan, points: Sequence[ScanPoint]) -> dict[str, list[Range]] | None:
     """The ranges for each curve, if the points lie on one axis, and have limits and a theory to compare them with."""
     if len(plan.axes) != 1 or not any(point.theory for point in plan.points):
         return None

@@ -22,7 +22,7 @@ from hepsearch_root.model.spec import Array
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.procedures.scan.counts import orders_by_count
 from hepsearch_root.procedures.scan.local import Local
-from hepsearch_root.procedures.scan.plan import Plan
+from hepsearch_root.procedures.scan.plan import ScanPlan
 from hepsearch_root.procedures.scan.settings import ScanSettings
 from hepsearch_root.sampling.experiment import Experiment
 from hepsearch_root.sampling.failures import MOST_FAILURES
@@ -30,7 +30,7 @@ from hepsearch_root.sampling.toy_loop import ToyArchive
 
 
 def global_tails(
-    plan: Plan, found: Sequence[Local], settings: ScanSettings, executor: Executor, archive: ToyArchive
+    plan: ScanPlan, found: Sequence[Local], settings: ScanSettings, executor: Executor, archive: ToyArchive
 ) -> GlobalTails:
     """The global p-value of each point that was tested. The others count among the trials."""
     tested = [i for i, local in enumerate(found) if local.tested]
@@ -50,7 +50,7 @@ def global_tails(
     return tails_from_toys(toys, log_p, q0, len(found), on_axis=on_axis)
 
 
-def digest_of(plan: Plan) -> str:
+def digest_of(plan: ScanPlan) -> str:
     """What identifies a scan's global toys: the model and the data of each of its points, in their order."""
     points = [
         (point.name, point.position, None if isinstance(point.source, HepsearchError) else point.workspace().digest)
@@ -75,7 +75,7 @@ def _of_independent(found: Sequence[Local], log_p: Array, *, by_count: bool) -> 
 
 
 def _thrown(
-    plan: Plan,
+    plan: ScanPlan,
     found: Sequence[Local],
     tested: list[int],
     q0: Array,
@@ -113,7 +113,9 @@ def _trial(model: Workspace, local: Local, minimizer: Minimizer) -> Trial:
     return Trial(Fitter(model.model, minimizer).within(model.model.positive_range), local.null, local.scale)
 
 
-def _shared(plan: Plan, order: list[int], fitted: list[tuple[Workspace, Array]], minimizer: Minimizer) -> SharedData:
+def _shared(
+    plan: ScanPlan, order: list[int], fitted: list[tuple[Workspace, Array]], minimizer: Minimizer
+) -> SharedData:
     if plan.shared is not None:
         return plan.shared.of(order)
     if plan.whole is not None:

@@ -13,15 +13,15 @@ from hepsearch_root.model.description import parameters_of
 from hepsearch_root.model.edits import background_channels, signal_yields, with_channels, with_fixed
 from hepsearch_root.model.peaks import Peak
 from hepsearch_root.model.workspace import Workspace
-from hepsearch_root.procedures.scan.plan import Plan, Point, check_size
+from hepsearch_root.procedures.scan.plan import Point, ScanPlan, check_size
 
 Item = TypeVar("Item")
 
 _SAME_DATA = "the hypotheses are tested on the same data, so one excess can show in several of them"
 
 
-def over_table(table: CountingTable) -> Plan:
-    return Plan(
+def over_table(table: CountingTable) -> ScanPlan:
+    return ScanPlan(
         kind="table",
         name=table.name,
         points=[Point(x.name, x, x.mass, weight=1.0 if x.weight is None else x.weight) for x in table.channels],
@@ -33,7 +33,7 @@ def over_table(table: CountingTable) -> Plan:
     )
 
 
-def over_channels(workspace: Workspace, control: Sequence[str] = ()) -> Plan:
+def over_channels(workspace: Workspace, control: Sequence[str] = ()) -> ScanPlan:
     """Each channel that has signal, fitted together with the `control` regions and the channels that have none.
 
     A free parameter that none of those measures could swallow a channel's signal. The other channels in which it acts
@@ -69,7 +69,7 @@ def over_channels(workspace: Workspace, control: Sequence[str] = ()) -> Plan:
     if dependence := _link(points, common & with_signal.keys()):
         points = [replace(x, all_data=partial(_signal_only_in, workspace, common | {x.name})) for x in points]
         notes += ("Each Bayes factor is from all the data, with no signal in the other channels that are scanned.",)
-    return Plan(
+    return ScanPlan(
         kind="channels",
         name=workspace.name,
         points=points,
@@ -89,12 +89,12 @@ def _signal_only_in(workspace: Workspace, names: set[str]) -> Workspace:
     return with_channels(workspace, [channel for channel in channels if channel.name not in workspace.blinded])
 
 
-def over_hypotheses(name: str, points: Sequence[Point]) -> Plan:
+def over_hypotheses(name: str, points: Sequence[Point]) -> ScanPlan:
     """Alternative signals, whose models have the data and the background in common."""
     check_size(len(points), "hypotheses")
     models = [point.source for point in points if isinstance(point.source, Workspace)]
     units, placed = {model.unit for model in models}, points and all(point.position is not None for point in points)
-    return Plan(
+    return ScanPlan(
         kind="hypotheses",
         name=name,
         points=points,
@@ -107,7 +107,7 @@ def over_hypotheses(name: str, points: Sequence[Point]) -> Plan:
     )
 
 
-def over_own_mass(workspace: Workspace, parameter: str, masses: Sequence[float]) -> Plan:
+def over_own_mass(workspace: Workspace, parameter: str, masses: Sequence[float]) -> ScanPlan:
     """The model's own signal, with the parameter that is its mass held at each of these values."""
     points = [Point(f"{x:.10g}", built(partial(with_fixed, workspace, {parameter: x})), x) for x in masses]
     plan = over_hypotheses(workspace.name, points)
@@ -116,7 +116,7 @@ def over_own_mass(workspace: Workspace, parameter: str, masses: Sequence[float])
     return replace(plan, axis=(labels.pop() if len(labels) == 1 else "") or "mass", notes=(*plan.notes, note))
 
 
-def over_masses(model: Workspace | Background, peak: Peak, masses: Sequence[float]) -> Plan:
+def over_masses(model: Workspace | Background, peak: Peak, masses: Sequence[float]) -> ScanPlan:
     check_size(len(masses), "masses")
     peak.check(model, masses)
     labels = {channel.label for channel in background_channels(model) if peak.shares.get(channel.name)}
@@ -126,7 +126,7 @@ def over_masses(model: Workspace | Background, peak: Peak, masses: Sequence[floa
     note += f" with uncertainties of {sizes}" if sizes else " without systematic uncertainties"
     if len(shares) > 1:
         note += ", shared out as " + ", ".join(f"{name}: {share:.1%}" for name, share in shares.items())
-    return Plan(
+    return ScanPlan(
         kind="peaks",
         name=model.name,
         points=[Point(f"{mass:.10g}", built(partial(peak.at, mass, model)), mass) for mass in masses],

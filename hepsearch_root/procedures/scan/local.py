@@ -114,8 +114,8 @@ def add_evidence(local: Local, experiment: Experiment, settings: ScanSettings) -
         raise ComputationError(f"ln B10 has an error of {spread:.2g}, which is too large to use. Ask for more samples")
     local.set_evidence(-float(log_b01[0]), spread, test.marginal.integrator.name)
     for posterior in intervals:
-        if flaw := posterior.flaw(settings.levels.cl):
-            local.warnings.append(f"There is no credible limit: under the prior {posterior.prior}, {flaw}.")
+        if obstacle := posterior.why_no_regions(settings.levels.cl):
+            local.warnings.append(f"There is no credible limit: under the prior {posterior.prior}, {obstacle}.")
         else:
             local.values["credible_upper"] = float(posterior.quantile(settings.levels.cl)[0])
 

@@ -46,7 +46,7 @@ class Point:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Plan:
+class ScanPlan:
     """`dependence` says why the points' tests are not independent, if they are not.
 
     Their toys are then drawn from `shared`, if it is given; or else from the background-only fit of `whole`, a model
@@ -116,7 +116,7 @@ class Plan:
             is_simulated=any(workspace.is_simulated for workspace in self.workspaces),
         )
 
-    def weighted(self, weights: Mapping[str, float] | Sequence[float]) -> "Plan":
+    def weighted(self, weights: Mapping[str, float] | Sequence[float]) -> "ScanPlan":
         """With a weight for each point in turn, or new weights for the points named."""
         names = [point.name for point in self.points]
         if not isinstance(weights, Mapping):

@@ -27,7 +27,7 @@ from hepsearch_root.procedures.scan.counts import orders_by_count, search_counts
 from hepsearch_root.procedures.scan.exclusion import ranges_excluded, region_excluded
 from hepsearch_root.procedures.scan.global_p import global_tails
 from hepsearch_root.procedures.scan.local import Local, search_point
-from hepsearch_root.procedures.scan.plan import Plan, Point
+from hepsearch_root.procedures.scan.plan import Point, ScanPlan
 from hepsearch_root.procedures.scan.settings import ScanSettings
 from hepsearch_root.sampling.toy_loop import ToyArchive
 from hepsearch_root.version import __version__
@@ -38,7 +38,7 @@ Row = dict[str, Any]
 
 
 def run_scan(
-    plan: Plan, settings: ScanSettings, executor: Executor, archive: ToyArchive | None = None
+    plan: ScanPlan, settings: ScanSettings, executor: Executor, archive: ToyArchive | None = None
 ) -> results.ScanResult:
     """`archive` has the global toys to go on from, and takes the new ones."""
     found = _search_all(plan, settings, executor)
@@ -111,7 +111,7 @@ def _row(point: Point, local: Local) -> Row:
     return row
 
 
-def _search_all(plan: Plan, settings: ScanSettings, executor: Executor) -> list[Local]:
+def _search_all(plan: ScanPlan, settings: ScanSettings, executor: Executor) -> list[Local]:
     counts = {i: x.source for i, x in enumerate(plan.points) if isinstance(x.source, CountingChannel)}
     others = {i: x for i, x in enumerate(plan.points) if i not in counts}
     searched = search_counts(list(counts.values()), settings, executor, by_count=orders_by_count(plan.points, settings))
@@ -121,7 +121,7 @@ def _search_all(plan: Plan, settings: ScanSettings, executor: Executor) -> list[
 
 
 def _fit_at_excess(
-    plan: Plan, discovery: results.GlobalDiscovery, settings: ScanSettings
+    plan: ScanPlan, discovery: results.GlobalDiscovery, settings: ScanSettings
 ) -> tuple[results.BackgroundFit | None, list[str]]:
     """The fits at the largest excess, and the warnings about them."""
     point = next(point for point in plan.points if point.name == discovery.name)
@@ -198,7 +198,7 @@ def _discovery(tested: Sequence[Row], tails: GlobalTails, trials: int, threshold
     )
 
 
-def _posteriors(plan: Plan, rows: Sequence[Row], prior: float, *, complete: bool) -> results.NoSignal | None:
+def _posteriors(plan: ScanPlan, rows: Sequence[Row], prior: float, *, complete: bool) -> results.NoSignal | None:
     """A point without a Bayes factor keeps its prior probability, as one with B10 = 1 would."""
     known = [i for i, row in enumerate(rows) if "log10_b10" in row]
     logs, having = np.array([row.get("log10_b10", 0.0) for row in rows]) * math.log(10), [rows[i] for i in known]
@@ -219,7 +219,7 @@ def _posteriors(plan: Plan, rows: Sequence[Row], prior: float, *, complete: bool
     )
 
 
-def _warnings(plan: Plan, found: Sequence[Local]) -> list[str]:
+def _warnings(plan: ScanPlan, found: Sequence[Local]) -> list[str]:
     """Failures, then the points' own warnings."""
     consequences = {
         "test": " Such a point counts among the trials, and keeps its prior probability.",
@@ -236,10 +236,10 @@ def _warnings(plan: Plan, found: Sequence[Local]) -> list[str]:
     return [*failures, *_grouped(own, len(found))]
 
 
-def _grouped(remarks: Iterable[tuple[str, str]], points: int = 0) -> list[str]:
-    """One line for remarks that differ in their numbers and quoted names alone. It quotes the first of them."""
+def _grouped(warnings: Iterable[tuple[str, str]], points: int = 0) -> list[str]:
+    """One line for warnings that differ in their numbers and quoted names alone. It quotes the first of them."""
     groups: dict[str, dict[str, str]] = defaultdict(dict)
-    for name, text in remarks:
+    for name, text in warnings:
         groups[re.sub(r"'[^']*'|\d[\d.,e+-]*", "", text)][name] = text
     lines = []
     for texts in groups.values():

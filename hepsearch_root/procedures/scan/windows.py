@@ -14,7 +14,7 @@ from hepsearch_root.model.edits import background_channels
 from hepsearch_root.model.spec import Array
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.model.yields import nominal_yields
-from hepsearch_root.procedures.scan.plan import Plan, Point, check_size
+from hepsearch_root.procedures.scan.plan import Point, ScanPlan, check_size
 
 Spectral = Workspace | Background | CountingTable
 
@@ -47,7 +47,7 @@ class _Spectrum:
         return np.concatenate([[first], inner, [last]])
 
 
-def over_windows(source: Spectral, windows: Windows, channel: str | None = None) -> Plan:
+def over_windows(source: Spectral, windows: Windows, channel: str | None = None) -> ScanPlan:
     """The predicted background gives the ratio of sidebands to window, and the data in the sidebands its size."""
     if isinstance(source, CountingTable) and channel is not None:
         raise InputError("a table is one spectrum, so it has no channel to pick")
@@ -74,7 +74,7 @@ def over_windows(source: Spectral, windows: Windows, channel: str | None = None)
         f"Each window of {width} bins has {side} bins of sideband on each side. The ratio of their backgrounds is the "
         "nominal one, taken as exact, and the sidebands are taken to hold no signal."
     )
-    return Plan(
+    return ScanPlan(
         kind="windows",
         name=source.name,
         points=points,

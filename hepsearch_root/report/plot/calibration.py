@@ -108,8 +108,8 @@ def _limit_coverage(result: BayesLimitResult, ax: Axes | None) -> Figure:
 
 def _coverage_frame(ax: Axes, entries: style.Entries, model: ModelSummary, title: str) -> Figure:
     bottom = min(ax.dataLim.y0, 0.95)
-    span = 1 - bottom
-    ax.set_ylim(bottom - 0.05 * span, 1 + 0.08 * span * (1 + -(-len(entries) // 3)))
+    depth = 1 - bottom
+    ax.set_ylim(bottom - 0.05 * depth, 1 + 0.08 * depth * (1 + -(-len(entries) // 3)))
     ax.set_yticks([tick for tick in ax.get_yticks() if ax.get_ylim()[0] <= tick <= 1 + 1e-9])
     ax.margins(x=0)
     style.legend(ax, entries, ncols=3, loc="upper center")

@@ -12,8 +12,8 @@ from hepsearch_root.bayesian import factors
 from hepsearch_root.cli import main
 from hepsearch_root.counting_tables.bayes_factors import counting_log_b10
 from hepsearch_root.model import spec as s
-from hepsearch_root.procedures.bayes.choices import BayesChoices
 from hepsearch_root.procedures.bayes.evidence import Evidence
+from hepsearch_root.procedures.bayes.settings import BayesSettings
 from hepsearch_root.sampling.experiment import Experiment
 
 approx = pytest.approx
@@ -24,7 +24,7 @@ def bayes(source, **options):
 
 
 def b01(workspace, **options):
-    return math.exp(Evidence(Experiment(workspace), BayesChoices.of(0, **options), complete=False).log_b01[0])
+    return math.exp(Evidence(Experiment(workspace), BayesSettings.of(0, **options), complete=False).log_b01[0])
 
 
 def sampled(observed=(25, 30, 9)):
@@ -232,7 +232,7 @@ def test_a_poor_integration_is_an_error(monkeypatch):
 
 def test_the_posterior_predictive_p_value_shares_the_posterior():
     workspace = hs.counting(7, m=6, tau=5)
-    marginal = Evidence(Experiment(workspace), BayesChoices.of(0), complete=False).marginal
+    marginal = Evidence(Experiment(workspace), BayesSettings.of(0), complete=False).marginal
     points, logs = next(marginal.integrator.slices(np.zeros(1)))
     tail = special.softmax(logs[0]) @ stats.poisson.sf(6, points[:, 1])
     found = hs.compare(workspace, method="posterior_predictive", statistic="count", workers=1)

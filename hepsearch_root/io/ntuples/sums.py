@@ -40,7 +40,7 @@ class Entries(NamedTuple):
 
 
 @dataclass
-class Tally:
+class FillSums:
     """The sums of a fill over some events, flat and with the flow bins. `counts` is keyed by (message, text)."""
 
     sumw: Array
@@ -50,27 +50,27 @@ class Tally:
     """For each other region, the bins in which it has events in common with this one."""
     entries: Entries | None = field(default=None, repr=False)
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: "FillSums") -> "FillSums":
         sumw2 = None if self.sumw2 is None or other.sumw2 is None else self.sumw2 + other.sumw2
         shared = self.shared | other.shared
         for region in self.shared.keys() & other.shared.keys():
             shared[region] = np.unique(np.concatenate([self.shared[region], other.shared[region]]), axis=0)
-        return Tally(self.sumw + other.sumw, sumw2, self.counts + other.counts, shared)
+        return FillSums(self.sumw + other.sumw, sumw2, self.counts + other.counts, shared)
 
-    def scaled(self, factor: float) -> "Tally":
+    def scaled(self, factor: float) -> "FillSums":
         sumw2 = None if self.sumw2 is None else self.sumw2 * factor**2
-        return Tally(self.sumw * factor, sumw2, self.counts, self.shared)
+        return FillSums(self.sumw * factor, sumw2, self.counts, self.shared)
 
-    def remarks(self, with_counts: bool) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    def messages(self, with_counts: bool) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The warnings and the notes. Without counts there are no notes, which are nothing else."""
         warnings = []
         notes = []
         for (form, text), count in (+self.counts).items():
-            remark = form.format(text=text, count=f"{count:,}" if with_counts else "some")
+            message = form.format(text=text, count=f"{count:,}" if with_counts else "some")
             if form != LACKING:
-                warnings.append(remark)
+                warnings.append(message)
             elif with_counts:
-                notes.append(remark)
+                notes.append(message)
         return tuple(warnings), tuple(notes)
 
 
@@ -104,7 +104,7 @@ class _Located:
 
 
 def add_fill(program: Program, fill: Fill) -> int:
-    """The step that gives the fill's `Tally` in a chunk."""
+    """The step that gives the fill's `FillSums` in a chunk."""
     for old, _ in fill.replacements:
         if program.names.find(old) is None:
             raise _site([old]).error(f"there is no branch '{old}' to replace. {suggest(old, program.names.known())}")
@@ -123,20 +123,20 @@ def add_fill(program: Program, fill: Fill) -> int:
     site = _site([*fill.weights, *extra])
     weight = _product(program, [*weights, *(program.compile(text, drawn=variables) for text in extra)], site)
     options = (fill.nominal, bool(fill.region))
-    return program.add(partial(_tally, *options), site, located, weight, key=("tally", options))
+    return program.add(partial(_accumulate, *options), site, located, weight, key=("sums", options))
 
 
-def find_shared(tallies: Mapping[str, Tally]) -> None:
-    """Note in the tally of each region, for one chunk, which events it has in common with the other regions."""
-    entries = {region: tally.entries for region, tally in tallies.items() if tally.entries is not None}
+def find_shared(all_sums: Mapping[str, FillSums]) -> None:
+    """Note in the sums of each region, for one chunk, which events it has in common with the other regions."""
+    entries = {region: sums.entries for region, sums in all_sums.items() if sums.entries is not None}
     inside = {region: np.bincount(own.events, minlength=own.size) > 0 for region, own in entries.items()}
     if np.max(sum(inside.values()), initial=0) < 2:
         return
     for first, second in itertools.combinations(entries, 2):
         if (inside[first] & inside[second]).any():
             pairs = _bin_pairs(entries[first], entries[second])
-            tallies[first].shared[second] = pairs
-            tallies[second].shared[first] = pairs[:, ::-1]
+            all_sums[first].shared[second] = pairs
+            all_sums[second].shared[first] = pairs[:, ::-1]
 
 
 def _bin_pairs(first: Entries, second: Entries) -> BinPairs:
@@ -218,7 +218,7 @@ def _locate(
     return _Located(replace(whole, data=passing, collection=cut.collection), rows, bins, shape, factor, counts)
 
 
-def _tally(nominal: bool, in_region: bool, site: Site, located: _Located, weight: Value) -> Tally:
+def _accumulate(nominal: bool, in_region: bool, site: Site, located: _Located, weight: Value) -> FillSums:
     _check_per_event(site, "weight", flattened(weight), [located.layout])
     layout, weight = numbers(site, located.layout, _settled(weight))
     counts = located.counts.copy()
@@ -234,14 +234,14 @@ def _tally(nominal: bool, in_region: bool, site: Site, located: _Located, weight
     sumw, sumw2 = located.sums(picked, nominal)
     if not np.isfinite(sumw).all():
         raise site.error(f"the weight '{site.text}' is NaN or infinite in some selected entries")
-    tally = Tally(sumw, sumw2, counts)
+    sums = FillSums(sumw, sumw2, counts)
     if nominal and in_region:
-        tally.entries = _entries(located, layout, picked != 0)
+        sums.entries = _entries(located, layout, picked != 0)
         if layout.levels:
             is_inside = np.pad(np.ones([n - 2 for n in located.shape], dtype=bool), 1).ravel()
-            events = tally.entries.events[is_inside[tally.entries.bins]]
+            events = sums.entries.events[is_inside[sums.entries.bins]]
             counts[REPEATED, f"'{layout.collection}'"] = _count(np.bincount(events) > 1)
-    return tally
+    return sums
 
 
 def _entries(located: _Located, layout: Value, has_weight: Any) -> Entries:

@@ -1,4 +1,4 @@
-"""The doubts and facts that come up while a model is assembled."""
+"""The warnings and notes that come up while a model is assembled."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -41,7 +41,7 @@ def _places(variations: Sequence[TreatedVariation]) -> str:
 
 
 @dataclass
-class Remarks:
+class Messages:
     treated: list[TreatedVariation] = field(default_factory=list)
     _noisy: list[TreatedVariation] = field(default_factory=list)
     _warnings: dict[str, None] = field(default_factory=dict)

@@ -16,7 +16,7 @@ GOAL = 0.05
 
 
 @dataclass(frozen=True)
-class BayesChoices:
+class BayesSettings:
     """The priors, the simple alternative if there is one, and how the nuisance parameters are integrated out."""
 
     prior: TestPrior
@@ -34,12 +34,12 @@ class BayesChoices:
         background_prior: str = _DEFAULTS["background_prior"],
         alternative: float | None = None,
         samples: int | None = None,
-    ) -> "BayesChoices":
+    ) -> "BayesSettings":
         if samples is None:
             integration = Integration(background_prior, int(seed), SAMPLES, GOAL)
         else:
             integration = Integration(background_prior, int(seed), samples)
-        return BayesChoices(
+        return BayesSettings(
             testing_prior(prior),
             prior_odds,
             signal_prior(interval_prior),
