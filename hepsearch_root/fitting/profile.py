@@ -14,6 +14,9 @@ from hepsearch_root.model.workspace import Range
 
 SCATTERED_STARTS = 6
 
+BESIDE = 1e-3
+"""Two values of mu are beside each other if they differ by less than this share of their distance from the best fit."""
+
 DISTINCT_NLL = 1e-3
 """Two fits that end closer than this are taken to have found the same minimum."""
 
@@ -103,10 +106,19 @@ class Profile(Fits):
                 self._compare_with_null()
         elif mu == 0 and has_null:
             self.point()
+        elif (beside := self._fitted_beside(mu)) is not None:
+            self._keep(mu, [beside])
         elif has_null and (self._may_have_several_minima or self.is_nonlinear):
             self._keep(mu, [self.point(), self.point(0.0)])
         else:
             self._keep(mu, [self.point()])
+
+    def _fitted_beside(self, mu: float) -> Array | None:
+        """The fit at a value of mu so near that no other minimum can have become the lowest, as in a root's search."""
+        if self.is_nonlinear or self.range not in self._points:
+            return None
+        nearest = min((x for x in self._points if isinstance(x, float)), key=lambda x: abs(x - mu), default=math.inf)
+        return self._points[nearest] if abs(nearest - mu) < BESIDE * abs(mu - self.estimate) else None
 
     def _compare_with_null(self) -> None:
         """The free fit starts again from the null one. Where they agree, the estimate is then exactly 0."""
