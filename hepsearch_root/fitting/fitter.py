@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hepsearch_root.fitting.branches import Branches, other_starts
+from hepsearch_root.fitting.kernels.minimise import EDM_GOAL
 from hepsearch_root.fitting.minuit import migrad
-from hepsearch_root.fitting.newton import EDM_GOAL, Minima, Status, newton
+from hepsearch_root.fitting.newton import Minima, Status, newton
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.model import POI, Model
 from hepsearch_root.model.spec import Array
@@ -22,6 +23,9 @@ RUNAWAY = 1e7
 
 LARGE_MODEL = 5000
 """The `Model.size` from which a toy fit takes about 0.1 ms."""
+
+MANY_CONSTRAINTS = 30
+"""With so many, toys hardly ever tie. Then sharp corners, in which a fit can take hundreds of steps, are not needed."""
 
 TOY_GOAL = 3e-4
 """The last step is taken on trust, which leaves an error of about 1e-6 in the NLL of a toy, and seldom over 1e-4."""
@@ -45,16 +49,21 @@ class Fitter:
     @property
     def noise(self) -> float:
         """A bound on the error of twice the difference of two fitted NLLs."""
-        return 1e-6 if self.minimizer == "newton" and not self.is_large else 1e-4
+        return 1e-6 if self.minimizer == "newton" and not self._has_quick_toys else 1e-4
 
     @property
     def is_large(self) -> bool:
-        """Whether fits cost so much that toys are fitted only as precisely as a statistic needs, from warm starts."""
+        """Whether fits cost so much that toys keep their points, to start the next fit from."""
         return self.model.size > LARGE_MODEL
 
     @cached_property
     def for_toys(self) -> "Fitter":
-        return replace(self, goal=TOY_GOAL) if self.is_large else self
+        """The fitter of toys. With many nuisance parameters, it stops at the precision that a statistic needs."""
+        return replace(self, goal=TOY_GOAL) if self._has_quick_toys else self
+
+    @property
+    def _has_quick_toys(self) -> bool:
+        return self.is_large or (self.model.has_corners and len(self.model.constrained) >= MANY_CONSTRAINTS)
 
     def fit(self, data: Data, start: Array, mu: float | Array | None = None, in_lanes: bool | None = None) -> Minima:
         """Fit each dataset, with the signal strength free or at `mu`. See `fit_holding`."""

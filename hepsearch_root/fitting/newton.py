@@ -17,9 +17,6 @@ from hepsearch_root.model.spec import Array
 from hepsearch_root.model.tracing import Inputs
 from hepsearch_root.numerics.kernels.lanes import LANES
 
-EDM_GOAL = 1e-7
-"""By default, a fit ends when its next step promises to lower the NLL by less than this."""
-
 MOST_IN_LANES = 2_000_000
 """A model that needs more numbers than this for one fit is fitted one dataset at a time: lanes would take 128 MB."""
 
@@ -65,7 +62,7 @@ def newton(
     other_starts: Array | None = None,
     *,
     in_lanes: bool = False,
-    goal: float = EDM_GOAL,
+    goal: float = minimise.EDM_GOAL,
 ) -> Minima:
     """Fit each dataset from its row of `starts`, which also holds the values of the `fixed` parameters.
 

@@ -137,7 +137,7 @@ class Model:
         """The parameters that add to yields, and so can fill a bin that is nominally empty."""
         return np.append(self.layout.shape_parameter, self.layout.error_parameter)
 
-    @property
+    @cached_property
     def has_corners(self) -> bool:
         """Whether a floor or a piecewise interpolation gives the likelihood a corner."""
         codes = np.append(self.layout.norm_code, self.layout.shape_code)

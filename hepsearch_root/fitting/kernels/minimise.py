@@ -37,6 +37,14 @@ MOST_GAIN = 3.0
 SOFT = 0.1
 """The width over which corners are rounded at first. In a corner, it is narrowed step by step to the fit's goal."""
 
+EDM_GOAL = 1e-7
+QUADRATIC_FALL = 0.05
+"""A fit ends when its next step promises to lower the NLL by less than this goal. A job's looser goal holds only once
+the promises fall by this factor from step to step: on a plateau they are small too."""
+
+MOST_IN_WALLS = 0.02
+"""The most that the NLL is corrected, to first order, for walls that are still soft."""
+
 STALLED_EDM = 1e-5
 """A fit that can go no lower has converged if its step promised less than this."""
 
@@ -46,6 +54,7 @@ def _begin_descent(work: Scratch, lane: int) -> None:
     """Start from the point that is in the lane."""
     work.stage[lane] = AT_START
     work.steps[lane] = 0
+    work.last_edm[0, lane] = 0.0
     work.softness[0, lane] = SOFT
     work.searching[0, lane] = False
     work.rough[0, lane] = True
@@ -118,25 +127,29 @@ def _next_step(state: State, work: Scratch, job: Job, lane: int) -> int:
     work.steps[lane] += 1
     if work.searching[0, lane] and stage == NEWTON_STEP and not work.gain[0, lane] > 0.0:
         stage = STALLED
-    if work.searching[0, lane] and stage == OFF_SADDLE and not work.gain[0, lane] > goal:
+    if work.searching[0, lane] and stage == OFF_SADDLE and not work.gain[0, lane] > EDM_GOAL:
         stage = NO_WAY_DOWN
     work.stage[lane] = stage
     work.searching[0, lane] = not work.blocked[0, lane]
     if work.blocked[0, lane]:
         return GOING_ON
+    is_quadratic = edm < QUADRATIC_FALL * work.last_edm[0, lane]
+    work.last_edm[0, lane] = edm
     if work.rough[0, lane]:
         work.stage[lane] = ROUGH_STEP
         work.rough[0, lane] = False
         return GOING_ON
 
-    settled = edm < goal + 1e-14 * nll
+    settled = edm < (goal if is_quadratic else EDM_GOAL) + 1e-14 * nll
     work.stage[lane] = NEWTON_STEP
     if not (settled or stage >= STALLED):
         return ABANDONED if _leads_no_lower(state, work, job, lane) else GOING_ON
     if stage != NO_WAY_DOWN and _aim_off_saddle(state, work, lane):
         work.stage[lane] = OFF_SADDLE
         return GOING_ON
-    if state.in_corner[0, lane] and work.softness[0, lane] > 5.0 * max(goal, SHARP):
+    in_walls = _left_in_walls(state, work, lane)
+    sharp_enough = max(goal, SHARP) if in_walls < MOST_IN_WALLS else SHARP
+    if state.in_corner[0, lane] and work.softness[0, lane] > 5.0 * sharp_enough:
         if _leads_no_lower(state, work, job, lane):
             return ABANDONED
         work.softness[0, lane] *= 0.01
@@ -149,7 +162,7 @@ def _next_step(state: State, work: Scratch, job: Job, lane: int) -> int:
     # The last, tiny step is taken on trust, which squares the error.
     for i in range(len(work.step)):
         state.value[i, lane] = moved(state.value[i, lane], work.step[i, lane], job.lower[i], job.upper[i])
-    work.nll[0, lane] = nll - edm + _left_in_walls(state, work, lane)
+    work.nll[0, lane] = nll - edm + in_walls
     return CONVERGED
 
 

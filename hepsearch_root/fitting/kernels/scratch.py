@@ -75,6 +75,7 @@ class Scratch(Bundle):
     nll: PerToy
     gain: PerToy  # by the last line search
     edm: PerToy
+    last_edm: PerToy  # of the step before, or 0 at the start
     softness: PerToy
     searching: PerToyFlags  # the step must lower the NLL; if not, the point is only evaluated
     in_use: PerToyFlags
@@ -109,7 +110,7 @@ def new_scratch(pattern: Pattern, bins: int, lanes: int) -> Scratch:
     parameters = len(pattern.interpolation)
     short = bins if pattern.bins_are_short else len(pattern.shared)
     sizes = {
-        ("nll", "gain", "edm", "softness", "searching"): 1,
+        ("nll", "gain", "edm", "last_edm", "softness", "searching"): 1,
         ("in_use", "rough", "blocked", "curves_down"): 1,
         ("frozen", "origin", "step", "remainder", "preconditioned", "damping", "formula_curvature"): parameters,
         ("diagonal", "inverse_diagonal", "local_slope", "promised_gain", "promising_value"): parameters,
