@@ -21,8 +21,7 @@ FOLDER = Path(os.environ.get("HEPSEARCH_PARAMETRIC", Path(__file__).parents[2] /
 MODELS = ("gauss_exp_binned", "cb_chebychev_constrained", "simultaneous")
 
 TOYS = 400
-ROOFIT_TOYS = 4
-"""RooFit fits only the first few, since it compiles the NLL of each, which is not timed."""
+ROOFIT_TOYS = 8
 
 
 def compare(name: str) -> None:
@@ -49,7 +48,7 @@ def compare(name: str) -> None:
     print(f"{name}: {model.bins} bins, {(~model.fixed).sum()} parameters, {1e3 * seconds:.3f} ms for a toy fit")
     for backend, (theirs, their_estimates) in json.loads(done.stdout.splitlines()[-1]).items():
         difference = np.abs(estimates[:ROOFIT_TOYS] - their_estimates).max() / estimates.std()
-        print(f"  {backend}: {1e3 * theirs:.2f} ms, {theirs / seconds:.0f} times; mu differs by {difference:.3f} sigma")
+        print(f"  {backend}: {1e3 * theirs:.2f} ms, {theirs / seconds:.1f} times; mu differs by {difference:.3f} sigma")
 
 
 if __name__ == "__main__":

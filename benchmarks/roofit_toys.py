@@ -1,7 +1,7 @@
 """Run by ROOT's Python: MIGRAD at strategy 0 on binned toys, with each backend. Making the NLL is not timed."""
 
+import itertools
 import json
-import statistics
 import sys
 from functools import partial
 
@@ -31,25 +31,32 @@ def dataset(toy: int):
     return data
 
 
-def fit(nll) -> None:
+def new_nll(data, backend: str):
     parameters.assign(start)
-    minimizer = ROOT.RooMinimizer(nll)
-    minimizer.setPrintLevel(-1)
-    minimizer.setStrategy(0)
-    if minimizer.minimize("Minuit2", "Migrad") > 1:
-        print("RooFit's fit did not converge", file=sys.stderr)
+    measured = config.GetGlobalObservables() or ROOT.RooArgSet()
+    return config.GetPdf().createNLL(data, GlobalObservables=measured, EvalBackend=backend)
 
 
+def fit_all(nlls: list, estimates: list[float]) -> None:
+    """`nlls` has one NLL that takes each toy in turn, as in RooStats, or one for each toy."""
+    estimates.clear()
+    for data, nll in zip(toys, itertools.cycle(nlls)):
+        if len(nlls) == 1:
+            nll.setData(data, False)
+        parameters.assign(start)
+        minimizer = ROOT.RooMinimizer(nll)
+        minimizer.setPrintLevel(-1)
+        minimizer.setStrategy(0)
+        if minimizer.minimize("Minuit2", "Migrad") > 1:
+            print("RooFit's fit did not converge", file=sys.stderr)
+        estimates.append(config.GetParametersOfInterest().first().getVal())
+
+
+toys = [dataset(toy) for toy in range(len(next(iter(channels.values()))["toys"]))]
 found = {}
 for backend in "legacy", "cpu", "codegen":
-    seconds = []
-    estimates = []
-    for toy in range(len(next(iter(channels.values()))["toys"])):
-        data = dataset(toy)
-        parameters.assign(start)
-        measured = config.GetGlobalObservables() or ROOT.RooArgSet()
-        nll = config.GetPdf().createNLL(data, GlobalObservables=measured, EvalBackend=backend)
-        seconds.append(warm_seconds(partial(fit, nll), 5))
-        estimates.append(config.GetParametersOfInterest().first().getVal())
-    found[backend] = [statistics.mean(seconds), estimates]
+    # ROOT 6.38 crashes on setData for a model of several channels.
+    nlls = [new_nll(data, backend) for data in (toys if len(channels) > 1 else toys[:1])]
+    estimates: list[float] = []
+    found[backend] = [warm_seconds(partial(fit_all, nlls, estimates), 5) / len(toys), estimates]
 print(json.dumps(found))
