@@ -79,7 +79,8 @@ expected = hs.search("blinded.yml", engine="asymptotic")
 hs.plot.shape_fit(expected, channel="central").savefig("blinded.png")
 print(hs.summary(expected), end="\n\n")
 
-# 2. Add the terms that the test implies, open the window, and scan.
+# 2. Add the terms that the test implies, open the window, and scan. To be quick, the local p-values are asymptotic.
+# That is optimistic here, so the trials factor, which comes from toys, can exceed the number of masses.
 unblinded = ANALYSIS
 for each in test.channels:
     unblinded = unblinded.replace(f"  {each.channel}: {{", f"  {each.channel}: {{spurious_signal: {each.term:.1f}, ")
