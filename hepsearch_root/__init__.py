@@ -13,6 +13,7 @@ _COMMANDS = {
     "fit": "api.search",
     "significance": "api.search",
     "limit": "api.search",
+    "contour": "api.contour",
     "compare": "api.compare",
     "power": "api.calibration",
     "belt": "api.calibration",
@@ -73,6 +74,7 @@ if TYPE_CHECKING:
     from hepsearch_root.api.calibration import power as power
     from hepsearch_root.api.combine import combine as combine
     from hepsearch_root.api.compare import compare as compare
+    from hepsearch_root.api.contour import contour as contour
     from hepsearch_root.api.convert import convert as convert
     from hepsearch_root.api.example import example as example
     from hepsearch_root.api.export import hepdata_tables as hepdata_tables

@@ -75,7 +75,15 @@ def _resonance(**keys):
     return hs.Analysis(channels=channels, data={"yields": counts}, samples=samples, **keys)
 
 
+def _two_channels():
+    samples = {"sig": {"signal": True, "yields": [9]}, SAMPLE: {"yields": [50]}}
+    data = {"yields": [62], "overrides": {CHANNEL: {"yields": [55]}}}
+    analysis = hs.Analysis(channels=[CHANNEL, "other"], data=data, samples=samples)
+    return hs.contour(analysis, per_channel=True, engine="toys", toys=250, workers=1)
+
+
 _MAKERS = {
+    "contour": _two_channels,
     "treated": _treated,
     "curve": lambda: _scan_with_a_theory([(100,), (200,), (300,)], name_pattern="{m}", axis_titles={"m": SAMPLE}),
     "plane": lambda: _scan_with_a_theory(

@@ -14,6 +14,7 @@ KINDS = (
     "calibrate",
     "combine",
     "compare",
+    "contour",
     "coverage",
     "fit",
     "inject",

@@ -4,6 +4,7 @@ from hepsearch_root.report.plot.bayes import bayes_factor, credible_regions, loo
 from hepsearch_root.report.plot.calibration import belt, coverage, p0_p1, size
 from hepsearch_root.report.plot.combination import combined_fits, combined_limits
 from hepsearch_root.report.plot.comparison import confidence_sets, p_values, selections
+from hepsearch_root.report.plot.confidence_regions import channel_strengths, contour
 from hepsearch_root.report.plot.injection import injection, injection_pulls
 from hepsearch_root.report.plot.model_independent import region_limits
 from hepsearch_root.report.plot.parameters import correlations, impacts, profile, pulls, uncertainties
@@ -18,10 +19,12 @@ __all__ = [
     "bayes_factor",
     "belt",
     "channel_posteriors",
+    "channel_strengths",
     "cls",
     "combined_fits",
     "combined_limits",
     "confidence_sets",
+    "contour",
     "correlations",
     "coverage",
     "credible_regions",

@@ -55,14 +55,14 @@ def exclusion(result: ScanResult, ax: Axes | None = None) -> Figure:
     ax = _plane(result, style.axes(ax))
     entries = style.Entries()
 
-    band = _fill(ax, region.band(), style.INNER_BAND)
-    shade = _fill(ax, (contours.get("observed") or contours["expected"]).outlines, EXCLUDED)
+    band = fill_outlines(ax, region.band(), style.INNER_BAND)
+    shade = fill_outlines(ax, (contours.get("observed") or contours["expected"]).outlines, EXCLUDED)
     if "observed" in contours:
-        entries.append((_draw(ax, contours["observed"].lines, OBSERVED), "observed"))
+        entries.append((draw_lines(ax, contours["observed"].lines, OBSERVED), "observed"))
     if "observed_theory_up" in contours:
         varied = [*contours["observed_theory_down"].lines, *contours["observed_theory_up"].lines]
-        entries.append((_draw(ax, varied, THEORY), r"observed $\pm 1\sigma_\mathrm{theory}$"))
-    expected = _draw(ax, contours["expected"].lines, EXPECTED)
+        entries.append((draw_lines(ax, varied, THEORY), r"observed $\pm 1\sigma_\mathrm{theory}$"))
+    expected = draw_lines(ax, contours["expected"].lines, EXPECTED)
     entries.append(((band, expected), r"expected $\pm 1\sigma_\mathrm{exp}$"))
     entries.append((shade, "excluded" if "observed" in contours else "expected to be excluded"))
 
@@ -93,7 +93,7 @@ def limits(result: ScanResult, ax: Axes | None) -> Figure:
         entries = style.Entries()
         for key, look in ("observed", OBSERVED), ("expected", EXPECTED):
             if key in region.contours:
-                entries.append((_draw(ax, region.contours[key].lines, look), f"{key} contour"))
+                entries.append((draw_lines(ax, region.contours[key].lines, look), f"{key} contour"))
         style.legend(ax, [*entries, *_boundary(ax, region)], loc="upper left")
     return _label(result, ax, f"{percent(result.method.cl)} CLs upper limits")
 
@@ -164,14 +164,14 @@ def _map(result: ScanResult, ax: Axes | None, values: Array, colours: Normalize,
     return ax
 
 
-def _draw(ax: Axes, lines: Sequence[Line], look: dict[str, Any]) -> Line2D:
+def draw_lines(ax: Axes, lines: Sequence[Line], look: dict[str, Any]) -> Line2D:
     """Draw the lines, and return an artist for the legend."""
     for line in lines:
         ax.plot(line.x, line.y, **look)
     return Line2D([], [], **look)
 
 
-def _fill(ax: Axes, outlines: Sequence[Line], colour: str) -> Patch:
+def fill_outlines(ax: Axes, outlines: Sequence[Line], colour: str) -> Patch:
     """Fill the outlines but for their holes, and return an artist for the legend."""
     if outlines:
         rings = [Path(np.column_stack([line.x, line.y]), closed=True) for line in outlines]

@@ -1,0 +1,1 @@
+"""Several parameters of interest at once: the regions of two, and whether channels agree."""

@@ -1,0 +1,63 @@
+"""Running `contour`."""
+
+from collections.abc import Sequence
+
+from hepsearch_root.errors import InputError
+from hepsearch_root.model.model import POI
+from hepsearch_root.model.per_channel import with_either_sign, with_poi_per_channel
+from hepsearch_root.procedures.contour.compatibility import compatibility
+from hepsearch_root.procedures.contour.regions import find_regions
+from hepsearch_root.procedures.contour.results import ContourResult
+from hepsearch_root.procedures.diagnostics.diagnose import doubts_about_goodness
+from hepsearch_root.procedures.diagnostics.goodness import goodness_of_fit
+from hepsearch_root.procedures.method import doubts_about
+from hepsearch_root.procedures.outcome import ModelSummary, Provenance
+from hepsearch_root.procedures.search_runs import reported_fit
+from hepsearch_root.sampling.experiment import Experiment
+from hepsearch_root.sampling.toys import ToySettings
+
+
+def run_contour(
+    experiment: Experiment, levels: Sequence[float], engine: str, toys: ToySettings, *, per_channel: bool = False
+) -> ContourResult:
+    """The regions of the first two parameters of interest; or with `per_channel`, one parameter for each channel."""
+    if engine == "exact":
+        raise InputError("there are no exact sums over a plane: use the toys engine, or auto")
+    agreement = None
+    if per_channel:
+        if experiment.blinded:
+            raise InputError("the channels of a blinded analysis cannot be compared: they have no data")
+        if experiment.model.fixed[POI]:
+            raise InputError(f"'{experiment.poi}' is fixed, so the channels cannot differ in it")
+        workspace = with_either_sign(experiment.workspace)
+        common = Experiment(workspace, experiment.fitter.minimizer, experiment.executor)
+        experiment = Experiment(with_poi_per_channel(workspace), experiment.fitter.minimizer, experiment.executor)
+        agreement = compatibility(common, experiment, engine, toys)
+    else:
+        _check_two_float(experiment)
+    fit = reported_fit(experiment)
+    warnings = doubts_about(experiment) + fit.doubts()
+    goodness = None if experiment.blinded else goodness_of_fit(experiment, toys.seed, thorough=False)
+    warnings += doubts_about_goodness(goodness)
+    regions = None
+    if agreement is None or len(agreement.parameters) == 2:
+        regions, doubts = find_regions(experiment, fit, sorted(set(levels)), engine, toys)
+        warnings += doubts
+    return ContourResult(
+        fit=fit,
+        regions=regions,
+        compatibility=agreement,
+        warnings=warnings,
+        model=ModelSummary.of(experiment.workspace),
+        provenance=Provenance.of(experiment.workspace, seeds=[None if engine == "asymptotic" else toys.seed]),
+    )
+
+
+def _check_two_float(experiment: Experiment) -> None:
+    model = experiment.model
+    if len(model.pois) < 2 or model.fixed[:2].any():
+        free = [p.name for p in model.parameters if not (p.fixed or p.is_constrained or p.name != p.family)]
+        raise InputError(
+            "a contour needs two parameters of interest that float: name them, as in --poi A --poi B, or give "
+            f"--per-channel. The free parameters are: {', '.join(free[:12]) or 'none'}."
+        )
