@@ -143,7 +143,7 @@ class Fitter:
         return [found[i * size : (i + 1) * size] for i in range(len(moves))]
 
     def lowest(self, found: list[Minima]) -> Minima:
-        """For each dataset, the lowest fit that converged. Of equal ones, that with mu nearest 0, and then above it."""
+        """For each dataset, the lowest fit that converged. Of equal ones, that with mu nearest 0, or the positive one."""
         points = np.array([each.points for each in found])
         nll = np.array([each.nll for each in found])
         status = np.array([each.status for each in found])
@@ -151,8 +151,9 @@ class Fitter:
         any_converged = (~failed & np.isfinite(nll)).any(axis=0)
         eligible = np.where(failed & any_converged, np.inf, nll)
         least = eligible.min(axis=0)
-        mu = points[:, :, self.tested]
-        distance = np.where(eligible <= least + self.noise / 4, np.where(mu < 0, -1.01 * mu, mu), np.inf)
+        negatives = (points[:, :, list({self.tested, *self.model.nonlinear})] < 0).sum(axis=2)
+        size = (np.abs(points[:, :, self.tested]) + np.finfo(float).eps) * (1 + 0.01 * negatives)
+        distance = np.where(eligible <= least + self.noise / 4, size, np.inf)
         chosen = distance.argmin(axis=0), np.arange(len(least))
         return Minima(points[chosen], least, status[chosen])
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize
 
+from hepsearch_root.errors import ComputationError
 from hepsearch_root.fitting.profile import Profile
 from hepsearch_root.model.spec import Array
 from hepsearch_root.model.workspace import Range
@@ -16,6 +17,12 @@ from hepsearch_root.numerics.roots import falling_root, root_between
 
 FAR_BASIN = 100.0
 """A minimum that is 10 standard deviations above the best one is in no confidence set."""
+
+SAME_MU = 1e-5
+"""Minima whose mu agrees to this share differ in other parameters alone, and are one minimum of the profile."""
+
+ENDLESS = 1e9
+"""A profile that is still low so many errors away, where fits drown in rounding, is taken never to rise."""
 
 _BARRIER_STEPS = 8
 _HIGHEST = 1e6
@@ -39,7 +46,11 @@ def basins(profile: Profile, highest: float = math.inf) -> list[Basin]:
     if not profile.is_nonlinear:
         return [Basin(lower, profile.estimate, upper)]
     tested = profile.fitter.tested
-    bottoms = sorted({profile.estimate, *(float(point[tested]) for _, point in profile.other_minima())})
+    bottoms = [profile.estimate]
+    for _, point in profile.other_minima():
+        if not np.isclose(bottoms, point[tested], rtol=SAME_MU, atol=0).any():
+            bottoms.append(float(point[tested]))
+    bottoms.sort()
     edges = [lower, *(_barrier(profile.t, *pair) for pair in pairwise(bottoms)), upper]
     found = [Basin(start, bottom, end) for bottom, (start, end) in zip(bottoms, pairwise(edges), strict=True)]
     return [basin for basin in found if profile.t(basin.bottom) <= highest]
@@ -87,7 +98,12 @@ def _end(profile: Profile, level: float, guess: float, tolerance: float, bottom:
     room = abs(edge - bottom)
 
     def margin(step: float) -> float:
-        return math.sqrt(level) - math.sqrt(profile.t(bottom + side * step if step < room else edge))
+        try:
+            return math.sqrt(level) - math.sqrt(profile.t(bottom + side * step if step < room else edge))
+        except ComputationError:
+            if step < ENDLESS * guess:
+                raise
+            return 1.0
 
     if room < 2 * guess:
         return bottom + side * root_between(margin, 0.0, room, tolerance)

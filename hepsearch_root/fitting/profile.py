@@ -21,7 +21,10 @@ DISTINCT_NLL = 1e-3
 """Two fits that end closer than this are taken to have found the same minimum."""
 
 DISTINCT_SHIFT = 0.01
-"""Unless the signal is not linear, and their mu differs by this share, with a barrier between them."""
+"""Unless a parameter of a formula differs between them by this share, and there is a barrier."""
+
+SIDE_STEP = 1e-3
+"""The step to each side of a doubtful minimum, as a share of the way to the best one."""
 
 _ROW = np.zeros(1, dtype=np.intp)
 
@@ -67,28 +70,29 @@ class Profile(Fits):
         best = float(self.best_nll(_ROW)[0])
         kept = [(best, self.point())]
         for nll, point in sorted(self._minima[self.range], key=lambda minimum: minimum[0]):
-            if self._is_minimum(nll, point) and all(self._are_distinct(nll, point, *other) for other in kept):
+            if self._is_minimum(point) and all(self._are_distinct(nll, point, *other) for other in kept):
                 kept.append((nll, point))
         return [(max(2 * (nll - best), 0.0), point) for nll, point in kept[1:]]
 
     def _are_distinct(self, nll: float, point: Array, lower_nll: float, lower_point: Array) -> bool:
         if nll > lower_nll + DISTINCT_NLL:
             return True
-        mu = point[self.fitter.tested]
-        other = lower_point[self.fitter.tested]
-        if not self.is_nonlinear or math.isclose(mu, other, rel_tol=DISTINCT_SHIFT):
+        curved = list(self.model.nonlinear)
+        if np.allclose(point[curved], lower_point[curved], rtol=DISTINCT_SHIFT, atol=0):
             return False
-        return bool(self.nll(float(mu + other) / 2, _ROW)[0] > nll + DISTINCT_NLL)
+        return bool(self.model.nll((point + lower_point) / 2, self.data)[0] > nll + DISTINCT_NLL)
 
-    def _is_minimum(self, nll: float, point: Array) -> bool:
-        """A fit that was held at 0 or at a bound is no minimum if the likelihood rises beside it."""
-        tested = self.fitter.tested
-        mu = point[tested]
-        if tested not in self.model.nonlinear or mu not in (0.0, *self.range):
-            return True
-        step = 1e-3 * abs(self.estimate - mu)
-        beside = [float(x) for x in (mu - step, mu + step) if self.range[0] <= x <= self.range[1]]
-        return all(self.nll(x, _ROW)[0] > nll for x in beside)
+    def _is_minimum(self, point: Array) -> bool:
+        """A fit that held a parameter at 0 or at a bound is no minimum if the NLL is lower beside it."""
+        model = self._free_fitter.model
+        for index in model.nonlinear:
+            if point[index] in (0.0, *model.bounds(index)):
+                beside = np.tile(point, (2, 1))
+                step = SIDE_STEP * (abs(self.point()[index] - point[index]) or 1.0)
+                beside[:, index] = np.clip(point[index] + np.array([-step, step]), *model.bounds(index))
+                if (model.nll(beside, self.data) < model.nll(point, self.data)).any():
+                    return False
+        return True
 
     def improve(self, point: Array) -> None:
         """Fit again from a point that is better than the best fit so far."""
