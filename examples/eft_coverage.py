@@ -31,5 +31,5 @@ print(f"  by Wilks's theorem  {found.asymptotic}")
 truths = [0.1, 0.4, 0.7, 1.2]
 print("Coverage at c =      " + "".join(f"{c:7.1f}" for c in truths))
 for words, method in ("calibrated", "likelihood_ratio"), ("Wilks's", "profile"):
-    curve = hs.coverage(analysis, method=method, cl=CL, mu=truths).curves[method]
+    curve = hs.coverage(analysis, method=method, cl=CL, mu=truths, workers=1).curves[method]
     print(f"  {words:19}" + "".join(f"{share:7.1%}" for share in curve.overall))

@@ -24,9 +24,13 @@ FILES = [
     "scan",
     "search",
     "slips",
+    "statistics",
     "toys",
 ]
 """The case files that must pass."""
+
+MUST_ANSWER = ["fault/second_minimum", "fault/negative_coefficient", "fault/jeffreys_is_invariant"]
+"""Cases that would also let a refusal pass."""
 
 NEED_ROOT = ["parametric", "rooworkspace"]
 
@@ -39,6 +43,8 @@ def cases():
         marks = [pytest.mark.root] if name in NEED_ROOT else []
         for line in (FOLDER / f"{name}.jsonl").read_text(encoding="utf-8").splitlines():
             case = json.loads(line)
+            if case["id"] in MUST_ANSWER:
+                del case["may_refuse"]
             yield pytest.param(case, id=f"{name}:{case['id']}", marks=marks)
 
 

@@ -149,6 +149,9 @@ def best_fit(profile: Profile, minos_for: Sequence[str] = ()) -> Fit:
     error = parameters[model.names[POI]].error
     if interval and error is None and (at_bound[POI] or POI in model.nonlinear):
         error = max(interval[1] - profile.estimate, profile.estimate - interval[0])
+    is_at_wall = _is_at_wall(profile)
+    if interval and is_at_wall:  # the curvature there is that of the wall
+        error = interval[1] - profile.estimate
     return Fit(
         mu_hat=profile.estimate,
         mu_error=error,
@@ -162,7 +165,7 @@ def best_fit(profile: Profile, minos_for: Sequence[str] = ()) -> Fit:
         covered=fit.covered,
         covariance=fit.covariance,
         other_minima=_other_minima(profile, fit.errors),
-        signed=_signed_fit(profile, error, interval) if interval else None,
+        signed=_signed_fit(profile, error, interval) if interval and not is_at_wall else None,
     )
 
 
@@ -190,7 +193,7 @@ def _signed_fit(profile: Profile, error: float | None, interval: Range) -> Signe
 
 def _is_at_wall(profile: Profile) -> bool:
     """Whether a negative signal has cancelled all the background of a bin."""
-    if profile.estimate >= 0:
+    if profile.estimate >= 0 or profile.model.fixed[POI]:
         return False
     without_signal = profile.point().copy()
     without_signal[POI] = 0.0

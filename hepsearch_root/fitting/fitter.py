@@ -143,7 +143,7 @@ class Fitter:
         return [found[i * size : (i + 1) * size] for i in range(len(moves))]
 
     def lowest(self, found: list[Minima]) -> Minima:
-        """For each dataset, the lowest fit that converged. Of equal ones, that with mu nearest 0, or the positive one."""
+        """For each dataset, the lowest fit that converged. Of equal ones, that nearest mu = 0, then the positive."""
         points = np.array([each.points for each in found])
         nll = np.array([each.nll for each in found])
         status = np.array([each.status for each in found])

@@ -69,7 +69,7 @@ class Plane:
         """For each region, closed curves as rows of (x, y). A hole runs clockwise."""
         regions = []
         for margins in self._margins(thresholds):
-            generator = contourpy.contour_generator(*self.axes, margins.T, fill_type="OuterOffset")
+            generator = contourpy.contour_generator(self.axes[0], self.axes[1], margins.T, fill_type="OuterOffset")
             polygons = zip(*generator.filled(-np.inf, 0.0), strict=True)
             regions.append([ring for points, starts in polygons for ring in np.split(points, starts[1:-1])])
         return regions
@@ -130,8 +130,8 @@ class Plane:
         around_minima = _corners(self._cells_of_minima())
         while True:
             inside = self.roots <= limits
-            count = sum(corner.astype(int) for corner in _by_corner(inside))
-            near = _corners(((count > 0) & (count < 4)).any(axis=0))
+            count = np.sum(_by_corner(inside), axis=0)
+            near = _corners(np.any((count > 0) & (count < 4), axis=0))
             wanted = (near | around_minima) & ~self.is_fitted
             if not wanted.any():
                 return near

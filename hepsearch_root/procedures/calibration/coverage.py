@@ -62,8 +62,11 @@ def search_procedures(calculator: Calculator, interval: str, limit: str) -> dict
 
 
 def _has_conditional_results(calculator: Calculator) -> bool:
-    """A signed parameter has none after a one-sided test."""
-    return calculator.experiment.model.two_sided or calculator.experiment.model.bounds()[0] >= 0
+    """A signed parameter has none after a one-sided test, and formulae have them only for a signal that rises."""
+    experiment = calculator.experiment
+    if calculator.settings.engine == "asymptotic":
+        return experiment.is_one_sided and experiment.is_monotonic
+    return experiment.model.two_sided or experiment.model.bounds()[0] >= 0
 
 
 def single_procedure(calculator: Calculator, name: str) -> dict[str, Procedure]:

@@ -23,7 +23,9 @@ def posterior(result: Any, ax: Axes | None = None) -> Figure:
     mu, density = np.array(found.curve.mu), style.numbers(found.curve.density)
     left = max(2 * found.central.lower - found.central.upper, 0.0)
     left *= left > 0.7 * found.central.upper and found.p_h0 < 1e-3  # a narrow, distant peak needs the room
-    right = found.central.upper + 0.4 * (found.central.upper - left)
+    if mu[0] < 0:
+        left = mu[0]
+    right = max(found.central.upper, 0.0) + 0.4 * (found.central.upper - left)
     inside = np.union1d(mu.clip(*found.central), [*found.central])
     region = ax.fill_between(inside, np.interp(inside, mu, density), color=style.OUTER_BAND, linewidth=0)
     (line,) = ax.plot(mu, density, color="black")
@@ -71,11 +73,12 @@ def bayes_factor(result: Any, ax: Axes | None = None) -> Figure:
 def credible_regions(result: Any, ax: Axes | None = None) -> Figure:
     """The credible regions, and the upper limit under each prior."""
     found: Credible = style.part(result, "credible", "its posterior is improper")
+    lowest = -math.inf if result.model.poi_range[0] < 0 else 0.0
     spans = [Span(name, getattr(found, name).pieces) for name in ("central", "hpd", "likelihood", "intrinsic")]
-    spans += [Span("lower", ((found.lower, math.inf),), "lower"), Span("upper", ((0.0, found.upper),), "upper")]
+    spans += [Span("lower", ((found.lower, math.inf),), "lower"), Span("upper", ((lowest, found.upper),), "upper")]
     for name, limit in found.upper_by_prior.items():
         if limit is not None and name != found.prior:
-            spans.append(Span(f"upper, {name} prior", ((0.0, limit),), "upper"))
+            spans.append(Span(f"upper, {name} prior", ((lowest, limit),), "upper"))
     title = f"{percent(found.cl)} credible regions (prior: {style.name_text(found.prior, 24)})"
     return style.label(draw_spans(ax, spans), style.mu_label(result.model), title=title)
 

@@ -37,7 +37,7 @@ def contour(result: ContourResult, ax: Axes | None = None) -> Figure:
     ax.set_xlim(left - MARGIN * width, left + (1 + MARGIN) * width)
     ax.set_ylim(bottom - MARGIN * height, bottom + (1 + LEGEND_ROOM) * height)
     style.legend(ax, entries, ncols=2)
-    title = "Expected without a signal" if result.model.blinded else "Confidence regions"
+    title = f"Expected for {style.name_text(found.x)} = 0" if result.model.blinded else "Confidence regions"
     return style.label(ax, style.name_text(found.x), style.name_text(found.y), title)
 
 

@@ -139,7 +139,7 @@ def intervals(result: Any, ax: Axes | None = None) -> Figure:
     """The limit and the interval of a search, each beside the one conditional on the outcome of the test."""
     limit, found = style.part(result, "upper_limit.observed", "it is blinded"), style.part(result, "interval")
     level, given = percent(result.upper_limit.cl), result.upper_limit.conditional
-    upper = [Span(f"{level} CLs limit", ((0.0, limit),), "upper")]
+    upper = [Span(f"{level} CLs limit", result.upper_limit.allowed or ((0.0, limit),), "upper")]
     if given is not None:
         upper.append(Span("given no discovery", ((0.0, given),), "upper", conditional=True))
     both = [Span(f"{percent(found.cl)} interval", found.unconditional.pieces)]
