@@ -63,10 +63,10 @@ def test_bad_input_has_status_2_and_names_the_cause(arguments, words, capsys):
 
 
 def test_a_failed_computation_has_status_1(monkeypatch, capsys):
-    def fail(*arguments):
+    def fail(*arguments, **keywords):
         raise hs.ComputationError("no minimum")
 
-    monkeypatch.setattr(Fitter, "fit", fail)
+    monkeypatch.setattr(Fitter, "fit_holding", fail)
     assert main(["limit", *COUNT]) == 1
     assert capsys.readouterr().err == "Error: no minimum\n"
 
