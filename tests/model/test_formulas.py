@@ -35,7 +35,9 @@ def test_every_operation_has_numpy_s_value_and_its_own_derivatives(kind):
 
 
 def test_every_operation_of_the_kernels_is_reached_by_that_test():
-    assert set(NAMES) - {"keep"} <= FUNCTIONS.keys()
+    """Those that only densities use have their derivatives tested with the densities."""
+    of_densities = {"exprel", "nonnegative", "landau_cdf", "voigt_cdf"}
+    assert set(NAMES) - {"keep"} - of_densities <= FUNCTIONS.keys()
 
 
 def test_a_branch_that_is_not_taken_may_be_undefined():
