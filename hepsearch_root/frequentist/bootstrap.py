@@ -11,7 +11,7 @@ from hepsearch_root.fitting.fitter import Fitter
 from hepsearch_root.fitting.newton import Status
 from hepsearch_root.frequentist.calculator import Calculator
 from hepsearch_root.frequentist.nuisance_line import Line
-from hepsearch_root.frequentist.tails import Question, Tail, plug_in, precise_tail
+from hepsearch_root.frequentist.tails import LOG_CERTAIN, Question, Tail, plug_in, precise_tail
 from hepsearch_root.model.spec import Array
 from hepsearch_root.sampling import importance
 from hepsearch_root.sampling.distributions import Weighted
@@ -59,8 +59,10 @@ class PlugInP(Statistic):
     def values(self, fits: Fits, rows: Rows) -> Array:
         values = self.question.statistic.values(fits, rows)
         fitted = fits.fitter.fit(fits.data[rows], self.line.origin, self.question.mu).points[:, self.line.index]
-        place, nodes = self.line.coordinate(fitted.clip(*self.nodes[[0, -1]])), self.line.coordinate(self.nodes)
-        first, found = (np.searchsorted(nodes, place) - 2).clip(0, len(nodes) - 4), np.zeros(len(rows))
+        place = self.line.coordinate(fitted.clip(*self.nodes[[0, -1]]))
+        nodes = self.line.coordinate(self.nodes)
+        first = (np.searchsorted(nodes, place) - 2).clip(0, len(nodes) - 4)
+        found = np.zeros(len(rows))
         for i, distribution in enumerate(self.distributions):
             near = np.flatnonzero((first <= i) & (i < first + 4))
             share = np.ones(len(near))
@@ -72,16 +74,14 @@ class PlugInP(Statistic):
 
 
 def _double_bootstrap(calculator: Calculator, question: Question) -> Tail | None:
-    line, ensemble = (
-        Line(calculator.experiment, question.mu, calculator.floating[0]),
-        calculator.experiment.profiled.at(question.mu),
-    )
+    line = Line(calculator.experiment, question.mu, calculator.floating[0])
+    ensemble = calculator.experiment.profiled.at(question.mu)
     nodes = line.graded(line.walk(-REACH), line.walk(REACH), STEP)
     ensembles = [line.ensemble(value) for value in nodes]
     if len(nodes) < 4 or not (engine := calculator.exact(ensembles, question.tail_z)):
         return None
     first = engine.distribution(question.statistic, ensemble, tail_z=question.tail_z).log_p()[0]
-    if first[0] == -math.inf or first[0] > -1e-12:
+    if first[0] == -math.inf or first[0] > LOG_CERTAIN:
         return Tail(first)
     second = [engine.distribution(question.statistic, each, tail_z=question.tail_z) for each in ensembles]
     listed = [each for each in second if isinstance(each, Weighted)]
@@ -98,7 +98,7 @@ def _fast_double_bootstrap(calculator: Calculator, question: Question) -> Tail:
     def compute() -> Tail:
         first = engine.distribution(question.statistic, ensemble, tail_z=question.tail_z)
         log_p, unreached = first.log_p()
-        if unreached or log_p[0] > -1e-12:
+        if unreached or log_p[0] > LOG_CERTAIN:
             return Tail(log_p, "upper" if unreached else None)
         second = second_level.distribution(2 * engine.count)
         matched = [second.upper_quantile(math.exp(level))[replica] for replica, level in enumerate(log_p)]

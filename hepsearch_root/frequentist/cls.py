@@ -47,14 +47,18 @@ class CLs:
         family: Family,
         condition: Condition | None = None,
     ) -> None:
-        self.engine, self.statistic, self.family, self.condition = engine, statistic, family, condition
+        self.engine = engine
+        self.statistic = statistic
+        self.family = family
+        self.condition = condition
         self.evaluated: dict[float, Tails] = {}
         self._efforts: dict[float, int] = {}
 
     def at(self, mu: float, *, alone: bool = False) -> Tails:
         """With `alone`, toys are thrown at this very mu, as suits a single point."""
         if self._efforts.get(mu, -1) < self.engine.effort:
-            one, none = np.zeros(1), np.array([-np.inf])
+            one = np.zeros(1)
+            none = np.array([-np.inf])
             try:
                 signal = self.family.at(mu)
                 tails = self._tails(signal.alone() if alone else signal) if mu else Tails(one, one, (one,) * len(BANDS))
@@ -113,7 +117,8 @@ class CLs:
         )
 
     def _tails(self, ensemble: Ensemble) -> Tails:
-        statistic, background = self.statistic(ensemble.mu), self.family.at(0.0)
+        statistic = self.statistic(ensemble.mu)
+        background = self.family.at(0.0)
         signal = self.engine.distribution(statistic, ensemble.given(self.condition), beside=background)
         null = self.engine.distribution(statistic, background.given(self.condition), beside=ensemble)
         expected = () if self.condition else _bands(signal, null)

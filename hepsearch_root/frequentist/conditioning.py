@@ -14,7 +14,8 @@ def conditioning_p_value(experiment: Experiment) -> PValue:
     The binomial tail is an incomplete beta function, which also serves a sideband count that is not a whole number.
     """
     experiment.require_rising_signal("conditioning", any_range=True)
-    model, data = experiment.model, experiment.observed.data.values[0]
+    model = experiment.model
+    data = experiment.observed.data.values[0]
     floating = np.flatnonzero(~model.fixed)[1:]
     columns = np.flatnonzero(np.concatenate([np.ones(model.bins), ~model.fixed[model.constrained]]))
     if len(floating) != 1 or len(columns) != 2 or not model.observables.poisson[columns].all():
@@ -25,7 +26,9 @@ def conditioning_p_value(experiment: Experiment) -> PValue:
     on = with_signal > once
     if on.sum() != 1 or not (once > 0).all() or not np.allclose(twice, 2 * once) or (with_signal < once).any():
         raise NotApplicableError("conditioning needs a background that scales both counts, and signal in just one")
-    n, total, share = data[columns][on][0], data[columns].sum(), once[on][0] / once.sum()
+    n = data[columns][on][0]
+    total = data[columns].sum()
+    share = once[on][0] / once.sum()
     p = float(special.betainc(n, total - n + 1, share)) if n else 1.0
     if p > 1e-280:
         return PValue.of(np.log([p]))

@@ -61,8 +61,11 @@ class DiscoveryTest:
     """Rejects the background when the p-value of `statistic` is at most that of `z` standard deviations."""
 
     def __init__(self, engine: Engine, statistic: Statistic, z: float) -> None:
-        self.engine, self.statistic, self.z = engine, statistic, z
-        self.experiment, self.alpha = engine.experiment, math.exp(log_p_from_z(z))
+        self.engine = engine
+        self.statistic = statistic
+        self.z = z
+        self.experiment = engine.experiment
+        self.alpha = math.exp(log_p_from_z(z))
         self._thresholds: dict[int, Replicas] = {}
 
     @cached_property
@@ -89,7 +92,8 @@ class DiscoveryTest:
     @property
     def outcome(self) -> Condition:
         """The side of the threshold that the observation is on."""
-        observed, noise = self.engine.observe(self.statistic), self.experiment.fitter.noise
+        observed = self.engine.observe(self.statistic)
+        noise = self.experiment.fitter.noise
         # With toys, the threshold and the p-value have errors of their own. The decision is the p-value's.
         agrees = at_least(np.array([observed]), self.threshold, noise)[:, 0] == self.rejected
         nearest = observed + (0 if self.rejected else 2 * tie_margin(observed, noise))

@@ -353,7 +353,8 @@ def accepted_between(
     heapq.heapify(cells)
     while cells and len(nodes) < MOST_PROBES:
         negative_size, lower, upper = heapq.heappop(cells)
-        ends, size = (margin(lower), margin(upper)), -negative_size
+        ends = (margin(lower), margin(upper))
+        size = -negative_size
         if size > (resolution.detail or 1.0) and min(ends) - size <= 0 <= max(ends) + size:
             nodes.append(middle := (lower + upper) / 2)
             heapq.heappush(cells, (-size / 2, lower, middle))

@@ -21,6 +21,7 @@ def sidak(log_p: Array, trials: int) -> Array:
 
 def holm(log_p: Array, trials: int) -> Array:
     """Bonferroni's bound, stepping down. Trials beyond those given count as having p = 1."""
-    order, adjusted = np.argsort(log_p, kind="stable"), np.empty(len(log_p))
+    order = np.argsort(log_p, kind="stable")
+    adjusted = np.empty(len(log_p))
     adjusted[order] = np.maximum.accumulate(log_p[order] + np.log(trials - np.arange(len(log_p))))
     return np.minimum(adjusted, 0.0)

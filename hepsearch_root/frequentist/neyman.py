@@ -88,7 +88,8 @@ class Construction:
     def acceptance(self, mu: float, observable: Statistic) -> Acceptance:
         """Each edge cuts off as much of the observable's distribution as the ordering rejects on that side."""
         mu = max(mu, self._start)
-        ensemble, tests = self._ensemble(mu), [(self._two_sided, 1.0)]
+        ensemble = self._ensemble(mu)
+        tests = [(self._two_sided, 1.0)]
         if self.ordering in TAIL_SHARES:
             tests = list(zip((self._rising, self._falling), TAIL_SHARES[self.ordering], strict=True))
         cuts = tuple(
@@ -141,11 +142,14 @@ class Construction:
 
     def _around_the_best(self, log_p: Curve) -> Interval:
         """The set may be empty, and given the test's outcome, it may lie far from the best fit."""
-        estimate, scale = self.engine.experiment.observed.estimate, self.family.scale()
+        estimate = self.engine.experiment.observed.estimate
+        scale = self.family.scale()
         steps = np.arange(-2, 2.1, 0.5) if self.test is None else np.arange(-self.test.z, self.test.z + 1)
         candidates = sorted({max(estimate + step * scale, self._start) for step in [0.0, *steps.tolist()]})
         centre = max(candidates, key=lambda mu: log_p(mu)[0])
-        resolution, alpha, guarded = self.engine.resolution, 1 - self.cl, _unexcluded_if_lost(log_p)
+        resolution = self.engine.resolution
+        alpha = 1 - self.cl
+        guarded = _unexcluded_if_lost(log_p)
         if resolution.detail is not None and (self.test is None or self.test.rejected):
             return accepted_around(guarded, alpha, self.family, resolution, centre, self._start)
         if log_p(centre)[0] <= math.log(alpha):
@@ -163,9 +167,12 @@ class LikelihoodGivenNoDiscovery(ConditionalLikelihood):
 
     @cached_property
     def table(self) -> tuple[Array, Array]:
-        engine, test = self.test.engine, self.test
+        engine = self.test.engine
+        test = self.test
         accepted = test.outcome.threshold - 2 * tie_margin(test.outcome.threshold, engine.experiment.fitter.noise)
-        nodes, logs, travelled = [0.0], [], 0.0
+        nodes = [0.0]
+        logs = []
+        travelled = 0.0
         one_count = engine.is_exact and len(self.family.at(0.0).centre) == 1
         while travelled < (FARTHEST_FOR_A_COUNT if one_count else 4 * test.z + 10):
             try:  # for a large signal, what is not discovered lies just below the threshold: `tail_z` puts toys there
@@ -201,8 +208,11 @@ def between_tails(
     Both tails include ties. One p-value and its complement, as the talk has it, would undercover for counts.
     """
     (high, low), scale = TAIL_SHARES[ordering], family.scale()
-    start, lower, upper = NEAR_ZERO * scale, np.zeros(1), np.array([math.inf])
-    excess, deficit = excluding_impossible(excess), excluding_impossible(_unexcluded_if_lost(deficit))
+    start = NEAR_ZERO * scale
+    lower = np.zeros(1)
+    upper = np.array([math.inf])
+    excess = excluding_impossible(excess)
+    deficit = excluding_impossible(_unexcluded_if_lost(deficit))
     if high and excess(start)[0] <= math.log(high * (1 - cl)):
         lower = crossing(lambda mu: math.log(high * (1 - cl)) - excess(mu), family, resolution, scale, start)
     if low:

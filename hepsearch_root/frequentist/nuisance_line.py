@@ -22,7 +22,9 @@ class Line:
     """The points that differ from the fit at `mu` in the parameter at `index` alone."""
 
     def __init__(self, experiment: Experiment, mu: float, index: int) -> None:
-        self.model, self.mu, self.index = experiment.model, mu, index
+        self.model = experiment.model
+        self.mu = mu
+        self.index = index
         self.origin = experiment.observed.point(mu)
         self.start = float(self.origin[index])
         self.is_rate = bool(self.model.lower[index] >= 0)
@@ -73,7 +75,8 @@ class Line:
         return np.array([*nodes[:-1], min(nodes[-1], float(self.model.upper[self.index]))])
 
     def _step(self, start: float, distance: float) -> float:
-        side, size = math.copysign(1, distance), abs(distance)
+        side = math.copysign(1, distance)
+        size = abs(distance)
         room = float(self.model.upper[self.index] - start if side > 0 else start - self.model.lower[self.index])
 
         def shortfall(length: float) -> float:

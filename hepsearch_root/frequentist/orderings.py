@@ -122,7 +122,8 @@ class DensityOrdering(Statistic):
     name = "probability density"
 
     def values(self, fits: Fits, rows: Rows) -> Array:
-        model, ensemble = fits.model, self.ensemble
+        model = fits.model
+        ensemble = self.ensemble
         measured = ~model.fixed[model.constrained] & (ensemble.auxiliary is None)
         columns = np.flatnonzero(np.concatenate([np.ones(model.bins), measured]))
         if len(columns) > MOST_DIMENSIONS:

@@ -11,7 +11,7 @@ from scipy import optimize, special
 from hepsearch_root.errors import NotApplicableError
 from hepsearch_root.frequentist.calculator import Calculator
 from hepsearch_root.frequentist.nuisance_line import Line
-from hepsearch_root.frequentist.tails import Question, Tail, plug_in, precise_tail
+from hepsearch_root.frequentist.tails import LOG_CERTAIN, Question, Tail, plug_in, precise_tail
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.model import POI, NegativeMeanError
 from hepsearch_root.model.spec import Array
@@ -21,7 +21,8 @@ from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.experiment import Experiment
 from hepsearch_root.sampling.statistics import Count
 
-STEP, MOST_NODES = 0.6, 160
+MOST_NODES = 160
+STEP = 0.6
 """A tail is a mixture of Poisson and Gaussian laws, so none of its peaks is narrower than one standard deviation."""
 
 SMOOTH_COUNT = 30.0
@@ -36,9 +37,10 @@ TRIAL_STEPS = (-5.0, -2.5, 2.5, 5.0)
 
 def supremum(calculator: Calculator, question: Question) -> Tail:
     fitted = plug_in(calculator, question)
-    if not calculator.floating or fitted.log_p[0] > -1e-12:
+    if not calculator.floating or fitted.log_p[0] > LOG_CERTAIN:
         return fitted
-    model, found = calculator.experiment.model, None
+    model = calculator.experiment.model
+    found = None
     if len(calculator.floating) == 1:
         found = _along_whole_line(
             calculator, question, Line(calculator.experiment, question.mu, calculator.floating[0])
@@ -53,7 +55,8 @@ def confidence_interval(calculator: Calculator, question: Question) -> Tail:
     """Berger and Boos's p-value, with the confidence set from the auxiliary data."""
     if not calculator.floating:
         return plug_in(calculator, question)
-    gamma, found = calculator.settings.gamma, None
+    gamma = calculator.settings.gamma
+    found = None
     lower, upper = confidence_set(calculator.experiment, gamma)
     index = calculator.floating[0]
     if np.isinf(upper - lower)[calculator.floating].all():
@@ -78,11 +81,13 @@ def confidence_set(experiment: Experiment, gamma: float) -> tuple[Array, Array]:
     Each auxiliary measurement gives a central interval, Garwood's for a count, and they share gamma equally.
     """
     model = experiment.model
-    lower, upper = model.lower.copy(), model.upper.copy()
+    lower = model.lower.copy()
+    upper = model.upper.copy()
     measured = dict(zip(model.constrained.tolist(), experiment.observed.data.auxiliary[0], strict=True))
     free = [index for index in measured if not model.fixed[index]]
     for index in free:
-        tail, value = gamma / (2 * len(free)), measured[index]
+        tail = gamma / (2 * len(free))
+        value = measured[index]
         match model.parameters[index].constraint:
             case s.Gaussian(sigma=above, sigma_below=below):
                 widths = np.array([below or above, above])
@@ -100,7 +105,8 @@ def confidence_set(experiment: Experiment, gamma: float) -> tuple[Array, Array]:
 
 def _along_whole_line(calculator: Calculator, question: Question, line: Line) -> Tail | None:
     """A scan of the values where the counts are discrete enough to matter, and the limit of large counts."""
-    model, wanted = line.model, max(SMOOTH_COUNT, 2 * question.tail_z**2)
+    model = line.model
+    wanted = max(SMOOTH_COUNT, 2 * question.tail_z**2)
     if not line.is_rate:
         nodes, _ = line.even(line.walk(-FAR), line.walk(FAR), STEP, MOST_NODES)
         engine = calculator.exact([line.ensemble(value) for value in nodes], question.tail_z)
@@ -115,11 +121,9 @@ def _along_whole_line(calculator: Calculator, question: Question, line: Line) ->
         nodes, _ = line.even(line.lowest, min(end, line.walk(reach, line.lowest)), STEP, MOST_NODES)
         if engine := nearby.exact([line.ensemble(value) for value in nodes[[0, -1]]], question.tail_z, MOST_IN_A_SCAN):
             found = _highest_peak(calculator.use(engine), question, line, nodes, nodes[-1] >= end)
-            return (
-                found
-                if end == model.upper[line.index]
-                else _with_large_counts(calculator, question, line, found, growing)
-            )
+            if end == model.upper[line.index]:
+                return found
+            return _with_large_counts(calculator, question, line, found, growing)
         reach /= 1.5
     return None
 
@@ -128,7 +132,8 @@ def _with_large_counts(
     calculator: Calculator, question: Question, line: Line, scanned: Tail, growing: NDArray[np.bool_]
 ) -> Tail:
     """As all counts grow, the likelihood ratio takes its asymptotic law. Another statistic is tried far out."""
-    name, model = line.model.names[line.index], line.model
+    name = line.model.names[line.index]
+    model = line.model
     if calculator.statistics.has_laws and growing[: model.bins].all() and model.upper[line.index] == math.inf:
         limit = special.log_ndtr(-math.sqrt(question.observed)) if question.observed > 0 else 0.0
         far = Tail(np.array([limit]), scanned.bound, f"{_how(scanned)}in the limit of large {name}")
@@ -145,7 +150,8 @@ def _highest_peak(engine: Engine, question: Question, line: Line, nodes: Array, 
         return max(float(distribution.log_sf(question.observed)[0]), -1e4)
 
     logs = np.array([log_p(value) for value in nodes.tolist()])
-    padded, candidates = np.pad(logs, 1, constant_values=-np.inf), [float(nodes[logs.argmax()])]
+    padded = np.pad(logs, 1, constant_values=-np.inf)
+    candidates = [float(nodes[logs.argmax()])]
     # Between the nodes, a peak rises by less than STEP^2 / 8. It is polished unless it is flat.
     neighbours = np.array([padded[:-2], padded[2:]])
     peaks = (logs >= neighbours.max(axis=0)) & (logs > logs.max() - 0.1) & (logs - neighbours.min(axis=0) > 1e-5)
@@ -153,7 +159,8 @@ def _highest_peak(engine: Engine, question: Question, line: Line, nodes: Array, 
         ends = nodes[max(peak - 1, 0)], nodes[min(peak + 1, len(nodes) - 1)]
         options = {"xatol": 2e-3 * (ends[1] - ends[0])}
         candidates.append(float(optimize.minimize_scalar(lambda x: -log_p(x), bounds=ends, options=options).x))
-    best, name = max(candidates, key=log_p), line.model.names[line.index]
+    best = max(candidates, key=log_p)
+    name = line.model.names[line.index]
     scope = "" if complete else f"a lower bound, from a scan of {name} in [{nodes[0]:.3g}, {nodes[-1]:.3g}]: "
     return Tail(np.array([log_p(best)]), None if complete else "lower", f"{scope}at {name} = {best:.4g}")
 
@@ -176,8 +183,10 @@ def _among_trials(calculator: Calculator, question: Question, lower: Array, uppe
 
 def _trial_points(calculator: Calculator, mu: float, lower: Array, upper: Array) -> list[Array]:
     """Along the change of the nuisance parameters that best mimics a signal, and the one that best scales all rates."""
-    experiment, model = calculator.experiment, calculator.experiment.model
-    origin, null = experiment.observed.point(mu), experiment.observed.point(0.0)
+    experiment = calculator.experiment
+    model = calculator.experiment.model
+    origin = experiment.observed.point(mu)
+    null = experiment.observed.point(0.0)
     larger = experiment.null.centre.copy()
     larger[: model.bins] += (
         0.05 * np.sqrt(larger[: model.bins].sum()) * larger[: model.bins] / max(larger[: model.bins].sum(), 1e-300)

@@ -20,6 +20,9 @@ from hepsearch_root.sampling.statistics import Statistic
 Bound = Literal["upper", "lower"]
 """The side from which a number only bounds the p-value."""
 
+LOG_CERTAIN = -1e-12
+"""Above this ln p, a p-value is 1 but for rounding."""
+
 
 @dataclass(frozen=True)
 class Question:

@@ -29,7 +29,9 @@ class UserStatistic(Statistic):
     @staticmethod
     def checked(function: UserFunction, experiment: Experiment) -> "UserStatistic":
         """Refuses a function that would give wrong results in silence: one that is too flat, or falls with signal."""
-        statistic, rng, family = UserStatistic(function), np.random.default_rng(0), experiment.post_fit
+        statistic = UserStatistic(function)
+        rng = np.random.default_rng(0)
+        family = experiment.post_fit
         background, signal = (
             statistic.of(experiment.model.observables.sample(family.at(mu).centre, rng, _PROBES))
             for mu in (0.0, 5 * experiment.scale)

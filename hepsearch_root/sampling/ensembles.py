@@ -96,7 +96,10 @@ class Family:
     """
 
     def __init__(self, model: Model, name: str, make: Callable[[float], Ensemble], scale: Callable[[], float]) -> None:
-        self.model, self.name, self._make, self.scale = model, name, make, scale
+        self.model = model
+        self.name = name
+        self._make = make
+        self.scale = scale
         self._ensembles: dict[float, Ensemble] = {}
 
     def at(self, mu: float) -> Ensemble:
@@ -129,9 +132,11 @@ class Family:
             near, far = self.mirrored.cell(-mu, step, relative)
             return -far, 0.0 - near
         unit = 2.0 ** math.ceil(math.log2(self.scale()))
-        lower, upper = 0.0, unit
+        lower = 0.0
+        upper = unit
         while upper <= mu:
-            lower, upper = upper, 2 * upper
+            lower = upper
+            upper = 2 * upper
         for _ in range(60):
             coarse = upper - lower > relative * upper and upper > unit / 64
             if not coarse and self.distance(lower, upper) <= step:

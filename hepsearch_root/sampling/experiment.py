@@ -40,7 +40,9 @@ class Experiment:
         """The workspace as it was given. Its validation channels are not in `workspace`, which is what is fitted."""
         workspace = fitted_part(workspace)
         self.poi = workspace.poi
-        self.workspace, self.model, self.executor = workspace, workspace.model, executor or Executor()
+        self.workspace = workspace
+        self.model = workspace.model
+        self.executor = executor or Executor()
         self.fitter = Fitter(self.model, minimizer)
         self.blinded = bool(workspace.blinded)
         self.observed = Profile(self.fitter, self._stand_in() if self.blinded else workspace.data)

@@ -46,8 +46,10 @@ def effective_count(experiment: Experiment) -> float:
 
     Skews of either sign add, because the outcomes are just as coarse whether or not they cancel.
     """
-    observables, null = experiment.model.observables, experiment.null.centre
-    direction, poisson = efficient_direction(experiment), observables.poisson
+    observables = experiment.model.observables
+    null = experiment.null.centre
+    direction = efficient_direction(experiment)
+    poisson = observables.poisson
     if (direction[poisson & (null == 0)] > 1e-6).any():
         return 0.0
     variance = np.where(poisson, null, observables.sigma**2)
@@ -76,7 +78,8 @@ class Proposals:
     @cached_property
     def observation(self) -> Ensemble:
         """Like the observed data: the best fit, or for a deficit, the background pushed down to it."""
-        experiment, null = self.experiment, self.experiment.null.centre
+        experiment = self.experiment
+        null = self.experiment.null.centre
         best = experiment.observed.for_discovery.point()
         if best[POI] != 0:
             return Ensemble(best[POI], self._supported(experiment.model.means(best)), name="best fit")
@@ -140,7 +143,8 @@ class Proposals:
         return found
 
     def _make_held_back(self, ensemble: Ensemble, z: float) -> Ensemble:
-        experiment, means = self.experiment, ensemble.centre
+        experiment = self.experiment
+        means = ensemble.centre
         profile = experiment.profile_of(means).for_discovery
         if not z**2 < profile.t(0.0) < math.inf:
             return ensemble

@@ -111,7 +111,8 @@ class ToyPool:
 
     def take(self, ensemble: Ensemble, count: int) -> list[tuple[Fits, Rows]]:
         """At least `count` toys of an ensemble."""
-        label, observables = ensemble.label, self.experiment.model.observables
+        label = ensemble.label
+        observables = self.experiment.model.observables
         batches = self._batches.setdefault(label, {})
         if observables.distance(self._means.setdefault(label, ensemble.centre), ensemble.centre) > 0.02:
             raise InputError(f"the stored toys '{label}' were thrown around other values: they are of another analysis")
@@ -132,7 +133,8 @@ class ToyPool:
         for label, batches in self._batches.items():
             for seed, fits in batches.items():
                 size = self._sizes[label, seed]
-                unknown, columns = np.full(size, np.nan), {key: value[:size] for key, value in fits.columns.items()}
+                unknown = np.full(size, np.nan)
+                columns = {key: value[:size] for key, value in fits.columns.items()}
                 best = columns.get(BEST_NLL, unknown), columns.get(BEST_MU, unknown)
                 nll = {mu: column for mu, column in columns.items() if isinstance(mu, float)}
                 statuses = tuple(fits.tally[status] for status in Status)
@@ -144,7 +146,8 @@ class ToyPool:
         return Fits(experiment.fitter, data, experiment.observed.point, experiment.executor, on_fitted=self._on_fitted)
 
     def _top_up(self, ensemble: Ensemble, count: int) -> None:
-        batches, key = self._batches[ensemble.label], (ensemble.label, self.seed)
+        batches = self._batches[ensemble.label]
+        key = (ensemble.label, self.seed)
         have = len(batches[self.seed].data) if self.seed in batches else 0
         if count > have:
             self._check_memory(ensemble, max(count, self._planned))

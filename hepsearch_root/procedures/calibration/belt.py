@@ -27,13 +27,16 @@ REACH = 5.0
 
 
 def run_belt(calculator: Calculator, ordering: str, mus: list[float] | None) -> Belt:
-    experiment, settings, statistic = calculator.experiment, calculator.settings, calculator.statistics.discovery
+    experiment = calculator.experiment
+    settings = calculator.settings
+    statistic = calculator.statistics.discovery
     if experiment.blinded and settings.conditional:
         raise InputError("a conditional belt needs the outcome of the test, and this analysis is blinded")
     experiment.require_rising_signal("a confidence belt")
     check_background_is_possible(experiment)
     setting = Setting.of(calculator, settings.nuisances, needs_datasets=True)
-    engine, family = setting.engine, setting.family
+    engine = setting.engine
+    family = setting.family
     check_possible(experiment.profiled, mus)
 
     def construction(test: DiscoveryTest | None) -> Construction:

@@ -53,7 +53,8 @@ Procedure = tuple[Report, Report]
 
 
 def search_procedures(calculator: Calculator, interval: str, limit: str) -> dict[str, Procedure]:
-    levels, found = calculator.settings.levels, {}
+    levels = calculator.settings.levels
+    found = {}
     for name, conditional in ("unconditional", False), ("conditional", True):
         found[name] = Report(limit, levels.cl, conditional), Report(interval, levels.interval_cl, conditional)
     if not all(can_be_conditioned(method) for method in (interval, limit)) or not _has_conditional_results(calculator):
@@ -75,7 +76,8 @@ def single_procedure(calculator: Calculator, name: str) -> dict[str, Procedure]:
 
 
 def run_coverage(repeater: Repeater, name: str, procedures: dict[str, Procedure], mus: list[float] | None) -> Coverage:
-    family, z = repeater.family, repeater.calculator.settings.levels.discovery_z
+    family = repeater.family
+    z = repeater.calculator.settings.levels.discovery_z
     check_possible(family, mus)
     mus = mus or signed_grid(repeater.world, family, z + BEYOND_THRESHOLD, POINTS)
     wanted = [Wanted(family.at(mu)) for mu in mus]

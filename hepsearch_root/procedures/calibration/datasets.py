@@ -79,15 +79,18 @@ def listed(world: Experiment, wanted: Sequence[Wanted], limit: int, rare: float)
     for draw, each in zip(whole, wanted, strict=True):
         logs = draw.distribution.log_weights[0]
         np.maximum.at(importance, draw.positions, np.exp(logs - log_sum(logs)) / each.least)
-    order, chosen = np.argsort(-importance, kind="stable"), np.zeros(len(importance), np.bool_)
+    order = np.argsort(-importance, kind="stable")
+    chosen = np.zeros(len(importance), np.bool_)
     beyond = importance[order][::-1].cumsum()[::-1]
     thorough, enough = ((beyond > level).sum() for level in (THOROUGH * rare, ENOUGH))
     chosen[order[: min(thorough if thorough <= SHORT_LIST else enough, limit)]] = True
-    places, draws = np.cumsum(chosen) - 1, []
+    places = np.cumsum(chosen) - 1
+    draws = []
     for draw, each in zip(whole, wanted, strict=True):
         if (left_out := float(draw.probability(~chosen)[0])) > TOLERABLE * each.least:
             return None
-        kept, found = chosen[draw.positions], draw.distribution
+        kept = chosen[draw.positions]
+        found = draw.distribution
         rest = replace(found, values=found.values[kept], log_weights=found.log_weights[:, kept])
         draws.append(Draw(places[draw.positions[kept]], rest, left_out))
     return Datasets("exact", int(chosen.sum()), index.datasets()[chosen], draws)
@@ -97,7 +100,8 @@ def thrown(world: Experiment, wanted: Sequence[Wanted], limit: int, seed: int) -
     """About `limit` toys in all, which neighbouring ensembles share by reweighting."""
 
     def throw(count: int) -> tuple[int, Array, list[Draw]]:
-        engine, index = ToyEngine(world, ToySettings(count, seed)), _Index()
+        engine = ToyEngine(world, ToySettings(count, seed))
+        index = _Index()
         tail_zs = (TAIL_Z_STEP * round(_tail_z(each.least) / TAIL_Z_STEP) for each in wanted)
         draws = [index.under(engine, each.ensemble, tail_z) for each, tail_z in zip(wanted, tail_zs, strict=True)]
         return len(engine.pool.used), index.datasets(), draws

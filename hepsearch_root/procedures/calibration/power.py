@@ -37,7 +37,8 @@ def run_power(
         statistics = Statistics(SimpleRatio.name, SimpleRatio(alternative), statistics.limit)
 
     search = Search(engine, statistics, levels)
-    test, edge = search.test, estimate(search.edge)
+    test = search.test
+    edge = estimate(search.edge)
     notable = edge if 0 < edge < math.inf else reach(family, levels.discovery_z + 2)
     mus = mus or grid(family, 1.25 * notable, POINTS)
     powers = [_power(test, mu) for mu in mus]
@@ -92,7 +93,8 @@ def _rejected(test: DiscoveryTest, statistic: Statistic, signal: float) -> Array
 
 
 def _p0_against_p1(test: DiscoveryTest, mu: float) -> PValueCurve:
-    engine, experiment = test.engine, test.experiment
+    engine = test.engine
+    experiment = test.experiment
     null = engine.distribution(test.statistic, experiment.null, tail_z=test.z)
     signal = engine.distribution(test.statistic, experiment.best_fit.at(mu), beside=experiment.null)
     levels = special.ndtr(-np.arange(LOWEST_Z, test.z + 1, Z_STEP))

@@ -53,11 +53,13 @@ class Repeater:
     def run(
         self, method: Callable[[Calculator], Output], wanted: Sequence[Wanted], rare: float = 1.0
     ) -> Repeated[Output]:
-        calculator, experiment = self.calculator, self.calculator.experiment
+        calculator = self.calculator
+        experiment = self.calculator.experiment
         datasets = listed(self.world, wanted, self.limit, rare) or thrown(
             self.world, wanted, self.limit, calculator.settings.toys.seed
         )
-        label, tasks = f"{len(datasets.values):,} datasets", list(enumerate(datasets.values, start=1))
+        label = f"{len(datasets.values):,} datasets"
+        tasks = list(enumerate(datasets.values, start=1))
         found = list(experiment.executor.map(_run_on, (calculator.spec, method), tasks, label))
         failures = [each for each in found if isinstance(each, ComputationError)]
         failed = np.array([isinstance(each, ComputationError) for each in found])
@@ -101,7 +103,8 @@ def _ensemble_at(model: Model, point: Array, mu: float) -> Ensemble:
 
 
 def _true_point(calculator: Calculator, truth: Mapping[str, float]) -> Array:
-    model, point = calculator.experiment.model, calculator.experiment.observed.point(0.0).copy()
+    model = calculator.experiment.model
+    point = calculator.experiment.observed.point(0.0).copy()
     for name, value in truth.items():
         if (index := model.index(name)) not in calculator.floating:
             raise InputError(f"'{name}' is no floating nuisance parameter, so it takes no true value")

@@ -46,7 +46,9 @@ def run_compare(calculator: Calculator, names: Sequence[str]) -> Comparison:
     if experiment.blinded:
         raise InputError("compare needs observed data, and this analysis is blinded: 'search' gives expected results")
     check_background_is_possible(experiment)
-    runner, p_values, details = _Runner(calculator), {}, {}
+    runner = _Runner(calculator)
+    p_values = {}
+    details = {}
     with progress("Comparing methods" if len(names) > 1 else "", len(names)) as advance:
         for name in names:
             if name in P_VALUES:

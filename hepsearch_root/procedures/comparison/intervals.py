@@ -95,7 +95,8 @@ def outcome_of(test: DiscoveryTest | None) -> str | None:
 
 
 def neyman(ordering: str, calculator: Calculator, nuisances: str | None = None) -> IntervalRow:
-    settings, statistic = calculator.settings, calculator.statistics.discovery
+    settings = calculator.settings
+    statistic = calculator.statistics.discovery
     undiscovered = settings.conditional and calculator.experiment.observed_z < settings.levels.discovery_z
     lawless = ordering == "density" or (ordering == "likelihood_ratio" and undiscovered)
     setting = Setting.of(calculator, nuisances or settings.nuisances, needs_datasets=lawless)
@@ -108,10 +109,8 @@ def neyman(ordering: str, calculator: Calculator, nuisances: str | None = None) 
 def profile(calculator: Calculator) -> IntervalRow:
     if calculator.settings.conditional:
         raise NotApplicableError("the profile interval refers to no ensemble, so it cannot be conditioned on the test")
-    found, nuisances = (
-        profile_interval(calculator.experiment, calculator.settings.levels.cl),
-        "profiled" if calculator.floating else "none",
-    )
+    found = profile_interval(calculator.experiment, calculator.settings.levels.cl)
+    nuisances = "profiled" if calculator.floating else "none"
     return IntervalRow(pieces=found.pieces, engine="asymptotic", statistic="lr", nuisances=nuisances)
 
 
@@ -142,7 +141,9 @@ def inverted(name: str, calculator: Calculator) -> IntervalRow:
     if calculator.settings.conditional:
         raise NotApplicableError("an inverted p-value cannot be conditioned on the test: use an ordering")
     calculator.experiment.require_rising_signal("inverting a p-value")
-    method, family, tails = P_VALUES[name], calculator.experiment.profiled, list[Tail]()
+    method = P_VALUES[name]
+    family = calculator.experiment.profiled
+    tails = list[Tail]()
 
     def log_p(mu: float, deficit: bool) -> Replicas:
         statistic = _falling(calculator, mu) if deficit else rising_at(calculator.statistics.discovery, mu)
@@ -156,7 +157,8 @@ def inverted(name: str, calculator: Calculator) -> IntervalRow:
     resolution = max(
         (engine.resolution for engine in calculator.used), key=lambda each: (each.grid or 0, each.tolerance)
     )
-    excess, deficit = partial(log_p, deficit=False), partial(log_p, deficit=True)
+    excess = partial(log_p, deficit=False)
+    deficit = partial(log_p, deficit=True)
     coarse = replace(resolution, tolerance=max(resolution.tolerance, 1e-5))
     found = between_tails(excess, deficit, "central", calculator.settings.levels.cl, family, coarse)
     note = "p is a lower bound, so the set may be too short" * any(tail.bound == "lower" for tail in tails)

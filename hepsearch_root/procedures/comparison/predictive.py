@@ -123,7 +123,8 @@ def _prior(calculator: Calculator, mu: float, samples: int) -> Ensemble:
 
 
 def _prior_points(calculator: Calculator, mu: float, samples: int, shares: int = 1) -> tuple[Array, Array]:
-    model, settings = calculator.experiment.model, calculator.settings
+    model = calculator.experiment.model
+    settings = calculator.settings
     samples = math.ceil(min(samples, MOST_VALUES / (model.bins + len(model.names))) / shares)
     return prior_points(
         calculator.experiment, mu, background_prior=settings.background_prior, seed=settings.toys.seed, samples=samples
@@ -135,15 +136,18 @@ def _prior_for_a_tail(calculator: Calculator, mu: float) -> Ensemble:
 
     So points are also drawn as if the auxiliary data lay at stages on the way to their fit, and all are reweighted.
     """
-    experiment, model = calculator.experiment, calculator.experiment.model
-    observed, fitted = experiment.observed.data.values[0], experiment.profiled.at(mu).centre.copy()
+    experiment = calculator.experiment
+    model = calculator.experiment.model
+    observed = experiment.observed.data.values[0]
+    fitted = experiment.profiled.at(mu).centre.copy()
     fitted[: model.bins] = observed[: model.bins]
     steps = min(math.floor(model.observables.distance(observed, fitted) / STAGE_STEP), MOST_STAGES)
     if not steps or not _is_sampled(calculator):
         return _prior(calculator, mu, PRIOR_SAMPLES)
     stages = np.linspace(observed, fitted, steps + 2)
     draws = [_prior_points(calculator.elsewhere(x, i), mu, PRIOR_SAMPLES, len(stages))[0] for i, x in enumerate(stages)]
-    points, sizes = np.vstack(draws), [len(each) for each in draws]
+    points = np.vstack(draws)
+    sizes = [len(each) for each in draws]
     law = model.observables.of(model.bins + np.arange(len(model.constrained)))
     means = model.auxiliary_means(points)
     logs = np.array([law.log_density(stage[model.bins :], means).sum(axis=1) for stage in stages])

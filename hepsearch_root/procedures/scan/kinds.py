@@ -39,7 +39,8 @@ def over_channels(workspace: Workspace, control: Sequence[str] = ()) -> ScanPlan
     A free parameter that none of those measures could swallow a channel's signal. The other channels in which it acts
     then join the fit, without their signal.
     """
-    channels, with_signal = workspace.spec.channels, signal_yields(workspace)
+    channels = workspace.spec.channels
+    with_signal = signal_yields(workspace)
     for name in set(control) - set(workspace.observed):
         raise InputError(f"the control region '{name}' is not a channel. {suggest(str(name), workspace.observed)}")
     scanned = [name for name in with_signal if name not in control]
@@ -49,11 +50,14 @@ def over_channels(workspace: Workspace, control: Sequence[str] = ()) -> ScanPlan
             "patch set; or use search."
         )
     check_size(len(scanned), "channels")
-    common, notes, points = set(workspace.observed) - set(scanned), workspace.notes_for_results, []
+    common = set(workspace.observed) - set(scanned)
+    notes = workspace.notes_for_results
+    points = []
     if common:
         notes += (f"Each channel is fitted together with {', '.join(sorted(common))}.",)
     free = {p.family for p in workspace.parameters[1:] if not p.fixed and isinstance(p.constraint, s.Unconstrained)}
-    used, bare = {c.name: _families(c, workspace) & free for c in channels}, background_channels(workspace)
+    used = {c.name: _families(c, workspace) & free for c in channels}
+    bare = background_channels(workspace)
     helped: list[str] = []
     for name in scanned:
         unmeasured = used[name].difference(*(used[other] for other in common))
@@ -93,7 +97,8 @@ def over_hypotheses(name: str, points: Sequence[Point]) -> ScanPlan:
     """Alternative signals, whose models have the data and the background in common."""
     check_size(len(points), "hypotheses")
     models = [point.source for point in points if isinstance(point.source, Workspace)]
-    units, placed = {model.unit for model in models}, points and all(point.position is not None for point in points)
+    units = {model.unit for model in models}
+    placed = points and all(point.position is not None for point in points)
     return ScanPlan(
         kind="hypotheses",
         name=name,

@@ -76,7 +76,9 @@ def search_point(settings: ScanSettings, point: Point) -> Local:
         Method.of(engine, PROFILE_RATIO.name)  # refuses if too many fits failed
         local.values = found | {"engine": engine.name, "mu_hat": fit.mu_hat, "mu_error": fit.mu_error}
         local.values["signed"] = fit.signed
-        local.null, local.scale, local.expected_from = experiment.observed.point(0.0), scale, experiment.expected_from
+        local.null = experiment.observed.point(0.0)
+        local.scale = scale
+        local.expected_from = experiment.expected_from
         local.warnings += [] if fit.valid else fit.doubts()[:1]
     if local.errors:
         return local
@@ -142,6 +144,8 @@ def _cls(search: Search, mu: float) -> CLsPoint:
 
 
 def _limits(search: Search) -> dict[str, Any]:
-    limit, edge, edge_error = search.upper_limit, estimate(search.edge), error(search.edge)
+    limit = search.upper_limit
+    edge = estimate(search.edge)
+    edge_error = error(search.edge)
     bands = Bands(limit.observed, limit.expected, limit.observed_error, limit.expected_errors, None, limit.engine)
     return {"upper_limit": bands, "edge": edge, "edge_error": edge_error}

@@ -169,8 +169,11 @@ def _discovery(tested: Sequence[Row], tails: GlobalTails, trials: int, threshold
     _fill(tested, "global_p", np.exp(tails.log_p))
     _fill(tested, "global_z", 0.0 - special.ndtri_exp(tails.log_p))
     _fill(tested, "global_method", tails.methods)
-    top, tail, upcrossings = tested[tails.top], PValue.of(tails.replicas), None
-    local, log_p = top["log10_p"] * math.log(10), float(tails.replicas[0])
+    top = tested[tails.top]
+    tail = PValue.of(tails.replicas)
+    upcrossings = None
+    local = top["log10_p"] * math.log(10)
+    log_p = float(tails.replicas[0])
     if rate := tails.crossings:
         estimate = rate.log_p(top["z"])
         upcrossings = results.Upcrossings(
@@ -201,7 +204,8 @@ def _discovery(tested: Sequence[Row], tails: GlobalTails, trials: int, threshold
 def _posteriors(plan: ScanPlan, rows: Sequence[Row], prior: float, *, complete: bool) -> results.NoSignal | None:
     """A point without a Bayes factor keeps its prior probability, as one with B10 = 1 would."""
     known = [i for i, row in enumerate(rows) if "log10_b10" in row]
-    logs, having = np.array([row.get("log10_b10", 0.0) for row in rows]) * math.log(10), [rows[i] for i in known]
+    logs = np.array([row.get("log10_b10", 0.0) for row in rows]) * math.log(10)
+    having = [rows[i] for i in known]
     with np.errstate(over="ignore"):
         _fill(having, "b10", np.exp(logs[known]))
     if not (known and complete):
@@ -243,7 +247,8 @@ def _grouped(warnings: Iterable[tuple[str, str]], points: int = 0) -> list[str]:
         groups[re.sub(r"'[^']*'|\d[\d.,e+-]*", "", text)][name] = text
     lines = []
     for texts in groups.values():
-        names, first = list(texts), next(iter(texts.values()))
+        names = list(texts)
+        first = next(iter(texts.values()))
         if len(names) == points and len(set(texts.values())) == 1:
             lines.append(first)
             continue

@@ -52,7 +52,10 @@ def over_windows(source: Spectral, windows: Windows, channel: str | None = None)
     if isinstance(source, CountingTable) and channel is not None:
         raise InputError("a table is one spectrum, so it has no channel to pick")
     spectrum = _of_table(source) if isinstance(source, CountingTable) else _of_model(source, channel)
-    counts, shape, width, side = spectrum.counts, spectrum.shape, windows.width, windows.sideband
+    counts = spectrum.counts
+    shape = spectrum.shape
+    width = windows.width
+    side = windows.sideband
     starts = range(side, len(counts) - width - side + 1, windows.step)
     if not starts:
         raise InputError(f"a window of {width} bins and two sidebands of {side} do not fit in {len(counts)} bins")
@@ -62,7 +65,8 @@ def over_windows(source: Spectral, windows: Windows, channel: str | None = None)
     groups = [(range(i, i + width), [*range(i - side, i), *range(i + width, i + width + side)]) for i in starts]
     points = []
     for inside, beside in groups:
-        low, high = float(spectrum.lows[inside[0]]), float(spectrum.highs[inside[-1]])
+        low = float(spectrum.lows[inside[0]])
+        high = float(spectrum.highs[inside[-1]])
         name, (n, b), (m, sides) = f"{low:.10g} to {high:.10g}", *(_sums(spectrum, list(x)) for x in (inside, beside))
         model: CountingChannel | HepsearchError = (
             CountingChannel(name, n, m=m, tau=sides / b)
@@ -137,7 +141,9 @@ def _of_model(model: Workspace | Background, picked: str | None) -> _Spectrum:
     channels = [channel for channel in background_channels(model) if picked in (None, channel.name)]
     if not channels:
         raise InputError(f"there is no channel '{picked}'. {suggest(str(picked), model.observed)}")
-    first, counts, shape = channels[0], np.zeros(channels[0].bins), np.zeros(channels[0].bins)
+    first = channels[0]
+    counts = np.zeros(channels[0].bins)
+    shape = np.zeros(channels[0].bins)
     for channel in channels:
         observed = np.array(model.observed[channel.name], dtype=np.float64)
         if np.isnan(observed).any():
