@@ -16,7 +16,7 @@ from hepsearch_root.fitting.newton import Status
 from hepsearch_root.frequentist.plane import Plane, Thresholds
 from hepsearch_root.model.spec import Array
 from hepsearch_root.sampling.distributions import tie_margin
-from hepsearch_root.sampling.toy_pool import CHUNK
+from hepsearch_root.sampling.toy_loop import CHUNK
 from hepsearch_root.sampling.toys import MOST_BY_DEFAULT, ToySettings
 
 SPACING = 0.7

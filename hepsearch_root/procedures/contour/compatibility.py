@@ -9,11 +9,12 @@ from hepsearch_root.fitting.best_fit import best_fit
 from hepsearch_root.fitting.fits import Fits
 from hepsearch_root.model.spec import Array
 from hepsearch_root.procedures.contour.results import Compatibility
-from hepsearch_root.procedures.method import check_failures
 from hepsearch_root.sampling.distributions import at_least
 from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.experiment import Experiment
-from hepsearch_root.sampling.toy_pool import CHUNK, throw
+from hepsearch_root.sampling.failures import check_failures
+from hepsearch_root.sampling.toy_loop import CHUNK
+from hepsearch_root.sampling.toy_pool import throw
 from hepsearch_root.sampling.toys import ToySettings
 
 TOYS = 2000

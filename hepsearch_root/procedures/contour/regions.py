@@ -12,9 +12,10 @@ from hepsearch_root.frequentist.plane_toys import SPACING, Calibration, by_wilks
 from hepsearch_root.model.spec import Array
 from hepsearch_root.procedures.contour.results import Region, Regions
 from hepsearch_root.procedures.exclusion.results import Line
-from hepsearch_root.procedures.method import check_failures, doubts_about_fits
+from hepsearch_root.procedures.method import doubts_about_fits
 from hepsearch_root.sampling.asymptotic import ENOUGH_EVENTS
 from hepsearch_root.sampling.experiment import Experiment
+from hepsearch_root.sampling.failures import check_failures
 from hepsearch_root.sampling.toys import ToySettings
 
 MARGIN = 0.2
