@@ -16,7 +16,7 @@ from hepsearch_root.fitting.newton import Status
 from hepsearch_root.frequentist.plane import Plane, Thresholds
 from hepsearch_root.model.spec import Array
 from hepsearch_root.sampling.distributions import tie_margin
-from hepsearch_root.sampling.toy_loop import CHUNK
+from hepsearch_root.sampling.toy_loop import CHUNK, Chunk, ToyLoop, ToyResults
 from hepsearch_root.sampling.toys import MOST_BY_DEFAULT, ToySettings
 
 SPACING = 0.7
@@ -137,13 +137,24 @@ class Calibration:
 def _thrown_at(context: tuple[Fitter, Array, int, int], task: tuple[int, Array]) -> _Point:
     fitter, levels, toys, seed = context
     number, point = task
-    ratios = []
-    tally: Counter[Status] = Counter()
-    for chunk, first in enumerate(range(0, toys, CHUNK)):
-        data = fitter.model.sample(point, np.random.default_rng([seed, number, chunk]), min(CHUNK, toys - first))
-        held = fitter.fit_globally(data, point, {0: point[0], 1: point[1]}, in_lanes=True)
-        free = fitter.fit_globally(data, held.points, {}, in_lanes=True)
-        ratios.append(2 * (held.nll - free.nll).clip(0))
-        tally.update(map(Status, [*held.status.tolist(), *free.status.tolist()]))
-    critical = np.quantile(np.concatenate(ratios), levels, method="inverted_cdf")
-    return _Point(point, np.sqrt(critical + tie_margin(critical, fitter.noise)), tally)
+    loop = ToyLoop(
+        label="toys at a point of the boundary",
+        simulate=_fit_chunk,
+        context=(fitter, point),
+        means=fitter.model.means(point),
+        seed=seed,
+        stream=number,
+    )
+    ratios = loop.run(toys)
+    critical = np.quantile(ratios.values[:, 0], levels, method="inverted_cdf")
+    return _Point(point, np.sqrt(critical + tie_margin(critical, fitter.noise)), ratios.tally)
+
+
+def _fit_chunk(context: tuple[Fitter, Array], chunk: Chunk) -> ToyResults:
+    """Each toy's -2 ln lambda at the point that it was thrown from."""
+    fitter, point = context
+    data = fitter.model.observables.sample(chunk.means, chunk.generator(), chunk.size)
+    held = fitter.fit_globally(data, point, {0: point[0], 1: point[1]}, in_lanes=True)
+    free = fitter.fit_globally(data, held.points, {}, in_lanes=True)
+    ratios = 2 * (held.nll - free.nll).clip(0)
+    return ToyResults(ratios[:, None], Counter(map(Status, [*held.status.tolist(), *free.status.tolist()])))
