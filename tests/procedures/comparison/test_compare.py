@@ -81,7 +81,6 @@ def test_a_failure_stops_no_other_method(monkeypatch):
         ({"statistic": lambda data: data.counts.sum()}, "one number for each row"),
         ({"statistic": lambda data: 1e-9 * data.counts[:, 0]}, "ties"),
         ({"discrepancy": "chi2"}, "must be a function"),
-        ({"save_toys": "toys.root"}, "unknown option 'save_toys'"),
     ],
 )
 def test_refusals(options, words):
