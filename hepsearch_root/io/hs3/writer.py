@@ -14,10 +14,9 @@ from hepsearch_root.io.hs3 import schema
 from hepsearch_root.io.restrict import constraints, factors, per_bin, ranges, shapes
 from hepsearch_root.io.restrict.steps import Channel, Restricted, Sample, all_or_no_data, has, in_turn
 from hepsearch_root.io.roofit.classes import NORM_CODES
-from hepsearch_root.io.roofit.conventions import axis_of, gamma_family, with_root_names
+from hepsearch_root.io.roofit.conventions import axis_of, description_of, gamma_family, with_root_names
 from hepsearch_root.io.roofit.nodes import NodeWriter, kinds_in, why_no_pdf
 from hepsearch_root.model import description as d
-from hepsearch_root.model.what_if import SIMULATED
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.version import __version__
 
@@ -129,9 +128,7 @@ def hs3_document(workspace: Workspace) -> Json:
 
 def _metadata(workspace: Workspace) -> Json:
     found = {"hs3_version": schema.VERSION, "packages": [{"name": "hepsearch_root", "version": __version__}]}
-    description = " ".join(workspace.changes)
-    if workspace.is_simulated and SIMULATED not in description:
-        description = f"{SIMULATED}. {description}".strip()
+    description = description_of(workspace)
     return found | {"description": description} if description else found
 
 

@@ -10,6 +10,7 @@ from hepsearch_root.io.restrict.constraints import systematics
 from hepsearch_root.model import description as d
 from hepsearch_root.model.renaming import with_parameter_names
 from hepsearch_root.model.spec import ConstraintKind
+from hepsearch_root.model.what_if import SIMULATED
 from hepsearch_root.model.workspace import Range, Workspace
 
 GAMMA_MEASURABLE = (0.0, 10.0)
@@ -94,6 +95,14 @@ def with_root_names(workspace: Workspace) -> Workspace:
         channels.append(replace(channel, name=name, samples=tuple(samples)))
         observed[name] = workspace.observed[channel.name]
     return replace(workspace, spec=d.Description(tuple(channels), workspace.spec.parameters), observed=observed)
+
+
+def description_of(workspace: Workspace) -> str:
+    """What a file says of how its model was changed. Readers tell simulated data by it."""
+    description = " ".join(workspace.changes)
+    if workspace.is_simulated and SIMULATED not in description:
+        return f"{SIMULATED}. {description}".strip()
+    return description
 
 
 def axis_of(channel: d.Channel) -> list[float]:

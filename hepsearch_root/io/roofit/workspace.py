@@ -1,6 +1,7 @@
 """Reading RooWorkspaces, in files and as live objects."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from hepsearch_root.io.roofit.datasets import choose_dataset
 from hepsearch_root.io.roofit.described import READABLE, DescribedGraph, axes_of, dataset_of
 from hepsearch_root.io.roofit.likelihood import Likelihood
 from hepsearch_root.io.rootfile import is_url, open_root
+from hepsearch_root.model.what_if import SIMULATED
 from hepsearch_root.model.workspace import InputFile, Workspace
 
 
@@ -73,4 +75,5 @@ def _workspace(
     likelihood.constraints += [node["name"] for pdf in answer["constraints"] for node in graph.distributions(pdf)]
     workspace = likelihood.workspace(answer["pois"], poi, name, inputs)
     graph.check(workspace, likelihood)
-    return likelihood.with_final_bins(workspace)
+    workspace = likelihood.with_final_bins(workspace)
+    return replace(workspace, is_simulated=True) if SIMULATED in answer["title"] else workspace

@@ -12,7 +12,7 @@ from hepsearch_root.io.restrict.per_bin import ErrorSet, error_sets
 from hepsearch_root.io.restrict.steps import Channel, Restricted, Sample, all_or_no_data, cannot, has, in_turn
 from hepsearch_root.io.roofit.bridge import run_script
 from hepsearch_root.io.roofit.classes import CLASSES, SHAPE_CODES
-from hepsearch_root.io.roofit.conventions import axis_of, gamma_family, with_root_names
+from hepsearch_root.io.roofit.conventions import axis_of, description_of, gamma_family, with_root_names
 from hepsearch_root.io.roofit.nodes import Input, NodeWriter, why_no_pdf
 from hepsearch_root.model import description as d
 from hepsearch_root.model.description import Array
@@ -64,6 +64,7 @@ def write_rooworkspace(workspace: Workspace, path: Path) -> None:
         "nodes": writer.nodes,
         "channels": channels,
         "pois": workspace.pois,
+        "title": description_of(workspace) or "combined",
     }
     run_script("build", request)
 

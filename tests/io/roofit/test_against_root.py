@@ -42,7 +42,7 @@ WRITTEN = {
     "model.xml": root_model,
     "formulas.hs3.json": formula_model,
     "formulas.xml": formula_model,
-    "datacard.root": datacard_model,
+    "datacard.root": lambda: replace(datacard_model(), is_simulated=True),
     "densities.root": partial(density_model, with_histograms=True),
     "densities.hs3.json": density_model,
 }
@@ -165,7 +165,7 @@ def test_datacard_conventions_and_densities_survive_a_rooworkspace(folder, name,
     original = WRITTEN[name]()
     copy = hs.load(folder / name)
     assert_same_likelihood(original, copy, renamed, tolerance=1e-7)
-    assert copy.warnings == ()
+    assert (copy.warnings, copy.is_simulated) == ((), original.is_simulated)
     assert [{x.name for x in c.samples} for c in copy.spec.channels] == [
         {x.name for x in c.samples} for c in original.spec.channels
     ]

@@ -139,7 +139,7 @@ class Builder:
         pdf.setStringAttribute("DefaultGlobalObservablesTag", GLOBAL_TAG)
         observables = ROOT.RooArgSet(listed([*self.axes, category]))
 
-        workspace = kept(ROOT.RooWorkspace("combined", "combined"))
+        workspace = kept(ROOT.RooWorkspace("combined", self.request["title"]))
         load = getattr(workspace, "import")
         if load(pdf, ROOT.RooFit.Silence()):
             raise RuntimeError("the workspace did not accept the pdf")

@@ -408,6 +408,7 @@ def _describe(workspace: Any, request: Json) -> Json:
     constraints += [walker.add(pdf) for pdf in config.GetExternalConstraints() or ()]
     observables = {channel["label"]: list(channel["axes"]) for channel in channels}
     return {
+        "title": workspace.GetTitle(),
         "channels": channels,
         "constraints": constraints,
         "pois": [x.GetName() for x in config.GetParametersOfInterest() or ()],
