@@ -18,7 +18,8 @@ from hepsearch_root.model.spec import Array
 MOST_WORK = 2e9
 """In terms summed: some tens of seconds."""
 
-_REACH, _DEPTH = 5.5, 8.0
+_REACH = 5.5
+_DEPTH = 8.0
 _RARE = 1e-8
 _MOST_DROPS = 250
 
@@ -56,7 +57,8 @@ def coverage_curves(
         background = BackgroundNodes.of(law)
         if work(counts, background) > MOST_WORK:
             return None
-        limits, chances = upper_limits(counts, background, prior, cl)[None], [np.ones((1, 1))] * len(truths)
+        limits = upper_limits(counts, background, prior, cl)[None]
+        chances = [np.ones((1, 1))] * len(truths)
     else:
         if sideband.tau * max(truth.nodes[-1] for truth in truths) > MOST_COUNT / 2:
             return None
@@ -82,8 +84,10 @@ def _curve(
     """
     rows, columns = np.nonzero(limits < s_max)
     order = np.argsort(limits[rows, columns])
-    rows, columns = rows[order], columns[order]
-    missed, points = np.zeros((len(counts), len(truth.nodes))), []
+    rows = rows[order]
+    columns = columns[order]
+    missed = np.zeros((len(counts), len(truth.nodes)))
+    points = []
 
     def coverage(signal: float) -> float:
         used = np.flatnonzero(missed.any(axis=1))

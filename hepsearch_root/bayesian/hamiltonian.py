@@ -14,7 +14,9 @@ from hepsearch_root.numerics.replicas import FOLDS
 MAX_SAMPLED = 2000
 """The limit on nuisance parameters. The mass matrix is dense."""
 
-_TRAJECTORY, _MOST_STEPS, _ACCEPTANCE = 1.7, 20, 0.75
+_TRAJECTORY = 1.7
+_MOST_STEPS = 20
+_ACCEPTANCE = 0.75
 _METRIC_POINTS = 6
 _TIMID = 0.1
 """The share of moves whose steps are up to a thousand times shorter."""
@@ -50,12 +52,15 @@ class _Chains:
     """They move in coordinates z, with u = z @ root, in which the density is close to a unit Gaussian."""
 
     def __init__(self, space: Space, mu: float, start: Array, rng: np.random.Generator) -> None:
-        self.space, self.mu, self.rng = space, mu, rng
+        self.space = space
+        self.mu = mu
+        self.rng = rng
         self.root = _inverse_root(space.information(mu, start) + np.diag(space.precision))
         self.step = len(space) ** -0.25
         self.u = np.tile(start, (FOLDS, 1))
         # Starts are spread as the Laplace approximation says, as far as that is not much less likely than it claims.
-        floor, waiting = space.log_density(mu, start[None])[0] - 2 * len(space) - 10, np.arange(FOLDS)
+        floor = space.log_density(mu, start[None])[0] - 2 * len(space) - 10
+        waiting = np.arange(FOLDS)
         for spread in 0.7 ** np.arange(20):
             tried = start + spread * rng.standard_normal((len(waiting), len(space))) @ self.root
             good = space.log_density(mu, tried) > floor
@@ -74,7 +79,8 @@ class _Chains:
 
     def run(self, iterations: int, *, tune: bool) -> tuple[Array, Array]:
         """Every state, and the mean gradient with its outliers cut back."""
-        states, gradient = np.empty((iterations, *self.u.shape)), np.zeros(self.u.shape[1])
+        states = np.empty((iterations, *self.u.shape))
+        gradient = np.zeros(self.u.shape[1])
         for i in range(iterations):
             acceptance = self._move()
             if tune:
@@ -89,7 +95,9 @@ class _Chains:
         # Each chain draws its step size, so that one in a stiff corner gets out.
         step = self.step * self.rng.uniform(0.4, 1.4, (FOLDS, 1))
         step *= np.where(self.rng.random((FOLDS, 1)) < _TIMID, 10 ** self.rng.uniform(-3, 0, (FOLDS, 1)), 1.0)
-        u, gradient, momentum = self.u, self.gradient, self.rng.standard_normal(self.u.shape)
+        u = self.u
+        gradient = self.gradient
+        momentum = self.rng.standard_normal(self.u.shape)
         before = self.log_density - 0.5 * (momentum**2).sum(axis=1)
         with np.errstate(all="ignore"):
             for leap in range(min(math.ceil(_TRAJECTORY / self.step), _MOST_STEPS)):
@@ -99,7 +107,9 @@ class _Chains:
             momentum = momentum + step / 2 * (gradient @ self.root.T)
             chance = np.nan_to_num(np.exp(np.minimum(log_density - 0.5 * (momentum**2).sum(axis=1) - before, 0)))
         taken = self.rng.random(FOLDS) < chance
-        self.u[taken], self.log_density[taken], self.gradient[taken] = u[taken], log_density[taken], gradient[taken]
+        self.u[taken] = u[taken]
+        self.log_density[taken] = log_density[taken]
+        self.gradient[taken] = gradient[taken]
         return float(chance.mean())
 
 

@@ -156,7 +156,8 @@ def build_bridge(
 
 
 def _run_node(context: tuple[Space, int, int, int], task: tuple[int, float, Array]) -> hamiltonian.Draws:
-    (space, seed, draws, thinning), (number, mu, start) = context, task
+    space, seed, draws, thinning = context
+    number, mu, start = task
     return hamiltonian.sample(space, mu, start, np.random.default_rng([seed, number]), draws, thinning)
 
 
@@ -176,7 +177,8 @@ def _pool(logs: Array) -> tuple[Array, Array]:
     totals = np.ones((len(used), nodes))
     for _ in range(20_000):
         pool = (1 / totals) @ density
-        previous, totals = totals, (used / pool) @ density.T
+        previous = totals
+        totals = (used / pool) @ density.T
         if np.abs(np.log(totals / previous)).max() < 1e-6:
             break
     shares = density / totals[0][:, None] / pool[0]

@@ -19,13 +19,15 @@ from hepsearch_root.numerics.roots import falling_root
 from hepsearch_root.numerics.tails import log_sum
 from hepsearch_root.sampling.experiment import Experiment
 
-_MOST_NODES, _MOST_ROUNDS = 500, 30
+_MOST_NODES = 500
+_MOST_ROUNDS = 30
 _CELLS_PER_STEP = 48
 _LOWEST = -70.0
 _LOOSEST = 0.01
 _NOTHING = 1e-290
 _BLOCK = 1_000_000
-_ENOUGH_CELLS, _FEWEST_POINTS = 140_000, 100
+_ENOUGH_CELLS = 140_000
+_FEWEST_POINTS = 100
 
 
 @dataclass(frozen=True)
@@ -206,15 +208,20 @@ class Marginal:
         return 0.0, max(reach, self._profile_reach())
 
     def _profile_reach(self) -> float:
-        observed, scale, t_end = self.experiment.observed, self.experiment.scale, self._effort.t_end
-        level, best = float(np.clip(observed.t(0.0) + t_end / 2, t_end, 3 * t_end)), observed.estimate
-        guess, tolerance = math.sqrt(level) * scale, 1e-2 if self.sampled else 1e-9
+        observed = self.experiment.observed
+        scale = self.experiment.scale
+        t_end = self._effort.t_end
+        level = float(np.clip(observed.t(0.0) + t_end / 2, t_end, 3 * t_end))
+        best = observed.estimate
+        guess = math.sqrt(level) * scale
+        tolerance = 1e-2 if self.sampled else 1e-9
         beyond = falling_root(lambda step: level - observed.t(best + step), guess, tolerance, span=1e3)
         return best + (min(beyond, 1e3 * guess) or 1e-3 * guess) * (1 - 2 * tolerance)
 
     def _seeds(self) -> Array:
         """Even steps in the root of mu across the peak, and in ln(mu) below it."""
-        effort, best = self._effort, math.sqrt(self.experiment.observed.estimate)
+        effort = self._effort
+        best = math.sqrt(self.experiment.observed.estimate)
         top = math.sqrt(self.reach)
         peak = 2 * np.log(np.linspace(max(2 * best - top, top / effort.seeds), top, effort.seeds))
         start = min(math.log(effort.tolerance * self.experiment.scale), peak[0] - 1)
@@ -279,7 +286,8 @@ class Marginal:
                 self._nodes[x] = node
 
     def _evaluate(self, mus: Array) -> list[_Node]:
-        context, size = (self.integrator, self.priors, self.experiment.scale), self._effort.batch
+        context = (self.integrator, self.priors, self.experiment.scale)
+        size = self._effort.batch
         batches = [mus[i : i + size] for i in range(0, len(mus), size)]
         if not self.sampled:
             return [node for batch in batches for node in _nodes_at(context, batch)]
@@ -295,7 +303,8 @@ def _stride(points: int, bins: int) -> int:
 
 def _nodes_at(context: tuple[Integrator, Sequence[Prior], float], mus: Array) -> list[_Node]:
     integrator, priors, scale = context
-    model, nodes = integrator.space.model, []
+    model = integrator.space.model
+    nodes = []
     for mu, (points, terms) in zip(mus.tolist(), integrator.slices(mus), strict=True):
         total = log_sum(terms)
         with np.errstate(invalid="ignore"):
@@ -303,12 +312,15 @@ def _nodes_at(context: tuple[Integrator, Sequence[Prior], float], mus: Array) ->
         size = 1 / (weights[0] @ weights[0]) if total[0] > -np.inf else 0.0
         auxiliary = model.auxiliary_means(weights[0] @ points)
         if (stride := _stride(len(points), model.bins)) > 1:
-            points, weights = points[::stride], weights[:, ::stride]
+            points = points[::stride]
+            weights = weights[:, ::stride]
             weights = weights / weights.sum(axis=1, keepdims=True).clip(_NOTHING)
         density, below = np.zeros((2, len(priors), len(total)))
-        counts, kept = np.zeros(model.bins), np.flatnonzero((weights[0] > 1e-14) & (mu != 0 or model.lower[POI] < 0))
+        counts = np.zeros(model.bins)
+        kept = np.flatnonzero((weights[0] > 1e-14) & (mu != 0 or model.lower[POI] < 0))
         for rows in np.array_split(kept, 1 + len(kept) * model.bins // _BLOCK) if len(kept) else ():
-            yields, share = yields_at(model, points[rows], scale, mu), weights[:, rows]
+            yields = yields_at(model, points[rows], scale, mu)
+            share = weights[:, rows]
             counts += share[0] @ yields.counts(mu)
             for i, prior in enumerate(priors):
                 density[i] += share @ prior.density(mu, yields)

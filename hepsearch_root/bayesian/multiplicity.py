@@ -44,7 +44,8 @@ def independent(log_b10: Array) -> Independent:
     Given that rate r, the evidence is the product of 1 - r + r B10. It is log-concave, so Gauss's rule over the range
     in which it is not negligible stands in for the sum over all 2^m models.
     """
-    signal, none = special.expit(log_b10), special.expit(-log_b10)  # B10 and 1, over their sum
+    signal = special.expit(log_b10)  # B10 / (1 + B10)
+    none = special.expit(-log_b10)  # 1 / (1 + B10)
 
     def log_evidence(rate: float) -> float:
         with np.errstate(divide="ignore"):

@@ -50,7 +50,8 @@ def posterior_points(
     if is_small(space):
         return _tail_nodes(experiment, space, mu)
     hamiltonian.check_size(space)
-    rng, draws = np.random.default_rng(seed), math.ceil(samples / FOLDS)
+    rng = np.random.default_rng(seed)
+    draws = math.ceil(samples / FOLDS)
     u = hamiltonian.sample(space, mu, experiment.observed.point(mu), rng, draws, 2).u.reshape(draws * FOLDS, -1)
     return _possible(space, space.points(mu, u), np.zeros(len(u)))
 
@@ -90,7 +91,8 @@ def _stacked(variables: Sequence[Array], rows: int) -> Array:
 
 def _tail_nodes(experiment: Experiment, space: Space, mu: float) -> tuple[Array, Array]:
     """Nodes that reach as far out as the observation is, and whose predictions are a standard deviation apart."""
-    log_drop, most = min(30 + 0.6 * experiment.observed.t(mu), _LARGEST_DROP), _MOST_NODES[len(space)]
+    log_drop = min(30 + 0.6 * experiment.observed.t(mu), _LARGEST_DROP)
+    most = _MOST_NODES[len(space)]
     count = min(384, most)
     while True:
         u, logs = quadrature_nodes(space, np.array([mu]), Rule(count, log_drop, coarse_count(space)))
@@ -103,7 +105,8 @@ def _tail_nodes(experiment: Experiment, space: Space, mu: float) -> tuple[Array,
 
 
 def _independent_draws(space: Space, mu: float, rng: np.random.Generator, samples: int) -> Array:
-    model, points = space.model, space.points(mu, np.zeros((samples, len(space))))
+    model = space.model
+    points = space.points(mu, np.zeros((samples, len(space))))
     measured = dict(zip(model.constrained.tolist(), space.data.auxiliary[0], strict=True))
     for index, power in zip(space.moving.tolist(), space.power, strict=True):
         match model.parameters[index].constraint:
@@ -112,9 +115,11 @@ def _independent_draws(space: Space, mu: float, rng: np.random.Generator, sample
                 points[:, index] = _split_gaussian_draws(measured[index], below, sigma, bounds, rng, samples)
                 continue
             case s.Gaussian(sigma=sigma):
-                law, arguments = stats.norm, {"loc": measured[index], "scale": sigma}
+                law = stats.norm
+                arguments = {"loc": measured[index], "scale": sigma}
             case s.Poisson(scale=scale):
-                law, arguments = stats.gamma, {"a": measured[index] + 1 + power, "scale": 1 / scale}
+                law = stats.gamma
+                arguments = {"a": measured[index] + 1 + power, "scale": 1 / scale}
         above = law.sf([model.upper[index], model.lower[index]], **arguments)
         points[:, index] = law.isf(rng.uniform(above[0], above[1], samples), **arguments)
     return points

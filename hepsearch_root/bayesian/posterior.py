@@ -117,7 +117,8 @@ class Posterior:
         nodes, weights = gauss_legendre(self.edges, 2)
         terms = np.logaddexp(self._log_joint(nodes[:, 0]), self._log_joint(nodes[:, 1])) + np.log(weights[:, 0])
         if self.edges[0] == 0 and self.marginal.start == 0 and isinstance(self.prior, Elicited | ProperPrior):
-            first, prior = self.edges[1:2], self.prior
+            first = self.edges[1:2]
+            prior = self.prior
             mass = prior.below(first) if isinstance(prior, Elicited) else self.marginal.mass_below(prior, 0)
             with np.errstate(divide="ignore"):
                 terms[:, 0] = self.marginal.log_likelihood(first)[:, 0] + np.log(mass)
@@ -146,5 +147,6 @@ def posteriors(
         stalled = previous / 2 < lost < 1 or (marginal.sampled and attempt == 3)
         if lost < (NEGLIGIBLE if marginal.sampled else 1e-7) or stalled:
             break
-        previous, reach = lost, max(marginal.reach, -marginal.start) * (2 if marginal.sampled else 4)
+        previous = lost
+        reach = max(marginal.reach, -marginal.start) * (2 if marginal.sampled else 4)
     return found

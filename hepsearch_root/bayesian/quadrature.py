@@ -63,7 +63,8 @@ class Rule:
         """The nodes of the other variables, for each value of the first."""
         if lower.shape[1] == 1:
             return [], log_f([x], rows)
-        held, owner = x.reshape(-1, 1), np.repeat(rows, x.shape[1])
+        held = x.reshape(-1, 1)
+        owner = np.repeat(rows, x.shape[1])
         others, logs = self.nodes(
             lambda rest, some: log_f([held[some], *rest], owner[some]), lower[owner, 1:], upper[owner, 1:]
         )
@@ -71,13 +72,16 @@ class Rule:
 
     def _window(self, log_f: Callable[[Array, Rows], Array], lower: Array, upper: Array) -> tuple[Array, Array]:
         """Widen each window while its ends matter, and narrow it until most of it does."""
-        rows, top, last = np.arange(len(lower)), np.full(len(lower), -np.inf), self.coarse - 1
+        rows = np.arange(len(lower))
+        top = np.full(len(lower), -np.inf)
+        last = self.coarse - 1
         for _ in range(_ROUNDS):
             logs = log_f(np.linspace(lower[rows], upper[rows], self.coarse, axis=-1), rows)
             best = logs.max(axis=1)
             top[rows] = np.maximum(top[rows], best)
             inside = logs >= np.minimum(top[rows] - self.log_drop, best)[:, None]
-            left, right = inside.argmax(axis=1), last - inside[:, ::-1].argmax(axis=1)
+            left = inside.argmax(axis=1)
+            right = last - inside[:, ::-1].argmax(axis=1)
             step = (upper[rows] - lower[rows]) / last
             found = (left > 0) & (right < last) & (right - left >= 0.45 * last)
             void = (best == -np.inf) | ((best < _HOPELESS) & (right - left > 1))

@@ -26,7 +26,9 @@ class LevelSets:
 
     def region(self, level: float, replica: int = 0) -> Pieces:
         """The one that holds this much of the posterior."""
-        score, masses, edges = self.score[replica], self.posterior.masses[replica], self.posterior.edges
+        score = self.score[replica]
+        masses = self.posterior.masses[replica]
+        edges = self.posterior.edges
         cut = optimize.brentq(lambda cut: masses @ _share_above(score, cut) - level, score.min() - 1, score.max() + 1)
         inside = score > cut
         at = np.flatnonzero(inside[1:] != inside[:-1])
@@ -36,7 +38,8 @@ class LevelSets:
 
     def null_level(self) -> tuple[float, bool]:
         """The smallest alpha whose 1 - alpha region leaves out mu = 0, and whether that is only an upper bound."""
-        posterior, score = self.posterior, self.score[0]
+        posterior = self.posterior
+        score = self.score[0]
         density = posterior.log_density(posterior.middles)[0]
         cut = float(np.interp(0.0, posterior.edges, score, left=-np.inf, right=-np.inf))
         # The tail beyond the table is unknown, so the cut must stay well inside it.
@@ -47,7 +50,8 @@ class LevelSets:
 
 def _share_above(score: Array, cut: float) -> Array:
     """Of each cell, with the score linear between its edges. Ties count."""
-    high, low = np.maximum(score[1:], score[:-1]), np.minimum(score[1:], score[:-1])
+    high = np.maximum(score[1:], score[:-1])
+    low = np.minimum(score[1:], score[:-1])
     return np.divide(high - cut, high - low, out=1.0 * (high >= cut), where=high > low).clip(0, 1)
 
 
@@ -63,7 +67,8 @@ def _likelihood(posterior: Posterior) -> Array:
 
 def _intrinsic(posterior: Posterior) -> Array:
     """Minus the posterior mean of Bernardo's loss: the smaller of the two Kullback-Leibler divergences."""
-    marginal, cells = posterior.marginal, len(posterior.middles)
+    marginal = posterior.marginal
+    cells = len(posterior.middles)
     starts = np.arange(0, cells, max(cells // _LOSS_GROUPS, 1))
     weights = posterior.masses[0] + 1e-300
     places = np.add.reduceat(weights * posterior.middles, starts) / np.add.reduceat(weights, starts)
@@ -81,7 +86,8 @@ def _divergences(observables: Observables, means: Array) -> Array:
     poisson = observables.poisson
     counts = means[:, poisson].clip(1e-300)
     middle = counts[len(counts) // 2]
-    logs, totals = np.log(counts) - np.log(middle), (counts - middle).sum(axis=1)
+    logs = np.log(counts) - np.log(middle)
+    totals = (counts - middle).sum(axis=1)
     pulls = (means[:, ~poisson] - means[0, ~poisson]) / observables.sigma[~poisson]
     squares = (pulls**2).sum(axis=1) / 2
     own = (counts * logs).sum(axis=1) - totals + squares

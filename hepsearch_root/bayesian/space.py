@@ -60,11 +60,14 @@ class Space:
                 "an envelope of background functions has no Bayesian result, since their free parameters have no "
                 f"proper priors. Choose one function, as with --fix {model.names[model.envelope.positions[0]]}=0."
             )
-        self.model, self.data, self.anchor = model, data, anchor
+        self.model = model
+        self.data = data
+        self.anchor = anchor
         widths = np.array([0.0 if i == POI or model.fixed[i] else self._width(i) for i in range(len(anchor))])
         self.moving = moving = np.flatnonzero(widths)
         infos = [model.parameters[i] for i in moving]
-        lower, upper = model.lower[moving], model.upper[moving]
+        lower = model.lower[moving]
+        upper = model.upper[moving]
         self.free = np.array([isinstance(p.constraint, s.Unconstrained) for p in infos], dtype=np.bool_)
         self.power = _prior_powers(infos, background_prior)
         self.width = np.minimum(widths[moving], (upper - lower) / 8)
@@ -112,17 +115,21 @@ class Space:
         slopes[self._bounded] *= np.exp(log_slope[0])
         directions = np.zeros((len(self), len(self.anchor)))
         directions[np.arange(len(self)), self.moving] = slopes
-        changes, rates = self.model.rate_derivatives(points, directions), self.model.expected(points)[0].clip(0)
+        changes = self.model.rate_derivatives(points, directions)
+        rates = self.model.expected(points)[0].clip(0)
         weights = self.model.bin_used * np.maximum(self.data.counts[0], rates) / (rates + 0.5) ** 2
         return (changes * weights) @ changes.T
 
     def _map(self, mu: float | Array, u: Array) -> tuple[Array, Array, Array]:
         """The points; and for the bounded coordinates, the logarithm of the map's slope, and its derivative."""
-        near, steps = u[:, self._bounded], u.copy()
-        from_lower, past_upper = _softplus(near), _softplus(near - self._length)
+        near = u[:, self._bounded]
+        steps = u.copy()
+        from_lower = _softplus(near)
+        past_upper = _softplus(near - self._length)
         steps[:, self._bounded] = from_lower - past_upper
         points = np.tile(self.anchor, (len(u), 1))
-        points[:, POI], points[:, self.moving] = mu, self._origin + self._step * steps
+        points[:, POI] = mu
+        points[:, self.moving] = self._origin + self._step * steps
         return points, near - from_lower - past_upper, np.exp(-from_lower) + np.expm1(-past_upper)
 
     def _total(self, nll: Array, points: Array, log_slope: Array) -> Array:
@@ -132,7 +139,8 @@ class Space:
         return np.where(np.isfinite(total), total, -np.inf)
 
     def _width(self, index: int) -> float:
-        model, point = self.model, self.anchor.copy()
+        model = self.model
+        point = self.anchor.copy()
         match model.parameters[index].constraint:
             case s.Gaussian(sigma=sigma):
                 return sigma

@@ -20,7 +20,8 @@ MOST_COUNT = 1_000_000
 
 _MOST_CELLS = 30_000_000
 _NEAR_ZERO = -np.geomspace(35, 4, 24, endpoint=False)
-_STEP, _INFORMATION_NODES = 0.125, 400
+_STEP = 0.125
+_INFORMATION_NODES = 400
 
 
 def log_poisson(counts: Array | float, means: Array) -> Array:
@@ -98,10 +99,12 @@ class BackgroundNodes:
         """Fisher's I(s) of the count, with the background integrated out. df(n)/ds = f(n - 1) - f(n)."""
         counts = self.counts(reach=7.0)
         _check_size(len(counts) * len(self.nodes))
-        background, found = np.exp(log_poisson(counts[:, None], self.nodes)) @ self.weights, []
+        background = np.exp(log_poisson(counts[:, None], self.nodes)) @ self.weights
+        found = []
         for signal, lowest, highest in zip(signals, *poisson_window(signals, 8.0), strict=True):
             pmf = np.convolve(background, np.exp(log_poisson(np.arange(lowest, highest + 1), signal)))
-            slope, kept = np.diff(pmf, prepend=0.0), pmf > 1e-300
+            slope = np.diff(pmf, prepend=0.0)
+            kept = pmf > 1e-300
             found.append((slope[kept] ** 2 / pmf[kept]).sum())
         return np.array(found)
 
@@ -112,7 +115,8 @@ def upper_limits(counts: Array, background: BackgroundNodes, prior: str, cl: flo
     root = np.logaddexp(0, grid)
     signals = root**2 / 4
     _check_size(len(signals) * len(background.nodes))
-    means, terms = signals[:, None] + background.nodes, np.log(root * special.expit(grid))
+    means = signals[:, None] + background.nodes
+    terms = np.log(root * special.expit(grid))
     log_means = np.log(means)
     rest = POWERS[prior] * log_means - means + background.log_weights
     if prior == "marginal_jeffreys":
@@ -146,7 +150,8 @@ def _thinned(grid: Array) -> Array:
 
 def _quantiles(grid: Array, density: Array, level: float) -> Array:
     """Of each column: Newton's method on the integral of a spline, inside the cell that holds the quantile."""
-    spline, columns = scipy.interpolate.CubicSpline(grid, density), np.arange(density.shape[1])
+    spline = scipy.interpolate.CubicSpline(grid, density)
+    columns = np.arange(density.shape[1])
     integral = spline.antiderivative()
     below = integral(grid)
     target = level * below[-1]

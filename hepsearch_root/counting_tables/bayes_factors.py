@@ -12,7 +12,8 @@ from hepsearch_root.errors import InputError
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.tails import log_sum
 
-_KNOWN, _MEASURED = Rule(96), Rule(56, log_drop=14.0, coarse=13)
+_KNOWN = Rule(96)
+_MEASURED = Rule(56, log_drop=14.0, coarse=13)
 _CHUNK = 32
 
 
@@ -32,7 +33,9 @@ def counting_log_b10(
     power = background_power(background_prior)
     if b is not None and m is None and tau is None:
         counts, centre, width = _columns(n, b, 0.0 if b_error is None else b_error)
-        logs, known, measured = np.where(counts > 0, np.inf, 0.0), (width == 0) & (centre > 0), width > 0
+        logs = np.where(counts > 0, np.inf, 0.0)
+        known = (width == 0) & (centre > 0)
+        measured = width > 0
         logs[known] = _known(counts[known], centre[known])
         logs[measured] = _Measured(counts[measured], centre[measured], width[measured], None).log_b10()
         return logs
@@ -80,7 +83,10 @@ class _Measured:
     """Backgrounds whose prior is a gamma distribution of this `shape`, or without one, a Gaussian cut at 0."""
 
     def __init__(self, counts: Array, centre: Array, width: Array, shape: Array | None) -> None:
-        self.counts, self.centre, self.width, self.shape = counts, centre, width, shape
+        self.counts = counts
+        self.centre = centre
+        self.width = width
+        self.shape = shape
 
     def log_b10(self) -> Array:
         chunks = (np.arange(len(self.counts))[i : i + _CHUNK] for i in range(0, len(self.counts), _CHUNK))
@@ -96,16 +102,19 @@ class _Measured:
             background, prior = self._background(x[0], chunk[rows, None])
             return prior + _log_alternative(self.counts[chunk[rows, None]], x[1] + np.log(background) / 2, background)
 
-        counts, typical = self.counts[chunk], np.maximum(self.centre, self.width)[chunk]
+        counts = self.counts[chunk]
+        typical = np.maximum(self.centre, self.width)[chunk]
         reach = np.minimum(10 * self.width[chunk] / typical, 4)
         lower, upper = (end - np.log(typical) / 2 for end in _signal_window(counts, typical))
-        lower, upper = np.c_[np.log(typical) - 2 * reach, lower], np.c_[np.log(typical) + reach, upper]
+        lower = np.c_[np.log(typical) - 2 * reach, lower]
+        upper = np.c_[np.log(typical) + reach, upper]
         evidence = log_sum(_MEASURED.nodes(alternative, lower, upper)[1])
         return evidence - log_sum(_KNOWN.nodes(null, lower[:, :1], upper[:, :1])[1])
 
     def _background(self, log_b: Array, rows: Rows) -> tuple[Array, Array]:
         """The background, and the logarithm of its prior per unit of ln(background)."""
-        background, centre = np.exp(log_b.clip(-300, 300)), self.centre[rows]
+        background = np.exp(log_b.clip(-300, 300))
+        centre = self.centre[rows]
         if self.shape is None:
             return background, log_b - 0.5 * ((background - centre) / self.width[rows]) ** 2
         return background, self.shape[rows] * (log_b - np.log(centre) + 1 - background / centre)

@@ -82,5 +82,6 @@ def _bisect(reached: Callable[[Array], NDArray[np.bool_]], upper: Array) -> Arra
     for _ in range(45):
         middle = (lower + upper) / 2
         done = reached(middle)
-        lower, upper = np.where(done, lower, middle), np.where(done, middle, upper)
+        lower = np.where(done, lower, middle)
+        upper = np.where(done, middle, upper)
     return upper

@@ -21,7 +21,8 @@ Rows = NDArray[np.intp]
 Start = Callable[[float | None], Array]
 """Where to start a fit at this mu, or with mu free."""
 
-BEST_NLL, BEST_MU = "best_nll", "best_mu"
+BEST_NLL = "best_nll"
+BEST_MU = "best_mu"
 BEST_POINT = "best_point"
 
 _WORK_PER_TASK = 4_000_000

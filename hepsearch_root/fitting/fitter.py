@@ -256,7 +256,8 @@ class Fitter:
         for start in possible[:3]:
             fit = migrad(self.model, data, self._nudged(start, data, fixed), fixed)
             if fit.nll < found.nll[row]:
-                found.points[row], found.nll[row] = fit.point, fit.nll
+                found.points[row] = fit.point
+                found.nll[row] = fit.nll
             if fit.valid and fit.nll < found.nll[row] + 1e-4:
                 found.status[row] = success
                 return

@@ -45,7 +45,11 @@ class _Problem:
     """
 
     def __init__(self, model: Model, data: Data, start: Array, outer: Positions, inner: Positions) -> None:
-        self.model, self.data, self.start, self.outer, self.inner = model, data, start, outer, inner
+        self.model = model
+        self.data = data
+        self.start = start
+        self.outer = outer
+        self.inner = inner
         self.held = np.ones(len(start), dtype=np.bool_)
         self.held[inner] = False
         self.scale = self._rough_errors()
@@ -54,7 +58,8 @@ class _Problem:
     def _rough_errors(self) -> Array:
         directions = np.zeros((len(self.outer), len(self.start)))
         directions[np.arange(len(self.outer)), self.outer] = 1
-        slopes, rates = self.model.rate_derivatives(self.start, directions), self.model.expected(self.start)
+        slopes = self.model.rate_derivatives(self.start, directions)
+        rates = self.model.expected(self.start)
         information = (slopes**2 / np.maximum(rates, 1.0)).sum(axis=1)
         information += self.model.constraint_information[self.outer]
         return np.where(information > 0, information, 1.0) ** -0.5
@@ -89,7 +94,9 @@ class _Problem:
         with _WARNING_FILTERS, warnings.catch_warnings(action="ignore"):
             minuit = Minuit(lambda x: min(self.evaluate(x)[1], _CLIFF), x, grad=lambda x: self.evaluate(x)[2], **second)
         bounds = np.array([self.model.lower, self.model.upper])[:, self.outer]
-        minuit.errordef, minuit.errors, minuit.tol = Minuit.LIKELIHOOD, 1.0, 1e-4
+        minuit.errordef = Minuit.LIKELIHOOD
+        minuit.errors = 1.0
+        minuit.tol = 1e-4
         minuit.limits = ((bounds - self.start[self.outer]) / self.scale).T.tolist()
         return minuit
 
@@ -98,9 +105,14 @@ def migrad(model: Model, data: Data, start: Array, fixed: NDArray[np.bool_]) -> 
     """Minimise one dataset's NLL with MIGRAD, using the analytic gradient and Hessian, and then run HESSE."""
     fixed = fixed | model.envelope.idle_at(start)
     profiled = ~fixed & (model.own_bin >= 0) & ((~fixed).sum() > DENSE_LIMIT)
-    outer, inner = np.flatnonzero(~fixed & ~profiled), np.flatnonzero(profiled)
-    problem, errors = _Problem(model, data, start, outer, inner), np.full(len(start), np.nan)
-    x, edm, valid, covariance = np.zeros(len(outer)), 0.0, True, np.empty((0, 0))
+    outer = np.flatnonzero(~fixed & ~profiled)
+    inner = np.flatnonzero(profiled)
+    problem = _Problem(model, data, start, outer, inner)
+    errors = np.full(len(start), np.nan)
+    x = np.zeros(len(outer))
+    edm = 0.0
+    valid = True
+    covariance = np.empty((0, 0))
     if len(outer):
         minuit = problem.minuit(x, with_hessian=True).migrad(iterate=1)
         in_corner = not minuit.valid and _is_minimum_in_a_corner(model, data, start, fixed, minuit.fval)
@@ -109,7 +121,8 @@ def migrad(model: Model, data: Data, start: Array, fixed: NDArray[np.bool_]) -> 
             minuit = problem.minuit(np.array(minuit.values), with_hessian=False).migrad(iterate=3, use_simplex=False)
         valid = minuit.valid or in_corner
         minuit.hesse()
-        x, edm = np.array(minuit.values), minuit.fmin.edm
+        x = np.array(minuit.values)
+        edm = minuit.fmin.edm
         valid = valid or edm < 1e-5
         covariance = np.full((len(outer), len(outer)), np.nan)
         if minuit.fmin.has_accurate_covar:

@@ -27,17 +27,23 @@ def counting(
     if b is not None:
         measured = start = b
         if b_error:
-            constraint, start = s.Gaussian(b_error), max(b, b_error)
+            constraint = s.Gaussian(b_error)
+            start = max(b, b_error)
     elif m is not None and tau is not None:
-        constraint, measured, start = s.Poisson(tau), m, max(m, 0.5) / tau
+        constraint = s.Poisson(tau)
+        measured = m
+        start = max(m, 0.5) / tau
 
     signal = s.Sample("signal", [1.0], (s.NormFactor("mu"),))
     background: s.Sample[s.Modifier]
     if constraint is None:
-        background, settings, auxiliary = s.Sample("background", [start]), [], {}
+        background = s.Sample("background", [start])
+        settings = []
+        auxiliary = {}
     else:
         background = s.Sample("background", [1.0], (s.NormFactor("b"),))
-        settings, auxiliary = [s.Parameter("b", value=start, constraint=constraint)], {"b": measured}
+        settings = [s.Parameter("b", value=start, constraint=constraint)]
+        auxiliary = {"b": measured}
     spec = s.ModelSpec((s.Channel(name, (signal, background)),), "mu", tuple(settings))
     return Workspace(spec, {name: [n]}, auxiliary, name="counting experiment", unit="events")
 

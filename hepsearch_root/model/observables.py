@@ -43,12 +43,14 @@ class Observables:
 
     def sample(self, means: Array, rng: np.random.Generator, size: int) -> Data:
         """Draw datasets around one row of means, or around a row for each."""
-        poisson, values = self.poisson, np.empty((size, len(self.sigma)))
+        poisson = self.poisson
+        values = np.empty((size, len(self.sigma)))
         values[:, poisson] = rng.poisson(means[..., poisson], (size, int(poisson.sum())))
         noise = rng.standard_normal((size, int((~poisson).sum())))
         values[:, ~poisson] = means[..., ~poisson] + self.sigma[~poisson] * noise
         for column in self.split:
-            below, above = self.sigma[column], self.above[column]
+            below = self.sigma[column]
+            above = self.above[column]
             sides = np.where(rng.random(size) < above / (below + above), above, -below)
             values[:, column] = means[..., column] + sides * np.abs(rng.standard_normal(size))
         return Data(values, self.bins)
@@ -66,7 +68,8 @@ class Observables:
 
         This is linear in the data, so that reweighting a large batch is one product.
         """
-        poisson, shift = self.poisson, means - reference
+        poisson = self.poisson
+        shift = means - reference
         usable = poisson & (means > 0) & (reference > 0)
         slope = np.zeros(len(means))
         slope[usable] = np.log(means[usable] / reference[usable])
@@ -84,7 +87,8 @@ class Observables:
 
     def displacement(self, means: Array, other: Array) -> Array:
         """How far each column moves between two rows of means, in standard deviations."""
-        poisson, moved = self.poisson, np.empty(len(means))
+        poisson = self.poisson
+        moved = np.empty(len(means))
         moved[poisson] = 2 * (np.sqrt(other[poisson]) - np.sqrt(means[poisson]))
         moved[~poisson] = (other - means)[~poisson] / self.sigma[~poisson]
         return moved

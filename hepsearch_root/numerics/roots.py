@@ -20,11 +20,14 @@ def root_between(function: Callable[[float], float], lower: float, upper: float,
 def falling_root(function: Callable[[float], float], guess: float, tolerance: float, span: float = 1e9) -> float:
     """Where a function of x > 0 falls through 0. Gives 0 or infinity if not within a factor `span` of the guess."""
     function = cache(function)
-    rising, near, factor = function(guess) > 0, guess, 1.2
+    rising = function(guess) > 0
+    near = guess
+    factor = 1.2
     while True:
         far = near * factor if rising else near / factor
         if (function(far) > 0) != rising:
             return root_between(function, min(near, far), max(near, far), tolerance)
         if not 1 / span < far / guess < span:
             return math.inf if rising else 0.0
-        near, factor = far, min(factor * factor, 4.0)
+        near = far
+        factor = min(factor * factor, 4.0)

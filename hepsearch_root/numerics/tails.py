@@ -20,9 +20,10 @@ def log_normal_mass(lower: float, upper: float) -> float:
     """ln P(lower <= X <= upper) for a standard normal X."""
     if not lower < upper:
         return -math.inf
-    if lower > 0:
-        lower, upper = -upper, -lower
-    outer, inner = float(special.log_ndtr(upper)), float(special.log_ndtr(lower))
+    if lower > 0:  # the mirror image keeps the digits of a far tail
+        return log_normal_mass(-upper, -lower)
+    outer = float(special.log_ndtr(upper))
+    inner = float(special.log_ndtr(lower))
     return outer + math.log(-math.expm1(inner - outer)) if inner < outer else -math.inf
 
 

@@ -25,7 +25,8 @@ def complete_posterior(evidence: Evidence, cl: float) -> CompletePosterior:
 
 def credible(evidence: Evidence, cl: float) -> Credible:
     """The posterior under the interval prior must have regions: see `why_no_regions`."""
-    posterior, sampled = evidence.interval, evidence.marginal.sampled
+    posterior = evidence.interval
+    sampled = evidence.marginal.sampled
     ends = {name: posterior.quantile(level) for name, level in (("upper", cl), ("lower", 1 - cl), ("median", 0.5))}
     sets = {name: LevelSets(posterior, score(posterior)) for name, score in SCORES.items()}
     regions = {"central": _central(posterior, cl)} | {name: _region(each, cl) for name, each in sets.items()}
@@ -46,7 +47,8 @@ def credible(evidence: Evidence, cl: float) -> Credible:
 
 
 def _central(posterior: Posterior, cl: float) -> Interval:
-    lower, upper = posterior.quantile((1 - cl) / 2), posterior.quantile((1 + cl) / 2)
+    lower = posterior.quantile((1 - cl) / 2)
+    upper = posterior.quantile((1 + cl) / 2)
     errors = (error(lower) or 0.0, error(upper) or 0.0) if posterior.marginal.sampled else None
     return Interval(((float(lower[0]), float(upper[0])),), errors)
 

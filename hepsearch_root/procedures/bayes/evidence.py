@@ -63,8 +63,10 @@ class Evidence:
         return error(replicas) if self.marginal.sampled else None
 
     def bayes_factor(self) -> BayesFactor:
-        log, marginal = float(self.log_b01[0]), self.marginal
-        least, sloping = factors.log_likelihood_bound(marginal)[0], factors.log_nonincreasing_bound(marginal)[0]
+        log = float(self.log_b01[0])
+        marginal = self.marginal
+        least = factors.log_likelihood_bound(marginal)[0]
+        sloping = factors.log_nonincreasing_bound(marginal)[0]
         with np.errstate(over="ignore"):
             b01, b10, ockham = np.exp([log, -log, factors.log_ockham_factor(self.test)[0]]).tolist()
         return BayesFactor(
@@ -87,7 +89,8 @@ class Evidence:
         )
 
     def record(self) -> IntegrationRecord:
-        marginal, settings = self.marginal, self.marginal.settings
+        marginal = self.marginal
+        settings = self.marginal.settings
         return IntegrationRecord(
             method=marginal.integrator.name if len(marginal.space) else "none",
             parameters=len(marginal.space),
@@ -129,7 +132,8 @@ def _nuisance_priors(space: Space) -> tuple[str, ...]:
     counted: Counter[str] = Counter()
     free: dict[str, list[str]] = {}
     for index, power in zip(space.moving.tolist(), space.power.tolist(), strict=True):
-        parameter, shape = space.model.parameters[index], f"x^{power:g}" if power else "flat"
+        parameter = space.model.parameters[index]
+        shape = f"x^{power:g}" if power else "flat"
         match parameter.constraint:
             case s.Gaussian():
                 counted["with a Gaussian constraint: that Gaussian, cut at the bounds"] += 1

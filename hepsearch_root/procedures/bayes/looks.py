@@ -75,11 +75,15 @@ def run_looks(names: Sequence[str], engines: Sequence[Engine], plan: LookPlan, s
     if all(engine.is_exact and engine.experiment.is_plain_count for engine in engines):
         law = PoissonLooks(plan.extended(list(map(nominal_background, experiments))))
     log_alpha = math.log(plan.alpha)
-    threshold, shares = law.log_threshold(log_alpha), (information / information[-1]).tolist()
-    looks, logs, warnings = [], [], []
+    threshold = law.log_threshold(log_alpha)
+    shares = (information / information[-1]).tolist()
+    looks = []
+    logs = []
+    warnings = []
     for name, engine, share, stretch in zip(names, engines, shares, _exposures(experiments, plan), strict=False):
         prior = replace(settings.prior, scale=stretch) if isinstance(settings.prior, Elicited) else settings.prior
-        evidence, tail = Evidence(engine.experiment, replace(settings, prior=prior), complete=False), _p_value(engine)
+        evidence = Evidence(engine.experiment, replace(settings, prior=prior), complete=False)
+        tail = _p_value(engine)
         logs.append(log_p := tail.log10_p * math.log(10))
         log_b01 = float(evidence.log_b01[0])
         with np.errstate(over="ignore"):
