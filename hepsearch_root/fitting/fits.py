@@ -133,9 +133,10 @@ class Fits:
 
     def _column(self, key: Hashable) -> Array:
         if key not in self.columns:
-            kept = [mu for mu in self.columns if isinstance(mu, float) and mu != 0]
-            if self._capacity is not None and len(kept) >= self._capacity:
-                del self.columns[kept[0]]
+            if self._capacity is not None:
+                kept = [mu for mu in self.columns if isinstance(mu, float) and mu != 0]
+                if len(kept) >= self._capacity:
+                    del self.columns[kept[0]]
             self.columns[key] = np.full(len(self.data), np.nan)
         return self.columns[key]
 
@@ -143,6 +144,8 @@ class Fits:
         column = self._best(BEST_NLL) if mu is None else self._column(mu)
         estimates = self._best(BEST_MU)
         missing = rows[np.isnan(column[rows])]
+        if not len(missing):
+            return
         if mu is not None and self.fitter.is_large:  # stored toys come without their points
             fitted = missing[~np.isnan(estimates[missing])]
             for block, found in self._minimise(None, fitted[np.isnan(self._warm_starts[fitted, 0])]):
@@ -167,7 +170,8 @@ class Fits:
         fitter = (self._free_fitter if mu is None else self.fitter).for_toys
         size = max(1, _WORK_PER_TASK // self.model.size // (1 if fitter.minimizer == "newton" else 1000))
         workers = self._executor.workers if len(rows) > size / 4 else 1  # equal shares, so that none waits
-        blocks = np.array_split(rows, min(workers * math.ceil(len(rows) / size / workers), len(rows)))
+        shares = min(workers * math.ceil(len(rows) / size / workers), len(rows))
+        blocks = np.array_split(rows, shares) if shares > 1 else [rows]
         warm = self._warm_starts if mu is not None and fitter.is_large else None
         tasks = _Tasks(self.data, blocks, self._start(mu), warm, mu)
         executor = self._executor if len(blocks) > 1 else Executor()

@@ -174,7 +174,7 @@ class Fitter:
         """
         sizes = (len(data), len(np.atleast_2d(start)), *(np.size(value) for value in held.values()))
         (rows,) = np.broadcast_shapes(*sizes)
-        starts = np.array(np.broadcast_to(start, (rows, len(self.model.names))))
+        starts = np.full((rows, len(self.model.names)), start, dtype=np.float64)
         fixed = self.model.fixed.copy()
         if not fixed[self.tested]:
             starts[:, self.tested] = starts[:, self.tested].clip(*self.model.bounds(self.tested))

@@ -143,7 +143,7 @@ class Model:
         codes = np.append(self.layout.norm_code, self.layout.shape_code)
         return bool(len(self.layout.floor_group) or np.isin(codes, (LINEAR, EXPONENTIAL)).any())
 
-    @property
+    @cached_property
     def interpolated(self) -> NDArray[np.int32]:
         """The parameters that are interpolated between two variations, which can give the likelihood several minima."""
         return np.union1d(self.layout.norm_parameter, self.layout.shape_parameter)

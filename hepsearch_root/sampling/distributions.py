@@ -46,7 +46,8 @@ class Distribution(Protocol):
 
 def tie_margin(value: ArrayLike, noise: float) -> Array:
     """How close two values must be to count as equal, if a fit can be off by `noise`."""
-    return noise + 1e-11 * np.abs(np.nan_to_num(np.atleast_1d(value), posinf=0, neginf=0))
+    size = np.abs(np.atleast_1d(value))
+    return noise + 1e-11 * np.where(np.isfinite(size), size, 0.0)
 
 
 def at_least(values: Array, threshold: ArrayLike, noise: float) -> NDArray[np.bool_]:

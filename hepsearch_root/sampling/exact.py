@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -168,25 +168,25 @@ class ExactEngine(Engine):
         centres = self.experiment.null.centre[None]
         if bulk:
             centres = np.vstack([centres, ensemble.means[ensemble.probabilities > 1e-300]])
-        near = math.sqrt(2 * NEGLIGIBLE)
         far = math.sqrt(2 * NEGLIGIBLE + tail_z * (tail_z + 2))
-        windows = [
-            self._window(centres.min(axis=0), far),
-            self._window(centres.max(axis=0), far),
-            self._window(self._observed, near),
-        ]
-        ends = np.array([np.min(windows, axis=(0, 1)), np.max(windows, axis=(0, 1))])
+        extremes = np.array([centres.min(axis=0), centres.max(axis=0)])
+        corners = np.vstack([self._windows(extremes, far), self._around_observed])
+        ends = np.array([corners.min(axis=0), corners.max(axis=0)])
         if ensemble.auxiliary is None:
             return np.where(self._idle, self._observed, ends)
         held = self._idle.copy()
         held[self.experiment.model.bins :] = True
         return np.where(held, ensemble.centre, ends)
 
-    def _window(self, means: Array, reach: float) -> Array:
-        """Two rows: the values of each column that lie `reach` standard deviations below and above its mean."""
+    @cached_property
+    def _around_observed(self) -> Array:
+        return self._windows(self._observed[None], math.sqrt(2 * NEGLIGIBLE))
+
+    def _windows(self, means: Array, reach: float) -> Array:
+        """The values that lie `reach` standard deviations below each row of means, and then those above."""
         observables = self.experiment.model.observables
-        gaussian = means + reach * np.array([-observables.sigma, observables.above])
-        return np.where(observables.poisson, poisson_window(means, reach), gaussian)
+        gaussian = [means - reach * observables.sigma, means + reach * observables.above]
+        return np.concatenate(np.where(observables.poisson, poisson_window(means, reach), gaussian))
 
     def _count(self, ends: Array) -> float:
         with np.errstate(over="ignore"):
