@@ -1,5 +1,6 @@
 """Skip, with a reason, the tests whose outside material is missing. CI has all of it, and skips nothing."""
 
+import gc
 import importlib.util
 import os
 import shutil
@@ -30,12 +31,19 @@ def pytest_runtest_setup(item):
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_setupnodes():
-    """Compile the kernels before the workers start, or each of them would."""
+    """Compile the kernels before the workers start, or each of them would. Each has one core, and so one thread."""
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     model = hs.counting(3, 1.5).model
     data = model.asimov(model.start)
     model.hessian_times(model.start, data, [model.start])
     for in_lanes in False, True:
         newton(model, data, model.start, model.fixed, in_lanes=in_lanes)
+
+
+def pytest_collection_finish():
+    """The libraries that the tests have imported stay to the end, so the garbage collector need not go through them."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -12,6 +12,7 @@ import pytest
 from ruamel.yaml import YAML
 from support import PROJECT
 
+from hepsearch_root.cli import main
 from hepsearch_root.io.analysis.document import read_document
 from hepsearch_root.io.analysis.plan import make_plan
 
@@ -19,6 +20,7 @@ PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
 ENVIRONMENT = os.environ | {
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     "MPLBACKEND": "agg",
+    "PYTHONDONTWRITEBYTECODE": "",  # or each of these processes would compile the package's sources anew
 }
 
 NUMBER = re.compile(r"(?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?")
@@ -40,7 +42,7 @@ def run(command, folder):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "(?:sh|python)")], ids=lambda page: page.name)
 def test_the_code_of_a_page_runs(page, tmp_path):
-    run(["hepsearch", "example", "h4l", "h4l"], tmp_path)
+    assert main(["example", "h4l", str(tmp_path / "h4l")]) == 0
     run(["bash", "-euc", "\n".join(blocks(page, "sh"))], tmp_path)
     code = "\n".join(blocks(page, "python"))
     (tmp_path / "page.py").write_text(QUOTING.sub(r'print("<quoted>"); \1; print("</quoted>")', code), encoding="utf-8")
