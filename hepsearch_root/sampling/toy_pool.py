@@ -1,14 +1,18 @@
 """The toys that have been thrown, by generating ensemble and seed."""
 
+import math
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from hepsearch_root.errors import InputError
+from hepsearch_root.execution.executor import Executor
 from hepsearch_root.fitting.fits import BEST_MU, BEST_NLL, Fits, Rows
 from hepsearch_root.fitting.newton import Status
 from hepsearch_root.model.data import Data
+from hepsearch_root.model.observables import Observables
 from hepsearch_root.model.spec import Array
 from hepsearch_root.model.toy_record import OF_ARRAYS, ToyRecord, ToySet
 from hepsearch_root.sampling.ensembles import Ensemble
@@ -21,6 +25,9 @@ MAX_VALUES = 600_000_000
 
 VALUES_BESIDE_DATA = 100
 """What each toy needs beside its data, as measured: its fits, and copies of its weight in each jackknife replica."""
+
+VALUES_PER_TASK = 250_000
+"""Throwing so many numbers takes about 10 ms, which is worth handing to a worker."""
 
 REFITTED = 16
 SAME_NLL = 1e-4
@@ -47,14 +54,39 @@ def belongs_to(experiment: Experiment, toys: ToySet) -> bool:
     return bool((np.abs(differences) < SAME_NLL).sum() >= 0.9 * len(differences))
 
 
+@dataclass(frozen=True, eq=False)
+class _Source:
+    """All that a worker needs to throw any chunk of an ensemble's toys."""
+
+    observables: Observables
+    means: Array
+    probabilities: Array | None
+    seed: int
+    stream: int
+
+
+def _throw_chunks(source: _Source, indices: range) -> Array:
+    parts = []
+    for index in indices:
+        generator = Chunk(source.seed, source.stream, index, CHUNK, source.means).generator()
+        parts.append(sample_mixture(source.observables, source.means, source.probabilities, generator, CHUNK).values)
+    return np.vstack(parts)
+
+
 def throw(experiment: Experiment, ensemble: Ensemble, seed: int, indices: range) -> Data:
-    """These chunks of an ensemble's toys. Ensembles that cannot be reweighted share their streams across mu."""
+    """These chunks of an ensemble's toys, which the workers throw from the seed.
+
+    Ensembles that cannot be reweighted share their streams across mu.
+    """
     observables = experiment.model.observables
     stream = stream_of(ensemble.label) if ensemble.is_simple else 0
     probabilities = None if ensemble.is_simple else ensemble.probabilities
-    chunks = [Chunk(seed, stream, index, CHUNK, ensemble.means) for index in indices]
-    parts = [sample_mixture(observables, chunk.means, probabilities, chunk.generator(), chunk.size) for chunk in chunks]
-    data = Data(np.vstack([part.values for part in parts]), observables.bins)
+    source = _Source(observables, ensemble.means, probabilities, seed, stream)
+
+    chunks_per_task = math.ceil(VALUES_PER_TASK / (CHUNK * ensemble.means.shape[1]))
+    tasks = [indices[first : first + chunks_per_task] for first in range(0, len(indices), chunks_per_task)]
+    executor = experiment.executor if len(tasks) > 1 else Executor()
+    data = Data(np.vstack(list(executor.map(_throw_chunks, source, tasks))), observables.bins)
     if ensemble.auxiliary is not None:
         data.auxiliary[:] = ensemble.auxiliary
     return data

@@ -8,8 +8,10 @@ from models import everything, one_channel, pitfall
 from scipy import stats
 
 import hepsearch_root as hs
+from hepsearch_root.execution.executor import Executor
 from hepsearch_root.frequentist.engine_choice import choose_engine
 from hepsearch_root.model import spec as s
+from hepsearch_root.sampling import toy_pool
 from hepsearch_root.sampling.distributions import Weighted
 from hepsearch_root.sampling.experiment import Experiment
 from hepsearch_root.sampling.proposals import effective_count
@@ -117,6 +119,18 @@ def test_results_do_not_depend_on_the_workers():
         for workers, seed in ((1, 4), (3, 4), (1, 5))
     )
     assert one.to_json() == three.to_json() != other.to_json()
+
+
+def test_toys_that_workers_throw_are_those_of_one_process(monkeypatch):
+    alone = Experiment(everything(0))
+    expected = toy_pool.throw(alone, alone.null, 4, range(2, 7))
+
+    monkeypatch.setattr(toy_pool, "VALUES_PER_TASK", 1)
+    shared = Experiment(everything(0), executor=Executor(workers=3))
+    found = toy_pool.throw(shared, shared.null, 4, range(2, 7))
+
+    assert len(np.unique(found.values, axis=0)) == 1250
+    assert np.array_equal(found.values, expected.values)
 
 
 def test_effective_count():
