@@ -7,7 +7,7 @@ from dataclasses import replace
 from hepsearch_root.errors import ModelError
 from hepsearch_root.model import description as d
 from hepsearch_root.model.edits import listed, with_channels
-from hepsearch_root.model.renaming import Declaration, Rules, renamed_by, substituted, with_parameter_names
+from hepsearch_root.model.renaming import Declaration, Rules, renamed_by, with_parameter_names
 from hepsearch_root.model.workspace import Workspace
 
 Inputs = Mapping[str, Workspace]
@@ -99,7 +99,7 @@ def with_poi_for_each(workspace: Workspace, parts: Mapping[str, Sequence[str]]) 
                 continue  # its copy might have nothing to measure
             if tested.name in d.parameters_of(sample):
                 copies[copy] = replace(tested, name=copy)
-            effects = tuple(substituted(effect, {tested.name: copy}) for effect in sample.modifiers)
+            effects = tuple(effect.substituted({tested.name: copy}) for effect in sample.modifiers)
             samples.append(replace(sample, modifiers=effects))
         channels.append(replace(channel, samples=tuple(samples)))
     separate = with_channels(workspace, channels, added=list(copies.values()))

@@ -9,17 +9,18 @@ fields of a sample or an effect, so models from different tools can be joined.
 """
 
 import hashlib
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hepsearch_root.errors import ModelError
 from hepsearch_root.model.densities import Shape, bin_shares
-from hepsearch_root.model.formulas import Value, parameters_in
+from hepsearch_root.model.formulas import Value, parameters_in, substitute
 
 Array = NDArray[np.float64]
 Values = Any
@@ -108,8 +109,33 @@ class Parameter:
         return not isinstance(self.constraint, Unconstrained)
 
 
+class _Effect(ABC):
+    """What every kind of effect can do. The edits of a model are written in these terms."""
+
+    @property
+    @abstractmethod
+    def parameters(self) -> tuple[str, ...]:
+        """The parameters that it depends on."""
+
+    @abstractmethod
+    def substituted(self, new: Mapping[str, Any]) -> Self:
+        """The effect with its parameters replaced by other names; or in a formula or a density, by any values."""
+
+    @abstractmethod
+    def without(self, values: Mapping[str, float]) -> Self | None:
+        """What is left once these parameters, some of which it has, are removed at these values; if anything is."""
+
+    @abstractmethod
+    def in_bin(self, index: int) -> Self:
+        """The effect on one bin alone."""
+
+    def scaled(self, factor: float) -> Self:
+        """The same relative effect, on a sample with `factor` times the events."""
+        return self
+
+
 @dataclass(frozen=True)
-class Scale:
+class Scale(_Effect):
     """A factor on all bins: a parameter, a number or a formula."""
 
     value: Value
@@ -119,9 +145,19 @@ class Scale:
     def parameters(self) -> tuple[str, ...]:
         return parameters_in(self.value)
 
+    def substituted(self, new: Mapping[str, Any]) -> Self:
+        return replace(self, value=substitute(self.value, new))
+
+    def without(self, values: Mapping[str, float]) -> Self | None:
+        left = self.substituted(values)
+        return None if left == Scale(1.0) else left
+
+    def in_bin(self, index: int) -> Self:
+        return self
+
 
 @dataclass(frozen=True, eq=False)
-class PerBin:
+class PerBin(_Effect):
     """A factor for each bin: the parameter named, or 1 for `None`.
 
     `errors` are the sample's own absolute errors, from which the constraints were made, if they are known.
@@ -138,8 +174,22 @@ class PerBin:
     def parameters(self) -> tuple[str, ...]:
         return tuple(name for name in self.factors if name is not None)
 
+    def substituted(self, new: Mapping[str, Any]) -> Self:
+        return replace(self, factors=tuple(name and new.get(name, name) for name in self.factors))
 
-class _Interpolated:
+    def without(self, values: Mapping[str, float]) -> Self | None:
+        left = self.substituted(dict.fromkeys(values))
+        return left if left.parameters else None
+
+    def in_bin(self, index: int) -> Self:
+        errors = None if self.errors is None else self.errors[index]
+        return replace(self, factors=(self.factors[index],), errors=errors)
+
+    def scaled(self, factor: float) -> Self:
+        return self if self.errors is None else replace(self, errors=factor * self.errors)
+
+
+class _Interpolated(_Effect):
     """An effect that is given at -1 and +1 of one parameter."""
 
     parameter: str
@@ -147,6 +197,12 @@ class _Interpolated:
     @property
     def parameters(self) -> tuple[str, ...]:
         return (self.parameter,)
+
+    def substituted(self, new: Mapping[str, Any]) -> Self:
+        return replace(self, parameter=new.get(self.parameter, self.parameter))  # type: ignore[type-var]
+
+    def without(self, values: Mapping[str, float]) -> None:
+        return None
 
 
 @dataclass(frozen=True)
@@ -163,6 +219,9 @@ class Overall(_Interpolated):
     down: float
     interpolation: NormInterpolation = "polynomial"
     kind: Literal["overall"] = "overall"
+
+    def in_bin(self, index: int) -> Self:
+        return self
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,6 +242,12 @@ class Shift(_Interpolated):
     def __post_init__(self) -> None:
         freeze_arrays(self, "up", "down")
 
+    def in_bin(self, index: int) -> Self:
+        return replace(self, up=self.up[index], down=self.down[index])
+
+    def scaled(self, factor: float) -> Self:
+        return replace(self, up=factor * self.up, down=factor * self.down)
+
 
 @dataclass(frozen=True, eq=False)
 class LogShift(_Interpolated):
@@ -197,9 +262,12 @@ class LogShift(_Interpolated):
     def __post_init__(self) -> None:
         freeze_arrays(self, "up", "down")
 
+    def in_bin(self, index: int) -> Self:
+        return replace(self, up=self.up[index], down=self.down[index])
+
 
 @dataclass(frozen=True, eq=False)
-class BinError:
+class BinError(_Effect):
     """For each bin, a parameter x (or `None`) that adds x times the bin's error to the yield.
 
     The errors scale with the sample's `Scale` and `Overall` effects. Where several samples name the same parameter,
@@ -217,9 +285,22 @@ class BinError:
     def parameters(self) -> tuple[str, ...]:
         return tuple(name for name in self.terms if name is not None)
 
+    def substituted(self, new: Mapping[str, Any]) -> Self:
+        return replace(self, terms=tuple(name and new.get(name, name) for name in self.terms))
+
+    def without(self, values: Mapping[str, float]) -> Self | None:
+        left = self.substituted(dict.fromkeys(values))
+        return left if left.parameters else None
+
+    def in_bin(self, index: int) -> Self:
+        return replace(self, terms=(self.terms[index],), errors=self.errors[index])
+
+    def scaled(self, factor: float) -> Self:
+        return replace(self, errors=factor * self.errors)
+
 
 @dataclass(frozen=True, eq=False)
-class Density:
+class Density(_Effect):
     """A factor for each bin: its share of a density. The sample's `yields` are then its total, the same in each bin.
 
     `edges` are those of the channel. The density is normalised over `range`, by default that of the edges. With a wider
@@ -237,6 +318,15 @@ class Density:
     @property
     def parameters(self) -> tuple[str, ...]:
         return self.shape.parameters
+
+    def substituted(self, new: Mapping[str, Any]) -> Self:
+        return replace(self, shape=self.shape.substituted(new))
+
+    def without(self, values: Mapping[str, float]) -> Self:
+        return self.substituted(values)
+
+    def in_bin(self, index: int) -> Self:
+        return replace(self, edges=self.edges[index : index + 2], range=self.limits)
 
     @property
     def limits(self) -> tuple[float, float]:

@@ -2,14 +2,13 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from hepsearch_root.errors import ModelError
 from hepsearch_root.model import description as d
 from hepsearch_root.model.channel_choice import matching
 from hepsearch_root.model.edits import listed, matching_parameters, with_change, with_channels, with_samples
-from hepsearch_root.model.renaming import substituted
 from hepsearch_root.model.workspace import Workspace
 
 
@@ -27,28 +26,10 @@ def without_systematics(workspace: Workspace, patterns: Sequence[str]) -> Worksp
     families = dict.fromkeys(workspace.spec.by_name[name].family for name in values)
 
     def edit(sample: d.Sample[d.Effect]) -> d.Sample[d.Effect]:
-        effects = (_without(effect, values) for effect in sample.modifiers)
+        effects = (x if values.keys().isdisjoint(x.parameters) else x.without(values) for x in sample.modifiers)
         return replace(sample, modifiers=tuple(effect for effect in effects if effect is not None))
 
     return with_change(with_samples(workspace, edit), f"Systematics removed: {listed(families)}.")
-
-
-def _without(effect: d.Effect, values: Mapping[str, float]) -> d.Effect | None:
-    """What is left of an effect without these parameters, if anything is."""
-    if values.keys().isdisjoint(effect.parameters):
-        return effect
-    left: d.Effect
-    match effect:
-        case d.PerBin():
-            left = replace(effect, factors=tuple(None if name in values else name for name in effect.factors))
-        case d.BinError():
-            left = replace(effect, terms=tuple(None if name in values else name for name in effect.terms))
-        case d.Scale() | d.Density():
-            left = substituted(effect, values)
-            return None if left == d.Scale(1.0) else left
-        case _:
-            return None
-    return left if left.parameters else None
 
 
 def without_samples(workspace: Workspace, patterns: Sequence[str]) -> Workspace:

@@ -4,12 +4,10 @@ import math
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, assert_never
 
 from hepsearch_root.errors import ModelError, suggest
 from hepsearch_root.model import description as d
 from hepsearch_root.model.edits import listed, with_change
-from hepsearch_root.model.formulas import substitute
 from hepsearch_root.model.workspace import Workspace
 
 Rules = Mapping[str, str]
@@ -94,7 +92,7 @@ def with_parameter_names(workspace: Workspace, names: Mapping[str, str]) -> Work
         declarations[new] = declarations[new].joined(declared, remedy) if new in declarations else declared
     channels = []
     for channel in workspace.spec.channels:
-        samples = [replace(x, modifiers=tuple(substituted(e, names) for e in x.modifiers)) for x in channel.samples]
+        samples = [replace(x, modifiers=tuple(e.substituted(names) for e in x.modifiers)) for x in channel.samples]
         channels.append(replace(channel, samples=tuple(samples)))
     return replace(
         workspace,
@@ -104,23 +102,6 @@ def with_parameter_names(workspace: Workspace, names: Mapping[str, str]) -> Work
         poi_ranges={names.get(name, name): bounds for name, bounds in workspace.poi_ranges.items()},
         treated=tuple(replace(x, parameter=names.get(x.parameter, x.parameter)) for x in workspace.treated),
     )
-
-
-def substituted(effect: d.Effect, new: Mapping[str, Any]) -> d.Effect:
-    """The effect with its parameters replaced by other names; or in a formula or a density, by any values."""
-    match effect:
-        case d.Scale():
-            return replace(effect, value=substitute(effect.value, new))
-        case d.Density():
-            return replace(effect, shape=effect.shape.substituted(new))
-        case d.PerBin():
-            return replace(effect, factors=tuple(name and new.get(name, name) for name in effect.factors))
-        case d.BinError():
-            return replace(effect, terms=tuple(name and new.get(name, name) for name in effect.terms))
-        case d.Overall() | d.Shift() | d.LogShift():
-            return replace(effect, parameter=new.get(effect.parameter, effect.parameter))
-        case _:
-            assert_never(effect)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ def single_bin(channel: d.Channel[d.Effect], index: int) -> d.Channel[d.Effect]:
                 f"the bins of channel '{channel.name}' cannot be taken apart: the shape of '{sample.name}' is "
                 "normalised over all of them"
             )
-        effects = tuple(_in_one_bin(effect, index) for effect in sample.modifiers)
+        effects = tuple(effect.in_bin(index) for effect in sample.modifiers)
         samples.append(replace(sample, yields=sample.yields[kept], modifiers=effects, normalised=False))
     return replace(
         channel,
@@ -26,18 +26,3 @@ def single_bin(channel: d.Channel[d.Effect], index: int) -> d.Channel[d.Effect]:
         edges=None if channel.edges is None else channel.edges[index : index + 2],
         bin_labels=None if channel.bin_labels is None else channel.bin_labels[kept],
     )
-
-
-def _in_one_bin(effect: d.Effect, index: int) -> d.Effect:
-    kept = slice(index, index + 1)
-    match effect:
-        case d.Scale() | d.Overall():
-            return effect
-        case d.Shift() | d.LogShift():
-            return replace(effect, up=effect.up[kept], down=effect.down[kept])
-        case d.PerBin():
-            return d.PerBin(effect.factors[kept], None if effect.errors is None else effect.errors[kept])
-        case d.BinError():
-            return d.BinError(effect.terms[kept], effect.errors[kept])
-        case d.Density():
-            return replace(effect, edges=effect.edges[index : index + 2], range=effect.limits)

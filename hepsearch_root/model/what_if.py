@@ -88,13 +88,6 @@ def with_luminosity(workspace: Workspace, factor: float) -> Workspace:
 
 def _scaled_sample(sample: d.Sample[d.Effect], factor: float) -> d.Sample[d.Effect]:
     """All that is measured in events is scaled: the yields, the floor, the shifted yields and the errors."""
-    effects: list[d.Effect] = []
-    for effect in sample.modifiers:
-        if isinstance(effect, d.Shift):
-            effects.append(replace(effect, up=factor * effect.up, down=factor * effect.down))
-        elif isinstance(effect, d.PerBin | d.BinError) and effect.errors is not None:
-            effects.append(replace(effect, errors=factor * effect.errors))
-        else:
-            effects.append(effect)
+    effects = tuple(effect.scaled(factor) for effect in sample.modifiers)
     floor = None if sample.floor is None else factor * sample.floor
-    return replace(sample, yields=factor * sample.yields, modifiers=tuple(effects), floor=floor)
+    return replace(sample, yields=factor * sample.yields, modifiers=effects, floor=floor)

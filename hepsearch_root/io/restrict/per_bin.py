@@ -14,7 +14,6 @@ from hepsearch_root.model import description as d
 from hepsearch_root.model.description import Array
 from hepsearch_root.model.formulas import evaluate
 from hepsearch_root.model.histfactory import cancelled_bins
-from hepsearch_root.model.renaming import substituted
 from hepsearch_root.model.workspace import Workspace
 
 Names = tuple[str | None, ...]
@@ -124,7 +123,7 @@ def separate_signal_errors(workspace: Workspace) -> Restricted:
 
     def separated(sample: Sample, effect: d.Effect) -> list[d.Effect]:
         is_signal_error = isinstance(effect, d.BinError) and workspace.is_signal(sample)
-        return [substituted(effect, names) if is_signal_error else effect]
+        return [effect.substituted(names) if is_signal_error else effect]
 
     parameters = [replace(workspace.spec.by_name[old], name=new) for old, new in names.items()]
     return rebuilt(workspace, edited_effects(workspace, separated), parameters), changes

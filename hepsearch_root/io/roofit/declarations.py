@@ -19,7 +19,6 @@ from hepsearch_root.io.roofit.conventions import first_bins, gamma, gamma_family
 from hepsearch_root.model import description as d
 from hepsearch_root.model.description import Array
 from hepsearch_root.model.histfactory import cancelled_bins
-from hepsearch_root.model.renaming import substituted
 from hepsearch_root.model.spec import ConstraintKind
 from hepsearch_root.model.validation import check_channels
 from hepsearch_root.model.workspace import InputFile, Range, Workspace
@@ -45,7 +44,7 @@ def mc_gammas(
 
 def _renamed(channel: d.Channel[d.Effect], names: Mapping[str, str]) -> d.Channel[d.Effect]:
     samples = [
-        replace(x, modifiers=tuple(substituted(effect, names) for effect in x.modifiers)) for x in channel.samples
+        replace(x, modifiers=tuple(effect.substituted(names) for effect in x.modifiers)) for x in channel.samples
     ]
     return replace(channel, samples=tuple(samples))
 

@@ -14,6 +14,7 @@ from hepsearch_root.procedures.calibration.datasets import Wanted
 from hepsearch_root.procedures.calibration.repetition import Repeater
 from hepsearch_root.procedures.calibration.results import Calibration
 from hepsearch_root.procedures.comparison.p_values import P_VALUES
+from hepsearch_root.sampling.distributions import with_ties
 
 ALPHAS = (0.1, 0.05, 0.01, *(math.exp(log_p_from_z(z)) for z in (3, 4, 5)))
 
@@ -26,7 +27,7 @@ def run_calibration(repeater: Repeater, name: str, alphas: list[float] | None) -
     found = repeater.run(partial(_log_p, name), [Wanted(repeater.family.at(0.0), alpha) for alpha in alphas])
     logs = np.array([-math.inf if output is None else output for output in found.outputs])
     pairs = zip(found.datasets.draws, alphas, strict=True)
-    sizes = [draw.probability(logs <= math.log(alpha) + 1e-9) for draw, alpha in pairs]
+    sizes = [draw.probability(logs <= with_ties(math.log(alpha))) for draw, alpha in pairs]
     verdicts = [_verdict(size, alpha) for size, alpha in zip(sizes, alphas, strict=True)]
     result = Calibration(
         name=name,
