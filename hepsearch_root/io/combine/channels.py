@@ -148,7 +148,7 @@ class Channels:
             return self._files.is_pdf(location)
 
     def _pdf(self, column: Column, location: Location, first: Process | None) -> Process:
-        from hepsearch_root.io.combine.pdfs import declare_variables, pdf_sample
+        from hepsearch_root.io.combine.pdfs import joined_to_card, pdf_sample
 
         data = self._files.data(column.channel)
         if data is None:
@@ -169,14 +169,14 @@ class Channels:
             elif nuisance.type in c.SHAPES:
                 raise InputError(f"'{nuisance.name}' interpolates between pdfs, which is not supported")
         sample = pdf_sample(column.process, rate, objects, name, data)
-        declare_variables(sample, objects, self._parameters)
+        sample = joined_to_card(sample, objects, self._parameters)
         return Process(replace(sample, modifiers=(*effects, *sample.modifiers)), data.histogram, is_pdf=True)
 
     def _count(self, column: Column) -> Process:
         rate = self._card.rates[column]
         effects: list[d.Effect] = []
         for nuisance, entry in self._acting[column]:
-            if nuisance.type == "shape?":
+            if nuisance.type == "shape?" and entry.kappas != (1, 1):
                 effects += _log_normal(nuisance.name, entry)
             elif nuisance.type in c.SHAPES and not self._card.shapes:
                 raise InputError(f"line {nuisance.line}, '{nuisance.name}': a {nuisance.type} needs a 'shapes' line")

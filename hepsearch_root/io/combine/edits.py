@@ -67,6 +67,8 @@ class _Edit:
         return self._exists(process, channel, name)
 
     def rename(self, process: str, channel: str, old: str, new: str) -> bool:
+        if self.options & {"addq", "overwrite"}:
+            raise InputError("a rename takes neither 'addq' nor 'overwrite'. To add in quadrature, use 'merge'")
         columns = self._columns(process, channel)
         lines = [nuisance for nuisance in self.card.nuisances if nuisance.name == old]
         for nuisance in lines:
@@ -80,7 +82,8 @@ class _Edit:
         for line in renamed:
             line.name = new
         if renamed:
-            self.card.renamed[old] = new
+            earlier = [first for first, last in self.card.renamed.items() if last == old]
+            self.card.renamed |= dict.fromkeys([*earlier, old], new)
         return bool(renamed)
 
     def change_type(self, name: str, kind: str) -> bool:

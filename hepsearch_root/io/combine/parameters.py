@@ -25,6 +25,7 @@ class Parameters:
     """`declared` has every parameter by name, and `auxiliary` the measurements that are not at their nominal values.
 
     `values` says what each name stands for in a rateParam line: a parameter, a formula, or the mass for MH.
+    `new_names` has the `param` lines that an edit renamed. What they constrain is renamed with them.
     """
 
     def __init__(self, card: Card, pois: Sequence[d.Parameter], mass: float | None, findings: f.Findings) -> None:
@@ -39,9 +40,11 @@ class Parameters:
         for param in card.params:
             with at_line(param.line, f"'{param.name}'"):
                 self._constrain(_gaussian(param), param.line)
-        for definition in card.definitions.values():
-            with at_line(definition.line, f"'{definition.name}'"):
-                self._define(definition)
+        params = {param.name for param in card.params}
+        self.new_names = {old: new for old, new in card.renamed.items() if new in params and old not in self._lines}
+        for name, definition in card.definitions.items():
+            with at_line(definition.line, f"'{name}'"):
+                self._define(replace(definition, name=self.new_names.get(name, name)))
         for poi in pois:
             if poi.name in self._lines or isinstance(card.definitions.get(poi.name), c.Formula):
                 raise InputError(
@@ -50,13 +53,14 @@ class Parameters:
             self.declared[poi.name] = poi
         self.values: dict[str, Value] = {} if mass is None else {"MH": mass}
         self.values |= {name: name for name in self.declared}
+        self.values |= self.new_names
         self._read_formulas()
 
     def final(self, used: Collection[str]) -> list[d.Parameter]:
         """The parameters that are in use, frozen and in groups as the card says."""
         card = self._card
         groups: dict[str, list[str]] = {}
-        known = {*self.declared, *card.names}
+        known = {*self.declared, *card.names} - self.new_names.keys()
         for group, members in card.groups.items():
             for written, line in members.items():
                 name = written if written in known else c.parameter_name(written)
@@ -131,7 +135,7 @@ class Parameters:
             if has_own_range or definition.value != constrained.value:
                 place = f"'{name}' has the start and range of line {self._lines[name]}, not line {definition.line}"
                 self._findings.add(f.REDEFINED, place)
-            self.declared[name] = replace(constrained, fixed=definition.fixed)
+            self.declared[name] = replace(constrained, fixed=constrained.fixed or definition.fixed)
         elif isinstance(definition, c.Variable):
             low, high = definition.bounds
             if not low <= definition.value <= high:

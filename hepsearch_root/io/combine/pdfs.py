@@ -9,6 +9,7 @@ from hepsearch_root.io.combine.parameters import Parameters
 from hepsearch_root.io.roofit.graph import refuse
 from hepsearch_root.io.roofit.objects import Objects, Spectrum
 from hepsearch_root.model import description as d
+from hepsearch_root.model.renaming import substituted
 
 MASS = "MH"
 
@@ -30,8 +31,12 @@ def pdf_sample(process: str, rate: float, objects: Objects, name: str, data: Spe
     return sample
 
 
-def declare_variables(sample: d.Sample[d.Effect], objects: Objects, parameters: Parameters) -> None:
-    """Add the workspace's variables that the card does not declare. As in Combine, one name is one parameter."""
+def joined_to_card(sample: d.Sample[d.Effect], objects: Objects, parameters: Parameters) -> d.Sample[d.Effect]:
+    """The sample under the card's names. The workspace's variables that the card lacks are declared.
+
+    As in Combine, one name is one parameter.
+    """
+    sample = replace(sample, modifiers=tuple(substituted(each, parameters.new_names) for each in sample.modifiers))
     factors = {effect.value for effect in sample.modifiers if isinstance(effect, d.Scale)}
     for name in d.parameters_of(sample):
         if name in parameters.declared or (variable := objects.graph.variable(name)) is None:
@@ -40,3 +45,4 @@ def declare_variables(sample: d.Sample[d.Effect], objects: Objects, parameters: 
             variable = replace(variable, value=mass)
         kind: d.Kind = "factor" if name in factors else "other"
         parameters.declared[name] = replace(variable, nominal=1.0 if name in factors else variable.value, kind=kind)
+    return sample

@@ -90,10 +90,10 @@ class ShapeFiles:
         return histogram
 
     def has(self, location: Location, path: str) -> bool:
+        """Whether the file has anything at this path. A miss costs nothing, since a card can have thousands."""
         if location.is_in_workspace:
             objects, name = self.objects(location, path)
             return name in objects
-        """Whether the file has anything at this path. A miss costs nothing, since a card can have thousands."""
         if location.file not in self._paths:
             self._paths[location.file] = set(self.file(location).classnames())
         return "/".join(filter(None, path.split("/"))) in self._paths[location.file]

@@ -169,6 +169,22 @@ def test_an_edit_gives_the_card_that_it_describes(tmp_path, edits, same_as):
     assert edited.digest == load_card(tmp_path, COUNTING + same_as).digest
 
 
+@pytest.mark.parametrize("edits", [["rename k final"], ["rename k between", "rename between final"]])
+def test_a_renamed_param_still_constrains_its_rate_param(tmp_path, edits):
+    lines = "k rateParam ee top 1\nk param 1 0.1\nnorms group = k\n"
+    workspace = load_card(tmp_path, COUNTING + lines + "".join(f"nuisance edit {edit}\n" for edit in edits))
+    assert set(workspace.spec.by_name) == {"r", "final"}
+    assert workspace.spec.by_name["final"].groups == ("norms",)
+    assert expected(workspace, r=0, final=1.2)[0] == pytest.approx(1.2 * 20 + 12)
+    assert penalty(workspace, final=1.2) - penalty(workspace, final=1) == pytest.approx(0.5 * 2**2)
+
+
+def test_a_rename_does_not_ignore_addq(tmp_path):
+    lines = "a lnN - 1.3 - - - -\nb lnN - 1.2 - - - -\nnuisance edit rename top ee a b addq\n"
+    with pytest.raises(hs.InputError, match="use 'merge'"):
+        load_card(tmp_path, COUNTING + lines)
+
+
 def test_a_renamed_shape_keeps_its_histograms_and_its_group(tmp_path):
     lines = "jes shape - 1 -\nexp group = jes\nnuisance edit rename jes scale\nnuisance edit freeze sc.*\n"
     parameter = load_card(tmp_path, TEMPLATES + lines).spec.by_name["scale"]

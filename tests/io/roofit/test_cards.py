@@ -50,6 +50,13 @@ def test_pdfs_and_unbinned_data_give_roofits_fit(folder):
     assert depends_on_mass(card(folder))
 
 
+def test_a_renamed_param_still_constrains_its_variable(folder):
+    renamed = card(folder, "width param 0.5 0.1", "width param 0.5 0.1\nnuisance edit rename width resolution")
+    parameters = hs.load(renamed, mass=5).spec.by_name
+    assert "width" not in parameters
+    assert parameters["resolution"].constraint.sigma == 0.1
+
+
 def test_binned_datasets_are_histograms(folder):
     workspace = hs.load(card(folder), mass=5)
     model = workspace.model
