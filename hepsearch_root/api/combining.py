@@ -14,10 +14,8 @@ from hepsearch_root.api.outputs import output_paths
 from hepsearch_root.api.styles import with_style
 from hepsearch_root.errors import InputError, suggest
 from hepsearch_root.execution.executor import open_executor
-from hepsearch_root.files import PathLike, check_replaceable, protect_inputs
+from hepsearch_root.files import PathLike, protect_inputs
 from hepsearch_root.io.combine import has_card_suffix
-from hepsearch_root.io.documents import read_json
-from hepsearch_root.io.model_files import is_model_file
 from hepsearch_root.model.combination import combined, named_after_channels
 from hepsearch_root.model.renaming import matches_any, renamed
 from hepsearch_root.model.workspace import Workspace
@@ -67,8 +65,6 @@ def run_combine(
     if out is not None:
         if os.path.realpath(out) in map(os.path.realpath, output_paths(options)):
             raise InputError(f"cannot write {out}: it is named both for the model and for the result")
-        if os.fspath(out).lower().endswith(".model.json"):  # it may be an input, if OUT was forgotten
-            check_replaceable(out, options["overwrite"], partial(_is_earlier_combination, name=workspace.name))
         written = write_model(workspace, out, None, options["approximate"], options["overwrite"])
         workspace = replace(workspace, warnings=tuple(dict.fromkeys((*workspace.warnings, *written.warnings))))
         files = written.files
@@ -98,14 +94,6 @@ def _compared(
 ) -> Combination:
     with open_executor(settings.workers, None) as executor:
         return with_style(replace(compare_inputs(workspace, parts, settings, executor), files=files), style)
-
-
-def _is_earlier_combination(path: Path, name: str) -> bool:
-    try:
-        document = read_json(path)[0]
-    except InputError:
-        return False
-    return is_model_file(document) and document.get("name") == name
 
 
 def _labelled(sources: Sequence[Any] | Mapping[str, Any]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from hepsearch_root.io.combine.writing.writer import card_warnings, restrict_to_
 from hepsearch_root.io.histfactory.json_writer import histfactory_document, json_warnings, restrict_to_json
 from hepsearch_root.io.histfactory.xml_writer import restrict_to_xml, write_histfactory_xml, xml_warnings
 from hepsearch_root.io.hs3.writer import hs3_document, hs3_warnings, restrict_to_hs3
-from hepsearch_root.io.model_files import write_model_file
+from hepsearch_root.io.model_files import model_file_text
 from hepsearch_root.io.restrict.shapes import with_floors
 from hepsearch_root.io.restrict.steps import Step
 from hepsearch_root.io.roofit.writer import restrict_to_rooworkspace, write_rooworkspace
@@ -44,15 +44,17 @@ class Format:
 
 
 def _write_json(document: Callable[[Workspace], Any], workspace: Workspace, path: Path, overwrite: bool) -> list[Path]:
-    text = json.dumps(document(workspace), indent=1, allow_nan=False) + "\n"
+    return _write_text(json.dumps(document(workspace), indent=1, allow_nan=False) + "\n", path, overwrite)
+
+
+def _write_text(text: str, path: Path, overwrite: bool) -> list[Path]:
     check_replaceable(path, overwrite, partial(holds_exactly, text=text))
     write_text(path, text)
     return [path]
 
 
 def _write_own(workspace: Workspace, path: Path, overwrite: bool) -> list[Path]:
-    write_model_file(workspace, path)
-    return [path]
+    return _write_text(model_file_text(workspace), path, overwrite)
 
 
 def _write_root(workspace: Workspace, path: Path, overwrite: bool) -> list[Path]:
@@ -138,6 +140,8 @@ def write_model(
         )
     files = chosen.write(restricted, path, overwrite)
     warnings = [*workspace.warnings, *workspace.changes, *chosen.warnings(restricted), *floor_warnings]
+    if workspace.two_sided and name != "model":
+        warnings.append(f"The choice of a two-sided test is not stored in {chosen.title}: give --two-sided again.")
     warnings += [f"In {path}, {change}." for change in changes]
     return Conversion(name, tuple(map(str, files)), not changes, tuple(changes), tuple(warnings))
 

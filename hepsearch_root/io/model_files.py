@@ -8,14 +8,12 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic import ConfigDict, TypeAdapter, with_config
 
 from hepsearch_root.errors import InputError
-from hepsearch_root.files import write_text
 from hepsearch_root.io.documents import validated
 from hepsearch_root.model.description import Description
 from hepsearch_root.model.treated import TreatedVariation
@@ -44,20 +42,21 @@ class _Contents:
     changes: tuple[str, ...] = ()
     is_simulated: bool = False
     treated: tuple[TreatedVariation, ...] = ()
+    two_sided: bool = False
 
 
 def is_model_file(document: Any) -> bool:
     return isinstance(document, Mapping) and document.get("format") == FORMAT
 
 
-def write_model_file(workspace: Workspace, path: Path) -> None:
+def model_file_text(workspace: Workspace) -> str:
     contents = {field.name: getattr(workspace, field.name) for field in fields(_Contents)}
     contents["observed"] = {
         name: None if counts is None else np.array(counts, dtype=float, ndmin=1)
         for name, counts in workspace.observed.items()
     }
     document = {"format": FORMAT, "version": VERSION, **jsonable(contents)}
-    write_text(path, json.dumps(document, allow_nan=False) + "\n")
+    return json.dumps(document, allow_nan=False) + "\n"
 
 
 def from_model_file(document: Mapping[str, Any], inputs: tuple[InputFile, ...] = ()) -> Workspace:

@@ -10,7 +10,7 @@ from scipy import integrate, optimize, special, stats
 from hepsearch_root.errors import ModelError
 from hepsearch_root.fitting.fitter import Fitter
 from hepsearch_root.fitting.newton import Status
-from hepsearch_root.io.model_files import from_model_file, write_model_file
+from hepsearch_root.io.model_files import from_model_file, model_file_text
 from hepsearch_root.model import description as d
 from hepsearch_root.model.densities import KINDS, Shape, bin_shares
 from hepsearch_root.model.formulas import OBSERVABLE, Operation
@@ -235,7 +235,7 @@ def test_refusals(make, message):
 def test_the_model_file_keeps_a_density(case, tmp_path):
     shape, values, _ = CASES[case]
     workspace = workspace_of(shape, values, WHOLE_LINE if shape.is_peak else None)
-    write_model_file(workspace, tmp_path / "a.model.json")
+    (tmp_path / "a.model.json").write_text(model_file_text(workspace))
     again = from_model_file(json.loads((tmp_path / "a.model.json").read_text()))
     assert again.spec.channels[0].samples[0].modifiers[1].shape == shape
     assert again.digest == workspace.digest
