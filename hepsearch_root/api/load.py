@@ -168,6 +168,11 @@ def applicable(given: dict[str, Any], what: str, *allowed: str) -> dict[str, Any
     return given
 
 
+def refuse_other_tests(options: Mapping[str, Any], what: str) -> None:
+    """For a procedure that adds a signal of its own, which is a number of events and is tested for an excess."""
+    applicable({name: options[name] for name in ("poi_range", "two_sided") if options[name]}, what)
+
+
 def _from_analysis(source: Any, given: dict[str, Any], options: Mapping[str, Any], executor: Executor) -> Workspace:
     from hepsearch_root.io.analysis import read_analysis
 

@@ -64,10 +64,11 @@ def model_independent(source: Source = None, **options: Unpack[ModelIndependentO
 
 def _open(source: Any, options: SourceOptions, executor: "Executor") -> "Workspace":
     """An analysis file is read without its signals, so it may have none, or several."""
-    from hepsearch_root.api.load import source_or_count
+    from hepsearch_root.api.load import refuse_other_tests, source_or_count
     from hepsearch_root.api.scan_sources import Reader
     from hepsearch_root.model.background import Background
 
+    refuse_other_tests(options, "model-independent limits")
     if source is None or given(Counting, options):
         return source_or_count(source, options, executor)
     model = Reader(source, options, executor).background

@@ -11,7 +11,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hepsearch_root.api.edits import channel_choice, edited, edited_by_keywords
-from hepsearch_root.api.load import SignalPoint, applicable, open_workspace, patch_set_members, tested_by
+from hepsearch_root.api.load import (
+    SignalPoint,
+    applicable,
+    open_workspace,
+    patch_set_members,
+    refuse_other_tests,
+    tested_by,
+)
 from hepsearch_root.api.scan_files import is_card_of_masses, is_list_of_files, plan_of_files
 from hepsearch_root.errors import HepsearchError, InputError
 from hepsearch_root.execution.executor import Executor
@@ -261,6 +268,7 @@ def _plan_of_table(table: CountingTable, edits: Mapping[str, Any]) -> ScanPlan:
 
 
 def plan_of_windows(reader: Reader, windows: Windows, channel: str | None) -> ScanPlan:
+    refuse_other_tests(reader.options, "windows")
     if (table := reader.table()) is None:
         return over_windows(reader.background, windows, channel)
     applicable(reader.edits_of_rows, "windows over a table")
@@ -301,8 +309,11 @@ def _plan_of_peaks(
         names = ", ".join(reader.regions(control=False))
         raise InputError(f"give the shares of the peak among the channels {names}")
     model = reader.model if several else reader.background
+    if isinstance(model, Workspace) and model.pois and model.parameters[0].fixed:
+        raise InputError(f"a peak replaces the model's signal, so '{model.poi}' cannot be fixed")
     if shares is None and isinstance(model, Workspace) and model.pois:
-        signal, control = signal_yields(model), reader.regions(control=True)
+        signal = signal_yields(model)
+        control = reader.regions(control=True)
         shares = {name: float(yields.sum()) for name, yields in signal.items() if name not in control}
     elif shares is None:
         shares = dict.fromkeys(reader.regions(control=False), 1.0)

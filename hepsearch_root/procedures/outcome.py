@@ -104,7 +104,7 @@ class ModelSummary:
 
     The first of `pois` is tested, within `poi_range` and in `unit`. It `is_strength` if the yields are linear in it.
     `blinded` names channels. `size` is `None` for a result that rests on several models, or on none. `free` and
-    `constrained` name the parameters that are not those of one bin.
+    `constrained` name the parameters that are not those of one bin. `two_sided` is said of the discovery test.
     """
 
     name: str = ""
@@ -114,6 +114,7 @@ class ModelSummary:
     is_strength: bool = True
     blinded: tuple[str, ...] = ()
     size: ModelSize | None = None
+    two_sided: bool = False
     free: tuple[str, ...] = field(default=(), metadata=PRIVATE)
     constrained: tuple[str, ...] = field(default=(), metadata=PRIVATE)
     style: Style = field(default_factory=Style, metadata=PRIVATE)
@@ -122,6 +123,11 @@ class ModelSummary:
     def poi(self) -> str:
         """The name of the parameter that is tested."""
         return self.pois[0] if self.pois else "mu"
+
+    @property
+    def tests_an_excess(self) -> bool:
+        """Whether only more events can be significant. A signal that is not linear may also take events away."""
+        return self.is_strength and not self.two_sided
 
     @property
     def is_background_only(self) -> bool:
@@ -138,6 +144,7 @@ class ModelSummary:
             is_strength=not workspace.pois or workspace.is_linear_in(workspace.poi),
             blinded=workspace.blinded,
             size=_size_of(workspace),
+            two_sided=workspace.two_sided,
             free=tuple(each.name for each in spanning if not each.is_constrained),
             constrained=tuple(each.name for each in spanning if each.is_constrained),
             style=Style.of(workspace),

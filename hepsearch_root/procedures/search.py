@@ -21,9 +21,10 @@ from hepsearch_root.model.model import NegativeMeanError
 from hepsearch_root.numerics.replicas import Replicas, error, estimate, relative_error
 from hepsearch_root.procedures import search_results as results
 from hepsearch_root.procedures.diagnostics.goodness import goodness_of_fit
-from hepsearch_root.sampling.asymptotic import AsymptoticEngine
+from hepsearch_root.sampling.asymptotic import ENOUGH_EVENTS, AsymptoticEngine
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.experiment import Experiment, OutOfReachError
+from hepsearch_root.sampling.proposals import effective_count
 
 Part = TypeVar("Part")
 
@@ -40,6 +41,8 @@ LEAST_CLS = 0.05
 BAND_RATIO = 1.35
 """About the ratio of two neighbouring bands of a Gaussian limit: the first guess for the next band."""
 
+FAR_FROM_FORMULA = 3.0
+"""With many events, a limit that differs by more than this factor from its asymptotic figure gets a warning."""
 NOTABLE_SHIFT = 0.1
 """A conditional result that differs by more than this share of the unconditional one gets a warning."""
 
@@ -113,6 +116,8 @@ class Search:
         if len(allowed) > 1:
             self.notes.append(f"Not all values below the upper limit are allowed: CLs leaves {Interval(allowed)}.")
         bands = self._bands(observed, expected, formula)
+        if (far := far_from_formula(bands)) and effective_count(self.engine.experiment) >= ENOUGH_EVENTS:
+            self.notes.append(far)
         return results.UpperLimit(**vars(bands), cl=cl, curve=self.cls_curve(), allowed=allowed)
 
     def _why_no_limit(self) -> str:
@@ -308,6 +313,26 @@ class Search:
             asymptotic=formula and results.Bands(formula.observed, formula.expected, None, None, None, formula.engine),
             engine=self.engine.name,
         )
+
+
+def far_from_formula(limits: results.Bands) -> str | None:
+    """A warning that names the limits which are far from their asymptotic figures, if any are."""
+    if (formula := limits.asymptotic) is None:
+        return None
+    compared = [("observed", limits.observed, formula.observed)]
+    compared += zip(results.EXPECTED_TITLES, limits.expected, formula.expected, strict=True)
+    far = [
+        f"{title}: {value:.3g} against {figure:.3g}"
+        for title, value, figure in compared
+        if value and figure and max(value, figure) > FAR_FROM_FORMULA * min(value, figure)
+    ]
+    if not far:
+        return None
+    return (
+        f"Limits are far from their asymptotic figures, although the counts are not small ({'; '.join(far)}). The "
+        "likelihood may have a distant second minimum, as where a large variation takes a sample below 0. Check the "
+        "model before you quote them."
+    )
 
 
 def check_background_is_possible(experiment: Experiment) -> None:

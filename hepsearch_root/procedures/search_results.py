@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from hepsearch_root.fitting.best_fit import Fit
+from hepsearch_root.frequentist.cls import BANDS
 from hepsearch_root.frequentist.inversion import Interval
 from hepsearch_root.frequentist.settings import Levels
 from hepsearch_root.procedures.bayes import summaries
@@ -12,6 +13,8 @@ from hepsearch_root.procedures.method import Method
 from hepsearch_root.procedures.outcome import Outcome
 from hepsearch_root.results import Result
 
+EXPECTED_TITLES = [f"expected {band:+d} sigma" if band else "expected median" for band in BANDS]
+"""The name of each band."""
 PARTS = {
     "discovery": "discovery test",
     "upper_limit": "upper limit",

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from hepsearch_root.fitting.best_fit import Fit
+from hepsearch_root.procedures.diagnostics.results import GoodnessOfFit
 from hepsearch_root.procedures.exclusion.results import Line
 from hepsearch_root.procedures.outcome import Outcome
 from hepsearch_root.results import Result
@@ -76,3 +77,4 @@ class ContourResult(Outcome):
     fit: Fit
     regions: Regions | None
     compatibility: Compatibility | None = None
+    goodness_of_fit: GoodnessOfFit | None = None

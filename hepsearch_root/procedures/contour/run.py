@@ -43,13 +43,15 @@ def run_contour(
     if agreement is None or len(agreement.parameters) == 2:
         regions, doubts = find_regions(experiment, fit, sorted(set(levels)), engine, toys)
         warnings += doubts
+    seeds = [None if engine == "asymptotic" else toys.seed, goodness.seed if goodness else None]
     return ContourResult(
         fit=fit,
         regions=regions,
         compatibility=agreement,
+        goodness_of_fit=goodness,
         warnings=warnings,
         model=ModelSummary.of(experiment.workspace),
-        provenance=Provenance.of(experiment.workspace, seeds=[None if engine == "asymptotic" else toys.seed]),
+        provenance=Provenance.of(experiment.workspace, seeds=seeds),
     )
 
 

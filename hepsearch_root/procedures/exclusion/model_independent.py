@@ -84,8 +84,7 @@ def run_model_independent(
     stops: list[HepsearchError] = []
     for channel, index in bins:
         name = channel.name if channel.bins == 1 else f"{channel.name}[{index}]"
-        counts = workspace.observed[channel.name]
-        region = RegionLimit(name, None if counts is None else float(np.atleast_1d(counts)[index]))
+        region = RegionLimit(name, _count(workspace, channel.name, index))
         try:
             region, doubts = _limits(region, region_model(workspace, channel.name, index, control), engine_for, cl)
         except HepsearchError as stop:
@@ -112,18 +111,24 @@ def run_model_independent(
     )
 
 
+def _count(workspace: Workspace, channel: str, index: int) -> float | None:
+    """The events observed in a bin, unless it or its whole channel is blinded."""
+    count = float(workspace.data.counts[0, workspace.model.channel_bins[channel]][index])
+    return None if np.isnan(count) else count
+
+
 def region_model(workspace: Workspace, channel: str, index: int, control: Sequence[str]) -> Workspace:
     """The control regions, and last one bin of a channel. The workspace's own signal is left out."""
     backgrounds = {each.name: each for each in background_channels(workspace)}
     region = single_bin(backgrounds[channel], index)
-    counts = workspace.observed[channel]
+    count = _count(workspace, channel, index)
     signal: d.Sample[d.Effect] = d.Sample(SIGNAL, [1.0], (d.Scale(SIGNAL),))
     channels = [replace(backgrounds[name], role="control") for name in control]
     channels.append(replace(region, samples=(*region.samples, signal), role="signal"))
     used = set(d.parameters_of(*(sample for each in channels for sample in each.samples)))
     strength = d.Parameter(SIGNAL, 1.0, (0.0, np.inf), nominal=1.0, kind="factor")
     observed = {name: workspace.observed[name] for name in control}
-    observed[channel] = None if counts is None else np.atleast_1d(counts)[index : index + 1]
+    observed[channel] = None if count is None else [count]
     return replace(
         workspace,
         spec=d.Description(tuple(channels), (strength, *(x for x in workspace.spec.parameters if x.name in used))),
@@ -131,6 +136,7 @@ def region_model(workspace: Workspace, channel: str, index: int, control: Sequen
         auxiliary={name: value for name, value in workspace.auxiliary.items() if name in used},
         pois=(SIGNAL,),
         poi_ranges={},
+        two_sided=False,
         unit="events",
     )
 

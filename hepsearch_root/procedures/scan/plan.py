@@ -101,10 +101,22 @@ class ScanPlan:
         return {} if point.position is None else {MASS: point.position}
 
     def summary(self) -> ModelSummary:
-        pois = next((point.source.pois for point in self.points if isinstance(point.source, Workspace)), ("mu",))
+        """What the points' models have in common."""
+        models = [point.source for point in self.points if isinstance(point.source, Workspace)]
         style = Style.of(*self.workspaces[:1])
         style = replace(style, latex=(*style.latex, *(axis.title for axis in self.axes if axis.is_latex)))
-        return ModelSummary(name=self.name, unit=self.unit, pois=pois, style=style)
+        common = ModelSummary(name=self.name, unit=self.unit, style=style)
+        if not models:
+            return common
+        first = ModelSummary.of(models[0])
+        return replace(
+            common,
+            pois=first.pois,
+            poi_range=first.poi_range,
+            is_strength=first.is_strength,
+            two_sided=first.two_sided,
+            blinded=tuple(dict.fromkeys(name for model in models for name in model.blinded)),
+        )
 
     def provenance(self, seed: int) -> Provenance:
         changes = dict.fromkeys(change for workspace in self.workspaces for change in workspace.changes)

@@ -6,12 +6,10 @@ from typing import Any, NamedTuple
 from hepsearch_root.frequentist.cls import BANDS
 from hepsearch_root.procedures.diagnostics.results import ChannelYields, Prediction
 from hepsearch_root.procedures.outcome import ModelSummary
-from hepsearch_root.procedures.search_results import Bands, CLsCurve, LimitResult
+from hepsearch_root.procedures.search_results import EXPECTED_TITLES, Bands, CLsCurve, LimitResult
 
 EXPECTED = [f"expected_{'m' if band < 0 else 'p'}{abs(band)}" if band else "expected" for band in BANDS]
 """A name for each band."""
-
-EXPECTED_TITLES = [f"expected {band:+d} sigma" if band else "expected median" for band in BANDS]
 
 
 class Number(NamedTuple):

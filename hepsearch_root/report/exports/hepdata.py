@@ -6,6 +6,7 @@ from typing import Any
 
 from hepsearch_root.procedures.diagnostics.results import ChannelYields
 from hepsearch_root.procedures.outcome import ModelSummary
+from hepsearch_root.procedures.search_results import EXPECTED_TITLES
 from hepsearch_root.report.exports import contents
 from hepsearch_root.report.listings import regions
 from hepsearch_root.report.names import table_name
@@ -16,7 +17,7 @@ LONGEST_NAME = 64
 """HEPData's limit for the name of a table."""
 
 MC = "Monte Carlo"
-BAND_TITLES = ["observed", *contents.EXPECTED_TITLES]
+BAND_TITLES = ["observed", *EXPECTED_TITLES]
 
 
 def as_printed(table: Table) -> DataTable:

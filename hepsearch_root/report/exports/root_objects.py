@@ -11,7 +11,7 @@ from scipy import special
 from hepsearch_root.fitting.best_fit import Fit
 from hepsearch_root.frequentist.cls import BANDS
 from hepsearch_root.procedures.diagnostics.results import ChannelYields, Yield
-from hepsearch_root.procedures.search_results import Bands
+from hepsearch_root.procedures.search_results import EXPECTED_TITLES, Bands
 from hepsearch_root.report.exports import contents
 from hepsearch_root.report.listings import regions
 from hepsearch_root.results import Cell, Table
@@ -110,7 +110,7 @@ def band_graphs(
 ) -> Placed:
     if observed is not None:
         yield f"{folder}/observed", Graph("observed", x_title, y_title, x, observed)
-    for name, title, values in zip(contents.EXPECTED, contents.EXPECTED_TITLES, expected, strict=True):
+    for name, title, values in zip(contents.EXPECTED, EXPECTED_TITLES, expected, strict=True):
         yield f"{folder}/{name}", Graph(title, x_title, y_title, x, values)
     for width in 1, 2:  # uproot cannot write a TGraphAsymmErrors, so a band is an outline, to draw with "F"
         outline = [*expected[BANDS.index(-width)], *expected[BANDS.index(width)][::-1]]

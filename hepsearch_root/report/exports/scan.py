@@ -13,6 +13,7 @@ from hepsearch_root.report.exports.contents import Number
 from hepsearch_root.report.exports.hepdata import BAND_TITLES, MC, numbers_table, titled
 from hepsearch_root.report.exports.root_objects import Placed, band_graphs, free_name, limit_tree, summary_tree, tree_of
 from hepsearch_root.report.listings.scan import every_number
+from hepsearch_root.report.words.phrases import effect
 from hepsearch_root.results import Cell, Table
 from hepsearch_root.results.exports import Column, DataTable, Graph
 
@@ -112,8 +113,9 @@ def _scan_axes(result: ScanResult) -> list[Column]:
 
 def _numbers(result: ScanResult) -> Iterator[Number]:
     if best := result.discovery:
-        yield Number("position", "position of the largest excess", best.position)
-        yield Number("local_p", f"local p-value of the largest excess ({best.name})", best.local_p)
+        largest = f"the largest {effect(result.model)}"
+        yield Number("position", f"position of {largest}", best.position)
+        yield Number("local_p", f"local p-value of {largest} ({best.name})", best.local_p)
         yield Number("local_z", "local significance Z", best.local_z)
         yield Number("global_p", f"global p-value ({best.method})", best.p, best.p_error)
         yield Number("global_z", "global significance Z", best.z, best.z_error)

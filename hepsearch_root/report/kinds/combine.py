@@ -7,7 +7,7 @@ from hepsearch_root.procedures.combination import Combination
 from hepsearch_root.report.kind import RESULT, Exhibit, Kind, Sentences
 from hepsearch_root.report.words import phrases as say
 from hepsearch_root.report.words import search_methods as how
-from hepsearch_root.report.words.search import blinding
+from hepsearch_root.report.words.search import blinding, positive_values_alone
 from hepsearch_root.results import Cell, Table
 
 
@@ -54,6 +54,9 @@ def summary(result: Combination) -> Sentences:
             yield f"The expected {opening} {expected}."
         else:
             yield f"The {opening} {say.number(whole.limit)}{unit} ({expected} expected)."
+        yield positive_values_alone(result.model)
+    if whole.reason:
+        yield say.sentence(f"the combination has no result: {whole.reason}")
     if found := result.compatibility:
         yield f"The compatibility of the inputs with one value of {poi} is p = {say.probability(found.p)}."
     if whole.engine:

@@ -6,6 +6,7 @@ from hepsearch_root.procedures.contour.results import Compatibility, ContourResu
 from hepsearch_root.report.exports import hepdata, root_objects
 from hepsearch_root.report.kind import RESULT, Exhibit, Kind, Sentences
 from hepsearch_root.report.listings.fit import best_fit
+from hepsearch_root.report.names import table_name
 from hepsearch_root.report.words import phrases as say
 from hepsearch_root.report.words import search as words
 from hepsearch_root.report.words.search_methods import likelihood
@@ -56,11 +57,12 @@ def _method_table(found: Regions) -> Table:
 
 
 def summary(result: ContourResult) -> Sentences:
+    yield words.rejection(result.goodness_of_fit)
     yield words.blinding(result.model)
     yield words.best_fit(result.fit, result.model)
     if agreement := result.compatibility:
         p = f"p {'<' if agreement.is_bound else '='} {say.probability(agreement.p)}"
-        yield f"The {len(agreement.parameters)} channels agree with one value of {agreement.poi} with {p}."
+        yield f"The compatibility of the {len(agreement.parameters)} channels with one value of {agreement.poi} is {p}."
     if found := result.regions:
         for region in found.levels:
             pieces = sum(not line.is_clockwise for line in region.lines)
@@ -109,7 +111,7 @@ def _curves(found: Regions | None) -> Iterator[tuple[str, str, list[float], list
 def root(result: ContourResult, mh: float | None) -> Iterator[tuple[str, RootObject]]:
     taken: set[str] = set()
     for table in tables(result):
-        yield root_objects.free_name(table.name, taken), root_objects.tree_of(table)
+        yield root_objects.free_name(table_name(table).lower(), taken), root_objects.tree_of(table)
     x, y = result.model.pois[:2]
     for name, title, xs, ys in _curves(result.regions):
         yield root_objects.free_name(name, taken), Graph(title, x, y, xs, ys)

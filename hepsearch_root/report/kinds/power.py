@@ -53,9 +53,9 @@ def summary(result: PowerResult) -> Sentences:
 
 def methods(result: PowerResult) -> Sentences:
     poi = result.model.poi
-    against = (
-        f"any {poi} > 0" if result.alternative is None else f"the simple alternative {poi} = {result.alternative:g}"
-    )
+    against = f"any {poi} other than 0" if result.model.two_sided else f"any {poi} > 0"
+    if result.alternative is not None:
+        against = f"the simple alternative {poi} = {result.alternative:g}"
     return [
         likelihood(result.model),
         f"The background is tested against {against} by a Neyman-Pearson test, with "

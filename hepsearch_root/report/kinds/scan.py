@@ -10,6 +10,7 @@ from hepsearch_root.report.kind import DATA, RESULT, Exhibit, Kind, Sentences
 from hepsearch_root.report.listings import scan as listings
 from hepsearch_root.report.words import exclusion
 from hepsearch_root.report.words import phrases as say
+from hepsearch_root.report.words.search import positive_values_alone
 from hepsearch_root.report.words.search_methods import expected_from, statistic
 
 _POINTS = {
@@ -32,50 +33,54 @@ _GLOBAL = {
 
 def summary(result: ScanResult) -> Sentences:
     failed = [f"'{point.name}'" for point in result.channels if point.failure]
-    sentences: list[str | None] = [_rejection(result), f"The scan has {_size(result)}."]
+    yield _rejection(result)
+    yield f"The scan has {_size(result)}."
     if result.discovery:
-        sentences += [*_excess(result.discovery, result), _goodness(result)]
+        yield from _excess(result.discovery, result)
+        yield _goodness(result)
+    elif any(point.z is not None for point in result.channels):
+        yield "Some points are blinded: they have only expected results, and there is no global significance."
     elif len(failed) < len(result.channels):
-        sentences.append("The data are blinded, so all results are expected ones.")
-    sentences += [*_limits(result), *exclusion.summary(result), *_posterior(result)]
-    return [*sentences, f"There is no result at {say.listed(failed)}, which count among the trials." * bool(failed)]
+        yield "The data are blinded, so all results are expected ones."
+    yield from _limits(result)
+    yield from exclusion.summary(result)
+    yield from _posterior(result)
+    if failed:
+        yield f"There is no result at {say.listed(failed)}, which count among the trials."
 
 
 def methods(result: ScanResult) -> Sentences:
-    method, limits = result.method, any(point.upper_limit or point.cls for point in result.channels)
-    engines = [f"{say.ENGINES.get(name, name)} at {say.counted(n, 'point')}" for name, n in method.engines.items()]
-    sentences: list[str | None] = [
+    method = result.method
+    yield (
         f"At each of {_size(result)}, the background hypothesis is tested by a frequentist p-value, with "
-        f"{statistic(method.statistic)} as the test statistic, and any nuisance parameters profiled.",
-        *map(say.sentence, method.notes),
-        f"Distributions are from {say.listed(engines)}." * bool(engines),
-    ]
+        f"{statistic(method.statistic)} as the test statistic, and any nuisance parameters profiled."
+    )
+    if result.model.two_sided:
+        yield "The p-value counts departures in both directions."
+    yield from map(say.sentence, method.notes)
+    if engines := [f"{say.ENGINES.get(name, name)} at {say.counted(n, 'point')}" for name, n in method.engines.items()]:
+        yield f"Distributions are from {say.listed(engines)}."
     if found := result.discovery:
         toys = method.global_toys + method.tilted_toys
-        sentences.append(
-            f"The global p-value of the largest excess is from {_GLOBAL[found.method]}"
-            + f" ({toys:,} in all)" * bool(toys and found.method != "bonferroni")
-            + f". A discovery requires {method.discovery_z:g} standard deviations, global and one-sided."
-        )
+        count = f" ({toys:,} in all)" if toys and found.method != "bonferroni" else ""
+        yield f"The global p-value of the largest {say.effect(result.model)} is from {_GLOBAL[found.method]}{count}."
+        yield f"A discovery requires {method.discovery_z:g} standard deviations, global and one-sided."
     if result.background_fit:
-        sentences.append(
+        yield (
             "It also requires that the fit with that signal is not rejected: its likelihood ratio to the saturated "
             f"model must have p >= {POOR_FIT:g}."
         )
-    if limits:
-        sentences.append(f"Signals are excluded at {say.percent(method.cl)} CL by the CLs criterion (Read 2002).")
-        sentences.append(expected_from(method.expected_from))
-        sentences += exclusion.methods(result)
+    if any(point.upper_limit or point.cls for point in result.channels):
+        yield f"Signals are excluded at {say.percent(method.cl)} CL by the CLs criterion (Read 2002)."
+        yield expected_from(method.expected_from)
+        yield from exclusion.methods(result)
     if method.bayes_factors:
-        sentences.append(say.sentence(f"Bayes factors: {method.bayes_factors}"))
+        yield say.sentence(f"Bayes factors: {method.bayes_factors}")
     if none := result.no_signal:
-        sentences.append(
-            f"Posterior probabilities are for at most one signal, with a prior of {none.prior:g} on none"
-            + "; and for independent signals at an unknown rate (Scott and Berger 2006)"
-            * (none.independent is not None)
-            + "."
-        )
-    return sentences
+        models = f"at most one signal, with a prior of {none.prior:g} on none"
+        if none.independent is not None:
+            models += "; and for independent signals at an unknown rate (Scott and Berger 2006)"
+        yield f"Posterior probabilities are for {models}."
 
 
 def figures(result: ScanResult) -> Iterator[Exhibit]:
@@ -85,13 +90,15 @@ def figures(result: ScanResult) -> Iterator[Exhibit]:
     if result.discovery and len(result.axes) == 2:
         yield Exhibit(RESULT, "local_p", "The significance at each point, as if no other had been looked at.")
     elif result.discovery:
-        yield Exhibit(RESULT, "local_p", "The global p-value is the chance of as large an excess anywhere in the scan.")
+        yield Exhibit(
+            RESULT, "local_p", "The global p-value is the chance of so small a local one anywhere in the scan."
+        )
     if any(point.upper_limit and point.upper_limit.expected[0] < math.inf for point in result.channels):
         yield Exhibit(RESULT, "limits", "Signals above the observed limit are excluded.")
     if result.no_signal:
         yield Exhibit(RESULT, "channel_posteriors", "The legend gives the probability of no signal anywhere.")
     spectra = result.background_fit.spectra if result.background_fit else []
-    caption = "The fits without and with the largest excess, and their goodness. Pulls are from the background."
+    caption = "The fits without and with the most significant signal, and their goodness. Pulls are from the first."
     for each in spectra:
         if len(each.observed) > 1:
             yield Exhibit(DATA, "spectrum", caption, {"channel": each.channel} if len(spectra) > 1 else {})
@@ -118,53 +125,56 @@ def _goodness(result: ScanResult) -> str | None:
     alone = f"The goodness of the background-only fit is {say.p_of_fit(fit.background_only)}"
     if fit.rejected or fit.with_signal.p is None:
         return f"{alone}."
-    return f"{alone}, and that of the fit with a signal at the largest excess is {say.p_of_fit(fit.with_signal)}."
+    place = f"the largest {say.effect(result.model)}"
+    return f"{alone}, and that of the fit with a signal at {place} is {say.p_of_fit(fit.with_signal)}."
 
 
-def _excess(found: GlobalDiscovery, result: ScanResult) -> list[str]:
+def _excess(found: GlobalDiscovery, result: ScanResult) -> Iterator[str]:
     if found.local_z <= 0:
-        return ["No excess over the background is observed at any point."]
+        yield f"No {say.effect_on_background(result.model)} is observed at any point."
+        return
+    effect = say.effect(result.model)
     local = f"{say.sigmas(found.local_z)} standard deviations (p = {say.probability(found.local_p)})"
-    p = f"p = {say.probability(found.p, found.log10_p)}"
-    overall = f"the global significance is {say.sigmas(found.z, found.threshold_z)} ({p})"
-    if found.z <= 0:
-        overall = f"the background gives such an excess somewhere with {p}"
+    is_along_an_axis = result.method.kind in ("peaks", "windows")
+    where = found.name + say.unit_of_axis(result.axis) if is_along_an_axis else f"'{found.name}'"
+    yield f"The largest {effect} is at {where}, with a local significance of {local}."
+    p = say.probability(found.p, found.log10_p)
     price = f"With a trials factor of {say.number(found.trials_factor, 2)}" if found.trials_factor else "Over the scan"
-    along = result.method.kind in ("peaks", "windows")
-    where = found.name + say.unit_of_axis(result.axis) if along else f"'{found.name}'"
     if found.method == "bonferroni":
-        price, overall = (
-            "By Bonferroni's bound",
-            f"the global p-value is at most {say.probability(found.p, found.log10_p)}",
-        )
-    return [
-        f"The largest excess is at {where}, with a local significance of {local}.",
-        f"{price}, {overall}.",
-        f"This passes the threshold of {found.threshold_z:g}, and a discovery is claimed."
-        if found.claimed
-        else "No discovery is claimed.",
-    ]
+        yield f"By Bonferroni's bound, the global p-value is at most {p}."
+    elif found.z <= 0:
+        article = "an" if result.model.tests_an_excess else "a"
+        yield f"{price}, the background gives such {article} {effect} somewhere with p = {p}."
+    else:
+        yield f"{price}, the global significance is {say.sigmas(found.z, found.threshold_z)} (p = {p})."
+    if found.claimed:
+        yield f"This passes the threshold of {found.threshold_z:g}, and a discovery is claimed."
+    else:
+        yield "No discovery is claimed."
 
 
-def _limits(result: ScanResult) -> list[str]:
+def _limits(result: ScanResult) -> Sentences:
+    """The range of the observed limits; or of the expected ones, if all points are blinded."""
+    model = result.model
     bands = [point.upper_limit for point in result.channels if point.upper_limit]
     observed = [each.observed for each in bands if each.observed is not None]
     values = observed or [each.expected[2] for each in bands]
     if not values:
-        return []
-    kind, ends = "" if observed else "expected ", [say.number(pick(values)) for pick in (min, max)]
-    spread = f"are all {ends[0]}" if ends[0] == ends[1] else f"range from {ends[0]} to {ends[1]}"
-    sentences = [
-        f"The {kind}CLs upper limits on {result.model.poi} at {say.percent(result.method.cl)} CL {spread}"
-        f"{say.unit(result.unit) * (max(values) < math.inf)}."
-    ]
+        return
+    lowest = say.number(min(values))
+    highest = say.number(max(values))
+    spread = f"are all {lowest}" if lowest == highest else f"range from {lowest} to {highest}"
+    unit = say.unit(result.unit) if max(values) < math.inf else ""
+    subject = "The CLs upper limits" if observed else "The expected CLs upper limits"
+    if 0 < len(observed) < len(bands):
+        subject = "At the other points, the CLs upper limits"
+    yield f"{subject} on {model.poi} at {say.percent(result.method.cl)} CL {spread}{unit}."
+    yield positive_values_alone(model)
     has_own_words = result.cross_section_unit or result.excluded_region
-    if not (result.unit or has_own_words) and (excluded := sum(value < 1 for value in values)):
-        sentences.append(
-            f"The nominal signal, {result.model.poi} = 1, is {kind and 'expected to be '}excluded at "
-            f"{say.counted(excluded, 'point')}."
-        )
-    return sentences
+    excluded = sum(value < 1 for value in values)
+    if excluded and model.is_strength and not (result.unit or has_own_words):
+        verdict = "excluded" if observed else "expected to be excluded"
+        yield f"The nominal signal, {model.poi} = 1, is {verdict} at {say.counted(excluded, 'point')}."
 
 
 def _posterior(result: ScanResult) -> list[str]:

@@ -38,7 +38,7 @@ def summary(result: SearchResult) -> Sentences:
     yield words.rejection(result.diagnostics.goodness_of_fit if result.diagnostics else None)
     yield words.blinding(model)
     if result.discovery:
-        yield words.discovery(result.discovery)
+        yield words.discovery(result.discovery, model)
         if result.sensitivity and not model.unit:
             yield words.expected_z(result.sensitivity.expected_z, model.poi)
     yield words.best_fit(result.fit, model)

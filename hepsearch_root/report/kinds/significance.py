@@ -22,7 +22,7 @@ def tables(result: SignificanceResult) -> Iterator[Table]:
 def summary(result: SignificanceResult) -> Sentences:
     yield words.rejection(result.goodness_of_fit)
     yield words.blinding(result.model)
-    yield words.discovery(result.discovery)
+    yield words.discovery(result.discovery, result.model)
     yield words.expected_z(result.expected_z, result.model.poi)
     yield words.engine(result.method)
 

@@ -9,6 +9,7 @@ from hepsearch_root.frequentist.cls import BANDS
 from hepsearch_root.procedures.scan import results as r
 from hepsearch_root.procedures.search_results import Bands
 from hepsearch_root.report.listings import exclusion
+from hepsearch_root.report.words.phrases import effect
 from hepsearch_root.results import Cell, Table
 
 Rows = list[tuple[Cell, ...]]
@@ -22,7 +23,7 @@ def printed(result: r.ScanResult) -> Iterator[Table]:
     yield from (table for table in _points(result) if len(table.columns) > 1)
     yield from exclusion.summary_tables(result)
     if result.discovery:
-        yield from _discovery(result.discovery)
+        yield from _discovery(result.discovery, effect(result.model))
     if result.background_fit:
         yield _goodness(result.background_fit)
     if result.no_signal:
@@ -76,7 +77,8 @@ def _points(result: r.ScanResult) -> Iterator[Table]:
         (x.name, x.p, x.z, x.global_p, x.bonferroni, x.holm, x.b10, x.exclusive, x.inclusion, x.failure and "failed")
         for x in shown
     ]
-    yield Table.compact(f"Excesses{which}", test_columns, tests)
+    tested = "Excesses" if result.model.tests_an_excess else "Departures"
+    yield Table.compact(f"{tested}{which}", test_columns, tests)
     bands = ("-2 sigma", "-1", "expected", "+1", "+2")
     size_columns = ("", "best fit", "error", "signed", "+-", "limit", *bands, "edge", "credible limit", "engine")
     sizes = [
@@ -93,7 +95,8 @@ def _points(result: r.ScanResult) -> Iterator[Table]:
         for x in shown
     ]
     unit = f" in {result.unit}" if result.unit else ""
-    title = f"Signal strengths{unit}, with {100 * result.method.cl:g}% CLs limits{which}"
+    values = "Signal strengths" if result.model.is_strength else f"Values of {result.model.poi}"
+    title = f"{values}{unit}, with {100 * result.method.cl:g}% CLs limits{which}"
     yield Table.compact(title, size_columns, sizes, "signal strengths")
     yield from exclusion.point_tables(result, shown, which)
 
@@ -106,14 +109,14 @@ def _limits(limit: Bands | None) -> list[float | None]:
     return [limit.observed, *limit.expected] if limit else [None] * (1 + len(BANDS))
 
 
-def _discovery(found: r.GlobalDiscovery) -> Iterator[Table]:
+def _discovery(found: r.GlobalDiscovery, what: str) -> Iterator[Table]:
     rows: Rows = [
         ("local", found.local_p, found.local_z),
         (f"global ({found.method})", found.p, found.z, found.z_error),
     ]
     if found.upcrossings:
         rows.append(("global, estimated from upcrossings", found.upcrossings.p, found.upcrossings.z))
-    yield Table.compact(f"Largest excess: {found.name}", ("", "p", "Z", "MC error of Z"), rows)
+    yield Table.compact(f"Largest {what}: {found.name}", ("", "p", "Z", "MC error of Z"), rows)
     price: Rows = [
         ("points scanned", found.trials),
         ("trials factor", found.trials_factor),

@@ -63,7 +63,7 @@ def sensitivity(found: r.Sensitivity, poi: str) -> Table:
 
 
 def _bands(found: r.Bands) -> Rows:
-    names = ["observed", *(f"expected {band:+d} sigma" if band else "expected median" for band in BANDS)]
+    names = ["observed", *r.EXPECTED_TITLES]
     formula = [found.asymptotic.observed, *found.asymptotic.expected] if found.asymptotic else [None] * len(names)
     errors = [found.observed_error, *(found.expected_errors or (None,) * len(BANDS))]
     return list(zip(names, [found.observed, *found.expected], errors, formula, strict=True))

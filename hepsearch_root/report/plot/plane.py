@@ -20,7 +20,7 @@ from hepsearch_root.procedures.exclusion.results import Axis, ExcludedRegion, Li
 from hepsearch_root.procedures.scan.results import ScanResult
 from hepsearch_root.report.plot import style
 from hepsearch_root.report.plot.frame import figure_of_result
-from hepsearch_root.report.words.phrases import percent, share, sigmas
+from hepsearch_root.report.words.phrases import effect, percent, share, sigmas
 
 OBSERVED: dict[str, Any] = {"color": style.RED, "linewidth": 2.0}
 THEORY: dict[str, Any] = {"color": style.RED, "linewidth": 1.0, "linestyle": ":"}
@@ -112,7 +112,7 @@ def significances(result: ScanResult, ax: Axes | None) -> Figure:
         bound = " (Bonferroni)" if found.method == "bonferroni" else ""
         words += rf", {sigmas(found.z)}$\sigma$ global{bound}"
     style.legend(ax, [(ring, words)], loc="upper left")
-    return _label(result, ax, f"Largest excess: {style.name_text(found.name)}")
+    return _label(result, ax, f"Largest {effect(result.model)}: {style.name_text(found.name)}")
 
 
 def posteriors(result: ScanResult, ax: Axes | None) -> Figure:

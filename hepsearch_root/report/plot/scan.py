@@ -18,7 +18,7 @@ from hepsearch_root.report.plot import plane, style
 from hepsearch_root.report.plot.frame import figure_of_result
 from hepsearch_root.report.plot.search import bands
 from hepsearch_root.report.plot.yields import poisson_errors
-from hepsearch_root.report.words.phrases import p_of_fit, percent, share, sigmas
+from hepsearch_root.report.words.phrases import effect, p_of_fit, percent, share, sigmas
 
 CROWDED = 100
 
@@ -94,7 +94,9 @@ def local_p(result: ScanResult, ax: Axes | None = None) -> Figure:
     ax.set_yticks([tick for tick in ticks if bottom <= tick <= 0])
     ax.yaxis.set_major_formatter(FuncFormatter(lambda power, _: f"$10^{{{power:.0f}}}$" if power else "1"))
     style.legend(ax, entries, ncols=2, loc="upper center")
-    return style.label(ax, track.title, "p-value of the background", f"Largest excess: {style.name_text(found.name)}")
+    return style.label(
+        ax, track.title, "p-value of the background", f"Largest {effect(result.model)}: {style.name_text(found.name)}"
+    )
 
 
 @figure_of_result

@@ -44,7 +44,8 @@ def shape_fit(result: Any, ax: Axes | None = None, *, channel: str | None = None
 
     ax = style.axes(ax, 5.4)
     panel = style.lower_panel(ax)
-    entries: style.Entries = [(ax.errorbar(centres, observed, bars, **MARKER), "data")]
+    data = "simulated data" if result.provenance.is_simulated else "data"
+    entries: style.Entries = [(ax.errorbar(centres, observed, bars, **MARKER), data)]
     panel.errorbar(centres, observed - np.array(fit.background) * unit / widths, bars, **MARKER)
     if not np.array_equal(total, background):
         entries.append((ax.plot(fit.x, total, color=style.RED)[0], "signal + background"))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from hepsearch_root.frequentist.inversion import Interval
 from hepsearch_root.procedures.diagnostics.results import GoodnessOfFit, Impacts
+from hepsearch_root.procedures.outcome import ModelSummary
 from hepsearch_root.report.rounding import pdg
 
 ENGINES = {"exact": "exact sums over all outcomes", "asymptotic": "asymptotic formulae", "toys": "pseudo-experiments"}
@@ -91,6 +92,15 @@ def sigmas(z: float, threshold: float = math.inf) -> str:
 
 def percent(level: float) -> str:
     return f"{100 * level:g}%"
+
+
+def effect(model: ModelSummary) -> str:
+    """What the discovery test looks for. A departure may be a deficit."""
+    return "excess" if model.tests_an_excess else "departure"
+
+
+def effect_on_background(model: ModelSummary) -> str:
+    return "excess over the background" if model.tests_an_excess else "departure from the background"
 
 
 def unit(name: str) -> str:

@@ -37,14 +37,14 @@ def expected_z(z: float | None, poi: str) -> str | None:
     return f"A signal with {poi} = 1 would give a median significance of {say.sigmas(z)} standard deviations."
 
 
-def discovery(found: r.Discovery) -> str | None:
+def discovery(found: r.Discovery, model: ModelSummary) -> str | None:
     if found.z is None or found.p is None:
         return None
     aside = f"(p {'<' if found.is_bound else '='} {say.probability(found.p, found.log10_p)})"
-    effect = "departure from" if found.two_sided else "excess over"
-    seen = f"{'A' if found.two_sided else 'An'} {effect} the background is observed"
+    effect = say.effect_on_background(model)
+    seen = f"{'An' if model.tests_an_excess else 'A'} {effect} is observed"
     if found.z <= 0:
-        return f"No {effect} the background is observed {aside}."
+        return f"No {effect} is observed {aside}."
     z = f"{say.sigmas(found.z, found.threshold_z)} standard deviations"
     if found.is_bound:
         z = f"over {z}"
@@ -54,9 +54,12 @@ def discovery(found: r.Discovery) -> str | None:
             f"This passes the threshold of {found.threshold_z:g}, and a discovery is claimed."
         )
     if found.withheld:
-        return f"The excess has a significance of {z} {aside}, but nothing is claimed, since the function does not fit."
+        return (
+            f"The {say.effect(model)} has a significance of {z} {aside}, but nothing is claimed, since the function "
+            "does not fit."
+        )
     if found.z < min(SLIGHT, found.threshold_z) and not found.is_bound:
-        return f"No significant {effect} the background is observed: the significance is {z} {aside}."
+        return f"No significant {effect} is observed: the significance is {z} {aside}."
     return f"{seen} with a significance of {z} {aside}, short of the {found.threshold_z:g} required for a discovery."
 
 
@@ -65,7 +68,8 @@ def best_fit(found: Fit, model: ModelSummary) -> str | None:
     error = found.mu_error and say.number(found.mu_error, 2) + say.unit(model.unit)
     if found.mu_hat is None:
         return f"Without a signal, the expected uncertainty of {model.poi} is {error}{doubt}." if error else None
-    value, span = say.number(found.mu_hat) + say.unit(model.unit), found.mu_interval
+    value = say.number(found.mu_hat) + say.unit(model.unit)
+    span = found.mu_interval
     if model.poi_range[0] == model.poi_range[1]:
         return f"The fit holds {model.poi} at {value}{doubt}."
     if found.mu_hat == model.poi_range[1]:
@@ -107,24 +111,32 @@ def quantity(model: ModelSummary) -> str:
     return "signal" if model.unit else "signal strength"
 
 
+def positive_values_alone(model: ModelSummary) -> str | None:
+    """What follows an upper limit on a parameter that may be negative."""
+    if model.poi_range[0] >= 0:
+        return None
+    return f"This is a test of positive values alone, and says nothing about {model.poi} < 0."
+
+
 def upper_limit(found: r.UpperLimit, model: ModelSummary) -> list[str | None]:
-    level, (_, low, median, high, _) = f"{say.percent(found.cl)} CL", map(say.number, found.expected)
+    level = f"{say.percent(found.cl)} CL"
+    _, low, median, high, _ = map(say.number, found.expected)
+    scope = positive_values_alone(model)
     expected = f"{median}{say.unit(model.unit)} (1 sigma band: {low} to {high})"
     if found.observed is None:
-        return [f"The expected CLs upper limit on {model.poi} at {level}, without a signal, is {expected}."]
+        return [f"The expected CLs upper limit on {model.poi} at {level}, without a signal, is {expected}.", scope]
     gaps = [say.between(below[1], above[0]) for below, above in pairwise(found.allowed)]
     if found.observed == math.inf and gaps:
-        return [f"Only values of {model.poi} in {say.listed(gaps)} are excluded at {level} by CLs."]
+        return [f"Only values of {model.poi} in {say.listed(gaps)} are excluded at {level} by CLs.", scope]
     if found.observed == math.inf:
-        return [f"No value of {model.poi} is excluded at {level} by CLs; the expected limit is {expected}."]
+        return [f"No value of {model.poi} is excluded at {level} by CLs; the expected limit is {expected}.", scope]
     sentences: list[str | None] = [
         f"Values of {model.poi} above {say.number(found.observed)}{say.unit(model.unit)} are excluded at {level} by "
         f"CLs; without a signal, the expected limit is {expected}."
     ]
     if gaps:
         sentences.append(f"Below that limit, values in {say.listed(gaps)} are excluded too.")
-    if model.poi_range[0] < 0:
-        sentences.append(f"This is a test of positive values alone, and says nothing about {model.poi} < 0.")
+    sentences.append(scope)
     if found.conditional == math.inf:
         sentences.append("The conditional limit is none, given non-discovery: such data exclude no signal.")
     elif found.conditional is not None:
