@@ -11,6 +11,7 @@ from scipy.interpolate import CubicSpline, make_interp_spline
 from hepsearch_root.bayesian.integrators import Integration, Integrator, Profiled, Quadrature, build_bridge
 from hepsearch_root.bayesian.nuisances import is_small, space_of
 from hepsearch_root.bayesian.priors import Flat, Prior, ProperPrior, Tangent, Yields
+from hepsearch_root.bayesian.space import Space
 from hepsearch_root.errors import ComputationError, NotApplicableError
 from hepsearch_root.model.model import POI, Model
 from hepsearch_root.model.spec import Array
@@ -75,6 +76,14 @@ def _check_one_mode(experiment: Experiment) -> None:
             )
 
 
+def _check_proper(space: Space) -> None:
+    for name in space.improper_without_signal():
+        raise NotApplicableError(
+            f"'{name}' is free, has no upper or no lower bound, and acts on the signal alone, so its improper prior "
+            "would set the Bayes factor. Give it bounds or a constraint, or fix it"
+        )
+
+
 def yields_at(model: Model, points: Array, scale: float, mu: float | None = None) -> Yields:
     """The signal and background at rows of points, whatever their mu.
 
@@ -113,6 +122,7 @@ class Marginal:
         self.priors = list(priors)
         self.settings = settings
         self.space = space = space_of(experiment, settings.background_prior)
+        _check_proper(space)
         self.sampled = not (is_small(space) or settings.profile)
         self.integrator: Integrator
         if self.sampled:

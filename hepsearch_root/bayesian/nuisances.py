@@ -110,7 +110,7 @@ def _independent_draws(space: Space, mu: float, rng: np.random.Generator, sample
     measured = dict(zip(model.constrained.tolist(), space.data.auxiliary[0], strict=True))
     for index, power in zip(space.moving.tolist(), space.power, strict=True):
         match model.parameters[index].constraint:
-            case s.Gaussian(sigma=sigma, sigma_below=float(below)):
+            case s.Gaussian(sigma=sigma, sigma_below=below) if below is not None:
                 bounds = model.lower[index], model.upper[index]
                 points[:, index] = _split_gaussian_draws(measured[index], below, sigma, bounds, rng, samples)
                 continue

@@ -9,15 +9,22 @@ from scipy import special
 from hepsearch_root.errors import InputError, NotApplicableError, suggest
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.data import Data
-from hepsearch_root.model.description import Parameter
+from hepsearch_root.model.description import Parameter, parameters_of
+from hepsearch_root.model.linearity import bare_factors
 from hepsearch_root.model.model import POI, Model
 from hepsearch_root.model.spec import Array
 
 BACKGROUND_POWERS = {"auto": -0.5, "jeffreys": -0.5, "flat": 0.0}
 """The prior of a factor that counts measure is this power of it. Under "auto", per-bin factors have a flat one."""
 
+FEW_FACTORS = 5
+"""So many factors with the prior x^-1/2 move Z by about 0.5 at three counts each. The bias grows with the root."""
+
 _OFF_BOUND = 0.3
+"""In widths: how far inside its bounds a parameter starts, since a bound lies at an infinite coordinate."""
+
 _FREE_PRECISION = 0.05
+"""The curvature that is assumed for a free parameter, so that the chains' metric is never singular."""
 
 
 def background_power(name: str) -> float:
@@ -27,23 +34,40 @@ def background_power(name: str) -> float:
     return BACKGROUND_POWERS[name]
 
 
-def _prior_powers(parameters: Sequence[Parameter], background_prior: str) -> Array:
+def _prior_powers(model: Model, parameters: Sequence[Parameter], background_prior: str) -> Array:
     """The power of each parameter in its prior.
 
-    Under a prior x^a, the score of a signal has a bias in every bin that has a factor of its own, unless a = 0. Over
-    hundreds of bins those biases add up to a signal, so "auto" gives such factors the flat prior.
+    Under a prior x^a, each factor on a background biases the score of the signal, unless a = 0. Over hundreds of bins
+    those biases add up to a signal. So "auto" gives the flat prior to per-bin factors, and to any others that are many.
     """
     power = background_power(background_prior)
-    sizes = Counter(parameter.family for parameter in parameters)
-    powers = np.zeros(len(parameters))
-    for i, parameter in enumerate(parameters):
-        is_factor = parameter.nominal == 1 and parameter.bounds[0] >= 0
-        # A systematic's constraint, Poisson or not, already is the density that its user has in mind.
-        is_counted = is_factor and not isinstance(parameter.constraint, s.Gaussian) and parameter.kind != "systematic"
-        is_per_bin = parameter.kind in ("staterror", "shapesys") or sizes[parameter.family] > 1
-        if is_counted and not (is_per_bin and background_prior == "auto"):
-            powers[i] = power
-    return powers
+    factors = bare_factors(model.spec)
+    counted = [parameter for parameter in parameters if _is_counted(parameter, factors)]
+    if background_prior == "auto":
+        sizes = Counter(parameter.family for parameter in parameters)
+        counted = [x for x in counted if x.kind not in ("staterror", "shapesys") and sizes[x.family] == 1]
+        if len(_beside_signal(model).intersection(x.name for x in counted)) > FEW_FACTORS:
+            counted = []
+    names = {parameter.name for parameter in counted}
+    return np.array([power if parameter.name in names else 0.0 for parameter in parameters])
+
+
+def _is_counted(parameter: Parameter, factors: set[str]) -> bool:
+    """Whether it is a rate that counts measure: a factor, or a parameter with an auxiliary count."""
+    if parameter.bounds[0] < 0 or isinstance(parameter.constraint, s.Gaussian):
+        return False
+    if parameter.kind == "systematic":  # its constraint, Poisson or not, already is the density that its user means
+        return False
+    return parameter.name in factors or parameter.kind == "factor" or parameter.is_constrained
+
+
+def _beside_signal(model: Model) -> set[str]:
+    """The parameters of the channels in which the tested one has events."""
+    found: set[str] = set()
+    for channel in model.spec.channels:
+        if model.names[POI] in parameters_of(*(sample for sample in channel.samples if sample.yields.any())):
+            found.update(parameters_of(*channel.samples))
+    return found
 
 
 class Space:
@@ -63,13 +87,14 @@ class Space:
         self.model = model
         self.data = data
         self.anchor = anchor
-        widths = np.array([0.0 if i == POI or model.fixed[i] else self._width(i) for i in range(len(anchor))])
+        near = _off_zero(model, anchor)
+        widths = np.array([0.0 if i == POI or model.fixed[i] else self._width(i, near) for i in range(len(anchor))])
         self.moving = moving = np.flatnonzero(widths)
         infos = [model.parameters[i] for i in moving]
         lower = model.lower[moving]
         upper = model.upper[moving]
         self.free = np.array([isinstance(p.constraint, s.Unconstrained) for p in infos], dtype=np.bool_)
-        self.power = _prior_powers(infos, background_prior)
+        self.power = _prior_powers(model, infos, background_prior)
         self.width = np.minimum(widths[moving], (upper - lower) / 8)
         self.precision = np.where(self.free, _FREE_PRECISION, 1.0)
         """About what the priors and constraints add to the curvature in each coordinate."""
@@ -81,6 +106,13 @@ class Space:
 
     def __len__(self) -> int:
         return len(self.moving)
+
+    def improper_without_signal(self) -> list[str]:
+        """The free parameters that have no effect at mu = 0, and an endless range: their integral diverges there."""
+        null = _off_zero(self.model, self.anchor)
+        null[POI] = 0.0
+        endless = self.moving[self.free & np.isinf(self.model.upper - self.model.lower)[self.moving]]
+        return [self.model.names[index] for index in endless.tolist() if not self._width(index, null)]
 
     def coordinates(self, point: Array) -> Array:
         """Coordinates close to a point, and off its bounds."""
@@ -138,22 +170,25 @@ class Space:
             total = prior.sum(axis=1) + log_slope.sum(axis=1) - nll
         return np.where(np.isfinite(total), total, -np.inf)
 
-    def _width(self, index: int) -> float:
+    def _width(self, index: int, point: Array) -> float:
+        """About the error of a parameter near a point; 0 for a free one that has no effect there."""
         model = self.model
-        point = self.anchor.copy()
         match model.parameters[index].constraint:
             case s.Gaussian(sigma=sigma):
                 return sigma
             case s.Poisson(scale=scale):
                 return float(np.sqrt(self.data.auxiliary[0, np.searchsorted(model.constrained, index)] + 1)) / scale
-        # A factor that is fitted to 0 must not hide the others that multiply it.
-        point[(point == 0) & (model.start != 0)] = 1e-3
         change = model.rate_derivatives(point, np.eye(1, len(point), index))[0]
         information = float((change**2 / (1 + np.abs(model.expected(point)))).sum())
         if not information:
             return 0.0
         bounded = np.isfinite(model.lower[index]) and model.parameters[index].nominal == 1
         return information**-0.5 + abs(point[index]) / 4 if bounded else 30 * information**-0.5
+
+
+def _off_zero(model: Model, point: Array) -> Array:
+    """The point with each factor that was fitted to 0 just above it, so that it hides none that multiply it."""
+    return np.where((point == 0) & (model.start != 0), 1e-3, point)
 
 
 def _softplus(x: Array) -> Array:

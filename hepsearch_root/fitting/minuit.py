@@ -145,7 +145,8 @@ def _is_minimum_in_a_corner(model: Model, data: Data, start: Array, fixed: NDArr
     if not model.has_corners:
         return False
     found = newton(model, data, start, fixed)
-    return bool(found.status[0] == Status.CONVERGED and abs(found.nll[0] - lowest) < SAME_NLL)
+    nll = found.nll + model.envelope.penalty(found.points)
+    return bool(found.status[0] == Status.CONVERGED and abs(nll[0] - lowest) < SAME_NLL)
 
 
 def minos(model: Model, data: Data, minimum: Array, parameter: int, error: float) -> tuple[float, float] | None:

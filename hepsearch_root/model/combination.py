@@ -7,6 +7,7 @@ from dataclasses import replace
 from hepsearch_root.errors import ModelError
 from hepsearch_root.model import description as d
 from hepsearch_root.model.edits import listed, with_channels
+from hepsearch_root.model.peak_terms import spurious_parameter
 from hepsearch_root.model.renaming import Declaration, Rules, renamed_by, with_parameter_names
 from hepsearch_root.model.workspace import Workspace
 
@@ -44,7 +45,7 @@ def combined(inputs: Inputs, distinct: Collection[str] = ()) -> tuple[Workspace,
         auxiliary=auxiliary,
         name=" + ".join(inputs),
         inputs=tuple(dict.fromkeys(file for model in models for file in model.inputs)),
-        warnings=(*_of_each(inputs, "warnings"), *warnings),
+        warnings=(*_of_each(inputs, "warnings"), *warnings, *_mixed_data(inputs)),
         notes=(*_of_each(inputs, "notes"), *notes, *remarks),
         unit=unit,
         pois=tuple(dict.fromkeys(name for model in models for name in model.pois)),
@@ -70,7 +71,7 @@ def shared_parameters(workspace: Workspace, parts: Mapping[str, Sequence[str]]) 
 def named_after_channels(workspace: Workspace, channels: Rules) -> dict[str, str]:
     """Rules by which the free parameters of one channel that bear its name, such as `bkg_SR_norm`, follow that name.
 
-    Otherwise the background functions of two channels that once had one name would be shared.
+    So does its spurious signal. Otherwise two channels that once had one name would share their background functions.
     """
     users = Counter(name for channel in workspace.spec.channels for name in d.parameters_of(*channel.samples))
     rules = {}
@@ -78,7 +79,8 @@ def named_after_channels(workspace: Workspace, channels: Rules) -> dict[str, str
         new = renamed_by(channels, channel.name)
         for name in d.parameters_of(*channel.samples):
             parameter = workspace.spec.by_name[name]
-            is_own = users[name] == 1 and not parameter.is_constrained and name not in workspace.pois
+            is_shareable = parameter.is_constrained and name != spurious_parameter(channel.name)
+            is_own = users[name] == 1 and not is_shareable and name not in workspace.pois
             if is_own and new != channel.name and f"_{channel.name}_" in f"{parameter.family}_":
                 padded = f"{parameter.family}_".replace(f"_{channel.name}_", f"_{new}_", 1)
                 rules[parameter.family] = padded.removesuffix("_")
@@ -109,6 +111,22 @@ def with_poi_for_each(workspace: Workspace, parts: Mapping[str, Sequence[str]]) 
 
 def _of_each(inputs: Inputs, field: str) -> tuple[str, ...]:
     return tuple(f"In {label}: {text}" for label, model in inputs.items() for text in getattr(model, field))
+
+
+def _mixed_data(inputs: Inputs) -> list[str]:
+    """A warning if some inputs have simulated data, and others real ones."""
+    simulated = [label for label, model in inputs.items() if model.is_simulated]
+    real = [
+        label
+        for label, model in inputs.items()
+        if not model.is_simulated and any(counts is not None for counts in model.observed.values())
+    ]
+    if not (simulated and real):
+        return []
+    return [
+        f"The data of {listed(real)} are real, and those of {listed(simulated)} are simulated. Every output calls the "
+        "combination simulated."
+    ]
 
 
 def _has_own_measurement(name: str, inputs: Inputs) -> bool:

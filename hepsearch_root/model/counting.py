@@ -7,6 +7,9 @@ from hepsearch_root.errors import InputError
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.workspace import Workspace
 
+EMPTY_SIDEBAND = 0.5
+"""The events at which a sideband that has none starts: their mean under Jeffreys's prior."""
+
 
 def counting(
     n: float,
@@ -23,27 +26,19 @@ def counting(
     events in a sideband whose mean is `tau` times the background.
     """
     check_counts(n, b, b_error, m, tau)
-    constraint: s.Constraint | None = None
-    if b is not None:
-        measured = start = b
-        if b_error:
-            constraint = s.Gaussian(b_error)
-            start = max(b, b_error)
-    elif m is not None and tau is not None:
-        constraint = s.Poisson(tau)
-        measured = m
-        start = max(m, 0.5) / tau
-
     signal = s.Sample("signal", [1.0], (s.NormFactor("mu"),))
-    background: s.Sample[s.Modifier]
-    if constraint is None:
-        background = s.Sample("background", [start])
-        settings = []
-        auxiliary = {}
+    background: s.Sample[s.Modifier] = s.Sample("background", [1.0], (s.NormFactor("b"),))
+    settings = []
+    auxiliary = {}
+    # The background starts at its measurement, which is where Asimov data are made; but a fit cannot start at 0.
+    if m is not None and tau is not None:
+        settings.append(s.Parameter("b", value=(m or EMPTY_SIDEBAND) / tau, constraint=s.Poisson(tau)))
+        auxiliary["b"] = m
+    elif b is not None and b_error:
+        settings.append(s.Parameter("b", value=b if b > 0 else b_error, constraint=s.Gaussian(b_error)))
+        auxiliary["b"] = b
     else:
-        background = s.Sample("background", [1.0], (s.NormFactor("b"),))
-        settings = [s.Parameter("b", value=start, constraint=constraint)]
-        auxiliary = {"b": measured}
+        background = s.Sample("background", [b])
     spec = s.ModelSpec((s.Channel(name, (signal, background)),), "mu", tuple(settings))
     return Workspace(spec, {name: [n]}, auxiliary, name="counting experiment", unit="events")
 

@@ -106,6 +106,11 @@ class Shape:
         """Whether it can be normalised over an infinite range."""
         return all(part.is_peak for part in self.parts) if self.parts else KINDS[self.kind].is_peak
 
+    @property
+    def is_template(self) -> bool:
+        """Whether it is made of histograms alone."""
+        return all(part.is_template for part in self.parts) if self.parts else self.kind == "histogram"
+
     def substituted(self, replacements: Mapping[str, Value]) -> "Shape":
         """The shape with these parameters replaced, by other names, numbers or formulas."""
         return replace(

@@ -167,11 +167,12 @@ def without_signal(sample: d.Sample[d.Effect], workspace: Workspace) -> d.Sample
             if evaluate(factor, anywhere) == 0:
                 return None
             effects.append(d.Scale(factor))
-        elif null.keys().isdisjoint(effect.parameters):
-            effects.append(effect)
         else:
-            raise ModelError(f"sample '{sample.name}' cannot be parted from the signal, which changes its shape")
-    return replace(sample, modifiers=tuple(effects))
+            effects.append(effect)
+    background = replace(sample, modifiers=tuple(effects))
+    if workspace.is_signal(background):
+        raise ModelError(f"sample '{sample.name}' cannot be parted from the signal, which changes its shape")
+    return background
 
 
 def signal_yields(workspace: Workspace) -> dict[str, Array]:

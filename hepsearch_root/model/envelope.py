@@ -24,8 +24,9 @@ MAX_COMBINATIONS = 256
 class Envelope:
     """Every combination of values of the discrete parameters, which are at `positions` among the model's.
 
-    For each combination, `values` has a row; `idle` marks the parameters that then act nowhere; and `penalties` is what
-    it adds to the NLL, counted from the smallest. A model without discrete parameters has one, empty combination.
+    For each combination, `values` has a row; `idle` marks the parameters that then have no effect, nor a constraint to
+    fit; and `penalties` is what it adds to the NLL, counted from the smallest. A model without discrete parameters has
+    one, empty combination.
     """
 
     positions: NDArray[np.intp]
@@ -46,7 +47,7 @@ class Envelope:
         for row, combination in enumerate(combinations if discrete else ()):
             chosen = {each.name: value for each, value in zip(discrete, combination, strict=True)}
             acting = set(_acting(spec, chosen))
-            idle[row] = [parameter.name not in acting for parameter in parameters]
+            idle[row] = [not (each.name in acting or each.is_constrained) for each in parameters]
             penalties[row] = sum(each.penalties[chosen[each.name]] for each in discrete)
         values = np.array(combinations, dtype=np.float64)
         return Envelope(np.array(positions, dtype=np.intp), values, idle, penalties - penalties.min())

@@ -5,13 +5,47 @@ from collections import Counter
 from collections.abc import Sequence
 
 from hepsearch_root.model import description as d
-from hepsearch_root.model.formulas import Operation, degree
+from hepsearch_root.model.formulas import Operation, Value, degree, parameters_in
 
 
 def degree_in(sample: d.Sample[d.Effect], name: str) -> float:
     """The degree of a sample's yields as a polynomial in a parameter. It is infinite if they are none."""
     acting = [effect for effect in sample.modifiers if name in effect.parameters]
     return sum(degree(effect.value, name) if isinstance(effect, d.Scale) else math.inf for effect in acting)
+
+
+def only_shapes(spec: d.Description, name: str) -> bool:
+    """Whether a parameter only shapes densities, as a mass or a width does. Then its value 0 does not mean no signal.
+
+    The fraction of a part in a sum is a signal strength.
+    """
+    acting = [effect for _, _, effect in spec.effects() if name in effect.parameters]
+    densities = [effect for effect in acting if isinstance(effect, d.Density)]
+    sums = [shape for density in densities for shape in density.shape.walk() if shape.kind == "sum"]
+    is_fraction = any(name in parameters_in(fraction) for shape in sums for fraction in shape.arguments)
+    return len(densities) == len(acting) and not is_fraction
+
+
+def bare_factors(spec: d.Description) -> set[str]:
+    """The parameters to which some yield is proportional."""
+    found: set[str] = set()
+    for _, _, effect in spec.effects():
+        if isinstance(effect, d.PerBin):
+            found.update(effect.parameters)
+        elif isinstance(effect, d.Scale):
+            found |= _factors_of(effect.value)
+    return found
+
+
+def _factors_of(value: Value) -> set[str]:
+    match value:
+        case str():
+            return {value}
+        case Operation("multiply", arguments):
+            return {name for argument in arguments for name in _factors_of(argument)}
+        case Operation("divide", (numerator, _)):
+            return _factors_of(numerator)
+    return set()
 
 
 def nonlinear_parameters(spec: d.Description, parameters: Sequence[d.Parameter], pois: Sequence[str]) -> set[str]:

@@ -157,7 +157,7 @@ class Model:
     def bounds(self, index: int = POI) -> tuple[float, float]:
         return float(self.lower[index]), float(self.upper[index])
 
-    @cached_property
+    @property
     def positive_range(self) -> tuple[float, float]:
         """The range of mu for one-sided tests and upper limits. That of a linear signal has no upper end.
 
@@ -168,7 +168,7 @@ class Model:
             return lower, upper
         return 0.0, upper if POI in self.nonlinear else math.inf
 
-    @cached_property
+    @property
     def discovery_range(self) -> tuple[float, float]:
         """The values of mu that the discovery test sets against mu = 0."""
         if not self.two_sided:
@@ -197,7 +197,7 @@ class Model:
     @property
     def has_nuisances(self) -> bool:
         """Whether any parameter floats beside the signal strength."""
-        return not self.fixed[1:].all()
+        return self.envelope.has_choices or not self.fixed[1:].all()
 
     def fixed_at(self, point: Array) -> NDArray[np.bool_]:
         """The `fixed` parameters, and those of the functions that an envelope has not chosen at this point."""

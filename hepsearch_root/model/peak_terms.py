@@ -83,19 +83,31 @@ def spurious_sample(channel: str, signal: Sequence[d.Sample], events: float, val
     The shape is the density of a signal that is one, and otherwise the signal's yields at these `values`.
     """
     size = d.Scale(Operation("multiply", (events, spurious_parameter(channel))))
+    return _shaped_as(signal, size, 1.0, channel, values)
+
+
+def reshaped_spurious(
+    sample: d.Sample[d.Effect], channel: str, signal: Sequence[d.Sample], values: Mapping[str, float]
+) -> d.Sample:
+    """A `spurious_sample` in the shape of another signal. Its parameter and its size stay, however they were edited."""
+    size, *others = sample.modifiers
+    has_density = any(isinstance(effect, d.Density) for effect in others)
+    total = sample.yields[0] if has_density else sample.yields.sum()
+    return _shaped_as(signal, size, float(total), channel, values)
+
+
+def _shaped_as(
+    signal: Sequence[d.Sample], size: d.Effect, total: float, channel: str, values: Mapping[str, float]
+) -> d.Sample:
     densities = [effect for sample in signal for effect in sample.modifiers if isinstance(effect, d.Density)]
     if len(signal) == len(densities) == 1:
-        return d.Sample(SPURIOUS, np.ones(len(signal[0].yields)), (size, densities[0]))
+        return d.Sample(SPURIOUS, np.full(len(signal[0].yields), total), (size, densities[0]))
     yields = np.sum([nominal_yields(sample, values) for sample in signal], axis=0)
     if not yields.sum() > 0:
         raise ModelError(f"channel '{channel}' has a spurious signal, but no signal to take its shape from")
-    return d.Sample(SPURIOUS, yields / yields.sum(), (size,))
+    return d.Sample(SPURIOUS, total * yields / yields.sum(), (size,))
 
 
-def spurious_events(channel: d.Channel[d.Effect]) -> float:
-    """The size of a channel's spurious signal, or 0."""
-    for sample in channel.samples:
-        match sample.modifiers:
-            case (d.Scale(Operation("multiply", (float(events), _))), *_) if sample.name == SPURIOUS:
-                return events
-    return 0.0
+def is_spurious(sample: d.Sample[d.Effect]) -> bool:
+    """Whether it was made by `spurious_sample`."""
+    return sample.name == SPURIOUS and any(isinstance(effect, d.Scale) for effect in sample.modifiers[:1])

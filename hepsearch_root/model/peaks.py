@@ -13,15 +13,7 @@ from hepsearch_root.model import description as d
 from hepsearch_root.model.background import Background
 from hepsearch_root.model.densities import Shape
 from hepsearch_root.model.edits import background_channels, signal_strength_name, with_channels
-from hepsearch_root.model.peak_terms import (
-    SPURIOUS,
-    Aspect,
-    factor_of,
-    spurious_events,
-    spurious_sample,
-    systematic,
-    varied,
-)
+from hepsearch_root.model.peak_terms import Aspect, factor_of, is_spurious, reshaped_spurious, systematic, varied
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.model.yields import nominal_yields
 
@@ -35,6 +27,7 @@ NEGLIGIBLE = 1e-9
 """A bin with less than this share of the peak has no signal, if the peak cannot move."""
 
 LEAST_INSIDE = 1e-3
+"""A peak with less than this share of its events in the bins lies outside them."""
 
 
 @dataclass(frozen=True)
@@ -95,10 +88,11 @@ class Peak:
         swapped = []
         for channel in channels:
             added = [replace(x, modifiers=(factor, *x.modifiers)) for x in signal.get(channel.name, ())]
-            if added and (events := spurious_events(channel)):
-                added.append(spurious_sample(channel.name, added, events, values))
-            others = [sample for sample in channel.samples if sample.name != SPURIOUS]
-            swapped.append(replace(channel, samples=(*added, *others)))
+            spurious = [
+                reshaped_spurious(x, channel.name, added, values) for x in channel.samples if added and is_spurious(x)
+            ]
+            others = [sample for sample in channel.samples if not is_spurious(sample)]
+            swapped.append(replace(channel, samples=(*added, *spurious, *others)))
         with_peak = with_channels(model, swapped, [strength, *self.parameters])
         return replace(with_peak, pois=with_peak.pois or (strength.name,), unit="events")
 

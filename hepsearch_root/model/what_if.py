@@ -65,25 +65,22 @@ def without_data(workspace: Workspace) -> Workspace:
 
 
 def with_luminosity(workspace: Workspace, factor: float) -> Workspace:
-    """The workspace with every expected yield multiplied by `factor`, and with it any simulated counts.
+    """The workspace with every expected yield multiplied by `factor`. It must have no data.
 
-    Every uncertainty keeps its relative size, that of the simulation's statistics too. Real counts cannot be scaled.
+    Every uncertainty keeps its relative size, that of the simulation's statistics too. Counts are never scaled: even a
+    workspace that `is_simulated` has real ones, if it was combined from both kinds.
     """
     with_data = [name for name, counts in workspace.observed.items() if counts is not None]
-    if with_data and not workspace.is_simulated:
+    if with_data:
         raise InputError(
             f"the luminosity cannot be scaled, since the observed data of {listed(with_data)} would not follow. "
             "Add the asimov option, such as --asimov 0."
         )
-    observed = {
-        name: None if counts is None else factor * np.asarray(counts, dtype=np.float64)
-        for name, counts in workspace.observed.items()
-    }
     scaled = with_samples(workspace, lambda sample: _scaled_sample(sample, factor))
     change = f"The luminosity is scaled by {factor:g}, with the same relative uncertainties."
     if workspace.unit == "events":
         change += " The signal is still counted in events at the original luminosity."
-    return with_change(replace(scaled, observed=observed), change)
+    return with_change(scaled, change)
 
 
 def _scaled_sample(sample: d.Sample[d.Effect], factor: float) -> d.Sample[d.Effect]:

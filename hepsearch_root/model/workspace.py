@@ -15,7 +15,7 @@ from hepsearch_root.model.data import Data
 from hepsearch_root.model.description import Array, Description
 from hepsearch_root.model.editable import Editable
 from hepsearch_root.model.histfactory import expand
-from hepsearch_root.model.linearity import degree_in
+from hepsearch_root.model.linearity import degree_in, only_shapes
 from hepsearch_root.model.spec import ModelSpec
 from hepsearch_root.model.treated import TreatedVariation
 from hepsearch_root.model.validation import check_description, check_values
@@ -65,7 +65,7 @@ class Workspace(Editable):
         A short sentence for each way in which the model or the data were changed after reading, such as a parameter
         that was fixed. Every output shows them, and so does every figure.
     is_simulated
-        Whether `observed` holds simulated counts, such as an Asimov dataset, and not real ones.
+        Whether `observed` holds simulated counts, such as an Asimov dataset. A combination may have real ones too.
     treated
         What the reader did to the variations of systematics, and which it found to be mostly MC noise.
 
@@ -151,7 +151,8 @@ class Workspace(Editable):
         """Every parameter as it is fitted, in the compiled model's order: those of interest come first.
 
         Unless `poi_ranges` says otherwise, a parameter of interest floats and has no upper bound. Its lower bound is 0,
-        or a declared negative one if the yields are not linear in it.
+        or a declared negative one if the yields are not linear in it. One that only shapes a density, such as a mass,
+        keeps its declared range.
         """
         others = [parameter for parameter in self.spec.parameters if parameter.name not in self.pois]
         return [*(self._as_fitted(self.spec.by_name[name]) for name in self.pois), *others]
@@ -188,6 +189,19 @@ class Workspace(Editable):
         return Model(self.spec, self.parameters, len(self.pois), self.two_sided)
 
     @property
+    def has_background_function(self) -> bool:
+        """Whether the shape of a background is a function that was chosen, and no template."""
+        if any(parameter.kind == "smooth" for parameter in self.spec.parameters):
+            return True
+        without_signal = self.nominal_values(0.0)
+        return any(
+            isinstance(effect, d.Density)
+            and not effect.shape.is_template
+            and nominal_yields(sample, without_signal).any()
+            for _, sample, effect in self.spec.effects()
+        )
+
+    @property
     def blinded(self) -> tuple[str, ...]:
         """The channels that are blinded, wholly or in part."""
         return tuple(channel.name for channel in self.spec.channels if np.isnan(self._counts(channel)).any())
@@ -201,8 +215,9 @@ class Workspace(Editable):
 
     @cached_property
     def digest(self) -> str:
-        """A checksum of the likelihood as it is described, and of the data."""
-        return d.checksum_of(self.spec.channels, self.parameters, self.data.values)
+        """A checksum of the likelihood as it is described, of the data, and of the sides that are tested."""
+        sides = ["two-sided"] if self.two_sided else []
+        return d.checksum_of(self.spec.channels, self.parameters, self.data.values, *sides)
 
     def measurement(self, parameter: d.Parameter) -> float:
         """The auxiliary measurement of a constrained parameter."""
@@ -210,13 +225,22 @@ class Workspace(Editable):
         return self.auxiliary.get(parameter.name, scale * parameter.nominal)
 
     def nominal_values(self, strength: float) -> dict[str, float]:
-        """Values for `nominal_yields`: floating parameters of interest at `strength`, and others where they start."""
-        floating = [parameter.name for parameter in self.parameters[: len(self.pois)] if not parameter.fixed]
-        return {parameter.name: parameter.value for parameter in self.parameters} | dict.fromkeys(floating, strength)
+        """Values for `nominal_yields`: floating signal strengths at `strength`, and others where they start."""
+        values = {parameter.name: parameter.value for parameter in self.parameters}
+        for parameter in self.parameters[: len(self.pois)]:
+            if not (parameter.fixed or only_shapes(self.spec, parameter.name)):
+                values[parameter.name] = strength
+        return values
+
+    def _default_range(self, declared: d.Parameter) -> Range:
+        lower, upper = declared.bounds
+        if lower < upper and only_shapes(self.spec, declared.name):
+            return declared.bounds
+        is_signed = lower < 0 and not self.is_linear_in(declared.name)
+        return (lower if is_signed else 0.0, math.inf)
 
     def _as_fitted(self, declared: d.Parameter) -> d.Parameter:
-        is_signed = declared.bounds[0] < 0 and not self.is_linear_in(declared.name)
-        lower, upper = self.poi_ranges.get(declared.name, (declared.bounds[0] if is_signed else 0.0, math.inf))
+        lower, upper = self.poi_ranges.get(declared.name) or self._default_range(declared)
         start = 1.0 if declared.value <= 0 <= lower else declared.value  # at 0, a bin of pure signal is impossible
         return replace(declared, value=min(max(start, lower), upper), bounds=(lower, upper), fixed=lower == upper)
 

@@ -97,7 +97,7 @@ class Search:
     def _function_is_rejected(self) -> bool:
         """Whether the background is a smooth function that fails to fit even with the signal."""
         experiment = self.engine.experiment
-        if not any(parameter.kind == "smooth" for parameter in experiment.model.parameters):
+        if not experiment.workspace.has_background_function:
             return False
         return goodness_of_fit(experiment, seed=min(self.engine.seeds or [0]), thorough=True).rejected
 

@@ -140,3 +140,43 @@ def test_the_summary_begins_with_a_rejected_fit():
         result = hs.bayes(per_bin_model(counts), engine="asymptotic")
         assert result.goodness_of_fit.rejected == rejected
         assert hs.summary(result).startswith("The model does not describe the data") == rejected
+
+
+def test_many_factors_have_the_flat_prior_whatever_their_names():
+    def powers(count, with_signal):
+        channels = []
+        for i in range(count):
+            signal = s.Sample("signal", [1.0 if i < with_signal else 0.0, 0], [MU])
+            channels.append(s.Channel(f"c{i}", [signal, s.Sample("background", [3, 3], [s.NormFactor(f"k{i}")])]))
+        model = hs.Workspace(s.ModelSpec(channels), {channel.name: [3, 3] for channel in channels})
+        return set(space_of(Experiment(model), "auto").power)
+
+    assert powers(20, with_signal=20) == {0.0}
+    assert powers(20, with_signal=1) == powers(2, with_signal=2) == {-0.5}
+
+
+@pytest.mark.parametrize("start", [1.0, 1.1])
+def test_the_prior_of_a_parameter_does_not_depend_on_where_it_starts(start):
+    analysis = hs.Analysis(
+        channels={"sr": {"edges": [0, 1, 2]}},
+        data={"yields": [6, 1]},
+        parameters={name: {"value": start, "bounds": [0, 50]} for name in ("k", "slope")},
+        samples={
+            "signal": {"signal": True, "yields": [3, 0]},
+            "background": {"yields": [1, 1], "factor": "k * exp(-slope) / 2"},
+        },
+    )
+    space = space_of(Experiment(hs.load(analysis)), "auto")
+    powers = {space.model.names[i]: power for i, power in zip(space.moving, space.power, strict=True)}
+    assert (powers["k"], powers["slope"]) == (-0.5, 0.0)
+
+
+def test_an_endless_free_factor_on_the_signal_alone_is_refused():
+    samples = [
+        s.Sample("first", [5, 0], [MU]),
+        s.Sample("second", [0, 5], [MU, s.NormFactor("ratio")]),
+        s.Sample("background", [20, 20], [s.NormSys(name, 1.05, 0.95) for name in "abc"]),
+    ]
+    model = hs.Workspace(s.ModelSpec([s.Channel("sr", samples)]), {"sr": [30, 28]})
+    with pytest.raises(hs.HepsearchError, match=r"'ratio' is free.*Give it bounds"):
+        factors.weigh(Experiment(model), [Intrinsic()], Integration())

@@ -53,7 +53,7 @@ def test_a_luminosity_scales_every_yield_at_any_point_and_no_constraint(workspac
     points = np.array([random_point(workspace.model, rng) for _ in range(20)])
     assert scaled.model.expected(points) == pytest.approx(30 * workspace.model.expected(points), rel=1e-9)
     assert scaled.parameters == workspace.parameters
-    assert scaled.data.values == pytest.approx(workspace.asimov(1).lumi_scale(30).data.values)
+    assert scaled.data.counts == pytest.approx(30 * workspace.asimov(1).data.counts)
 
 
 def test_observed_data_are_never_scaled():
