@@ -12,6 +12,7 @@ from hepsearch_root.fitting.levels import level_set
 from hepsearch_root.fitting.profile import Profile
 from hepsearch_root.model.channel_choice import fitted_part
 from hepsearch_root.model.data import Data
+from hepsearch_root.model.linearity import only_shapes
 from hepsearch_root.model.model import POI, NegativeMeanError
 from hepsearch_root.model.spec import Array
 from hepsearch_root.model.workspace import Workspace
@@ -160,6 +161,8 @@ class Experiment:
 
     def exposed_bins(self) -> list[str]:
         """The bins that have signal but no background, where a single event would be a discovery."""
+        if only_shapes(self.workspace.spec, self.poi):  # a mass of 0 is no hypothesis
+            return []
         empty = (self.null.centre[: self.model.bins] == 0) & (self.signal > 0)
         return [self.model.bin_name(index) for index in np.flatnonzero(empty).tolist()]
 

@@ -98,6 +98,7 @@ def test_a_mass_can_be_a_parameter_of_interest():
     fitted = hs.fit(workspace).fit.parameters
     assert [fitted["mu"].value, fitted["mass"].value] == pytest.approx([1.6, 125], rel=1e-4)
     assert [sample.name for sample in background_channels(workspace)[0].samples] == ["background"]
+    assert hs.fit(with_floating_mass(), poi="mass").fit.mu_hat == pytest.approx(125, rel=1e-4)
 
 
 def test_the_constraint_of_a_function_that_is_not_chosen_is_still_fitted():
