@@ -82,7 +82,8 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
 @contextmanager
 def new_folder(path: PathLike) -> Iterator[None]:
     """Make a folder if it is missing, and take it away again if the block leaves it empty."""
-    folder, existed = Path(path), Path(path).is_dir()
+    folder = Path(path)
+    existed = Path(path).is_dir()
     try:
         folder.mkdir(exist_ok=True)
     except OSError as error:

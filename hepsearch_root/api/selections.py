@@ -77,7 +77,7 @@ def rank(analysis: AnalysisFile, cuts: Cuts, **options: Unpack[RankOptions]) -> 
         raise InputError(f"{analysis}: cuts act on events, so they need an analysis file (.yml) over ntuples")
     with open_executor(options["workers"], options["scheduler"]) as executor:
 
-        def bench_of(workspace: Workspace) -> Calculator:
+        def calculator_of(workspace: Workspace) -> Calculator:
             return calculator_for(
                 Experiment(workspace, options["minimizer"], executor), CalculatorSettings(levels), options
             )
@@ -88,7 +88,7 @@ def rank(analysis: AnalysisFile, cuts: Cuts, **options: Unpack[RankOptions]) -> 
         ):
             selection = Selection(name=each.name, selection=each.selection, reason=each.problem or None)
             candidates.append((selection, each.workspace and fitted_part(edited(each.workspace, options))))
-        return run_ranking(candidates, bench_of, levels)
+        return run_ranking(candidates, calculator_of, levels)
 
 
 def _named(cuts: Iterable[str] | Mapping[str, str]) -> dict[str, str]:

@@ -72,7 +72,8 @@ class Search:
 
     @cached_property
     def discovery(self) -> results.Discovery:
-        experiment, z = self.engine.experiment, self.levels.discovery_z
+        experiment = self.engine.experiment
+        z = self.levels.discovery_z
         if experiment.blinded:
             return results.Discovery(self.engine.name, z, two_sided=experiment.model.two_sided)
         check_background_is_possible(experiment)

@@ -39,7 +39,8 @@ def reported_fit(experiment: Experiment, minos: Sequence[str] = ()) -> Fit:
 
 
 def run_fit(experiment: Experiment, minos: Sequence[str], checks: Checks) -> results.FitResult:
-    found, workspace = reported_fit(experiment, minos), experiment.workspace
+    found = reported_fit(experiment, minos)
+    workspace = experiment.workspace
     diagnostics = diagnose(experiment, found, checks)
     return results.FitResult(
         fit=found,

@@ -50,11 +50,13 @@ class Ranking(Outcome):
 
 def run_ranking(
     candidates: Sequence[tuple[Selection, Workspace | None]],
-    bench_of: Callable[[Workspace], Calculator],
+    calculator_of: Callable[[Workspace], Calculator],
     levels: Levels,
 ) -> Ranking:
     """Each candidate comes with its blinded workspace, or has the reason why there is none."""
-    found, records, doubted = [], [], defaultdict[str, list[str]](list)
+    found = []
+    records = []
+    doubted = defaultdict[str, list[str]](list)
     with progress("Ranking selections", len(candidates)) as advance:
         for candidate, workspace in candidates:
             advance(1)
@@ -62,7 +64,7 @@ def run_ranking(
                 found.append(candidate)
                 continue
             try:
-                calculator = bench_of(workspace)
+                calculator = calculator_of(workspace)
                 assessed = _assessed(candidate, calculator)
                 if assessed.reason is None:
                     records.append(method_of(calculator))

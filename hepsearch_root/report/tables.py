@@ -63,7 +63,7 @@ _LATEX = {
 
 def to_csv(table: Table) -> str:
     """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
-    rows = [[_csv_cell(name) for name in table.columns]] * any(table.columns)
+    rows = [[_csv_cell(name) for name in table.columns]] if any(table.columns) else []
     for row in table.rows:
         cells = [_csv_cell(cell) for cell in row]
         for i, pair in _pairs(table.columns, row):
@@ -91,6 +91,7 @@ def to_latex(table: Table, caveats: str = "") -> str:
     def line(cells: Sequence[Cell | Rounded]) -> str:
         return " & ".join(map(_latex_cell, cells)) + r" \\"
 
+    header = [line(columns), r"\hline"] if any(columns) else []
     return "\n".join(
         [
             LATEX_MARK,
@@ -99,7 +100,7 @@ def to_latex(table: Table, caveats: str = "") -> str:
             rf"\caption{{{latex_text(caption)}}}",
             rf"\begin{{tabular}}{{{'l' * len(columns)}}}",
             r"\hline",
-            *[line(columns), r"\hline"] * any(columns),
+            *header,
             *map(line, rows),
             r"\hline",
             r"\end{tabular}",

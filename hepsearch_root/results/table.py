@@ -26,7 +26,8 @@ class Table:
         header, *lines = ([cell_text(cell) for cell in row] for row in (self.columns, *self.rows))
         widths = [max(map(len, column)) for column in zip(header, *lines, strict=True)]
         if any(header):
-            lines[:0] = header, ["-" * min(width, LONGEST_RULE) for width in widths]
+            rule = ["-" * min(width, LONGEST_RULE) for width in widths]
+            lines = [header, rule, *lines]
         body = ("  " + "  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
         return "\n".join((cell_text(self.title), *body))
 

@@ -15,14 +15,17 @@ def measured(workspace: Workspace) -> tuple[s.Array, s.Array]:
 
     The width of an auxiliary count is its square root, and that of a count of 0 is 1.
     """
-    values, widths = workspace.model.start.copy(), np.zeros(len(workspace.parameters))
+    values = workspace.model.start.copy()
+    widths = np.zeros(len(workspace.parameters))
     for i, parameter in enumerate(workspace.parameters):
         match None if parameter.fixed else parameter.constraint:
             case s.Gaussian(sigma=sigma):
-                values[i], widths[i] = workspace.measurement(parameter), sigma
+                values[i] = workspace.measurement(parameter)
+                widths[i] = sigma
             case s.Poisson(scale=scale):
                 count = workspace.measurement(parameter)
-                values[i], widths[i] = count / scale, math.sqrt(count or 1.0) / scale
+                values[i] = count / scale
+                widths[i] = math.sqrt(count or 1.0) / scale
     return values, widths
 
 

@@ -44,7 +44,8 @@ class Covariance:
     def independent(model: Model, widths: Array) -> "Covariance":
         """Uncorrelated parameters. Those of width 0 do not vary."""
         shared, local = (np.flatnonzero((widths > 0) & ((model.own_bin >= 0) == side)) for side in (False, True))
-        common, table = np.zeros((len(widths), len(shared))), model.by_bin(local)
+        common = np.zeros((len(widths), len(shared)))
+        table = model.by_bin(local)
         common[shared, np.arange(len(shared))] = widths[shared]
         return Covariance(common, table, np.append(widths, 0.0)[table][:, :, None] * np.eye(table.shape[1]))
 
@@ -60,7 +61,8 @@ class Covariance:
 
     def among(self, chosen: Positions) -> Array:
         """The dense matrix of a few parameters."""
-        matrix, place = self.common[chosen] @ self.common[chosen].T, np.full(len(self.common) + 1, -1)
+        matrix = self.common[chosen] @ self.common[chosen].T
+        place = np.full(len(self.common) + 1, -1)
         place[chosen] = np.arange(len(chosen))
         for row in np.flatnonzero((place[self.local] >= 0).any(axis=1)):
             where = place[self.local[row]]

@@ -18,7 +18,8 @@ from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.statistics import Statistic
 
-POINTS, POWER_POINTS = 32, 20
+POINTS = 32
+POWER_POINTS = 20
 MARGIN = 1.15
 UNREACHABLE = (ComputationError, NotApplicableError)
 
@@ -28,7 +29,8 @@ def filled_cls_curve(search: Search, limit: UpperLimit) -> CLsCurve:
 
     Toys need new fits at every mu, so their curve gets only the nodes of their grid.
     """
-    family, grid = search.cls.family, search.engine.resolution.grid
+    family = search.cls.family
+    grid = search.engine.resolution.grid
     finite = [mu for mu in (limit.observed or 0.0, *limit.expected) if mu < math.inf]
     top = max(finite, default=0.0) or 4 * family.scale()
     mus = np.linspace(0, MARGIN * top, POINTS).tolist()
@@ -52,7 +54,8 @@ def curves(
         wanted["limit_statistic"] = lambda: _limit_histograms(search, mu)
     if sensitivity and 0 < sensitivity.edge < math.inf:
         wanted["power"] = lambda: _power_curve(search, sensitivity.edge)
-    found, notes = {}, []
+    found = {}
+    notes = []
     for name, compute in wanted.items():
         try:
             found[name] = compute()
@@ -67,7 +70,8 @@ def _discovery_histograms(search: Search, sensitivity: Sensitivity | None) -> Hi
     mu = 1.0
     if not 1 <= 1 / experiment.scale <= 8:
         mu = sensitivity.edge if sensitivity and 0 < sensitivity.edge < math.inf else 4 * experiment.scale
-    signal, threshold = experiment.best_fit.at(mu), estimate(search.test.threshold)
+    signal = experiment.best_fit.at(mu)
+    threshold = estimate(search.test.threshold)
     return _histograms(search, search.statistics.discovery, signal, search.levels.discovery_z, threshold)
 
 
@@ -78,7 +82,8 @@ def _limit_histograms(search: Search, mu: float) -> Histograms:
 def _histograms(
     search: Search, statistic: Statistic, signal: Ensemble, tail_z: float, threshold: float | None
 ) -> Histograms:
-    engine, experiment = search.engine, search.engine.experiment
+    engine = search.engine
+    experiment = search.engine.experiment
 
     def both(source: Engine) -> list[Distribution]:
         return [
@@ -86,7 +91,8 @@ def _histograms(
             source.distribution(statistic, signal, beside=None if tail_z else experiment.null),
         ]
 
-    found, observed = both(engine), None if experiment.blinded else engine.observe(statistic)
+    found = both(engine)
+    observed = None if experiment.blinded else engine.observe(statistic)
     reach = [estimate(each.upper_quantile(level)) for each in found for level in (0.003, 0.997)]
     ends = [value for value in (*reach, observed, threshold) if value is not None and math.isfinite(value)] or [0.0]
     if search.statistics.has_laws:

@@ -23,6 +23,7 @@ from hepsearch_root.sampling.experiment import Experiment
 
 LARGE_PULL = 3.0
 """In standard deviations: a parameter that is pulled further gets a warning."""
+NAMED_PULLS = 5
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,9 @@ class Checks:
 
 
 def diagnose(experiment: Experiment, fit: Fit, checks: Checks) -> Diagnostics:
-    model, workspace, notes = experiment.model, experiment.workspace, []
+    model = experiment.model
+    workspace = experiment.workspace
+    notes = []
     free = np.array([not (each.fixed or each.at_bound) for each in fit.parameters.values()])
     covariance = Covariance.at_minimum(model, fit.point, experiment.observed.data, free)
     point, spread = _control_fit(experiment, free) if experiment.blinded else (fit.point, covariance)
@@ -49,7 +52,8 @@ def diagnose(experiment: Experiment, fit: Fit, checks: Checks) -> Diagnostics:
     if point is not None and spread is None:
         notes.append("The Hessian is singular, so the post-fit yields have no errors.")
 
-    minimum, impacts = _minimum_inside(experiment, fit, free, covariance), None
+    minimum = _minimum_inside(experiment, fit, free, covariance)
+    impacts = None
     if minimum is None:
         notes.append("There are no impacts: the fit has no covariance that includes mu.")
     else:
@@ -80,7 +84,9 @@ def doubts(found: Diagnostics) -> list[str]:
     """Warnings that the model does not describe the data."""
     warnings = doubts_about_goodness(found.goodness_of_fit) + doubts_about_regions(found.regions)
     if far := sorted((each for each in found.pulls if abs(each.pull) > LARGE_PULL), key=lambda each: -abs(each.pull)):
-        shown = ", ".join(f"{each.name} ({each.pull:+.1f})" for each in far[:5]) + ", ..." * (len(far) > 5)
+        shown = ", ".join(f"{each.name} ({each.pull:+.1f})" for each in far[:NAMED_PULLS])
+        if len(far) > NAMED_PULLS:
+            shown += ", ..."
         warnings.append(f"The best fit pulls parameters by over {LARGE_PULL:g} standard deviations: {shown}.")
     return warnings
 
@@ -93,7 +99,8 @@ def doubts_about_goodness(found: GoodnessOfFit | None) -> list[str]:
 
 def _control_fit(experiment: Experiment, free: Mask) -> tuple[Array | None, Covariance | None]:
     """The background-only fit to the channels that are not blinded. The stand-in counts must not narrow its errors."""
-    model, hidden = experiment.model, np.isnan(experiment.workspace.data.counts[0])
+    model = experiment.model
+    hidden = np.isnan(experiment.workspace.data.counts[0])
     if hidden.all():
         return None, None
     point = experiment.observed.point(0.0)
@@ -103,7 +110,9 @@ def _control_fit(experiment: Experiment, free: Mask) -> tuple[Array | None, Cova
 
 def _minimum_inside(experiment: Experiment, fit: Fit, free: Mask, covariance: Covariance | None) -> Minimum | None:
     """The fit that impacts refer to."""
-    model, data, point = experiment.model, experiment.observed.data, fit.point
+    model = experiment.model
+    data = experiment.observed.data
+    point = fit.point
     if model.fixed[POI]:
         return None
     if experiment.blinded or not free[POI]:

@@ -20,7 +20,8 @@ from hepsearch_root.procedures.diagnostics.results import Impact, Impacts
 
 Mask = NDArray[np.bool_]
 
-MOST_SHARED, MOST_PER_BIN = 500, 50
+MOST_SHARED = 500
+MOST_PER_BIN = 50
 """How many parameters of each kind are refitted, and are in the correlation matrix."""
 
 
@@ -59,7 +60,8 @@ def leading(model: Model, covariance: Covariance, sizes: Array) -> Positions:
     """Mu and the floating parameters with the largest `sizes`, in the model's order."""
     order = np.argsort(-sizes, kind="stable")
     order = order[(covariance.errors[order] > 0) & (order != POI)]
-    shared, per_bin = order[model.own_bin[order] < 0], order[model.own_bin[order] >= 0]
+    shared = order[model.own_bin[order] < 0]
+    per_bin = order[model.own_bin[order] >= 0]
     signal = np.flatnonzero(covariance.errors[: POI + 1] > 0)
     return np.sort(np.concatenate([signal, shared[:MOST_SHARED], per_bin[:MOST_PER_BIN]]))
 
@@ -81,7 +83,9 @@ class Minimum:
         return np.divide(self.covariance.with_shared(POI), errors, out=np.zeros(len(errors)), where=errors > 0)
 
     def impacts(self, dataset: str, widths: Array, groups: Mapping[str, Mask], refit: bool) -> Impacts:
-        model, errors, shifts = self.fitter.model, self.covariance.errors.tolist(), self.shifts
+        model = self.fitter.model
+        errors = self.covariance.errors.tolist()
+        shifts = self.shifts
         refitted = set(leading(model, self.covariance, np.abs(shifts)).tolist()) if refit else set()
 
         def moved(i: int, step: float) -> float:

@@ -110,5 +110,5 @@ def significance_of_count(n: float, b: float, error: float) -> float:
     else:
         tau = b / error**2
         mean = (n + tau * b) / (1 + tau)
-        deviance = special.kl_div(n, mean) + tau * (b * math.log1p((b - mean) / mean) + mean - b) + 0.0
+        deviance = special.kl_div(n, mean) + tau * (b * math.log1p((b - mean) / mean) + mean - b)
     return math.copysign(math.sqrt(2 * max(deviance, 0.0)), n - b) + 0.0  # never -0

@@ -23,12 +23,15 @@ def yields(
     workspace: Workspace, fitted: Array | None, covariance: Covariance | None
 ) -> tuple[list[ChannelYields], ChannelYields | None]:
     """Every channel before the fit and at the point `fitted`, if there is one; and their sum, if they can be added."""
-    model, (start, widths) = workspace.model, measured(workspace)
+    model = workspace.model
+    (start, widths) = measured(workspace)
     if workspace.pois and model.lower[POI] == 0 and not model.fixed[POI]:  # a signed one stays at its start
         start[POI] = 1.0
     start = np.where(model.fixed, start, start.clip(model.lower, model.upper))
     channels = model.spec.channels
-    groups = [(channel,) for channel in channels] + [channels] * _can_be_added(workspace)
+    groups: list[Group] = [(channel,) for channel in channels]
+    if _can_be_added(workspace):
+        groups.append(channels)
     before = _predictions(workspace, groups, start, Covariance.independent(model, widths))
     after = [None] * len(groups) if fitted is None else _predictions(workspace, groups, fitted, covariance)
     found = [_described(workspace, *parts) for parts in zip(groups, before, after, strict=True)]
@@ -46,7 +49,8 @@ def _can_be_added(workspace: Workspace) -> bool:
 
 
 def _described(workspace: Workspace, group: Group, before: Prediction, after: Prediction | None) -> ChannelYields:
-    first, model = group[0], workspace.model
+    first = group[0]
+    model = workspace.model
     counts = np.sum([workspace.data.counts[0, model.channel_bins[channel.name]] for channel in group], axis=0)
     return ChannelYields(
         name=first.name if len(group) == 1 else f"Sum of {len(group)} channels",
@@ -69,10 +73,11 @@ def _predictions(
         _propagated(workspace, part, [group], point, covariance)[0]
         for part, group in zip(model.parts, groups, strict=False)
     ]
+    others = groups[len(alone) :]
+    if not others:
+        return alone
     whole = Part(model, np.arange(len(point)), slice(None))
-    return alone + (
-        _propagated(workspace, whole, groups[len(alone) :], point, covariance) if groups[len(alone) :] else []
-    )
+    return alone + _propagated(workspace, whole, others, point, covariance)
 
 
 def _propagated(
@@ -97,7 +102,8 @@ def _propagated(
         return [np.array([matrix @ cells[name] for name, matrix in group.items()]) for group in sums]
 
     values = [each.sum(axis=0) for each in rows(point)]
-    variances, sum_variances = [np.zeros_like(each) for each in values], [np.zeros(len(each)) for each in values]
+    variances = [np.zeros_like(each) for each in values]
+    sum_variances = [np.zeros(len(each)) for each in values]
     for move, common in covariance.moves(part.parameters) if covariance else ():
         for i, (up, down) in enumerate(zip(rows(point + STEP * move), rows(point - STEP * move), strict=True)):
             change = (up - down) / (2 * STEP)

@@ -64,7 +64,8 @@ def over_channels(workspace: Workspace, control: Sequence[str] = ()) -> ScanPlan
         helpers = [c for c in bare if c.name != name and used[c.name] & unmeasured]
         kept = [c for c in channels if c.name == name or c.name in common] + helpers
         points.append(Point(name, built(partial(with_channels, workspace, kept))))
-        helped += [name] * bool(helpers)
+        if helpers:
+            helped.append(name)
     if helped:
         notes += (
             f"Each of {', '.join(helped)} has a free parameter that no control region measures, so the other channels "

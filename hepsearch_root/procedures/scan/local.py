@@ -79,7 +79,8 @@ def search_point(settings: ScanSettings, point: Point) -> Local:
         local.null = experiment.observed.point(0.0)
         local.scale = scale
         local.expected_from = experiment.expected_from
-        local.warnings += [] if fit.valid else fit.doubts()[:1]
+        if not fit.valid:
+            local.warnings += fit.doubts()[:1]
     if local.errors:
         return local
     local.warnings += doubts_after(engine)

@@ -67,7 +67,9 @@ def over_windows(source: Spectral, windows: Windows, channel: str | None = None)
     for inside, beside in groups:
         low = float(spectrum.lows[inside[0]])
         high = float(spectrum.highs[inside[-1]])
-        name, (n, b), (m, sides) = f"{low:.10g} to {high:.10g}", *(_sums(spectrum, list(x)) for x in (inside, beside))
+        name = f"{low:.10g} to {high:.10g}"
+        n, b = _sums(spectrum, list(inside))
+        m, sides = _sums(spectrum, beside)
         model: CountingChannel | HepsearchError = (
             CountingChannel(name, n, m=m, tau=sides / b)
             if b > 0 and sides > 0
@@ -78,15 +80,14 @@ def over_windows(source: Spectral, windows: Windows, channel: str | None = None)
         f"Each window of {width} bins has {side} bins of sideband on each side. The ratio of their backgrounds is the "
         "nominal one, taken as exact, and the sidebands are taken to hold no signal."
     )
+    overlap = len(starts) > 1 and windows.step < width + 2 * side
     return ScanPlan(
         kind="windows",
         name=source.name,
         points=points,
         axis=spectrum.axis,
         unit="events",
-        dependence="the windows and their sidebands overlap"
-        if starts[1:] and windows.step < width + 2 * side
-        else None,
+        dependence="the windows and their sidebands overlap" if overlap else None,
         shared=sums_of_bins(shape * counts.sum() / shape.sum(), groups),
         spectrum=partial(_whole_spectrum, spectrum, side),
         inputs=source.inputs,

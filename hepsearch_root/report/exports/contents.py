@@ -85,7 +85,8 @@ def search_numbers(result: Any) -> Iterator[Number]:
             yield Number("signed_mu_error", f"error of {poi}, allowed below 0", fit.signed.mu_error)
     if test := getattr(result, "discovery", None):
         # A bound has names of its own, so that a script cannot take it for a value.
-        most, least = ("_at_most", "_at_least") if test.is_bound else ("", "")
+        most = "_at_most" if test.is_bound else ""
+        least = "_at_least" if test.is_bound else ""
         yield Number("p" + most, "p-value" + most.replace("_", " "), test.p, test.p_error)
         yield Number("log10_p" + most, "log10 of the p-value" + most.replace("_", " "), test.log10_p)
         yield Number("z" + least, "significance Z" + least.replace("_", " "), test.z, test.z_error)
@@ -101,7 +102,8 @@ def search_numbers(result: Any) -> Iterator[Number]:
     if both := getattr(result, "interval", None):
         for key, given, found in ("", "", both.unconditional), ("_conditional", " given discovery", both.conditional):
             title = f"{100 * both.cl:g}% CL interval for {poi}{given}"
-            title += " (the hull of its pieces)" * bool(found and len(found.pieces) > 1)
+            if found and len(found.pieces) > 1:
+                title += " (the hull of its pieces)"
             errors = (found and found.errors) or (None, None)
             for name, end, value, error in zip(("low", "high"), ("lower", "upper"), found or (), errors, strict=False):
                 yield Number(f"interval{key}_{name}", f"{title}, {end} end", value, error)

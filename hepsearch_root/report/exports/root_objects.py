@@ -119,11 +119,12 @@ def band_graphs(
 
 
 def _parameters(fit: Fit, blinded: bool) -> Placed:
-    note = " (blinded: Asimov data stand in)" * blinded
+    note = " (blinded: Asimov data stand in)" if blinded else ""
     rows = [(name, x.value, x.error, x.fixed, x.at_bound) for name, x in fit.parameters.items()]
     yield "parameters", tree_of(Table("Best fit" + note, ("name", "value", "error", "fixed", "at_bound"), rows))
     if len(fit.covered) and np.isfinite(fit.covariance).all():
-        names, errors = list(fit.parameters), np.sqrt(np.diag(fit.covariance))
+        names = list(fit.parameters)
+        errors = np.sqrt(np.diag(fit.covariance))
         axis = BinAxis(np.arange(len(errors) + 1.0), labels=tuple(names[i] for i in fit.covered))
         for name, matrix in ("covariance", fit.covariance), ("correlation", fit.covariance / np.outer(errors, errors)):
             yield name, Binned(f"Post-fit {name}{note}", (axis, axis), matrix, np.zeros_like(matrix))
@@ -135,11 +136,14 @@ def _shapes(channel: ChannelYields, folder: str, result: Any) -> Placed:
     def histogram(name: str, part: Yield, stage: contents.Stage) -> Binned:
         # With no variances, ROOT would show the square roots of the contents.
         errors = np.zeros(len(part.values)) if part.errors is None else np.array(part.errors)
-        title = f"{name} in {channel.name}, {stage.title}" + " (no errors are known)" * (part.errors is None)
+        title = f"{name} in {channel.name}, {stage.title}"
+        if part.errors is None:
+            title += " (no errors are known)"
         return Binned(title, axes, np.array(part.values), errors**2)
 
     for stage in contents.stages(channel, result.model):
-        place, taken = f"shapes_{stage.key}/{folder}", {"data", "total", "total_background"}
+        place = f"shapes_{stage.key}/{folder}"
+        taken = {"data", "total", "total_background"}
         for name, part in stage.prediction.samples.items():
             yield f"{place}/{free_name(name, taken)}", histogram(name, part, stage)
         yield f"{place}/total_background", histogram("Background", stage.prediction.background, stage)
@@ -150,7 +154,8 @@ def _shapes(channel: ChannelYields, folder: str, result: Any) -> Placed:
 
 
 def _axis(channel: ChannelYields) -> BinAxis:
-    numbered, labels = np.arange(len(channel.pre_fit.total.values) + 1.0), channel.bin_labels
+    numbered = np.arange(len(channel.pre_fit.total.values) + 1.0)
+    labels = channel.bin_labels
     edges = numbered if channel.edges is None else np.array(channel.edges)
     if not np.isfinite(edges).all():  # ROOT cannot draw an open bin
         labels = labels or [f"[{low:g}, {high:g})" for low, high in pairwise(edges)]

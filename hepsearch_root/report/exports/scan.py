@@ -37,9 +37,11 @@ def root_objects(result: ScanResult, mh: float | None) -> Placed:
     }
     yield "points", tree_of(Table("The points of the scan", [renamed.get(x, x) for x in table.columns], table.rows))
 
-    x, order = sorted(positions), np.argsort(positions, kind="stable").tolist()
-    x_title, points = (result.axis or "position") if placed else "point", [points[i] for i in order]
-    bounds = " (upper bounds where no toy reached the observation)" * any(point.is_bound for point in points)
+    x = sorted(positions)
+    x_title = (result.axis or "position") if placed else "point"
+    points = [points[i] for i in np.argsort(positions, kind="stable").tolist()]
+    has_bounds = any(point.is_bound for point in points)
+    bounds = " (upper bounds where no toy reached the observation)" if has_bounds else ""
     for name, key, title in (
         ("local_p", "p", "local p-value" + bounds),
         ("local_z", "z", "local significance" + bounds.replace("upper", "lower")),
@@ -57,7 +59,8 @@ def root_objects(result: ScanResult, mh: float | None) -> Placed:
 
 def hepdata_tables(result: ScanResult) -> Iterator[DataTable]:
     yield from numbers_table(_numbers(result), result.model)
-    points, unit = result.channels, result.unit
+    points = result.channels
+    unit = result.unit
 
     def of(key: str) -> list[Any]:
         return [getattr(point, key) for point in points]
@@ -98,7 +101,8 @@ def hepdata_tables(result: ScanResult) -> Iterator[DataTable]:
 
 def _scan_axes(result: ScanResult) -> list[Column]:
     """The coordinates or the position where they tell the points apart, and else the names too."""
-    points, (name, unit) = result.channels, titled(result.axis, "position")
+    points = result.channels
+    (name, unit) = titled(result.axis, "position")
     keys = dict.fromkeys(key for point in points for key in point.coordinates)
     titles = {axis.name: titled(axis.title, axis.name) for axis in result.axes}
     axes = []

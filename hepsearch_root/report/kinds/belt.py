@@ -33,7 +33,7 @@ def summary(result: Belt) -> Sentences:
         f"{say.counted(len(result.mu), 'value')} of {poi} from {result.mu[0]:.3g} to {result.mu[-1]:.3g}{unit}.",
     ]
     if result.observed is not None and result.interval is not None:
-        found = say.interval(result.interval) + unit * bool(result.interval)
+        found = say.interval(result.interval) + (unit if result.interval else "")
         sentences.append(
             f"For the observed {result.observable} of {result.observed:.4g}, the set for {poi} is {found}."
         )

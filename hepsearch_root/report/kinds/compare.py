@@ -14,6 +14,7 @@ from hepsearch_root.report.words.constructions import (
     given_outcome,
     with_nuisances,
 )
+from hepsearch_root.report.words.search import positive_values_alone
 from hepsearch_root.report.words.search_methods import likelihood, statistic
 from hepsearch_root.results import Cell, Table, cell_text
 
@@ -54,11 +55,13 @@ def figures(result: Comparison) -> Iterator[Exhibit]:
 
 
 def summary(result: Comparison) -> Sentences:
-    rows, level = result.interval_details, f"{say.percent(result.cl)} CL"
+    rows = result.interval_details
+    level = f"{say.percent(result.cl)} CL"
     found = {name: row.pieces for name, row in rows.items() if row.pieces}
     limits = {name: pieces[-1][1] for name, pieces in found.items() if rows[name].shape == "upper"}
     two_sided = {name: pieces for name, pieces in found.items() if rows[name].shape == "interval"}
-    starts, ends = ({name: pieces[i][i] for name, pieces in two_sided.items()} for i in (0, -1))
+    starts = {name: pieces[0][0] for name, pieces in two_sided.items()}
+    ends = {name: pieces[-1][1] for name, pieces in two_sided.items()}
     given = "".join({f", given {row.given}," for row in rows.values() if row.given})
     unit = say.unit(result.model.unit)
     lacking = [name for name, row in (*result.p_values.items(), *rows.items()) if row.reason]
@@ -66,6 +69,7 @@ def summary(result: Comparison) -> Sentences:
     sentences = [_p_values(result.p_values)]
     if limits:
         sentences.append(f"At {level}{given or ','} the upper limit on {result.model.poi} is {_range(limits, unit)}.")
+        sentences.append(positive_values_alone(result.model))
     if two_sided:
         sentences.append(
             f"The lower end of the {level} interval{given} is {_range(starts, unit)}, "
@@ -74,8 +78,11 @@ def summary(result: Comparison) -> Sentences:
     for name, pieces in found.items():
         if rows[name].shape == "lower":
             sentences.append(f"The {level} lower limit{given} is {say.number(pieces[0][0])}{unit}.")
-    sentences.append(f"The confidence set is empty for {say.listed(empty)}." * bool(empty))
-    return [*sentences, f"There is no result by {say.listed(lacking)}." * bool(lacking)]
+    if empty:
+        sentences.append(f"The confidence set is empty for {say.listed(empty)}.")
+    if lacking:
+        sentences.append(f"There is no result by {say.listed(lacking)}.")
+    return sentences
 
 
 def methods(result: Comparison) -> Sentences:
@@ -101,7 +108,7 @@ def methods(result: Comparison) -> Sentences:
 
 def _constructions(names: Sequence[str]) -> str:
     orderings = say.listed([ORDERINGS[name] for name in names if name in ORDERINGS])
-    parts = [f"Neyman constructions with {orderings} ordering"] * bool(orderings)
+    parts = [f"Neyman constructions with {orderings} ordering"] if orderings else []
     for name in names:
         if name.startswith("inverted_"):
             parts.append(f"inverting the {name.removeprefix('inverted_')} p-value, with equal tails")
@@ -128,7 +135,8 @@ def _p_values(rows: Mapping[str, PValueRow]) -> str | None:
 
 
 def _range(values: Mapping[str, float], unit: str) -> str:
-    low, high = (pick(values, key=values.__getitem__) for pick in (min, max))
+    low = min(values, key=values.__getitem__)
+    high = max(values, key=values.__getitem__)
     if say.number(values[low]) == say.number(values[high]):
         return f"{say.number(values[low])}{unit} ({say.listed(list(values))})"
     return f"between {say.number(values[low])} ({low}) and {say.number(values[high])}{unit} ({high})"

@@ -19,10 +19,14 @@ from hepsearch_root.report.words.phrases import interval, number, percent, share
 def posterior(result: Any, ax: Axes | None = None) -> Figure:
     """The complete posterior: the probability of no signal as a bar at 0, and the density of mu given a signal."""
     found: CompletePosterior = style.part(result, "posterior")
-    ax, unit = style.axes(ax, fitted=True), result.model.unit
-    mu, density = np.array(found.curve.mu), style.numbers(found.curve.density)
+    ax = style.axes(ax, fitted=True)
+    unit = result.model.unit
+    mu = np.array(found.curve.mu)
+    density = style.numbers(found.curve.density)
     left = max(2 * found.central.lower - found.central.upper, 0.0)
-    left *= left > 0.7 * found.central.upper and found.p_h0 < 1e-3  # a narrow, distant peak needs the room
+    is_distant_peak = left > 0.7 * found.central.upper and found.p_h0 < 1e-3
+    if not is_distant_peak:  # only such a peak needs the room more than the bar at 0 does
+        left = 0.0
     if mu[0] < 0:
         left = mu[0]
     right = max(found.central.upper, 0.0) + 0.4 * (found.central.upper - left)
@@ -40,7 +44,7 @@ def posterior(result: Any, ax: Axes | None = None) -> Figure:
     ax.tick_params(right=False)
     entries = [(bar, f"no signal: {share(found.p_h0)}"), (line, "density, given a signal")]
     style.legend(mass, [*entries, (region, f"{percent(found.cl)} central: {interval(found.central)}")])
-    y = "Posterior density" + f" [1 / {style.text(unit)}]" * bool(unit)
+    y = f"Posterior density [1 / {style.text(unit)}]" if unit else "Posterior density"
     return style.label(
         ax, style.mu_label(result.model), y, f"Complete posterior (prior: {style.name_text(found.prior)})"
     )
@@ -50,7 +54,8 @@ def posterior(result: Any, ax: Axes | None = None) -> Figure:
 def bayes_factor(result: Any, ax: Axes | None = None) -> Figure:
     """B01 as the prior is stretched, with its lower bounds."""
     found: BayesFactor = style.part(result, "bayes")
-    ax, decades = style.axes(ax), 1 / math.log(10)
+    ax = style.axes(ax)
+    decades = 1 / math.log(10)
     (curve,) = ax.semilogx(found.by_scale.scale, decades * style.numbers(found.by_scale.log_b01), color="black")
     entries: style.Entries = [(curve, "stretched prior")]
     entries.append((ax.plot(1, decades * found.log_b01, "o", color=style.RED)[0], "prior used"))
@@ -87,7 +92,8 @@ def credible_regions(result: Any, ax: Axes | None = None) -> Figure:
 def looks(result: Any, ax: Axes | None = None) -> Figure:
     """The significance at each look, against the threshold that holds the overall error rate."""
     found: list[Look] = style.part(result, "looks")
-    ax, z = style.axes(ax), np.array([look.z for look in found], dtype=float).clip(0)
+    ax = style.axes(ax)
+    z = np.array([look.z for look in found], dtype=float).clip(0)
     shares = [look.information for look in found]
     entries: style.Entries = [(ax.plot(shares, style.numbers(z), "o-", color="black", clip_on=False)[0], "data")]
     entries.append((ax.axhline(result.threshold_z, color=style.RED), f"threshold: {number(result.threshold_z)}"))

@@ -22,7 +22,8 @@ _SUBSETS = {"overall": "overall", "given_discovery": "given a discovery", "given
 def belt(result: Belt, ax: Axes | None = None) -> Figure:
     """The accepted values of the observable at each mu, and the set of mu that the observation gives."""
     lower, upper = (np.array(style.part(result, side)) for side in ("lower", "upper"))
-    ax, half = style.axes(ax), 0.5 * (result.observable == "count")
+    ax = style.axes(ax)
+    half = 0.5 if result.observable == "count" else 0.0
     right = 1.05 * np.nanmax([*style.numbers([*lower, *upper, result.observed]), 1e-9]) + half
     ends = lower - half, np.minimum(upper + half, right)
     band = ax.fill_betweenx(result.mu, *ends, step="mid" if half else None, color=style.OUTER_BAND, linewidth=0)
@@ -64,8 +65,10 @@ def p0_p1(result: Any, ax: Axes | None = None) -> Figure:
 @figure_of_result
 def size(result: Calibration, ax: Axes | None = None) -> Figure:
     """The rate of false rejections over the level of the test. Above 1, the p-value is liberal."""
-    sizes, alpha = np.array(style.part(result, "size")), np.array(style.part(result, "alpha"))
-    ax, errors = style.axes(ax), result.size_errors and np.array(result.size_errors) / alpha
+    sizes = np.array(style.part(result, "size"))
+    alpha = np.array(style.part(result, "alpha"))
+    ax = style.axes(ax)
+    errors = result.size_errors and np.array(result.size_errors) / alpha
     points = ax.errorbar(alpha, sizes / alpha, errors, fmt="o-", color="black", markersize=4, linewidth=1)
     top = 1.3 * max(1.0, (sizes / alpha + (0 if errors is None else errors)).max())
     entries = [(points, result.name), (ax.axhspan(1, top, color=style.RED, alpha=0.12, linewidth=0), "liberal")]
@@ -83,9 +86,11 @@ def coverage(result: Coverage | BayesLimitResult, ax: Axes | None = None, *, sub
         return _limit_coverage(result, ax)
     style.part(result, "claimed")
     check_choice("subset", subset, tuple(_SUBSETS))
-    ax, entries = style.axes(ax), []
+    ax = style.axes(ax)
+    entries = []
     for (name, curve), colour in zip(result.curves.items(), (style.BLUE, style.AMBER), strict=False):
-        values, errors = style.numbers(getattr(curve, subset)), getattr(curve, f"{subset}_errors")
+        values = style.numbers(getattr(curve, subset))
+        errors = getattr(curve, f"{subset}_errors")
         entries.append((ax.plot(result.mu, values, ".-" if len(values) < 30 else "-", color=colour)[0], name))
         if errors:
             widths = style.numbers(errors)
@@ -96,7 +101,8 @@ def coverage(result: Coverage | BayesLimitResult, ax: Axes | None = None, *, sub
 
 
 def _limit_coverage(result: BayesLimitResult, ax: Axes | None) -> Figure:
-    mean, ax = style.part(result, "averaged", "the counts are too large"), style.axes(ax)
+    mean = style.part(result, "averaged", "the counts are too large")
+    ax = style.axes(ax)
     entries = [
         (ax.plot(each.s, each.coverage, color=colour, linewidth=1)[0], f"b = {each.b:.3g}")
         for each, colour in zip(result.pointwise, style.BACKGROUNDS, strict=False)

@@ -21,12 +21,17 @@ def p_values(result: Any, ax: Axes | None = None) -> Figure:
     rows: dict[str, PValueRow] = {name: row for name, row in style.part(result, "p_values").items() if not row.reason}
     ax = style.rows(ax, list(rows), pitch=0.3)
     finite = [row.z for row in rows.values() if row.z is not None and math.isfinite(row.z)]
-    low, high = min([*finite, 0.0]), max([*finite, 1.0])
-    low, high = low - 0.04 * (high - low), high + 0.08 * (high - low)
+    low = min([*finite, 0.0])
+    high = max([*finite, 1.0])
+    width = high - low
+    low -= 0.04 * width
+    high += 0.08 * width
     for place, row in enumerate(rows.values()):
-        z, (marker, sign) = row.z or 0.0, _BOUNDS[row.bound]
+        z = row.z or 0.0
+        (marker, sign) = _BOUNDS[row.bound]
         if math.isinf(z):
-            z, marker = (high, ">") if z > 0 else (low, "<")
+            marker = ">" if z > 0 else "<"
+            z = high if z > 0 else low
         ax.errorbar(z, place, xerr=row.z_error or None, fmt=marker, color=style.BLUE, clip_on=False)
         words = f"p {sign} {probability(row.p or 0.0, row.log10_p)}"
         ax.annotate(words, (1.03, place), xycoords=ax.get_yaxis_transform(), va="center", fontsize="small")
@@ -39,7 +44,7 @@ def p_values(result: Any, ax: Axes | None = None) -> Figure:
 def selections(result: Any, ax: Axes | None = None, *, most: int = 25) -> Figure:
     """The sensitivity regions of the `most` best selections."""
     ranked = [each for each in style.part(result, "selections") if each.rank][:most]
-    spans = [Span(each.name, ((each.edge, math.inf),) * (each.edge < math.inf), "lower") for each in ranked]
+    spans = [Span(each.name, [(each.edge, math.inf)] if each.edge < math.inf else [], "lower") for each in ranked]
     title = rf"Discovered at {result.discovery_z:g}$\sigma$ with {percent(result.power)} power"
     return style.label(draw_spans(ax, spans), style.mu_label(result.model), title=title)
 

@@ -33,7 +33,8 @@ def contour(result: ContourResult, ax: Axes | None = None) -> Figure:
     if not result.model.blinded:
         best = [result.fit.parameters[name].value for name in (found.x, found.y)]
         entries.append((ax.plot(*best, "P", color="black", markersize=7)[0], "best fit"))
-    (left, bottom), (width, height) = ax.dataLim.min, ax.dataLim.size
+    (left, bottom) = ax.dataLim.min
+    (width, height) = ax.dataLim.size
     ax.set_xlim(left - MARGIN * width, left + (1 + MARGIN) * width)
     ax.set_ylim(bottom - MARGIN * height, bottom + (1 + LEGEND_ROOM) * height)
     style.legend(ax, entries, ncols=2)

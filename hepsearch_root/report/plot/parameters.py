@@ -32,7 +32,7 @@ def profile(result: Any, ax: Axes | None = None) -> Figure:
     ax.set_ylim(0, min(1.08 * max((t for t in curve.t if np.isfinite(t)), default=1.0), 50) or 1.0)
     for z in range(1, int(ax.get_ylim()[1] ** 0.5) + 1):
         style.sigma_line(ax, z * z, z)
-    title = "Profile likelihood" + ", expected without a signal" * curve.expected
+    title = "Profile likelihood, expected without a signal" if curve.expected else "Profile likelihood"
     return style.label(ax, style.mu_label(result.model), r"$-2\,\ln\lambda$", title)
 
 
@@ -51,7 +51,8 @@ def pulls(result: Any, ax: Axes | None = None, *, most: int = 30) -> Figure:
     ax.errorbar(values, range(len(shown)), xerr=errors, fmt="o", color="black", markersize=4, linewidth=1.2)
     reach = max(2.5, 1.05 * (np.abs(values) + errors).max(initial=0))
     ax.set_xlim(-reach, reach)
-    title = "Pulls" + " (blinded)" * bool(result.model.blinded) + _of(len(shown), len(every), "most affected")
+    title = "Pulls (blinded)" if result.model.blinded else "Pulls"
+    title += _of(len(shown), len(every), "most affected")
     return style.label(ax, PULL, title=title)
 
 
@@ -144,7 +145,8 @@ def correlations(result: Any, ax: Axes | None = None, *, most: int = 14) -> Figu
     strength = np.abs(matrix - np.eye(len(matrix))).max(axis=0, initial=0)
     strength += [name == result.model.poi for name in found.names]
     kept = np.sort(np.argsort(-strength, kind="stable")[:most])
-    names, matrix = [style.name_text(found.names[i], 26) for i in kept], matrix[np.ix_(kept, kept)]
+    names = [style.name_text(found.names[i], 26) for i in kept]
+    matrix = matrix[np.ix_(kept, kept)]
     ax = style.axes(ax, min(2.5 + 0.3 * len(names), 5.6), fitted=True)
     mesh = ax.pcolormesh(*[np.arange(len(names))] * 2, matrix, cmap="RdBu_r", vmin=-1, vmax=1)
     size = "x-small" if len(names) > 8 else "medium"

@@ -20,7 +20,10 @@ from hepsearch_root.report.plot.search import bands
 from hepsearch_root.report.plot.yields import poisson_errors
 from hepsearch_root.report.words.phrases import effect, p_of_fit, percent, share, sigmas
 
+FEW_POINTS = 40
+"""A curve of fewer points marks each of them."""
 CROWDED = 100
+"""More points than this get smaller markers."""
 
 THEORY_REACH = 30.0
 """The axis of the limits follows a steep theory curve up to this factor beyond them."""
@@ -42,7 +45,8 @@ class _Track:
         positions = {point.position for point in points}
         if None not in positions and len(positions) == len(points) > 1:
             points = sorted(points, key=lambda point: point.position or 0.0)
-            x, ax = style.numbers(point.position for point in points), style.axes(ax)
+            x = style.numbers(point.position for point in points)
+            ax = style.axes(ax)
             if result.axes and result.axes[0].is_log:
                 ax.set_xscale("log")
             ax.set_xlim(x[0], x[-1])
@@ -53,9 +57,9 @@ class _Track:
         style.name_columns(ax, names)
         ax.set_xlim(-0.5 - 0.01 * len(names), 1.01 * len(names) - 0.5)
         title = "Hypothesis" if result.method.kind == "hypotheses" else "Channel"
-        return _Track(
-            ax, points, np.arange(len(names), dtype=float), False, title + " number" * (len(names) > style.MOST_LABELS)
-        )
+        if len(names) > style.MOST_LABELS:
+            title += " number"
+        return _Track(ax, points, np.arange(len(names), dtype=float), False, title)
 
     def values(self, name: str) -> Array:
         return style.numbers(getattr(point, name) for point in self.points)
@@ -63,7 +67,8 @@ class _Track:
     def draw(self, values: Array, colour: str, dashes: str, marker: str) -> Any:
         size = 4.0 if len(values) <= CROWDED else 2.5
         if self.is_curve:
-            return self.ax.plot(self.x, values, dashes, marker="." * (len(values) < 40), color=colour)[0]
+            dots = "." if len(values) < FEW_POINTS else ""
+            return self.ax.plot(self.x, values, dashes, marker=dots, color=colour)[0]
         return self.ax.plot(self.x, values, marker, color=colour, markersize=size, rasterized=len(values) > 2000)[0]
 
 
@@ -72,17 +77,17 @@ def local_p(result: ScanResult, ax: Axes | None = None) -> Figure:
     """The local and the global p-value of each point; or over a plane, its local significance."""
     if plane.is_plane(result):
         return plane.significances(result, ax)
-    found, track = style.part(result, "discovery", "it is blinded"), _Track.of(result, ax)
-    ax, local = track.ax, track.values("log10_p")
+    found = style.part(result, "discovery", "it is blinded")
+    track = _Track.of(result, ax)
+    ax = track.ax
+    local = track.values("log10_p")
     with np.errstate(divide="ignore"):
         overall = style.numbers(np.log10(track.values("global_p")))
     entries = [(track.draw(local, "black", "-", "o"), rf"local, at most {sigmas(max(found.local_z, 0))}$\sigma$")]
     if np.isfinite(overall).any():
-        words = (
-            "global"
-            + " (Bonferroni)" * (found.method == "bonferroni")
-            + rf", {sigmas(found.z)}$\sigma$" * (found.z > 0)
-        )
+        words = "global (Bonferroni)" if found.method == "bonferroni" else "global"
+        if found.z > 0:
+            words += rf", {sigmas(found.z)}$\sigma$"
         entries.append((track.draw(overall, style.BLUE, "--", "s"), words))
     bottom = 1.1 * np.nanmin([*local, -3.0])
     deepest = -special.ndtri_exp(bottom * math.log(10))
@@ -217,8 +222,11 @@ def channel_posteriors(result: ScanResult, ax: Axes | None = None) -> Figure:
     """The posterior probability of a signal at each point."""
     if plane.is_plane(result):
         return plane.posteriors(result, ax)
-    none, track = style.part(result, "no_signal", "it has no Bayes factors"), _Track.of(result, ax)
-    ax, entries, top = track.ax, [], 0.0
+    none = style.part(result, "no_signal", "it has no Bayes factors")
+    track = _Track.of(result, ax)
+    ax = track.ax
+    entries = []
+    top = 0.0
     models = [("exclusive", none.exclusive, style.BLUE, "-", "o", "at most one signal")]
     models.append(("inclusion", none.independent, style.AMBER, "--", "D", "independent signals"))
     for name, nowhere, colour, dashes, marker, words in models:

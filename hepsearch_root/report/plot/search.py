@@ -84,7 +84,8 @@ def limit_statistic(result: Any, ax: Axes | None = None) -> Figure:
 
 
 def _histograms(found: Histograms, ax: Axes | None, poi: str, title: str) -> Figure:
-    ax, entries = style.axes(ax), style.Entries()
+    ax = style.axes(ax)
+    entries = style.Entries()
     negated = found.statistic == "opposite" or (found.statistic == "count" and found.threshold is None)
     sign = -1 if negated else 1
     edges = sign * np.array(found.edges)
@@ -97,7 +98,8 @@ def _histograms(found: Histograms, ax: Axes | None, poi: str, title: str) -> Fig
         entries.append((shape, name))
     for values, colour in zip(found.asymptotic or (), (style.BLUE, style.RED), strict=False):
         (line,) = ax.plot((edges[1:] + edges[:-1]) / 2, np.where(np.array(values) > 0, values, np.nan), ":", c=colour)
-        entries += [(line, "asymptotic")] * (colour == style.BLUE)
+        if colour == style.BLUE:
+            entries.append((line, "asymptotic"))
     for value, dashes, name in (found.observed, "-", "observed"), (found.threshold, "--", "discovery threshold"):
         if value is not None and math.isfinite(value):
             entries.append((ax.axvline(sign * value, ymax=0.82, color="black", linestyle=dashes), name))
@@ -120,7 +122,9 @@ def power(result: Any, ax: Axes | None = None) -> Figure:
         edge = style.part(result, "sensitivity.edge")
         title = rf"Power of the test at {result.levels.discovery_z:g}$\sigma$"
     else:
-        curve, level, edge = PowerCurve(style.part(result, "mu"), style.part(result, "power")), result.cl, result.edge
+        curve = PowerCurve(style.part(result, "mu"), style.part(result, "power"))
+        level = result.cl
+        edge = result.edge
         title = rf"Power of the test at $\alpha$ = {result.alpha:.3g}"
     ax = style.axes(ax)
     entries: style.Entries = [(ax.plot(curve.mu, curve.power, color="black")[0], "power")]
@@ -137,8 +141,10 @@ def power(result: Any, ax: Axes | None = None) -> Figure:
 @figure_of_result
 def intervals(result: Any, ax: Axes | None = None) -> Figure:
     """The limit and the interval of a search, each beside the one conditional on the outcome of the test."""
-    limit, found = style.part(result, "upper_limit.observed", "it is blinded"), style.part(result, "interval")
-    level, given = percent(result.upper_limit.cl), result.upper_limit.conditional
+    limit = style.part(result, "upper_limit.observed", "it is blinded")
+    found = style.part(result, "interval")
+    level = percent(result.upper_limit.cl)
+    given = result.upper_limit.conditional
     upper = [Span(f"{level} CLs limit", result.upper_limit.allowed or ((0.0, limit),), "upper")]
     if given is not None:
         upper.append(Span("given no discovery", ((0.0, given),), "upper", conditional=True))

@@ -22,7 +22,8 @@ class Span:
     def words(self) -> str:
         if not self.pieces:
             return "empty"
-        lower, upper = self.pieces[0][0], self.pieces[-1][1]
+        lower = self.pieces[0][0]
+        upper = self.pieces[-1][1]
         if self.shape == "upper":
             return "no limit" if upper == math.inf else rf"$\leq$ {number(upper)}"
         return rf"$\geq$ {number(lower)}" if self.shape == "lower" else self._ends()

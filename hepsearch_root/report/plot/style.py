@@ -19,9 +19,14 @@ from hepsearch_root.procedures.outcome import ModelSummary
 from hepsearch_root.results import cell_text
 
 # Petroff's ten colours (arXiv:2107.02270), which stay distinct with the common kinds of colour blindness.
-BLUE, AMBER, RED, GREY, PURPLE = "#3f90da", "#ffa90e", "#bd1f01", "#94a4a2", "#832db6"
+BLUE = "#3f90da"
+AMBER = "#ffa90e"
+RED = "#bd1f01"
+GREY = "#94a4a2"
+PURPLE = "#832db6"
 BACKGROUNDS = (BLUE, AMBER, "#92dadd", PURPLE, "#b9ac70", "#a96b59", "#717581", "#e76300", GREY)
-INNER_BAND, OUTER_BAND = "#ffdf7f", "#85d1fb"
+INNER_BAND = "#ffdf7f"
+OUTER_BAND = "#85d1fb"
 Entries = list[tuple[Any, str]]
 """What a legend shows: artists, each with its words."""
 
@@ -194,5 +199,6 @@ def part(result: Any, name: str, hint: str = "") -> Any:
     for step in name.split("."):
         if (found := getattr(found, step, None)) is None:
             advice = CURVES if step == "curves" and hasattr(result, step) else hint
-            raise InputError(f"this {type(result).__name__} has no {name} to draw" + f": {advice}" * bool(advice))
+            lack = f"this {type(result).__name__} has no {name} to draw"
+            raise InputError(f"{lack}: {advice}" if advice else lack)
     return found

@@ -31,7 +31,7 @@ def engines(method: Method) -> str:
     """For the record of several computations."""
     used = [words for name, words in say.ENGINES.items() if name in method.engine]
     toys = f" ({method.total_toys:,} in all)" if method.total_toys else ""
-    return f"Distributions are from {say.listed(used)}{toys}." * bool(used)
+    return f"Distributions are from {say.listed(used)}{toys}." if used else ""
 
 
 def given_outcome(given: str | None) -> str | None:

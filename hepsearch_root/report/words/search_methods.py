@@ -74,7 +74,7 @@ def distributions(method: Method) -> str:
         return f"Distributions are from the asymptotic formulae of {COWAN}."
     if method.engine == "exact":
         return "Distributions are exact sums over all outcomes, and ties count in each tail."
-    failed = f" Of {method.fits:,} fits, {method.failed_fits:,} did not converge." * bool(method.failed_fits)
+    failed = f" Of {method.fits:,} fits, {method.failed_fits:,} did not converge." if method.failed_fits else ""
     return (
         f"Distributions are from {method.total_toys or 0:,} pseudo-experiments, at least {method.toys or 0:,} for each "
         f"generating hypothesis, with importance sampling; Monte Carlo errors are from the jackknife.{failed}"
