@@ -9,7 +9,6 @@ from hepsearch_root.io.combine.parameters import Parameters
 from hepsearch_root.io.roofit.graph import refuse
 from hepsearch_root.io.roofit.objects import Objects, Spectrum
 from hepsearch_root.model import description as d
-from hepsearch_root.model.renaming import substituted
 
 MASS = "MH"
 
@@ -36,7 +35,7 @@ def joined_to_card(sample: d.Sample[d.Effect], objects: Objects, parameters: Par
 
     As in Combine, one name is one parameter.
     """
-    sample = replace(sample, modifiers=tuple(substituted(each, parameters.new_names) for each in sample.modifiers))
+    sample = replace(sample, modifiers=tuple(each.substituted(parameters.new_names) for each in sample.modifiers))
     factors = {effect.value for effect in sample.modifiers if isinstance(effect, d.Scale)}
     for name in d.parameters_of(sample):
         if name in parameters.declared or (variable := objects.graph.variable(name)) is None:
