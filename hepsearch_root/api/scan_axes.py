@@ -9,13 +9,13 @@ from numbers import Real
 import numpy as np
 
 from hepsearch_root.errors import InputError, suggest
+from hepsearch_root.frequentist.exclusion.axes import Boundary, is_logarithmic, spans_a_plane
+from hepsearch_root.frequentist.exclusion.results import Axis
 from hepsearch_root.io.documents import naming
 from hepsearch_root.model.formulas import Operation, Value, evaluate
 from hepsearch_root.options.declaration import given
 from hepsearch_root.options.exclusion import ExclusionOptions, Placing
 from hepsearch_root.options.figures import without_mark
-from hepsearch_root.procedures.exclusion.axes import Boundary, is_logarithmic, spans_a_plane
-from hepsearch_root.procedures.exclusion.results import Axis
 from hepsearch_root.procedures.scan.plan import MASS, Point, ScanPlan
 
 MOST_FIELDS = 8

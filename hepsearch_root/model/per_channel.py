@@ -1,19 +1,11 @@
 """A model with one signal strength for each channel."""
 
-import math
 from dataclasses import replace
 
 from hepsearch_root.errors import ModelError
 from hepsearch_root.model import description as d
 from hepsearch_root.model.formulas import Operation, Value, substitute
 from hepsearch_root.model.workspace import Workspace
-
-
-def with_either_sign(workspace: Workspace) -> Workspace:
-    """The workspace in which a linear signal may be negative, unless it was given a range."""
-    if workspace.poi in workspace.poi_ranges or not workspace.is_linear_in(workspace.poi):
-        return workspace
-    return replace(workspace, poi_ranges={**workspace.poi_ranges, workspace.poi: (-math.inf, math.inf)})
 
 
 def with_poi_per_channel(workspace: Workspace) -> Workspace:

@@ -7,12 +7,12 @@ import numpy as np
 
 from hepsearch_root.execution.executor import Executor
 from hepsearch_root.fitting.best_fit import best_fit
+from hepsearch_root.fitting.covariance import Covariance
 from hepsearch_root.fitting.fitter import Minimizer
+from hepsearch_root.frequentist.goodness import goodness_of_fit
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.procedures.diagnostics.constraints import pulls
-from hepsearch_root.procedures.diagnostics.covariance import Covariance
 from hepsearch_root.procedures.diagnostics.diagnose import Checks, correlations, doubts
-from hepsearch_root.procedures.diagnostics.goodness import goodness_of_fit
 from hepsearch_root.procedures.diagnostics.regions import extrapolated, regions
 from hepsearch_root.procedures.diagnostics.results import Diagnostics
 from hepsearch_root.procedures.diagnostics.variations import treated_in

@@ -3,13 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-from scipy import special
-
 from hepsearch_root.errors import HepsearchError
 from hepsearch_root.execution.executor import Executor
-from hepsearch_root.fitting.fitter import Fitter, Minimizer
-from hepsearch_root.fitting.profile import Profile
+from hepsearch_root.fitting.fitter import Minimizer
+from hepsearch_root.frequentist.compatibility import Compatibility, compatibility
 from hepsearch_root.frequentist.engine_choice import choose_engine
 from hepsearch_root.frequentist.settings import PROFILE_RATIO, Levels
 from hepsearch_root.model.channel_choice import ChannelChoice, fitted_part, with_choice
@@ -45,15 +42,6 @@ class Standing:
     expected_limit: float | None = None
     engine: str | None = None
     reason: str | None = None
-
-
-@dataclass(frozen=True)
-class Compatibility:
-    """-2 ln of the likelihood ratio of one signal strength to one for each input, and its chi-square p-value."""
-
-    statistic: float
-    dof: int
-    p: float
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -100,7 +88,7 @@ def compare_inputs(
         standings.append(standing)
         warnings += [f"For {label}: {doubt}" for doubt in doubts if doubt not in workspace.warnings]
     try:
-        agreement = compatibility(workspace, parts, settings.minimizer)
+        agreement = _compatibility(workspace, parts, settings.minimizer)
     except HepsearchError as stop:
         agreement = None
         warnings.append(f"The compatibility of the inputs is not known: {stop}.")
@@ -142,7 +130,7 @@ def _standing(
     return standing, limit.warnings + test.warnings + fit.doubts()
 
 
-def compatibility(workspace: Workspace, parts: Parts, minimizer: Minimizer) -> Compatibility | None:
+def _compatibility(workspace: Workspace, parts: Parts, minimizer: Minimizer) -> Compatibility | None:
     """Both fits share the nuisance parameters, and allow negative strengths, as the chi-square law needs."""
     if workspace.blinded or not workspace.pois:
         return None
@@ -150,12 +138,4 @@ def compatibility(workspace: Workspace, parts: Parts, minimizer: Minimizer) -> C
     separate, copies = with_poi_for_each(common, parts)
     if len(copies) < 2 or common.parameters[0].fixed:
         return None
-    together = Profile(Fitter(common.model, minimizer), common.data)
-    values = dict(zip(common.model.names, together.point().tolist(), strict=True))
-    values |= dict.fromkeys(copies, together.estimate)
-    start = np.array([values[name] for name in separate.model.names])
-    apart = Profile(Fitter(separate.model, minimizer), separate.data, start)
-    gain = float(together.best_nll(together.all_rows)[0] - apart.best_nll(apart.all_rows)[0])
-    statistic = max(2 * gain, 0.0)
-    dof = len(copies) - 1
-    return Compatibility(statistic, dof, float(special.chdtrc(dof, statistic)))
+    return compatibility(Experiment(common, minimizer), Experiment(separate, minimizer), toys=None)

@@ -13,6 +13,7 @@ from hepsearch_root.frequentist.cls import BANDS, CLs, Tails
 from hepsearch_root.frequentist.conditional_law import check_conditional_law
 from hepsearch_root.frequentist.conditioning import conditioning_p_value
 from hepsearch_root.frequentist.discovery import DiscoveryTest, PValue
+from hepsearch_root.frequentist.goodness import goodness_of_fit
 from hepsearch_root.frequentist.intervals import interval_given_discovery, likelihood_ratio_interval
 from hepsearch_root.frequentist.inversion import Interval
 from hepsearch_root.frequentist.settings import Levels, Statistics
@@ -20,7 +21,6 @@ from hepsearch_root.model.floors import bins_on_floor, has_floors
 from hepsearch_root.model.model import NegativeMeanError
 from hepsearch_root.numerics.replicas import Replicas, error, estimate, relative_error
 from hepsearch_root.procedures import search_results as results
-from hepsearch_root.procedures.diagnostics.goodness import goodness_of_fit
 from hepsearch_root.sampling.asymptotic import ENOUGH_EVENTS, AsymptoticEngine
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.experiment import Experiment, OutOfReachError

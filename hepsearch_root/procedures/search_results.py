@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 from hepsearch_root.fitting.best_fit import Fit
 from hepsearch_root.frequentist.cls import BANDS
+from hepsearch_root.frequentist.goodness import GoodnessOfFit
 from hepsearch_root.frequentist.inversion import Interval
 from hepsearch_root.frequentist.settings import Levels
 from hepsearch_root.procedures.bayes import summaries
 from hepsearch_root.procedures.diagnostics.curve_results import Curves
-from hepsearch_root.procedures.diagnostics.results import Diagnostics, GoodnessOfFit
+from hepsearch_root.procedures.diagnostics.results import Diagnostics
 from hepsearch_root.procedures.method import Method
 from hepsearch_root.procedures.outcome import Outcome
 from hepsearch_root.results import Result

@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 from hepsearch_root.errors import ComputationError, NotApplicableError
 from hepsearch_root.fitting.best_fit import Fit, best_fit
 from hepsearch_root.fitting.levels import level_set, piece_around
+from hepsearch_root.frequentist.goodness import goodness_of_fit
 from hepsearch_root.model.model import POI
 from hepsearch_root.procedures import search_results as results
 from hepsearch_root.procedures.diagnostics.curves import curves, filled_cls_curve
 from hepsearch_root.procedures.diagnostics.diagnose import Checks, diagnose, doubts, doubts_about_goodness
-from hepsearch_root.procedures.diagnostics.goodness import goodness_of_fit
 from hepsearch_root.procedures.method import Method, doubts_about, doubts_after
 from hepsearch_root.procedures.outcome import ModelSummary, Provenance
 from hepsearch_root.procedures.search import Search

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hepsearch_root.errors import ComputationError, InputError, NotApplicableError
+from hepsearch_root.fitting.covariance import Covariance
 from hepsearch_root.fitting.fitter import Fitter, Minimizer
 from hepsearch_root.fitting.newton import Status
 from hepsearch_root.model import description as d
@@ -14,7 +15,6 @@ from hepsearch_root.model.edits import signal_yields, with_channels, with_fixed,
 from hepsearch_root.model.model import POI
 from hepsearch_root.model.peak_terms import SPURIOUS
 from hepsearch_root.model.workspace import Workspace
-from hepsearch_root.procedures.diagnostics.covariance import Covariance
 from hepsearch_root.procedures.outcome import ModelSummary, Outcome, Provenance
 from hepsearch_root.procedures.scan.plan import ScanPlan
 

@@ -6,7 +6,7 @@ import pytest
 from support import DATA, SHARED
 
 import hepsearch_root as hs
-from hepsearch_root.procedures.diagnostics.regions import significance_of_count
+from hepsearch_root.frequentist.count_significance import significance_of_count
 
 REGIONS = DATA / "general" / "regions.yml"
 

@@ -10,10 +10,10 @@ from scipy import optimize, stats
 import hepsearch_root as hs
 from hepsearch_root.errors import ComputationError
 from hepsearch_root.fitting.newton import Status
+from hepsearch_root.frequentist import goodness
 from hepsearch_root.frequentist.conditional_law import root_mismatch
 from hepsearch_root.frequentist.settings import PROFILE_RATIO, Levels
 from hepsearch_root.model import spec as s
-from hepsearch_root.procedures.diagnostics import goodness
 from hepsearch_root.procedures.search import Search
 from hepsearch_root.procedures.search_results import PARTS
 from hepsearch_root.sampling.experiment import Experiment

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from hepsearch_root.bayesian.coverage import LimitCoverage
+from hepsearch_root.frequentist.goodness import GoodnessOfFit
 from hepsearch_root.procedures.bayes.summaries import (
     BayesFactor,
     CompletePosterior,
@@ -10,7 +11,6 @@ from hepsearch_root.procedures.bayes.summaries import (
     Credible,
     IntegrationRecord,
 )
-from hepsearch_root.procedures.diagnostics.results import GoodnessOfFit
 from hepsearch_root.procedures.method import Method
 from hepsearch_root.procedures.outcome import Outcome
 

@@ -4,13 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 from hepsearch_root.errors import NotApplicableError
+from hepsearch_root.frequentist.goodness import goodness_of_fit
 from hepsearch_root.procedures.bayes import conditional
 from hepsearch_root.procedures.bayes.credible import complete_posterior, credible
 from hepsearch_root.procedures.bayes.evidence import Evidence
 from hepsearch_root.procedures.bayes.results import BayesResult
 from hepsearch_root.procedures.bayes.settings import BayesSettings
 from hepsearch_root.procedures.bayes.summaries import ConditionalTest
-from hepsearch_root.procedures.diagnostics.goodness import goodness_of_fit
 from hepsearch_root.procedures.method import Method, doubts_after
 from hepsearch_root.procedures.outcome import ModelSummary
 from hepsearch_root.procedures.search_results import SearchResult

@@ -7,11 +7,11 @@ import numpy as np
 from hepsearch_root.errors import ComputationError
 from hepsearch_root.fitting.best_fit import Fit
 from hepsearch_root.fitting.newton import Status
+from hepsearch_root.frequentist.exclusion.results import Line
 from hepsearch_root.frequentist.plane import Plane, Thresholds
 from hepsearch_root.frequentist.plane_toys import SPACING, Calibration, by_wilks, wilks_roots
 from hepsearch_root.model.spec import Array
 from hepsearch_root.procedures.contour.results import Region, Regions
-from hepsearch_root.procedures.exclusion.results import Line
 from hepsearch_root.procedures.method import doubts_about_fits
 from hepsearch_root.sampling.asymptotic import ENOUGH_EVENTS
 from hepsearch_root.sampling.experiment import Experiment

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from hepsearch_root.fitting.best_fit import Fit
-from hepsearch_root.procedures.diagnostics.results import GoodnessOfFit
-from hepsearch_root.procedures.exclusion.results import Line
+from hepsearch_root.frequentist.compatibility import Compatibility
+from hepsearch_root.frequentist.exclusion.results import Line
+from hepsearch_root.frequentist.goodness import GoodnessOfFit
 from hepsearch_root.procedures.outcome import Outcome
 from hepsearch_root.results import Result
 
@@ -44,25 +45,14 @@ class Regions(Result):
     toy_points: int | None = None
 
 
-@dataclass(frozen=True, repr=False)
-class Compatibility(Result):
-    """The test of one value of `poi`, the `common` fit, against one for each channel, which are the `parameters`.
-
-    `statistic` is -2 ln of the likelihood ratio. With `is_bound`, no toy reached it, and `p` is an upper bound.
-    """
+@dataclass(frozen=True, repr=False, kw_only=True)
+class ChannelCompatibility(Compatibility):
+    """The test of one value of `poi`, the `common` fit, against one for each channel, which are the `parameters`."""
 
     poi: str
     parameters: list[str]
     common: float
     common_interval: tuple[float, float] | None
-    statistic: float
-    dof: int
-    p: float
-    asymptotic_p: float
-    engine: str
-    p_error: float | None = None
-    is_bound: bool = False
-    toys: int | None = None
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -76,5 +66,5 @@ class ContourResult(Outcome):
 
     fit: Fit
     regions: Regions | None
-    compatibility: Compatibility | None = None
+    compatibility: ChannelCompatibility | None = None
     goodness_of_fit: GoodnessOfFit | None = None

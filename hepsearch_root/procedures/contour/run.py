@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 
 from hepsearch_root.errors import InputError
+from hepsearch_root.fitting.best_fit import best_fit
+from hepsearch_root.frequentist.compatibility import compatibility
+from hepsearch_root.frequentist.goodness import goodness_of_fit
+from hepsearch_root.model.edits import with_signed_poi
 from hepsearch_root.model.model import POI
-from hepsearch_root.model.per_channel import with_either_sign, with_poi_per_channel
-from hepsearch_root.procedures.contour.compatibility import compatibility
+from hepsearch_root.model.per_channel import with_poi_per_channel
 from hepsearch_root.procedures.contour.regions import find_regions
-from hepsearch_root.procedures.contour.results import ContourResult
+from hepsearch_root.procedures.contour.results import ChannelCompatibility, ContourResult
 from hepsearch_root.procedures.diagnostics.diagnose import doubts_about_goodness
-from hepsearch_root.procedures.diagnostics.goodness import goodness_of_fit
 from hepsearch_root.procedures.method import doubts_about
 from hepsearch_root.procedures.outcome import ModelSummary, Provenance
 from hepsearch_root.procedures.search_runs import reported_fit
@@ -29,10 +31,10 @@ def run_contour(
             raise InputError("the channels of a blinded analysis cannot be compared: they have no data")
         if experiment.model.fixed[POI]:
             raise InputError(f"'{experiment.poi}' is fixed, so the channels cannot differ in it")
-        workspace = with_either_sign(experiment.workspace)
+        workspace = with_signed_poi(experiment.workspace)
         common = Experiment(workspace, experiment.fitter.minimizer, experiment.executor)
         experiment = Experiment(with_poi_per_channel(workspace), experiment.fitter.minimizer, experiment.executor)
-        agreement = compatibility(common, experiment, engine, toys)
+        agreement = _compatibility(common, experiment, None if engine == "asymptotic" else toys)
     else:
         _check_two_float(experiment)
     fit = reported_fit(experiment)
@@ -52,6 +54,17 @@ def run_contour(
         warnings=warnings,
         model=ModelSummary.of(experiment.workspace),
         provenance=Provenance.of(experiment.workspace, seeds=seeds),
+    )
+
+
+def _compatibility(common: Experiment, separate: Experiment, toys: ToySettings | None) -> ChannelCompatibility:
+    test = compatibility(common, separate, toys)
+    return ChannelCompatibility(
+        **vars(test),
+        poi=common.poi,
+        parameters=list(separate.model.pois[: test.dof + 1]),
+        common=common.observed.estimate,
+        common_interval=best_fit(common.observed).mu_interval,
     )
 
 

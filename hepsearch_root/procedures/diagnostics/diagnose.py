@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from hepsearch_root.fitting.best_fit import Fit
+from hepsearch_root.fitting.covariance import Covariance
+from hepsearch_root.frequentist.goodness import GoodnessOfFit, goodness_of_fit
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.model import POI, Model, NegativeMeanError
 from hepsearch_root.model.spec import Array
 from hepsearch_root.options.diagnostics import IMPACTS
 from hepsearch_root.procedures.diagnostics.constraints import measured, pulls
-from hepsearch_root.procedures.diagnostics.covariance import Covariance
-from hepsearch_root.procedures.diagnostics.goodness import goodness_of_fit
 from hepsearch_root.procedures.diagnostics.impacts import Mask, Minimum, group_members, leading
 from hepsearch_root.procedures.diagnostics.profile_curve import profile_curve, upper_error
 from hepsearch_root.procedures.diagnostics.regions import doubts_about_regions, extrapolated, regions
-from hepsearch_root.procedures.diagnostics.results import Correlations, Diagnostics, GoodnessOfFit
+from hepsearch_root.procedures.diagnostics.results import Correlations, Diagnostics
 from hepsearch_root.procedures.diagnostics.variations import leading_variations, treated_in
 from hepsearch_root.procedures.diagnostics.yields import yields
 from hepsearch_root.sampling.experiment import Experiment

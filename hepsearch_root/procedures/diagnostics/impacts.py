@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hepsearch_root.errors import ComputationError, InputError, suggest
+from hepsearch_root.fitting.covariance import Covariance
 from hepsearch_root.fitting.fitter import Fitter
 from hepsearch_root.fitting.newton import Status
 from hepsearch_root.model.curvature import Positions
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.model import POI, Model
 from hepsearch_root.model.spec import Array, Unconstrained
-from hepsearch_root.procedures.diagnostics.covariance import Covariance
 from hepsearch_root.procedures.diagnostics.results import Impact, Impacts
 
 Mask = NDArray[np.bool_]

@@ -5,21 +5,18 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
+from hepsearch_root.fitting.covariance import Covariance
+from hepsearch_root.frequentist.count_significance import significance_of_count
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.description import Array, Channel, Parameter, parameters_of
 from hepsearch_root.model.edits import listed
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.procedures.diagnostics.constraints import measured
-from hepsearch_root.procedures.diagnostics.covariance import Covariance
 from hepsearch_root.procedures.diagnostics.results import ChannelYields, Region
 
 LARGE_DIFFERENCE = 3.0
 """In standard deviations: a validation region that is further from its prediction gets a warning."""
-
-NEGLIGIBLE_VARIANCE = 1e-9
-"""A prediction whose variance is below this share of its Poisson variance counts as exact."""
 
 
 def extrapolated(
@@ -97,18 +94,3 @@ def doubts_about_regions(found: Sequence[Region]) -> list[str]:
                 "standard deviations."
             )
     return warnings
-
-
-def significance_of_count(n: float, b: float, error: float) -> float:
-    """The signed root of the profile likelihood ratio of n events against a prediction b with this error.
-
-    The prediction is taken as a sideband count m = b^2 / error^2, whose mean is tau = b / error^2 times the signal
-    region's. With both means fitted to n + m, the ratio is the Poisson deviance of the two counts.
-    """
-    if error**2 < NEGLIGIBLE_VARIANCE * b:
-        deviance = special.kl_div(n, b)
-    else:
-        tau = b / error**2
-        mean = (n + tau * b) / (1 + tau)
-        deviance = special.kl_div(n, mean) + tau * (b * math.log1p((b - mean) / mean) + mean - b)
-    return math.copysign(math.sqrt(2 * max(deviance, 0.0)), n - b) + 0.0  # never -0

@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass, field
 
+from hepsearch_root.frequentist.goodness import GoodnessOfFit
 from hepsearch_root.model.treated import TreatedVariation
 from hepsearch_root.procedures.diagnostics.shape_results import ShapeFit
 from hepsearch_root.results import PRIVATE, Result
-
-POOR_FIT = 0.01
-"""A fit whose goodness has a p-value below this is rejected."""
 
 
 @dataclass(frozen=True)
@@ -119,27 +117,6 @@ class Correlations:
 
     names: list[str]
     matrix: list[list[float]]
-
-
-@dataclass(frozen=True)
-class GoodnessOfFit:
-    """-2 ln of the best fit's likelihood over the saturated model's, and the probability of a larger value.
-
-    `method` is "chi-square" where the counts are high enough for that law, and otherwise "toys". It is "none", with no
-    `p`, if the fit has no degree of freedom left, or if toys are needed, costly, and were not asked for.
-    """
-
-    statistic: float
-    dof: int
-    method: str
-    p: float | None = None
-    p_error: float | None = None
-    toys: int | None = None
-    seed: int | None = None
-
-    @property
-    def rejected(self) -> bool:
-        return self.p is not None and self.p < POOR_FIT
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""What a paper concludes from limits: excluded ranges and contours, and model-independent limits."""
+"""What a paper concludes from limits: the comparison with a theory, and model-independent limits."""

@@ -1,7 +1,7 @@
 """Whether the model describes the data at all: its fits without a signal, and with that of the largest excess."""
 
+from hepsearch_root.frequentist.goodness import goodness_of_fit
 from hepsearch_root.model.edits import background_channels
-from hepsearch_root.procedures.diagnostics.goodness import goodness_of_fit
 from hepsearch_root.procedures.scan.plan import Point, ScanPlan
 from hepsearch_root.procedures.scan.results import BackgroundFit, Spectrum
 from hepsearch_root.procedures.scan.settings import ScanSettings

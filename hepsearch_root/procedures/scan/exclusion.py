@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from hepsearch_root.frequentist.cls import BANDS
-from hepsearch_root.procedures.exclusion.ranges import excluded_ranges
-from hepsearch_root.procedures.exclusion.results import CURVES, ExcludedRegion, Range
+from hepsearch_root.frequentist.exclusion.ranges import excluded_ranges
+from hepsearch_root.frequentist.exclusion.results import CURVES, ExcludedRegion, Range
 from hepsearch_root.procedures.exclusion.theory import Theory
 from hepsearch_root.procedures.scan.plan import ScanPlan
 from hepsearch_root.procedures.scan.results import ScanPoint
@@ -23,7 +23,7 @@ def region_excluded(plan: ScanPlan, points: Sequence[ScanPoint], cl: float) -> E
     """The contours, if the points lie in a plane and have CLs."""
     if len(plan.axes) != 2 or not any(point.cls for point in points):
         return None
-    from hepsearch_root.procedures.exclusion.contours import Grid  # loads matplotlib, which other scans do not need
+    from hepsearch_root.frequentist.exclusion.contours import Grid  # loads matplotlib, which other scans do not need
 
     x, y = plan.axes
     places = np.array([[point.coordinates[x.name], point.coordinates[y.name]] for point in points], dtype=float)

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 from numbers import Real
 
 from hepsearch_root.errors import HepsearchError, InputError, suggest
+from hepsearch_root.frequentist.exclusion.axes import Boundary
+from hepsearch_root.frequentist.exclusion.results import Axis
 from hepsearch_root.frequentist.look_elsewhere.shared_data import SharedData
 from hepsearch_root.model.counting_table import CountingChannel
 from hepsearch_root.model.workspace import InputFile, Workspace
-from hepsearch_root.procedures.exclusion.axes import Boundary
-from hepsearch_root.procedures.exclusion.results import Axis
 from hepsearch_root.procedures.exclusion.theory import Theory
 from hepsearch_root.procedures.outcome import ModelSummary, Provenance, Style
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 
 from hepsearch_root.fitting.best_fit import SignedFit
+from hepsearch_root.frequentist.exclusion.results import Axis, ExcludedRegion, Range
+from hepsearch_root.frequentist.goodness import GoodnessOfFit
 from hepsearch_root.model.cross_sections import CrossSection
 from hepsearch_root.model.workspace import InputFile
-from hepsearch_root.procedures.diagnostics.results import GoodnessOfFit
-from hepsearch_root.procedures.exclusion.results import Axis, ExcludedRegion, Range
 from hepsearch_root.procedures.outcome import Outcome
 from hepsearch_root.procedures.search_results import Bands, CLsPoint
 from hepsearch_root.results import Result

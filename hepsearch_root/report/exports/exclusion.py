@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from hepsearch_root.procedures.exclusion.results import CURVES, ExcludedRegion, Line
+from hepsearch_root.frequentist.exclusion.results import CURVES, ExcludedRegion, Line
 from hepsearch_root.procedures.scan.results import ScanResult
 from hepsearch_root.procedures.search_results import Bands
 from hepsearch_root.report.exports.contents import band_values

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hepsearch_root.procedures.contour.results import Compatibility, ContourResult, Regions
+from hepsearch_root.procedures.contour.results import ChannelCompatibility, ContourResult, Regions
 from hepsearch_root.report.exports import hepdata, root_objects
 from hepsearch_root.report.kind import RESULT, Exhibit, Kind, Sentences
 from hepsearch_root.report.listings.fit import best_fit
@@ -24,7 +24,7 @@ def tables(result: ContourResult) -> Iterator[Table]:
         yield _method_table(result.regions)
 
 
-def _compatibility_table(found: Compatibility) -> Table:
+def _compatibility_table(found: ChannelCompatibility) -> Table:
     interval = found.common_interval and say.between(*found.common_interval)
     rows: list[tuple[Cell, ...]] = [
         (f"common {found.poi}", found.common),

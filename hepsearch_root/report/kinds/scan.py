@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from hepsearch_root.procedures.diagnostics.results import POOR_FIT
+from hepsearch_root.frequentist.goodness import POOR_FIT
 from hepsearch_root.procedures.scan.results import GlobalDiscovery, ScanResult
 from hepsearch_root.report.exports import scan as exports
 from hepsearch_root.report.kind import DATA, RESULT, Exhibit, Kind, Sentences

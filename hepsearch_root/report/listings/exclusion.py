@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from hepsearch_root.procedures.exclusion.results import CURVES
+from hepsearch_root.frequentist.exclusion.results import CURVES
 from hepsearch_root.procedures.scan.results import ScanPoint, ScanResult
 from hepsearch_root.results import Cell, Table
 

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from hepsearch_root.procedures.contour.results import Compatibility, ContourResult, Regions
+from hepsearch_root.procedures.contour.results import ChannelCompatibility, ContourResult, Regions
 from hepsearch_root.report.plot import style
 from hepsearch_root.report.plot.frame import figure_of_result
 from hepsearch_root.report.plot.plane import draw_lines, fill_outlines
@@ -45,7 +45,7 @@ def contour(result: ContourResult, ax: Axes | None = None) -> Figure:
 @figure_of_result
 def channel_strengths(result: ContourResult, ax: Axes | None = None) -> Figure:
     """Each channel's signal strength with its MINOS interval, over the band of the common one."""
-    found: Compatibility = style.part(result, "compatibility", "ask for one parameter per channel")
+    found: ChannelCompatibility = style.part(result, "compatibility", "ask for one parameter per channel")
     ax = style.rows(ax, [name.removeprefix(f"{found.poi}_") for name in found.parameters], pitch=0.35)
     if found.common_interval:
         ax.axvspan(*found.common_interval, color=style.INNER_BAND, linewidth=0)

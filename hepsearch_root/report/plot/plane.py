@@ -15,8 +15,8 @@ from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
 from hepsearch_root.errors import InputError
+from hepsearch_root.frequentist.exclusion.results import Axis, ExcludedRegion, Line
 from hepsearch_root.model.description import Array
-from hepsearch_root.procedures.exclusion.results import Axis, ExcludedRegion, Line
 from hepsearch_root.procedures.scan.results import ScanResult
 from hepsearch_root.report.plot import style
 from hepsearch_root.report.plot.frame import figure_of_result

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from hepsearch_root.procedures.exclusion.results import LARGEST_Z, Axis, Contour, ExcludedRegion, Range
+from hepsearch_root.frequentist.exclusion.results import LARGEST_Z, Axis, Contour, ExcludedRegion, Range
 from hepsearch_root.procedures.scan.results import ScanResult
 from hepsearch_root.report.exports.hepdata import titled
 from hepsearch_root.report.words import phrases as say

@@ -4,8 +4,9 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 
+from hepsearch_root.frequentist.goodness import GoodnessOfFit
 from hepsearch_root.frequentist.inversion import Interval
-from hepsearch_root.procedures.diagnostics.results import GoodnessOfFit, Impacts
+from hepsearch_root.procedures.diagnostics.results import Impacts
 from hepsearch_root.procedures.outcome import ModelSummary
 from hepsearch_root.report.rounding import pdg
 

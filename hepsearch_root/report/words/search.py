@@ -4,8 +4,9 @@ import math
 from itertools import pairwise
 
 from hepsearch_root.fitting.best_fit import Fit
+from hepsearch_root.frequentist.goodness import GoodnessOfFit
 from hepsearch_root.procedures import search_results as r
-from hepsearch_root.procedures.diagnostics.results import Diagnostics, GoodnessOfFit
+from hepsearch_root.procedures.diagnostics.results import Diagnostics
 from hepsearch_root.procedures.method import Method
 from hepsearch_root.procedures.outcome import ModelSummary
 from hepsearch_root.report.words import phrases as say

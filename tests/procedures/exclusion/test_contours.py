@@ -9,9 +9,9 @@ from matplotlib.path import Path
 from scipy import special
 
 from hepsearch_root.errors import InputError
-from hepsearch_root.procedures.exclusion.contours import Grid
-from hepsearch_root.procedures.exclusion.ranges import excluded_ranges
-from hepsearch_root.procedures.exclusion.results import Axis, Range
+from hepsearch_root.frequentist.exclusion.contours import Grid
+from hepsearch_root.frequentist.exclusion.ranges import excluded_ranges
+from hepsearch_root.frequentist.exclusion.results import Axis, Range
 
 AXES = Axis("x", "x"), Axis("y", "y")
 LEVEL = special.ndtri(0.95)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from itertools import groupby
 
-from hepsearch_root.procedures.exclusion.results import Range
+from hepsearch_root.frequentist.exclusion.results import Range
 
 
 def excluded_ranges(positions: Sequence[float], ratios: Sequence[float | None], *, is_log: bool = False) -> list[Range]:

@@ -1,6 +1,7 @@
 """Goodness of fit, against the saturated model."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
@@ -12,11 +13,12 @@ from hepsearch_root.model.data import Data
 from hepsearch_root.model.floors import has_floors
 from hepsearch_root.model.model import POI, Model
 from hepsearch_root.model.spec import Array
-from hepsearch_root.procedures.diagnostics.results import GoodnessOfFit
 from hepsearch_root.sampling.distributions import at_least
 from hepsearch_root.sampling.experiment import Experiment
 from hepsearch_root.sampling.toy_loop import CHUNK, Chunk, ToyLoop, ToyResults, stream_of
 
+POOR_FIT = 0.01
+"""A fit whose goodness has a p-value below this is rejected."""
 TOYS = 4 * CHUNK
 FEWEST_EVENTS = 5
 SMALL_MODEL = 8000
@@ -27,6 +29,27 @@ FLOOR_COST = 10
 
 SUSPECT = 0.2
 """A larger model gets its toys unasked if a rough p-value, which needs no fits, is below this."""
+
+
+@dataclass(frozen=True)
+class GoodnessOfFit:
+    """-2 ln of the best fit's likelihood over the saturated model's, and the probability of a larger value.
+
+    `method` is "chi-square" where the counts are high enough for that law, and otherwise "toys". It is "none", with no
+    `p`, if the fit has no degree of freedom left, or if toys are needed, costly, and were not asked for.
+    """
+
+    statistic: float
+    dof: int
+    method: str
+    p: float | None = None
+    p_error: float | None = None
+    toys: int | None = None
+    seed: int | None = None
+
+    @property
+    def rejected(self) -> bool:
+        return self.p is not None and self.p < POOR_FIT
 
 
 def goodness_of_fit(experiment: Experiment, seed: int, thorough: bool, mu: float | None = None) -> GoodnessOfFit:
