@@ -72,7 +72,8 @@ class _Problem:
             if len(self.inner):
                 point = newton(self.model, self.data, point, self.held).points[0]
             nll, gradient = self.model.nll_and_gradient(point, self.data)
-            slopes = np.nan_to_num(gradient[0, self.outer] * self.scale, posinf=0, neginf=0)
+            slopes = gradient[0, self.outer] * self.scale
+            slopes[~np.isfinite(slopes)] = 0.0
             self._last = key, point, float(nll[0]), slopes
         return self._last[1:]
 

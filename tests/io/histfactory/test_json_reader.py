@@ -202,7 +202,7 @@ def test_sources_and_options_that_do_not_fit(document, tmp_path, monkeypatch):
         (path, {"patch_name": "a"}, "needs a patch set"),
         (tmp_path / "model.xml", {"patch": path}, "patch option does not apply to HistFactory XML"),
         (tmp_path / "missing.json", {}, "cannot read .*missing.json"),
-        (tmp_path / "model.txt", {}, "does not tell its format"),
+        (tmp_path / "model.pdf", {}, "does not tell its format"),
         (tmp_path, {}, "is a folder"),
         (saved(tmp_path / "patch.json", []), {}, "this is a patch"),
         (3, {}, "cannot load a int"),
