@@ -40,6 +40,10 @@ COVERED = 1.2
 FIRST_ROUND = 1000
 """Toys per proposal to begin with, at the default precision or a finer one. A large model begins with half."""
 
+TINY_MODEL = 500
+FIRST_ROUND_IF_TINY = 2500
+"""Up to this `Model.size`, so many fits take less time than the rest of a search."""
+
 MOST_BY_DEFAULT = 50_000
 """The search for precision stops at this many toys per proposal."""
 
@@ -84,7 +88,7 @@ class ToyEngine(Engine):
     def __init__(self, experiment: Experiment, settings: ToySettings) -> None:
         super().__init__(experiment)
         self.settings = settings
-        self._first_round = FIRST_ROUND // 2 if experiment.fitter.is_large else FIRST_ROUND
+        self._first_round = _first_round(experiment)
         self.count = settings.count or self._first_round
         self.pool = ToyPool(experiment, settings.seed, settings.stored, self._on_fitted, settings.count or 0)
         self._tail_proposals = Proposals(experiment)
@@ -250,6 +254,13 @@ class ToyEngine(Engine):
             return importance.log_weights([mixture.log_ratio(data) for mixture in mixtures], counts)
         means = [self.pool.thrown_around(proposal) for proposal in proposals]
         return importance.log_weights_around(fits.model.observables, data, ensemble.centre, means, counts)
+
+
+def _first_round(experiment: Experiment) -> int:
+    if experiment.fitter.is_large:
+        return FIRST_ROUND // 2
+    is_tiny = experiment.model.size <= TINY_MODEL and experiment.fitter.minimizer == "newton"
+    return FIRST_ROUND_IF_TINY if is_tiny else FIRST_ROUND
 
 
 def _around(ensemble: Ensemble) -> list[Ensemble]:
