@@ -89,7 +89,7 @@ class ToyEngine(Engine):
         super().__init__(experiment)
         self.settings = settings
         self._first_round = _first_round(experiment)
-        self.count = settings.count or self._first_round
+        self.count = settings.count or self._first_count()
         self.pool = ToyPool(experiment, settings.seed, settings.stored, self._on_fitted, settings.count or 0)
         self._tail_proposals = Proposals(experiment)
         self._advance: Callable[[float], None] = lambda amount: None
@@ -233,7 +233,7 @@ class ToyEngine(Engine):
         is_far = tail_z > FAR_TAIL or LOWEST_BAND in aimed
         if self.settings.count or not (aimed and is_far and ensemble.is_simple and ensemble.condition is None):
             return [self.count] * len(proposals)
-        fewer = min(self.count, max(self._first_round, CHUNK * math.ceil(BULK_SHARE * self.count / CHUNK)))
+        fewer = min(self.count, max(self._first_count(), CHUNK * math.ceil(BULK_SHARE * self.count / CHUNK)))
         return [fewer if proposal.family is not None else self.count for proposal in proposals]
 
     def _tilted_mixtures(self, ensemble: Ensemble, tail_z: float) -> list[TiltedMixture]:

@@ -109,7 +109,7 @@ def test_only_the_numbers_that_need_more_toys_get_them():
     limit = Search(engine, PROFILE_RATIO, Levels()).upper_limit
     assert limit.expected[4] == math.inf
     assert limit.observed_error <= 0.04 * limit.observed
-    assert min(engine.toys_used) == 250 < max(engine.toys_used)
+    assert 10 * min(engine.toys_used) < max(engine.toys_used)
 
 
 @pytest.mark.parametrize(
