@@ -10,7 +10,7 @@ from typing import Any
 from hepsearch_root.errors import InputError
 from hepsearch_root.files import PathLike
 from hepsearch_root.io.documents import naming, read_bytes
-from hepsearch_root.io.text_tables import Layout, Row, decoded, is_numeric, read_numbers, split_table
+from hepsearch_root.io.text_tables import Layout, Row, TextTable, decoded, is_numeric, read_numbers, split_table
 from hepsearch_root.model.counting_table import CountingChannel, CountingTable
 
 SUFFIXES = (".csv", ".tsv", ".txt")
@@ -32,7 +32,8 @@ def read_channel_table(path: PathLike) -> CountingTable:
     """The channels in a text table, one in each row."""
     content, file = read_bytes(path)
     with naming(path):
-        table = split_table(decoded(content), Layout(_header, _is_header, _LAYOUT, MAX_CHANNELS))
+        table = split_table(decoded(content), Layout(_header, _is_header, _LAYOUT, MAX_CHANNELS, has_names=True))
+        _check_no_row_commented_out(table)
         numeric = {name for _, cells in table.rows for name, cell in cells.items() if _has_a_number(cell)}
         warnings = _unused(table.header, numeric)
         read_numbers(table, _NUMBERS)
@@ -59,6 +60,16 @@ def table_from_columns(columns: Mapping[str, Any]) -> CountingTable:
         cells = {key: x for key, x in cells.items() if not (x is None or (isinstance(x, float) and math.isnan(x)))}
         rows.append((f"row {i}", cells))
     return CountingTable("table", _channels(rows), (), warnings)
+
+
+def _check_no_row_commented_out(table: TextTable) -> None:
+    """Refuse a row that starts with #, unless all do: it may be a channel such as "#mu#mu", or one to leave out."""
+    first_cells = {place: cells.get(table.header[0], "") for place, cells in table.rows}
+    marked = [place for place, cell in first_cells.items() if cell.startswith("#")]
+    if table.header[0] not in _NUMBERS and 0 < len(marked) < len(table.rows):
+        raise InputError(
+            f"{marked[0]} starts with # as a comment does, but has the numbers of a channel. Remove the row, or the #."
+        )
 
 
 def _is_column(value: Any) -> bool:

@@ -21,13 +21,15 @@ class Layout:
     """What a kind of table looks like.
 
     `names` turns the titles of a row into names of columns, and `is_header` says whether those make a header.
-    `columns` describes a header, for a message.
+    `columns` describes a header, for a message. If the table `has_names`, a row of numbers that starts with # is
+    kept, since "#mu#mu" can be a name.
     """
 
     names: Callable[[Iterable[str]], list[str]]
     is_header: Callable[[Sequence[str]], bool]
     columns: str
     most_rows: int
+    has_names: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,8 @@ def _rows(reader: Any, separator: str, header: list[str], layout: Layout) -> lis
         cells = [cell.strip() for cell in cells]
         if not any(cells):
             continue
-        is_comment = cells[0].startswith("#") and not any(map(is_numeric, cells[1:]))
+        may_be_named = layout.has_names and any(map(is_numeric, cells[1:]))
+        is_comment = cells[0].startswith("#") and not may_be_named
         if is_comment or (layout.names(cells[:1]) == header[:1] and layout.names(cells) == header):
             continue
         unnamed = [cell for name, cell in zip(header[1:], cells[1:], strict=False) if not name]

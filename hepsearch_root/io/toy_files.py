@@ -23,7 +23,8 @@ from hepsearch_root.io.rootfile import create_root, decoding, open_root
 from hepsearch_root.model.spec import Array
 from hepsearch_root.model.toy_record import OF_ARRAYS, ToyRecord, ToySet, ToyTable
 
-FORMAT, VERSION = "hepsearch toys", 2
+FORMAT = "hepsearch toys"
+VERSION = 2
 
 _BASKET_VALUES = 2_000_000
 

@@ -45,7 +45,8 @@ def with_events(workspace: Workspace, events: Mapping[str, Events]) -> Workspace
         for name, each in events.items()
         if (each.weights != 1).any()
     ]
-    bins, shift = UNCHECKED_BINS, None
+    bins = UNCHECKED_BINS
+    shift = None
     if workspace.pois:
         try:
             bins, shift = _fewest_bins(workspace, events)

@@ -193,6 +193,15 @@ def test_a_spurious_signal_adds_to_the_error_in_quadrature():
         assert scan.channels[0].mu_error == pytest.approx(np.hypot(without.mu_error, 20), rel=1e-2)
 
 
+def test_a_control_region_takes_only_its_own_spurious_signal():
+    channels = {name: {"edges": EDGES, "control": name != "signal"} for name in ("signal", "plain", "own")}
+    channels["own"]["spurious_signal"] = 5
+    samples = {"continuum": {"yields": COUNTS}, "peak": PEAK}
+    workspace = hs.load(hs.Analysis(channels=channels, samples=samples, data={"yields": COUNTS}, spurious_signal=20))
+    assert set(workspace.spec.by_name) == {"mu", "spurious_signal_signal", "spurious_signal_own"}
+    assert expected(workspace, mu=0, spurious_signal_own=1)["own"].sum() == pytest.approx(COUNTS.sum() + 5)
+
+
 def test_the_global_toys_of_a_scan_profile_the_envelope():
     """The scan's shortcuts, which share the background fit and skip deficits, change no toy's statistic."""
     background = hs.load(analysis(background={"function": ENVELOPE}))

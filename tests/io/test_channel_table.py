@@ -42,6 +42,7 @@ def test_every_form_gives_the_same_channels(form, tmp_path):
         ("name;n;b\na;7;1,5\nb;7;2.5\n", "mixes decimal points and decimal commas"),
         ("name,n,b\na,7,1,5\n", "line 2 has a cell under no heading"),
         ("name,n,b\na,7,#DIV/0!\n", "line 2: b must be a number"),
+        ("name,n,b\na,7,1\n# b,9,1\n", "line 3 starts with # as a comment does"),
         ("name,n,b\na,7,\n", "line 2, channel 'a': b is missing"),
         ("name,n,m,tau\na,7,3,\n", "tau is missing"),
         ("name,n,b,b_error\na,7,1,0.5\nb,7,1,\n", "line 3, channel 'b': b_error is missing"),
@@ -63,6 +64,10 @@ def test_a_doubtful_table_is_refused_with_its_cause(content, cause, tmp_path):
     with pytest.raises(InputError, match=r"table\.csv") as refusal:
         read(tmp_path, content)
     assert cause in str(refusal.value)
+
+
+def test_all_names_may_start_with_a_hash(tmp_path):
+    assert [channel.name for channel in read(tmp_path, "name,n,b\n#1,7,1\n#2,3,1\n").channels] == ["#1", "#2"]
 
 
 def test_an_unused_column_is_reported(tmp_path):

@@ -26,6 +26,7 @@ def read(tmp_path):
         "# mass [GeV]  xsec [fb]  unc [pb]\n  100   50.0   0.005\n  200    8.0   0.001\n",
         "| m [GeV] | sigma NLO [fb] |\n| 100 | 0.5E+02 ± 10 % |\n| 200 | 8 +/- 12.5% |\n",
         "mass,xsec [fb],error,Remarks\n100,50,5,NLO\n200,8,1,\n",
+        "mass xsec[fb] error\n100 50 5\n# 150 20 2\n200 8 1\n# computed at 13 TeV\n",
         "mass xsec[fb]\n100 50 +- 5\n200 8 +- 1\n",
         "mass,xsec in fb,+scale %,-scale %,±PDF %\n100,50,+6,-6,±8\n200,8,1,-1,1\n",
         "mass,xsec_fb,err+,err-,order (ignored)\n100,50,10%,10%,NLO\n200,8,1%,1%,NLO\n",

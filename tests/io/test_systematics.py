@@ -166,6 +166,15 @@ def test_the_scale_of_a_density_is_decorrelated_too():
     assert "Decorrelated by channel: 'energy' (peak in ee, peak in mumu)." in workspace.notes
 
 
+def test_a_sample_with_a_negative_total_is_normalised_too():
+    samples = {"signal": {"yields": [3, 3], "signal": True}, "top": {"yields": [50, 50]}, "dip": {"yields": [-2, -2]}}
+    shape = {"up": {"yields": [-2, -6]}, "normalize": True}
+    systematics = {"x": {"samples": "dip", "shape": shape}}
+    model = hs.load(hs.Analysis(channels=["SR"], blind=True, samples=samples, systematics=systematics)).spec
+    (varied,) = [effect for _, _, effect in model.effects() if isinstance(effect, Shift)]
+    assert varied.up == pytest.approx([-1, -3])
+
+
 def test_the_records_follow_a_renaming(analysis):
     workspace = hs.load(analysis({"symmetrize": "average", "channels": "SR"}, tilt=TILT))
     (record,) = workspace.rename(parameters={"tilt": "a"}, channels={"SR": "b"}, samples={"top": "c"}).treated

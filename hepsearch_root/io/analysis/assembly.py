@@ -57,9 +57,7 @@ class Assembly:
             counts = self._observed(name, messages)
             observed[name] = None if counts is None else with_gaps(counts)
             channels.append(self._channel(name, processes, counts, messages))
-        spurious = {
-            name: self._setting(name, "spurious_signal") for name, x in analysis.channels.items() if not x.control
-        }
+        spurious = {name: self._spurious_signal(name) for name in analysis.channels}
         return Background(
             channels=tuple(channels),
             observed=observed,
@@ -132,6 +130,11 @@ class Assembly:
 
     def _setting(self, channel: str, key: str) -> Any:
         return innermost(key, (self.plan.analysis, self.plan.analysis.channels[channel]))
+
+    def _spurious_signal(self, name: str) -> float | None:
+        """A channel's spurious signal in events. That at the top spares control regions."""
+        channel = self.plan.analysis.channels[name]
+        return channel.spurious_signal if channel.control else self._setting(name, "spurious_signal")
 
     def _histogram(self, key: Key, messages: Messages) -> Histogram:
         """The template in the channel's bins."""

@@ -132,7 +132,8 @@ class Messages:
                 )
 
     def check_signal(self, channel: s.Channel, signal: Sequence[s.Sample]) -> None:
-        background, total = (sum((x.yields for x in xs), np.zeros(channel.bins)) for xs in (channel.samples, signal))
+        background = sum((sample.yields for sample in channel.samples), np.zeros(channel.bins))
+        total = sum((sample.yields for sample in signal), np.zeros(channel.bins))
         if (bare := (background == 0) & (total > 0)).any():
             self.warn(
                 f"channel '{channel.name}' has signal but no background in {bin_list(bare)}, so one event there "

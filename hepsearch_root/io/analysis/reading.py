@@ -154,8 +154,10 @@ def read_between_masses(
         simulated: dict[float, list[str]] = {}
         for name, samples in _signals(opened.analysis).items():
             mass = position(opened.analysis, name, samples)
-            if mass is None or mass in simulated:
-                raise InputError(f"to be interpolated, each signal needs a 'mass' of its own, but '{name}' has none")
+            if mass is None:
+                raise InputError(f"to be interpolated, each signal needs a 'mass', but '{name}' has none")
+            if mass in simulated:
+                raise InputError(f"to be interpolated, signals need different masses, but '{name}' repeats {mass:g}")
             simulated[mass] = samples
         for mass in masses:
             if not min(simulated) <= mass <= max(simulated):

@@ -193,7 +193,7 @@ class _Work:
         yields = template.values.ravel()
         variance = None if template.variances is None else float(template.variances.sum())
         total = self.nominal.yields.sum()
-        if total <= 0:
+        if total == 0 or (total < 0 and not shape.normalize):  # an interference can have any total
             return Varied(yields, variance)
         nominal_variance = 0.0 if self.nominal.variances is None else self.nominal.variances.sum()
         ratio = yields.sum() / total
