@@ -5,11 +5,11 @@ import json
 import numpy as np
 import pytest
 import uproot
-from hepsearch_root.frequentist.trials_fits import ToyFitter, Trial
 from scipy import optimize, special, stats
 
 import hepsearch_root as hs
 from hepsearch_root.fitting.fitter import Fitter
+from hepsearch_root.frequentist.look_elsewhere.local_tests import LocalTests, Trial
 from hepsearch_root.frequentist.look_elsewhere.shared_data import match_columns
 from hepsearch_root.model.edits import signal_yields
 from hepsearch_root.model.morphing import morphed
@@ -193,6 +193,20 @@ def test_a_spurious_signal_adds_to_the_error_in_quadrature():
         assert scan.channels[0].mu_error == pytest.approx(np.hypot(without.mu_error, 20), rel=1e-2)
 
 
+def test_free_contents_of_a_histogram_are_not_frozen_by_an_export(tmp_path):
+    steps = {"events": 3000, "density": {"form": "histogram", "edges": [100, 130, 160], "contents": ["low", 1]}}
+    source = analysis(background=steps, parameters={"low": {"value": 2, "bounds": [0, 9]}})
+    with pytest.raises(hs.HepsearchError, match="depends on low, and has a histogram"):
+        hs.convert(source, tmp_path / "steps.hs3.json")
+
+
+def test_a_blinded_window_does_not_narrow_the_exported_range(tmp_path):
+    """A signal of 0.001 events on some hundred needs a strength of 10^4 before it shows."""
+    faint = analysis(peak={**PEAK, "events": 1e-3}, background={"yields": COUNTS}, blind_window=[120, 130])
+    hs.convert(faint, tmp_path / "faint.hs3.json", approximate=True)
+    assert hs.load(tmp_path / "faint.hs3.json").spec.by_name["mu"].bounds[1] > 1e5
+
+
 def test_a_control_region_takes_only_its_own_spurious_signal():
     channels = {name: {"edges": EDGES, "control": name != "signal"} for name in ("signal", "plain", "own")}
     channels["own"]["spurious_signal"] = 5
@@ -210,6 +224,6 @@ def test_the_global_toys_of_a_scan_profile_the_envelope():
     nulls = [fitter.fit(x.data, x.model.start, 0.0).points[0] for fitter, x in zip(fitters, workspaces, strict=True)]
     toys = workspaces[0].model.sample(nulls[0], np.random.default_rng(2), 80)
     views = match_columns(list(zip(workspaces, nulls, strict=True))).views
-    found, _, _ = ToyFitter([Trial(*pair, 20.0) for pair in zip(fitters, nulls, strict=True)], views).q0(toys)
+    found = LocalTests([Trial(*pair, 20.0) for pair in zip(fitters, nulls, strict=True)], views).q0(toys).values
     direct = [2 * (x.fit(toys, nulls[0], 0.0).nll - x.fit(toys, nulls[0]).nll) for x in fitters]
     assert found == pytest.approx(np.transpose(direct), abs=1e-4)

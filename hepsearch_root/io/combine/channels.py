@@ -270,7 +270,7 @@ class Channels:
             if nuisance.type in c.LOG_NORMALS:
                 effects += _log_normal(nuisance.name, entry)
             elif nuisance.type in c.LINEAR:
-                effects.append(d.Overall(nuisance.name, 1 + entry.value, 1 - entry.value, "linear"))
+                effects.append(_linear(nuisance, entry))
             elif nuisance.type == "gmM":
                 effects.append(d.Scale(nuisance.name))
         return effects
@@ -370,6 +370,13 @@ class Channels:
         if stated != FROM_HISTOGRAM and not math.isclose(stated, integral, rel_tol=PRINTED):
             self._findings.add(f.RATE_REPLACED, f"the data of {place} are {integral:g}, not {stated:g}")
         return histogram.values
+
+
+def _linear(nuisance: Nuisance, entry: Entry) -> d.Effect:
+    """The factor 1 + k x. A linear `Overall` stops at 0, so a unif whose range takes it below that is a formula."""
+    if any(1 + entry.value * end < 0 for end in nuisance.arguments):
+        return d.Scale(Operation("add", (1.0, Operation("multiply", (entry.value, nuisance.name)))))
+    return d.Overall(nuisance.name, 1 + entry.value, 1 - entry.value, "linear")
 
 
 def _log_normal(name: str, entry: Entry) -> list[d.Effect]:

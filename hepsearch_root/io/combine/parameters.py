@@ -147,7 +147,7 @@ class Parameters:
         formulas = {name: each for name, each in self._card.definitions.items() if isinstance(each, c.Formula)}
         if not formulas:
             return
-        from hepsearch_root.io.expressions.formulas import parse_formula
+        from hepsearch_root.io.roofit.formulas import read_formula
 
         uses = {name: [other for other in formula.arguments if other in formulas] for name, formula in formulas.items()}
         try:
@@ -160,7 +160,7 @@ class Parameters:
             with at_line(formula.line, f"'{name}'"):
                 arguments = {argument: self._argument(argument) for argument in formula.arguments}
                 numbered = {f"@{i}": arguments[argument] for i, argument in enumerate(formula.arguments)}
-                self.values[name] = parse_formula(formula.text, arguments | numbered)
+                self.values[name] = read_formula(formula.text, arguments | numbered)
 
     def _argument(self, name: str) -> Value:
         name = name if name in self.values else self._card.renamed.get(name, name)

@@ -20,6 +20,7 @@ from hepsearch_root.io.combine.shapes import ShapeFiles
 from hepsearch_root.io.documents import naming, read_bytes
 from hepsearch_root.io.unbinned import with_bin_centre_warning, with_events
 from hepsearch_root.model import description as d
+from hepsearch_root.model.what_if import SIMULATED
 from hepsearch_root.model.workspace import InputFile, Workspace
 
 MAX_BYTES = 256 << 20
@@ -76,6 +77,7 @@ def read_card(
             warnings=findings.warnings,
             notes=findings.notes,
             pois=[parameter.name for parameter in pois if parameter.name in used],
+            is_simulated=SIMULATED in text,  # as a comment of a card that was written here says
         )
         return with_bin_centre_warning(with_events(workspace, builder.events), builder.binned_pdfs)
 

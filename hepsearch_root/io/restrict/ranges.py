@@ -23,8 +23,8 @@ def reach(workspace: Workspace) -> dict[str, float]:
 
     for channel in workspace.spec.channels:
         nominal = [np.abs(nominal_yields(sample, start)) for sample in channel.samples]
-        observed = workspace.observed[channel.name]
-        counts = np.sum(nominal, axis=0) if observed is None else np.array(observed, dtype=float, ndmin=1)
+        observed = np.array(workspace.observed[channel.name], dtype=float, ndmin=1)
+        counts = np.where(np.isnan(observed), np.sum(nominal, axis=0), observed)  # NaN where it is blinded
         most = 2 * (counts + 5 * np.sqrt(counts) + 10)
         for sample, yields in zip(channel.samples, nominal, strict=True):
             for effect in sample.modifiers:

@@ -25,12 +25,21 @@ def kinds_in(shape: Shape) -> set[str]:
     return {shape.kind}.union(*map(kinds_in, shape.parts))
 
 
+def _has_moving_histogram(shape: Shape) -> bool:
+    """Whether some histogram in it has parameters for contents, which a RooHistPdf cannot have."""
+    if shape.kind == "histogram":
+        return bool(shape.parameters)
+    return any(map(_has_moving_histogram, shape.parts))
+
+
 def why_no_pdf(sample: Sample, density: d.Density) -> str | None:
     """What keeps a sample from being a pdf times a yield, if anything does."""
     if has(sample, d.PerBin, d.Shift, d.LogShift, d.BinError) or (sample.yields != sample.yields[0]).any():
         return ", together with effects on single bins"
     if kinds := kinds_in(density.shape) - {*TYPE_OF_SHAPE, "power", "formula", "histogram", "sum"}:
         return f", and has the shape '{min(kinds)}'"
+    if _has_moving_histogram(density.shape):
+        return ", and has a histogram whose contents are not numbers"
     if density.limits != (density.edges[0], density.edges[-1]):
         return ", and is normalised over more than the channel's bins"
     return None
@@ -131,7 +140,7 @@ class NodeWriter:
             used = [observable, *parameters_in(arguments[0])]
             return self.add("generic_dist", name, expression=expression, arguments=used)
         if kind == "histogram":
-            contents = [float(evaluate(argument, self._start())) for argument in arguments]
+            contents = [float(evaluate(argument, {})) for argument in arguments]
             data = {"axes": [{"name": observable, "edges": list(shape.edges)}], "contents": contents}
             return self.add("histogram_dist", name, data=data)
         if self.is_standard and kind == "exponential":
@@ -173,6 +182,3 @@ class NodeWriter:
             return self.add("gaussian_dist", title, x=x, mean=name, sigma=constraint.sigma)
         widths = {"sigmaL": constraint.sigma, "sigmaR": constraint.sigma_below}  # x is left of a parameter above it
         return self.add("bifurkated_gaussian_dist", title, x=x, mean=name, **widths)
-
-    def _start(self) -> dict[str, float]:
-        return {parameter.name: parameter.value for parameter in self.workspace.spec.parameters}

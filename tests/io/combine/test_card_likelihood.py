@@ -49,6 +49,7 @@ def penalty(workspace, **values):
         ("lnU - 2", lambda x: 2**x, (-1, 1)),
         ("trG - -0.25", lambda x: 1 - 0.25 * x, (-7, 4)),
         ("unif -1 3 - 0.1", lambda x: 1 + 0.1 * x, (-1, 3)),
+        ("unif -3 3 - 0.5", lambda x: 1 + 0.5 * x, (-3, 3)),
         ("shape? - 1.2", lambda x: 1.2**x, (-np.inf, np.inf)),
     ],
 )
@@ -177,6 +178,11 @@ def test_a_renamed_param_still_constrains_its_rate_param(tmp_path, edits):
     assert workspace.spec.by_name["final"].groups == ("norms",)
     assert expected(workspace, r=0, final=1.2)[0] == pytest.approx(1.2 * 20 + 12)
     assert penalty(workspace, final=1.2) - penalty(workspace, final=1) == pytest.approx(0.5 * 2**2)
+
+
+def test_a_division_that_root_rounds_is_refused(tmp_path):
+    with pytest.raises(hs.InputError, match=r"line \d+, 'half': .*write 1\.0/2"):
+        load_card(tmp_path, COUNTING + "k extArg 1\nhalf rateParam ee top (1/2)*@0 k\n")
 
 
 def test_a_rename_does_not_ignore_addq(tmp_path):

@@ -134,6 +134,13 @@ def test_what_has_no_approximation_is_refused(tmp_path):
         hs.convert(first, tmp_path / "out.txt", approximate=True)
 
 
+def test_asimov_data_are_still_simulated_when_the_card_is_read(tmp_path):
+    observed = load_card(tmp_path, COUNTING)
+    hs.convert(observed, tmp_path / "asimov.txt", asimov=0)
+    assert hs.load(tmp_path / "asimov.txt").is_simulated
+    assert not observed.is_simulated
+
+
 def test_neither_file_is_replaced_unasked(tmp_path):
     (tmp_path / "out.shapes.root").write_text("mine")
     with pytest.raises(hs.InputError, match=r"out\.shapes\.root"):

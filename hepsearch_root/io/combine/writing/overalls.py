@@ -10,7 +10,7 @@ from hepsearch_root.io.restrict.factors import INTERPOLATIONS
 from hepsearch_root.model import description as d
 from hepsearch_root.model.formulas import Value, evaluate
 
-_EXPONENTIAL = "x < 0 ? down^(-x) : up^x"
+_EXPONENTIAL = INTERPOLATIONS["exponential"]
 _POLYNOMIAL = f"abs(x) < 1 ? 1 + x * (a1 + x * (a2 + x * (a3 + x * (a4 + x * (a5 + x * a6))))) : ({_EXPONENTIAL})"
 _BETWEEN = np.linspace(-1, 1, 41)
 
@@ -18,17 +18,14 @@ _BETWEEN = np.linspace(-1, 1, 41)
 def overall_formula(effect: d.Overall) -> Value:
     names: dict[str, Value] = {"x": effect.parameter, "up": effect.up, "down": effect.down}
     if effect.interpolation == "linear":
-        is_straight = math.isclose(effect.up + effect.down, 2, rel_tol=1e-14)
-        return parse_formula("1 + (up - 1) * x" if is_straight else "1 + (x < 0 ? 1 - down : up - 1) * x", names)
+        return parse_formula(INTERPOLATIONS["linear"], names)
     rise = math.log(effect.up)
     fall = math.log(effect.down)
     if effect.interpolation == "polynomial":
         return parse_formula(_POLYNOMIAL, names | _coefficients(rise, fall))
     if abs(rise + fall) < 1e-14:
         return parse_formula("up^x", names)
-    if effect.interpolation == "exponential":
-        return parse_formula(_EXPONENTIAL, names)
-    return parse_formula(INTERPOLATIONS["blended"], names)
+    return parse_formula(INTERPOLATIONS[effect.interpolation], names)
 
 
 def distance_from_log_normal(effect: d.Overall) -> float:

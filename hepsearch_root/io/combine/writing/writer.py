@@ -14,6 +14,7 @@ from hepsearch_root.io.combine.writing.per_bin import only_mc_errors_per_bin
 from hepsearch_root.io.histograms import to_th1
 from hepsearch_root.io.restrict.shapes import densities_as_templates
 from hepsearch_root.io.restrict.steps import Restricted, Sample, all_or_no_data, edited_samples, has, in_turn, rebuilt
+from hepsearch_root.io.roofit.conventions import description_of
 from hepsearch_root.io.rootfile import create_root
 from hepsearch_root.model import description as d
 from hepsearch_root.model.workspace import Workspace
@@ -95,7 +96,7 @@ def _instructions(workspace: Workspace, columns: Columns) -> list[str]:
 
 def _text(workspace: Workspace, columns: Columns, shapes_file: str) -> str:
     comments = [f"{workspace.name}: written by hepsearch {__version__}".removeprefix(": ")]
-    comments += [*workspace.changes, *_instructions(workspace, columns)]
+    comments += filter(None, [description_of(workspace), *_instructions(workspace, columns)])
     sections = [[*(f"# {' '.join(comment.split())}" for comment in comments), "imax *", "jmax *", "kmax *"]]
     if columns.histograms:
         counting = [f"shapes * {channel} FAKE" for channel in columns.counting]
