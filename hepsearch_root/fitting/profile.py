@@ -1,6 +1,7 @@
 """The profile likelihood of one dataset."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,10 +10,16 @@ from hepsearch_root.fitting.fits import BEST_MU, BEST_NLL, Fits, Rows
 from hepsearch_root.fitting.fitter import Fitter
 from hepsearch_root.fitting.newton import Minima, Status
 from hepsearch_root.model.data import Data
+from hepsearch_root.model.positions import floating_positions
 from hepsearch_root.model.spec import Array
 from hepsearch_root.model.workspace import Range
 
 SCATTERED_STARTS = 6
+SCATTER = 0.7
+"""So many more fits start with the systematics at random, with this standard deviation."""
+
+POSITION_STARTS = 48
+"""A peak whose position floats is started at so many places. One that is narrower than their spacing can be missed."""
 
 BESIDE = 1e-3
 """Two values of mu are beside each other if they differ by less than this share of their distance from the best fit."""
@@ -25,6 +32,9 @@ DISTINCT_SHIFT = 0.01
 
 SIDE_STEP = 1e-3
 """The step to each side of a doubtful minimum, as a share of the way to the best one."""
+
+ROUNDING = 1e-11
+"""A free fit that gains less than this on the fit at mu = 0 has found the same point."""
 
 _ROW = np.zeros(1, dtype=np.intp)
 
@@ -105,7 +115,7 @@ class Profile(Fits):
         if self._given is not None:
             self._keep(mu, [self._given])
         elif mu is None:
-            self._keep(None, self._scattered(self.model.start))
+            self._keep(None, [*self._scattered(self.model.start), *self._at_best_positions()])
             if has_null:
                 self._compare_with_null()
         elif mu == 0 and has_null:
@@ -129,9 +139,9 @@ class Profile(Fits):
         if 0.0 not in self._points:
             self._keep(0.0, self._scattered(self.point()))
         null = self.columns[0.0][0]
-        if null < self._best(BEST_NLL)[0] + 1e-11:
+        if null < self._best(BEST_NLL)[0] + ROUNDING:
             self._keep(None, [self._points[0.0]])
-        if null < self._best(BEST_NLL)[0] + 1e-11:
+        if null < self._best(BEST_NLL)[0] + ROUNDING:
             self._store(None, self._points[0.0], null)
 
     def _refit_from(self, mu: float, rows: Rows) -> None:
@@ -146,8 +156,23 @@ class Profile(Fits):
         if not self._may_have_several_minima or self.fitter.minimizer != "newton":
             return [centre]
         moves = np.isin(np.arange(len(centre)), model.interpolated) & ~model.fixed
-        noise = 0.7 * np.random.default_rng(0).standard_normal((SCATTERED_STARTS, len(centre)))
+        noise = SCATTER * np.random.default_rng(0).standard_normal((SCATTERED_STARTS, len(centre)))
         return [centre, *np.where(moves, (centre + noise).clip(model.lower, model.upper), centre)]
+
+    def _at_best_positions(self) -> list[Array]:
+        """For each floating position of a signal's peak, the lowest of the fits that start all over its range."""
+        best = []
+        for index, (lower, upper) in floating_positions(self.model).items():
+            if not math.isfinite(upper - lower):
+                continue
+            starts = np.tile(self.model.start, (POSITION_STARTS, 1))
+            starts[:, index] = lower + (upper - lower) * (np.arange(POSITION_STARTS) + 0.5) / POSITION_STARTS
+            newton_only = replace(self._free_fitter, minimizer="newton")
+            found = newton_only.fit_holding(self.data, starts, {}, rescue=False)
+            nll = np.where(found.status == Status.CONVERGED, found.nll, np.inf)
+            if nll.min() < np.inf:
+                best.append(found.points[nll.argmin()])
+        return best
 
     def _from_starts(self, mu: float | None, starts: list[Array]) -> tuple[Minima, int]:
         """The fits from these starts and from every branch of the formulas, and which of them is the best."""
@@ -155,7 +180,7 @@ class Profile(Fits):
         held = {} if mu is None else {fitter.tested: mu}
         if held.keys() >= set(self.model.nonlinear):
             found = fitter.fit_holding(self.data, np.array(starts), held, in_lanes=False)
-            return found, int(np.argmin(found.nll + 1e-3 * (found.status == Status.FAILED)))
+            return found, int(np.argmin(found.nll + DISTINCT_NLL * (found.status == Status.FAILED)))
         batches = fitter.fit_each_branch(self.data, np.array(starts), held, thorough=mu is None)
         singles = [batch[i : i + 1] for batch in batches for i in range(len(starts))]
         return Minima.joined([fitter.lowest(singles), *batches]), 0

@@ -19,6 +19,7 @@ from hepsearch_root.frequentist.inversion import Interval
 from hepsearch_root.frequentist.settings import Levels, Statistics
 from hepsearch_root.model.floors import bins_on_floor, has_floors
 from hepsearch_root.model.model import NegativeMeanError
+from hepsearch_root.model.positions import floating_positions
 from hepsearch_root.numerics.replicas import Replicas, error, estimate, relative_error
 from hepsearch_root.procedures import search_results as results
 from hepsearch_root.sampling.asymptotic import ENOUGH_EVENTS, AsymptoticEngine
@@ -82,6 +83,11 @@ class Search:
         except NotApplicableError:
             conditioning = None
         self.test.refine_p_value()
+        if positions := [experiment.model.names[index] for index in floating_positions(experiment.model)]:
+            self.notes.append(
+                f"The position of the signal floats ({', '.join(positions)}), so the significance is a local one, at "
+                "the best position. For the look-elsewhere effect, use scan."
+            )
         withheld = self.test.rejected and self._function_is_rejected()
         return results.Discovery(
             self.engine.name,

@@ -101,6 +101,14 @@ def test_a_mass_can_be_a_parameter_of_interest():
     assert hs.fit(with_floating_mass(), poi="mass").fit.mu_hat == pytest.approx(125, rel=1e-4)
 
 
+def test_a_floating_mass_finds_the_highest_peak_wherever_it_starts():
+    counts = 100 + 40 * SHARES + 200 * np.diff(stats.norm.cdf(EDGES, 137, 2))
+    result = hs.search(with_floating_mass(counts=counts), engine="asymptotic")
+    assert result.fit.parameters["mass"].value == pytest.approx(137, abs=0.01)
+    assert result.fit.mu_hat == pytest.approx(4, rel=1e-3)
+    assert any("local one" in warning for warning in result.warnings)
+
+
 def test_the_constraint_of_a_function_that_is_not_chosen_is_still_fitted():
     functions = (Shape("exponential", (0.0,)), Shape("exponential", ("slope",)))
     parameters = (d.Parameter("which", 0, penalties=(0, 0)), d.Parameter("slope", 0.1, constraint=d.Gaussian(0.01)))
