@@ -209,7 +209,8 @@ def _slices(
     if role != "sample" or categories.backgrounds is None:
         _check_overflow(histogram, i, names[i] or str(role))
     for number, label in enumerate(histogram.axes[i].labels or (), start=1):
-        sumw, sumw2 = (None if x is None else np.take(x, number, axis=i) for x in (histogram.sumw, histogram.sumw2))
+        sumw = np.take(histogram.sumw, number, axis=i)
+        sumw2 = None if histogram.sumw2 is None else np.take(histogram.sumw2, number, axis=i)
         axes = histogram.axes[:i] + histogram.axes[i + 1 :]
         part = Histogram(axes, np.asarray(sumw), sumw2, f"{histogram.origin} [{label}]")
         yield from _slices(part, names[:i] + names[i + 1 :], categories, {**roles, str(role): label})

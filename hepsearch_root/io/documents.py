@@ -99,14 +99,17 @@ def explained(document: Any) -> Iterator[None]:
             missing = [str(f["loc"][-1]) for f in faults if f["type"] == "missing" and list(f["loc"][:-1]) == path]
             problem = f"unknown key '{key}'" + (f". {suggest(str(key), missing)}" if missing else "")
         elif fault["type"] == "value_error":
-            path, problem = list(fault["loc"]), str(fault["ctx"]["error"])
+            path = list(fault["loc"])
+            problem = str(fault["ctx"]["error"])
         elif fault["type"].startswith("union_tag"):
-            path, context = list(fault["loc"]), fault["ctx"]
+            path = list(fault["loc"])
+            context = fault["ctx"]
             known = context.get("expected_tags", "").replace("'", "").split(", ")
             tag = context.get("tag")
             problem = "'type' is missing" if tag is None else f"unknown type '{tag}'. {suggest(tag, known)}"
         else:
-            path, found = list(fault["loc"]), fault["input"]
+            path = list(fault["loc"])
+            found = fault["input"]
             shown = "" if isinstance(found, dict | list) else f", not {json.dumps(found, default=repr)[:40]}"
             problem = fault["msg"].replace("Input should be", "expected") + shown
         raise InputError(": ".join(filter(None, (_place(document, path), problem)))) from None
@@ -120,7 +123,8 @@ def _place(document: Any, path: Sequence[str | int]) -> str:
             document = document[step]
             words.append(str(step))
         elif isinstance(document, list) and isinstance(step, int) and step < len(document):
-            document, owner = document[step], words.pop() if words else "entry"
+            document = document[step]
+            owner = words.pop() if words else "entry"
             name = document.get("name") if isinstance(document, dict) else None
             one = "axis" if owner == "axes" else owner.removesuffix("s")
             words.append(f"{one} '{name}'" if isinstance(name, str) else f"{owner}[{step}]")

@@ -122,7 +122,8 @@ class _Tail:
         if min(below, above) <= 0:
             raise InputError(f"the width '{words[1]}' must be above 0")
         bounds = None if brackets is None else _range(brackets)
-        self.card.params.append(c.Param(line, name, number(words[0], "the mean"), below, above, bounds))
+        mean = number(words[0], "the mean")
+        self.card.params.append(c.Param(line, name.removesuffix("[nofloat]"), mean, below, above, bounds))
 
     def _rate_param(self, line: int, name: str, words: list[str]) -> None:
         if len(words) < 3:

@@ -180,6 +180,11 @@ def test_a_renamed_param_still_constrains_its_rate_param(tmp_path, edits):
     assert penalty(workspace, final=1.2) - penalty(workspace, final=1) == pytest.approx(0.5 * 2**2)
 
 
+def test_nofloat_is_no_part_of_a_params_name(tmp_path):
+    workspace = load_card(tmp_path, COUNTING + "k rateParam ee top 1\nk[nofloat] param 1 0.1\n")
+    assert penalty(workspace, k=1.2) - penalty(workspace, k=1) == pytest.approx(0.5 * 2**2)
+
+
 def test_a_division_that_root_rounds_is_refused(tmp_path):
     with pytest.raises(hs.InputError, match=r"line \d+, 'half': .*write 1\.0/2"):
         load_card(tmp_path, COUNTING + "k extArg 1\nhalf rateParam ee top (1/2)*@0 k\n")
