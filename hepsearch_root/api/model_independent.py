@@ -31,7 +31,10 @@ class ModelIndependentOptions(SourceOptions, ConfidenceLevel, Sampling, Outputs,
         Option(Several(Text()), "The signal regions. By default, all others.", default=(), metavar="PATTERN"),
     ]
     luminosity: Annotated[
-        float | None, Option(Number(above=0), "The integrated luminosity in 1/fb, for the visible cross-section.")
+        float | None,
+        Option(
+            Number(above=0), "The integrated luminosity in 1/fb, after any `lumi_scale`, for the visible cross-section."
+        ),
     ]
 
 

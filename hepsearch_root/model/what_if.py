@@ -12,6 +12,8 @@ from hepsearch_root.model.workspace import Workspace
 
 SIMULATED = "The data are simulated"
 """How the change begins. An HS3 file that has it in its description is read as simulated."""
+ORIGINAL_EVENTS = "The signal is still counted in events at the original luminosity."
+"""How the change of luminosity ends, if the signal strength is a number of events."""
 
 
 def starting_point(workspace: Workspace, mu: float) -> Array:
@@ -79,7 +81,7 @@ def with_luminosity(workspace: Workspace, factor: float) -> Workspace:
     scaled = with_samples(workspace, lambda sample: _scaled_sample(sample, factor))
     change = f"The luminosity is scaled by {factor:g}, with the same relative uncertainties."
     if workspace.unit == "events":
-        change += " The signal is still counted in events at the original luminosity."
+        change += f" {ORIGINAL_EVENTS}"
     return with_change(scaled, change)
 
 

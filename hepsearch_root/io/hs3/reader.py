@@ -15,7 +15,7 @@ from hepsearch_root.io.hs3 import schema
 from hepsearch_root.io.hs3.modifiers import SampleReader
 from hepsearch_root.io.hs3.variables import Variables
 from hepsearch_root.io.roofit.classes import CLASSES, Node
-from hepsearch_root.io.roofit.datasets import Dataset, choose_dataset
+from hepsearch_root.io.roofit.datasets import Dataset, choose_dataset, is_simulated_name
 from hepsearch_root.io.roofit.graph import CONSTRAINTS, MAX_NODES, Templates, refuse
 from hepsearch_root.io.roofit.likelihood import Axis, Likelihood
 from hepsearch_root.model.what_if import SIMULATED
@@ -61,7 +61,7 @@ def from_hs3(
             f"The file's prior '{analysis['prior']}' is not used: Bayesian results state their own."
         )
     workspace = likelihood.with_final_bins(likelihood.workspace(pois, poi, name, inputs))
-    return replace(workspace, is_simulated=True) if SIMULATED in str(metadata.get("description")) else workspace
+    return replace(workspace, is_simulated=SIMULATED in str(metadata.get("description")) or is_simulated_name(chosen))
 
 
 class _Graph(Variables):

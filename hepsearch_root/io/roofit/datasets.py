@@ -69,9 +69,14 @@ def _are_among(values: Array, rising: Array, edges: Array) -> bool:
     return bool((np.abs(nearest - values) <= tolerance).all())
 
 
+def is_simulated_name(dataset: str | None) -> bool:
+    """Whether a dataset's name says that it was not observed, as `asimovData` does."""
+    return any(word in (dataset or "").casefold() for word in SIMULATED)
+
+
 def choose_dataset(names: Sequence[str], wanted: str | None) -> tuple[str | None, list[str]]:
     """The dataset to fit, or `None` if nothing was observed, with any warning that the choice deserves."""
-    real = [name for name in names if not any(word in name.casefold() for word in SIMULATED)]
+    real = [name for name in names if not is_simulated_name(name)]
     if wanted is not None:
         if wanted not in names:
             raise InputError(f"there is no dataset '{wanted}'. {suggest(wanted, names)}")

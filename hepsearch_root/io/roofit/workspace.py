@@ -8,7 +8,7 @@ from typing import Any
 from hepsearch_root.errors import InputError, ModelError, suggest
 from hepsearch_root.files import PathLike
 from hepsearch_root.io.roofit.bridge import run_script
-from hepsearch_root.io.roofit.datasets import choose_dataset
+from hepsearch_root.io.roofit.datasets import choose_dataset, is_simulated_name
 from hepsearch_root.io.roofit.described import READABLE, DescribedGraph, axes_of, dataset_of
 from hepsearch_root.io.roofit.likelihood import Likelihood
 from hepsearch_root.io.rootfile import is_url, open_root
@@ -76,4 +76,4 @@ def _workspace(
     workspace = likelihood.workspace(answer["pois"], poi, name, inputs)
     graph.check(workspace, likelihood)
     workspace = likelihood.with_final_bins(workspace)
-    return replace(workspace, is_simulated=True) if SIMULATED in answer["title"] else workspace
+    return replace(workspace, is_simulated=SIMULATED in answer["title"] or is_simulated_name(chosen))

@@ -15,6 +15,7 @@ from hepsearch_root.frequentist.settings import PROFILE_RATIO, Levels
 from hepsearch_root.model import description as d
 from hepsearch_root.model.edits import background_channels
 from hepsearch_root.model.single_bins import single_bin
+from hepsearch_root.model.what_if import ORIGINAL_EVENTS
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.numerics.replicas import error, estimate
 from hepsearch_root.procedures.diagnostics.diagnose import Checks, diagnose
@@ -100,6 +101,8 @@ def run_model_independent(
 
     methods = [region.method for region in found if region.method]
     provenance = Provenance.of(workspace, seeds=[seed for method in methods for seed in method.seeds or ()])
+    # What was said of the model's own signal does not hold, since that is left out.
+    changes = tuple(change.removesuffix(f" {ORIGINAL_EVENTS}") for change in workspace.changes)
     return ModelIndependentResult(
         regions=found,
         control=list(control),
@@ -107,7 +110,7 @@ def run_model_independent(
         luminosity=luminosity,
         warnings=warnings,
         model=ModelSummary(workspace.name, "events", (SIGNAL,), blinded=workspace.blinded),
-        provenance=replace(provenance, notes=workspace.notes),  # without those on the signal, which is left out
+        provenance=replace(provenance, notes=workspace.notes, changes=changes),
     )
 
 
