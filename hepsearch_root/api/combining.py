@@ -19,8 +19,6 @@ from hepsearch_root.io.combine import has_card_suffix
 from hepsearch_root.model.combination import combined, named_after_channels
 from hepsearch_root.model.renaming import matches_any, renamed
 from hepsearch_root.model.workspace import Workspace
-from hepsearch_root.options.declaration import given
-from hepsearch_root.options.figures import StyleOptions
 from hepsearch_root.procedures.combination import Combination, CombinationSettings, Parts, compare_inputs
 from hepsearch_root.sampling.toys import ToySettings
 
@@ -69,9 +67,9 @@ def run_combine(
         workspace = replace(workspace, warnings=tuple(dict.fromkeys((*workspace.warnings, *written.warnings))))
         files = written.files
     toys = ToySettings(None, options["seed"], options["precision"])
-    settings = CombinationSettings(options["cl"], options["engine"], toys, options["minimizer"], options["workers"])
+    settings = CombinationSettings(options["cl"], options["engine"], toys, options["minimizer"])
     result = workspace.copy_as(Combined)
-    vars(result)["_compare"] = partial(_compared, workspace, parts, settings, files, given(StyleOptions, options))
+    vars(result)["_compare"] = partial(_compared, workspace, parts, settings, files, options)
     return result
 
 
@@ -90,10 +88,10 @@ def _opened(sources: Mapping[str, Any], options: "CombineOptions") -> dict[str, 
 
 
 def _compared(
-    workspace: Workspace, parts: Parts, settings: CombinationSettings, files: tuple[str, ...], style: Mapping[str, Any]
+    workspace: Workspace, parts: Parts, settings: CombinationSettings, files: tuple[str, ...], options: "CombineOptions"
 ) -> Combination:
-    with open_executor(settings.workers, None) as executor:
-        return with_style(replace(compare_inputs(workspace, parts, settings, executor), files=files), style)
+    with open_executor(options["workers"], options["scheduler"]) as executor:
+        return with_style(replace(compare_inputs(workspace, parts, settings, executor), files=files), options)
 
 
 def _labelled(sources: Sequence[Any] | Mapping[str, Any]) -> dict[str, Any]:

@@ -125,7 +125,8 @@ def _no_signal_prior(options: ScanOptions) -> float:
 
 
 def _plan(source: Any, options: ScanOptions, executor: "Executor") -> "ScanPlan":
-    from hepsearch_root.api.scan_sources import Reader, plan_of_masses, plan_of_source, plan_of_windows
+    from hepsearch_root.api.scan_plans import plan_of_masses, plan_of_source, plan_of_windows
+    from hepsearch_root.api.scan_sources import Reader
     from hepsearch_root.procedures.scan.windows import Windows
 
     reader = Reader(list(source) if isinstance(source, Iterator) else source, options, executor)

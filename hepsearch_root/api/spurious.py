@@ -40,7 +40,8 @@ def spurious(source: Source = None, **options: Unpack[SpuriousOptions]) -> "Spur
     >>> hs.spurious(analysis, masses="12:14:1", resolution=0.5).channels[0].passes
     False
     """
-    from hepsearch_root.api.scan_sources import Reader, plan_of_masses
+    from hepsearch_root.api.scan_plans import plan_of_masses
+    from hepsearch_root.api.scan_sources import Reader
     from hepsearch_root.execution.executor import open_executor
     from hepsearch_root.procedures.spurious import run_spurious
 

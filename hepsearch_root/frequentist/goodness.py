@@ -21,6 +21,7 @@ POOR_FIT = 0.01
 """A fit whose goodness has a p-value below this is rejected."""
 TOYS = 4 * CHUNK
 FEWEST_EVENTS = 5
+"""The chi-square law is used only if every bin expects so many."""
 SMALL_MODEL = 8000
 """Up to this `Model.size`, the toys take a fraction of a second, and need not be asked for."""
 

@@ -67,7 +67,6 @@ class CombinationSettings:
     engine: str
     toys: ToySettings
     minimizer: Minimizer
-    workers: int | None
 
 
 def compare_inputs(
@@ -118,7 +117,7 @@ def _standing(
     search = Search(engine, PROFILE_RATIO, Levels(cl=settings.cl))
     limit = run_limit(search, None, with_curves=False)
     assert limit.upper_limit is not None
-    standing = replace(standing, expected_limit=limit.upper_limit.expected[2], engine=engine.name)
+    standing = replace(standing, expected_limit=limit.upper_limit.median, engine=engine.name)
     if experiment.blinded:
         return standing, limit.warnings
     test = run_significance(search, with_curves=False)

@@ -8,13 +8,12 @@ from importlib import import_module
 from typing import Any, ClassVar, TypeVar
 
 from hepsearch_root.model.description import Gaussian, Poisson
+from hepsearch_root.model.what_if import SIMULATED
 from hepsearch_root.model.workspace import InputFile, Workspace
 from hepsearch_root.results import PRIVATE, Result, Table, jsonable
 from hepsearch_root.version import __version__
 
 Item = TypeVar("Item")
-
-SIMULATED = "The data are simulated"
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,11 @@ class Provenance:
             changes=_distinct(change for workspace in workspaces for change in workspace.changes),
             is_simulated=any(workspace.is_simulated for workspace in workspaces),
         )
+
+    @property
+    def data_name(self) -> str:
+        """What legends and tables call the data."""
+        return "simulated data" if self.is_simulated else "data"
 
     @property
     def caveats(self) -> tuple[str, ...]:

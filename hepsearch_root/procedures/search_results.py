@@ -65,6 +65,11 @@ class Bands(Result):
     asymptotic: "Bands | None"
     engine: str
 
+    @property
+    def median(self) -> float:
+        """The value that is expected without a signal."""
+        return self.expected[BANDS.index(0)]
+
     def scaled(self, factor: float) -> "Bands":
         """The same limits in another unit."""
         return Bands(

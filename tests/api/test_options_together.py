@@ -64,6 +64,25 @@ def test_procedures_with_a_signal_of_their_own_refuse_another_test(option):
         hs.model_independent(dip(), **option)
 
 
+def test_a_projected_model_independent_limit_is_in_events_at_the_new_luminosity():
+    projected = hs.model_independent(n=0, b=100, asimov=0, lumi_scale=4, **FORMULAE)
+    assert projected.regions[0].s95.median == pytest.approx(hs.limit(n=400, b=400, **FORMULAE).upper_limit.median)
+    assert "original luminosity" not in hs.summary(projected)
+
+
+def test_a_dataset_that_is_named_as_simulated_is_marked_so(tmp_path):
+    path = tmp_path / "a.hs3.json"
+    hs.convert(dip(), path)
+    assert not hs.load(path).is_simulated
+    path.write_text(path.read_text().replace("obsData", "asimovData"))
+    assert hs.load(path, dataset="asimovData").is_simulated
+
+
+def test_the_figure_of_a_shape_fit_takes_the_axis_options():
+    figure = hs.plot.shape_fit(hs.styled(result_of("shapes"), y_scale="log", axis_label="m [TeV]"))
+    assert (figure.axes[0].get_yscale(), figure.axes[0].get_ylabel()) == ("log", "Events / 2 TeV")
+
+
 def test_a_blinded_window_has_expected_model_independent_limits():
     regions = hs.model_independent(dip(blind_window=[2, 3]), **FORMULAE).regions
     assert [region.observed for region in regions] == [100, 100, None, 100, 100]

@@ -19,8 +19,10 @@ from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.statistics import Statistic
 
 POINTS = 32
+"""Along a curve of CLs, and across a histogram."""
 POWER_POINTS = 20
 MARGIN = 1.15
+"""Curves go on to this multiple of the last limit or edge."""
 UNREACHABLE = (ComputationError, NotApplicableError)
 
 
@@ -50,7 +52,7 @@ def curves(
     wanted: dict[str, Callable[[], object]] = {}
     if test:
         wanted["discovery_statistic"] = lambda: _discovery_histograms(search, sensitivity)
-    if limit and 0 < (mu := limit.expected[2] if limit.observed is None else limit.observed) < math.inf:
+    if limit and 0 < (mu := limit.median if limit.observed is None else limit.observed) < math.inf:
         wanted["limit_statistic"] = lambda: _limit_histograms(search, mu)
     if sensitivity and 0 < sensitivity.edge < math.inf:
         wanted["power"] = lambda: _power_curve(search, sensitivity.edge)

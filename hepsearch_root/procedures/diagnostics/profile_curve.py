@@ -19,6 +19,7 @@ REACH = 4.0
 """In standard deviations."""
 
 AGREEMENT = 1e-3
+"""In -2 ln(ratio): how closely MIGRAD must repeat a fit to confirm it."""
 
 
 def upper_error(profile: Profile, fit: Fit) -> float:

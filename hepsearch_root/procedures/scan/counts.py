@@ -26,6 +26,7 @@ Item = TypeVar("Item")
 Searched = Sequence[tuple[CountingChannel, Local]]
 
 _BLOCK = 2000
+"""The channels that a worker computes at once."""
 
 
 def orders_by_count(points: Sequence[Point], settings: ScanSettings) -> bool:

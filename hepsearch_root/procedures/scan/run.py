@@ -33,7 +33,10 @@ from hepsearch_root.sampling.toy_loop import ToyArchive
 from hepsearch_root.version import __version__
 
 _NAMED = 4
+"""A warning names so many of the points that it holds for."""
 
+_LARGEST_LOG = 700
+"""A float holds numbers up to about exp(709)."""
 Row = dict[str, Any]
 
 
@@ -194,7 +197,7 @@ def _discovery(tested: Sequence[Row], tails: GlobalTails, trials: int, threshold
         threshold_z=threshold,
         claimed=tail.reaches(threshold),
         trials=trials,
-        trials_factor=math.exp(min(log_p - local, 700)) if local > -math.inf else None,
+        trials_factor=math.exp(min(log_p - local, _LARGEST_LOG)) if local > -math.inf else None,
         bonferroni_p=math.exp(bound),
         bonferroni_ratio=math.exp(bound - log_p) if local > -math.inf else None,
         upcrossings=upcrossings,

@@ -56,8 +56,8 @@ def of_search(result: Any) -> Iterator[DataTable]:
         for stage in contents.stages(channel, model):
             yield _yields(channel, stage, "simulated data" if result.provenance.is_simulated else "observed data")
     if found.regions:
-        yield as_printed(regions.comparison(found, result.provenance.is_simulated))
-        yield as_printed(regions.by_sample(found, result.provenance.is_simulated))
+        yield as_printed(regions.comparison(found, result.provenance.data_name))
+        yield as_printed(regions.by_sample(found, result.provenance.data_name))
     if found.profile:
         data = "the background-only Asimov data" if found.profile.expected else "the data"
         ratio = Column("-2 ln(profile likelihood ratio)", found.profile.t)

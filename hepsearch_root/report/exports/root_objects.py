@@ -78,7 +78,7 @@ def of_search(result: Any, mh: float | None) -> Placed:
                 title += " of the background-only Asimov data"
             yield "profile", Graph(title, poi, "-2 ln(likelihood ratio)", curve_of_fit.mu, curve_of_fit.t)
         if found.regions:
-            yield "regions", tree_of(regions.comparison(found, result.provenance.is_simulated))
+            yield "regions", tree_of(regions.comparison(found, result.provenance.data_name))
         yield from _parameters(result.fit, bool(result.model.blinded) and not result.model.is_background_only)
         taken: set[str] = set()
         for channel in found.yields:

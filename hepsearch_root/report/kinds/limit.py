@@ -31,7 +31,7 @@ def summary(result: LimitResult) -> Sentences:
     elif point := result.cls:
         where = f"At {model.poi} = {point.mu:g}{say.unit(model.unit)}"
         seen = "" if point.observed is None else f"CLs is {say.number(point.observed)}, and "
-        yield f"{where}, {seen}the median CLs expected without a signal is {say.number(point.expected[2])}."
+        yield f"{where}, {seen}the median CLs expected without a signal is {say.number(point.median)}."
     yield words.engine(result.method)
 
 

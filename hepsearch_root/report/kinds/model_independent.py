@@ -67,12 +67,12 @@ def summary(result: ModelIndependentResult) -> Sentences:
         if region.s95 and region.s95.observed is not None:
             visible = region.visible_cross_section.observed if region.visible_cross_section else None
             also = "" if visible is None else f" or {say.number(visible)} fb"
-            expected = say.number(region.s95.expected[2])
+            expected = say.number(region.s95.median)
             limits.append(f"{say.number(region.s95.observed)} events{also} in '{region.name}' ({expected} expected)")
     if limits:
         yield f"Any signal is limited {level} to {say.listed(limits)}."
     expected_only = [
-        f"{say.number(region.s95.expected[2])} events in '{region.name}'"
+        f"{say.number(region.s95.median)} events in '{region.name}'"
         for region in result.regions
         if region.s95 and region.s95.observed is None
     ]

@@ -158,7 +158,7 @@ def _limits(result: ScanResult) -> Sentences:
     model = result.model
     bands = [point.upper_limit for point in result.channels if point.upper_limit]
     observed = [each.observed for each in bands if each.observed is not None]
-    values = observed or [each.expected[2] for each in bands]
+    values = observed or [each.median for each in bands]
     if not values:
         return
     lowest = say.number(min(values))

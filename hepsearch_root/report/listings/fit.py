@@ -25,7 +25,7 @@ def printed(result: FitResult | SearchResult) -> Iterator[Table]:
     if found and found.impacts and found.impacts.ranking:
         yield breakdown(found.impacts, result.model.poi)
     if found and found.regions:
-        yield from regions.printed(found, result.provenance.is_simulated)
+        yield from regions.printed(found, result.provenance.data_name)
     if found:
         yield _checks(found)
 
@@ -35,9 +35,9 @@ def details(result: FitResult | SearchResult) -> Iterator[Table]:
     if (found := result.diagnostics) is None:
         return
     if found.regions:
-        yield regions.by_sample(found, result.provenance.is_simulated)
+        yield regions.by_sample(found, result.provenance.data_name)
     for channel in found.yields:
-        yield _yields(channel, "simulated data" if result.provenance.is_simulated else "data")
+        yield _yields(channel, result.provenance.data_name)
     yield best_fit(result.fit)
     yield Table("Pulls", ("parameter", "pull", "error"), [(x.name, x.pull, x.constraint) for x in found.pulls])
     if impacts := found.impacts:

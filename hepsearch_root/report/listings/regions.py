@@ -9,22 +9,22 @@ WIDEST_PRINTED = 6
 """With more regions, their table by samples is too wide for a terminal, and is left to the report and `--tables`."""
 
 
-def printed(found: Diagnostics, is_simulated: bool) -> Iterator[Table]:
+def printed(found: Diagnostics, data_name: str) -> Iterator[Table]:
     if len(found.regions) <= WIDEST_PRINTED:
-        yield by_sample(found, is_simulated)
-    yield comparison(found, is_simulated)
+        yield by_sample(found, data_name)
+    yield comparison(found, data_name)
 
 
-def comparison(found: Diagnostics, is_simulated: bool) -> Table:
-    columns = ("region", "use", _data(is_simulated), "predicted", "error", "significance")
+def comparison(found: Diagnostics, data_name: str) -> Table:
+    columns = ("region", "use", data_name, "predicted", "error", "significance")
     rows = [(x.name, x.use, x.observed, x.predicted, x.error, x.significance) for x in found.regions]
     return Table("Data against the prediction after the fit", columns, rows, "regions")
 
 
-def by_sample(found: Diagnostics, is_simulated: bool) -> Table:
+def by_sample(found: Diagnostics, data_name: str) -> Table:
     """A column for each region: its data, and each sample after the fit and before it."""
     columns = ["events"]
-    data: list[Cell] = [_data(is_simulated)]
+    data: list[Cell] = [data_name]
     for channel in found.yields:
         columns += [channel.name, f"error of {channel.name}"]
         data += ["blinded" if channel.observed is None else sum(channel.observed), None]
@@ -47,7 +47,3 @@ def _row(title: str, parts: list[Yield | None]) -> list[Cell]:
     for part in parts:
         row += [None, None] if part is None else [part.sum, part.sum_error]
     return row
-
-
-def _data(is_simulated: bool) -> str:
-    return "simulated data" if is_simulated else "data"

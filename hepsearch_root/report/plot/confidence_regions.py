@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from hepsearch_root.procedures.contour.results import ChannelCompatibility, ContourResult, Regions
 from hepsearch_root.report.plot import style
 from hepsearch_root.report.plot.frame import figure_of_result
-from hepsearch_root.report.plot.plane import draw_lines, fill_outlines
+from hepsearch_root.report.plot.outlines import draw_lines, fill_outlines
 from hepsearch_root.report.words.phrases import percent, probability
 
 COLOURS = (style.INNER_BAND, style.OUTER_BAND, "#d5ecfb", "#e3e3e3", "#f2f2f2")

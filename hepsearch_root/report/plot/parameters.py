@@ -19,6 +19,7 @@ from hepsearch_root.report.words.phrases import measurement, number
 
 NO_COVARIANCE = "its Hessian is singular"
 NOTABLE = 0.2
+"""Among many parameters, one of a single bin is shown only if it is pulled or narrowed by more than this."""
 PULL = r"$(\hat\theta - \theta_0)\,/\,\Delta\theta$"
 
 

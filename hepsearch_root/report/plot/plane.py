@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,16 +9,16 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
 from hepsearch_root.errors import InputError
-from hepsearch_root.frequentist.exclusion.results import Axis, ExcludedRegion, Line
+from hepsearch_root.frequentist.exclusion.results import Axis, ExcludedRegion
 from hepsearch_root.model.description import Array
 from hepsearch_root.procedures.scan.results import ScanResult
 from hepsearch_root.report.plot import style
 from hepsearch_root.report.plot.frame import figure_of_result
+from hepsearch_root.report.plot.outlines import draw_lines, fill_outlines
 from hepsearch_root.report.words.phrases import effect, percent, share, sigmas
 
 OBSERVED: dict[str, Any] = {"color": style.RED, "linewidth": 2.0}
@@ -82,7 +81,7 @@ def limits(result: ScanResult, ax: Axes | None) -> Figure:
     values = style.numbers(x.observed if x else None for x in found)
     kind = "Observed"
     if np.isnan(values).all():
-        values = style.numbers(x.expected[2] if x else None for x in found)
+        values = style.numbers(x.median if x else None for x in found)
         kind = "Expected"
     if np.isnan(values).all():
         raise InputError("this scan has no finite limits to draw")
@@ -162,21 +161,6 @@ def _map(result: ScanResult, ax: Axes | None, values: Array, colours: Normalize,
     is_cut = np.nanmax(values) > (colours.vmax or math.inf)
     ax.figure.colorbar(dots, ax=ax, pad=0.02, extend="max" if is_cut else "neither").set_label(title, loc="top")
     return ax
-
-
-def draw_lines(ax: Axes, lines: Sequence[Line], look: dict[str, Any]) -> Line2D:
-    """Draw the lines, and return an artist for the legend."""
-    for line in lines:
-        ax.plot(line.x, line.y, **look)
-    return Line2D([], [], **look)
-
-
-def fill_outlines(ax: Axes, outlines: Sequence[Line], colour: str) -> Patch:
-    """Fill the outlines but for their holes, and return an artist for the legend."""
-    if outlines:
-        rings = [Path(np.column_stack([line.x, line.y]), closed=True) for line in outlines]
-        ax.add_patch(PathPatch(Path.make_compound_path(*rings), facecolor=colour, linewidth=0))
-    return Patch(facecolor=colour, linewidth=0)
 
 
 def _boundary(ax: Axes, region: ExcludedRegion) -> style.Entries:

@@ -44,7 +44,7 @@ def cls(result: Any, ax: Axes | None = None) -> Figure:
     ax.set_ylim((1 - limit.cl) / 20, 4)
     style.legend(ax, entries, ncols=3, loc="upper center")
     seen = "" if limit.observed is None else f"{number(limit.observed)} observed, "
-    title = f"Upper limit: {seen}{number(limit.expected[2])} expected"
+    title = f"Upper limit: {seen}{number(limit.median)} expected"
     return style.label(ax, style.mu_label(result.model), r"CL$_\mathrm{s}$", title)
 
 

@@ -44,8 +44,7 @@ def shape_fit(result: Any, ax: Axes | None = None, *, channel: str | None = None
 
     ax = style.axes(ax, 5.4)
     panel = style.lower_panel(ax)
-    data = "simulated data" if result.provenance.is_simulated else "data"
-    entries: style.Entries = [(ax.errorbar(centres, observed, bars, **MARKER), data)]
+    entries: style.Entries = [(ax.errorbar(centres, observed, bars, **MARKER), result.provenance.data_name)]
     panel.errorbar(centres, observed - np.array(fit.background) * unit / widths, bars, **MARKER)
     if not np.array_equal(total, background):
         entries.append((ax.plot(fit.x, total, color=style.RED)[0], "signal + background"))
@@ -62,12 +61,13 @@ def shape_fit(result: Any, ax: Axes | None = None, *, channel: str | None = None
         entries.append((window, "blinded"))
 
     style.legend(ax, entries)
-    _scale(ax, total, np.nanmax([*(observed + bars[1]), *total]), observed)
+    _scale(ax, total, np.nanmax([*(observed + bars[1]), *total]), observed, result.model.style.y_scale)
     panel.set_xlim(edges[0], edges[-1])
     panel.yaxis.set_major_locator(MaxNLocator(4))
-    style.label(panel, style.label_text(result.model.style.axis_label or shown.label or "Observable", result.model))
+    title = result.model.style.axis_label or shown.label or "Observable"
+    style.label(panel, style.label_text(title, result.model))
     panel.set_ylabel("Data \N{MINUS SIGN} bkg.", loc="center")
-    axis_unit = style.text(unit_of_axis(shown.label))
+    axis_unit = style.text(unit_of_axis(title))
     per = f"{unit:.3g}{axis_unit}" if is_even else axis_unit.strip() or "unit"
     return style.label(ax, y=f"Events / {per}", title=style.name_text(shown.name))
 
@@ -81,8 +81,9 @@ def _channel(result: Any, name: str | None) -> tuple[ChannelYields, ShapeFit]:
     return found[name or next(iter(found))]
 
 
-def _scale(ax: Axes, curve: Array, top: float, observed: Array) -> None:
-    if curve.min() > 0 and curve.max() > LOGARITHMIC_FROM * curve.min():
+def _scale(ax: Axes, curve: Array, top: float, observed: Array, y_scale: str) -> None:
+    is_steep = curve.min() > 0 and curve.max() > LOGARITHMIC_FROM * curve.min()
+    if y_scale == "log" or (y_scale == "auto" and is_steep):
         bottom = max(min([curve.min(), *observed[observed > 0]]) / 3, 1e-9 * top)
         ax.set_yscale("log")
         ax.set_ylim(bottom, bottom * (top / bottom) ** LEGEND_ROOM)

@@ -37,7 +37,7 @@ def methods(result: ScanResult) -> Iterator[str]:
 
 def _cross_sections(result: ScanResult) -> Iterator[str]:
     limits = [point.cross_section_limit for point in result.channels if point.cross_section_limit]
-    values = [limit.expected[2] if limit.observed is None else limit.observed for limit in limits]
+    values = [limit.median if limit.observed is None else limit.observed for limit in limits]
     if values:
         unit = say.unit(result.cross_section_unit) if max(values) < math.inf else ""
         yield f"As cross-sections, they are from {say.number(min(values))} to {say.number(max(values))}{unit}."
