@@ -81,7 +81,7 @@ def _open(source: Any, options: SourceOptions, executor: "Executor") -> "Workspa
 
 def _regions(workspace: "Workspace", regions: Sequence[str], control: Sequence[str]) -> tuple[list[str], list[str]]:
     """The names of the signal regions and of the control regions. Any other channel is not fitted."""
-    from hepsearch_root.model.channel_choice import matching
+    from hepsearch_root.model.edits import matching
 
     roles = {channel.name: channel.role for channel in workspace.spec.channels}
     named = matching(roles, control, "channel")

@@ -18,6 +18,7 @@ from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.statistics import Statistic
 
 _NODES = 33
+"""The alternative's p-value is computed at so many values of mu, and interpolated."""
 
 _FAR_TAIL = 16.0
 """The alternative's p-value is followed in mu until -2 ln(profile ratio) is this large."""
@@ -26,6 +27,7 @@ _WIDEST = 5.0
 """Where the likelihood falls slowly, that p-value is followed for this many errors of mu."""
 
 _ROUNDING = 1e-9
+"""Two logarithms of p-values that differ by less are equal."""
 
 
 def rejects(log_p0: float, log_p1: float) -> bool:

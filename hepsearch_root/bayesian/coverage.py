@@ -19,9 +19,16 @@ MOST_WORK = 2e9
 """In terms summed: some tens of seconds."""
 
 _REACH = 5.5
-_DEPTH = 8.0
+"""In standard deviations: how far from their means the counts are summed."""
+
+_SIGMAS_BELOW = 8.0
+"""In standard deviations: how far below its median the background's prior is followed."""
+
 _RARE = 1e-8
+"""A drop of the coverage that is smaller gets no point."""
+
 _MOST_DROPS = 250
+"""A curve keeps so many of its largest drops."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +57,7 @@ def coverage_curves(
         return None
     law = background_prior.law
     sideband = background_prior.sideband
-    spread = BackgroundNodes.of(law, _DEPTH)
+    spread = BackgroundNodes.of(law, _SIGMAS_BELOW)
     truths = [spread.bulk, *map(BackgroundNodes.known, true_b)]
     counts = np.unique(np.concatenate([truth.counts(signal=s_max, reach=_REACH) for truth in truths]))
     if sideband is None:
@@ -65,7 +72,8 @@ def coverage_curves(
         seen = np.unique(np.concatenate([truth.counts(sideband.tau, reach=_REACH) for truth in truths]))
         if len(seen) * (work(counts, spread) + 2e6) > MOST_WORK:
             return None
-        limits = np.array([upper_limits(counts, BackgroundNodes.of(sideband.law(m), _DEPTH), prior, cl) for m in seen])
+        backgrounds = (BackgroundNodes.of(sideband.law(m), _SIGMAS_BELOW) for m in seen)
+        limits = np.array([upper_limits(counts, each, prior, cl) for each in backgrounds])
         chances = [np.exp(log_poisson(seen[:, None], sideband.tau * truth.nodes)) for truth in truths]
     # A posterior that diverges at 0 has all its mass there.
     limits = np.nan_to_num(limits)

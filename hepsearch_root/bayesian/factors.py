@@ -32,6 +32,7 @@ _UNBOUNDED = 1e6
 """A signal that has grown so many times, when mu has grown by the first factor, is taken to grow without end."""
 
 _KASS_RAFTERY = ((10, "very strong"), (6, "strong"), (2, "positive"), (0, "not worth more than a bare mention"))
+"""The least |2 ln B01| for each description."""
 
 _NO_EXCESS = (
     "the signal adds events to no bin, and the intrinsic, Jeffreys and inverse priors describe an excess. "

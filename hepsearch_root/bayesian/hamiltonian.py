@@ -15,9 +15,17 @@ MAX_SAMPLED = 2000
 """The limit on nuisance parameters. The mass matrix is dense."""
 
 _TRAJECTORY = 1.7
+"""The length of a move in standard deviations: about a quarter of a Gaussian's orbit, which forgets the start."""
+
 _MOST_STEPS = 20
+"""The limit on the leapfrog steps of one move."""
+
 _ACCEPTANCE = 0.75
+"""The share of accepted moves that the step size is tuned to."""
+
 _METRIC_POINTS = 6
+"""The curvature is averaged over so many of the chains."""
+
 _TIMID = 0.1
 """The share of moves whose steps are up to a thousand times shorter."""
 
@@ -41,7 +49,8 @@ def check_size(space: Space) -> None:
 def sample(space: Space, mu: float, start: Array, rng: np.random.Generator, draws: int, thinning: int) -> Draws:
     """Run `FOLDS` chains from around a fitted point, and keep every `thinning`-th step until each has `draws`."""
     chains = _Chains(space, mu, space.coordinates(start), rng)
-    chains.learn_metric(chains.run(4 + 3 * thinning, tune=True)[0][-2 * thinning :])
+    warm_up, _ = chains.run(4 + 3 * thinning, tune=True)
+    chains.learn_metric(warm_up[-2 * thinning :])
     chains.run(4 + 5 * thinning, tune=True)
     u, gradient = chains.run(draws * thinning, tune=False)
     centre = u.mean(axis=(0, 1)) + chains.root.T @ (chains.root @ gradient)
@@ -92,6 +101,7 @@ class _Chains:
         return states, gradient
 
     def _move(self) -> float:
+        """One leapfrog trajectory of every chain, with the Metropolis test. Gives the mean acceptance."""
         # Each chain draws its step size, so that one in a stiff corner gets out.
         step = self.step * self.rng.uniform(0.4, 1.4, (FOLDS, 1))
         step *= np.where(self.rng.random((FOLDS, 1)) < _TIMID, 10 ** self.rng.uniform(-3, 0, (FOLDS, 1)), 1.0)
@@ -105,7 +115,8 @@ class _Chains:
                 u = u + step * (momentum @ self.root)
                 log_density, gradient = self.space.log_density_and_gradient(self.mu, u)
             momentum = momentum + step / 2 * (gradient @ self.root.T)
-            chance = np.nan_to_num(np.exp(np.minimum(log_density - 0.5 * (momentum**2).sum(axis=1) - before, 0)))
+            after = log_density - 0.5 * (momentum**2).sum(axis=1)
+            chance = np.nan_to_num(np.exp(np.minimum(after - before, 0)))
         taken = self.rng.random(FOLDS) < chance
         self.u[taken] = u[taken]
         self.log_density[taken] = log_density[taken]

@@ -22,7 +22,10 @@ from hepsearch_root.sampling.experiment import Experiment
 _FEWEST_NODES = 5
 _PLANNED_NODES = 14
 _MOST_NODES = 40
+"""A bridge starts with a number of nodes between the first two, and adds more up to the third."""
+
 _LEAST_OVERLAP = 0.02
+"""Neighbouring nodes whose samples overlap by less get a node between them."""
 
 _FAR_TAIL = 16.0
 """-2 ln(profile ratio) at four standard deviations, beyond which lies 3e-5 of a Gaussian posterior."""

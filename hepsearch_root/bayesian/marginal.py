@@ -22,18 +22,38 @@ from hepsearch_root.sampling.experiment import Experiment
 
 _MOST_NODES = 500
 _MOST_ROUNDS = 30
+"""The limits on the table's nodes, and on the rounds in which its steps are halved."""
+
 _CELLS_PER_STEP = 48
+"""A posterior divides each step of the table into so many cells."""
+
 _LOWEST = -70.0
+"""The table goes no lower than this in ln(mu / its expected error)."""
+
 _LOOSEST = 0.01
+"""The largest error that is allowed in the logarithm of a prior's density."""
+
 _NOTHING = 1e-290
+"""Stands for 0 where a logarithm or a ratio is taken."""
+
+_LEAST_WEIGHT = 1e-14
+"""A point with a smaller share of the integral is left out of the averages."""
+
 _BLOCK = 1_000_000
+"""The most points x bins whose yields are held at once."""
+
 _ENOUGH_CELLS = 140_000
 _FEWEST_POINTS = 100
+"""A prior is averaged over about so many points x bins, but over no fewer points than this."""
 
 
 @dataclass(frozen=True)
 class _Effort:
-    """The table ends where -2 ln(profile ratio) is `t_end`, or up to three times that to pass its value at 0."""
+    """How finely an integrator's table is made.
+
+    `tolerance` is the error aimed at in ln m(mu), and `t_end` the least -2 ln(profile ratio) at which the table ends.
+    It starts with so many `seeds` across the peak, and evaluates `batch` nodes at a time.
+    """
 
     tolerance: float
     t_end: float
@@ -121,14 +141,15 @@ class Marginal:
         self.experiment = experiment
         self.priors = list(priors)
         self.settings = settings
-        self.space = space = space_of(experiment, settings.background_prior)
+        space = space_of(experiment, settings.background_prior)
+        self.space = space
         _check_proper(space)
         self.sampled = not (is_small(space) or settings.profile)
         self.integrator: Integrator
         if self.sampled:
-            self._effort = effort = _BY_SAMPLING
+            self._effort = _BY_SAMPLING
         else:
-            self._effort = effort = _BY_QUADRATURE if is_small(space) else _BY_PROFILING
+            self._effort = _BY_QUADRATURE if is_small(space) else _BY_PROFILING
         self.start, self.reach = self._span(reach)
         if self.sampled:
             self.integrator = build_bridge(
@@ -146,7 +167,7 @@ class Marginal:
         if len(self._nodes) < 4:
             raise ComputationError("the data are impossible at nearly every signal strength")
         while self._starts_too_high() and not self.is_cut_short:
-            self._add(min(self._nodes) - 2.0 * np.arange(1, 1 + math.ceil(effort.batch / 4)))
+            self._add(min(self._nodes) - 2.0 * np.arange(1, 1 + math.ceil(self._effort.batch / 4)))
         self._refine()
         self.places, logs = self._table()
         self._spline = CubicSpline(self.places, logs)
@@ -217,11 +238,17 @@ class Marginal:
         """The ends of the table, which reaches at least so far."""
         return 0.0, max(reach, self._profile_reach())
 
+    @property
+    def _end_level(self) -> float:
+        """-2 ln(profile ratio) where the table ends: past its value at 0, unless that is over three times `t_end`."""
+        t_end = self._effort.t_end
+        return float(np.clip(self.experiment.observed.t(0.0) + t_end / 2, t_end, 3 * t_end))
+
     def _profile_reach(self) -> float:
+        """The mu above the best fit at which the profile reaches `_end_level`."""
         observed = self.experiment.observed
         scale = self.experiment.scale
-        t_end = self._effort.t_end
-        level = float(np.clip(observed.t(0.0) + t_end / 2, t_end, 3 * t_end))
+        level = self._end_level
         best = observed.estimate
         guess = math.sqrt(level) * scale
         tolerance = 1e-2 if self.sampled else 1e-9
@@ -263,7 +290,8 @@ class Marginal:
                 noise = 2 * math.sqrt(FOLDS - 1) * misses.std(axis=2)
             else:
                 noise = np.ptp(logs[at, 0], axis=1)[:, None]
-            missed = at[(np.abs(misses[:, :, 0]) - noise > self._tolerances(x, logs[:, :, 0])[at]).any(axis=1)]
+            allowed = self._tolerances(x, logs[:, :, 0])[at]
+            missed = at[(np.abs(misses[:, :, 0]) - noise > allowed).any(axis=1)]
             middles = np.unique([(x[missed - 1] + x[missed]) / 2, (x[missed] + x[missed + 1]) / 2])
             if not len(middles):
                 return
@@ -325,16 +353,20 @@ def _nodes_at(context: tuple[Integrator, Sequence[Prior], float], mus: Array) ->
             points = points[::stride]
             weights = weights[:, ::stride]
             weights = weights / weights.sum(axis=1, keepdims=True).clip(_NOTHING)
-        density, below = np.zeros((2, len(priors), len(total)))
+        density = np.zeros((len(priors), len(total)))
+        below = np.zeros_like(density)
         counts = np.zeros(model.bins)
-        kept = np.flatnonzero((weights[0] > 1e-14) & (mu != 0 or model.lower[POI] < 0))
-        for rows in np.array_split(kept, 1 + len(kept) * model.bins // _BLOCK) if len(kept) else ():
+        needs_priors = mu != 0 or model.lower[POI] < 0
+        kept = np.flatnonzero(weights[0] > _LEAST_WEIGHT)
+        blocks = np.array_split(kept, 1 + len(kept) * model.bins // _BLOCK) if needs_priors and len(kept) else []
+        for rows in blocks:
             yields = yields_at(model, points[rows], scale, mu)
             share = weights[:, rows]
             counts += share[0] @ yields.counts(mu)
             for i, prior in enumerate(priors):
                 density[i] += share @ prior.density(mu, yields)
-                below[i] += share @ prior.below(mu, yields) if isinstance(prior, ProperPrior) else 0
+                if isinstance(prior, ProperPrior):
+                    below[i] += share @ prior.below(mu, yields)
         means = np.concatenate([counts.clip(0), auxiliary])
         nodes.append(_Node(np.vstack([total, np.log(density + _NOTHING)]), below, means, size))
     return nodes

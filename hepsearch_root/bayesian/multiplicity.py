@@ -12,11 +12,16 @@ from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.quadrature import gauss_legendre
 
 _NODES = 128
+"""The nodes of Gauss's rule for the integral over the rate."""
+
 _NEGLIGIBLE = 45.0
+"""That integral ends where the logarithm of the evidence has fallen by this."""
 
 
 @dataclass(frozen=True, eq=False)
 class Exclusive:
+    """The posterior probability of no signal, and that of each hypothesis."""
+
     no_signal: float
     points: Array
 

@@ -17,11 +17,19 @@ from hepsearch_root.numerics.tails import log_sum
 from hepsearch_root.sampling.experiment import Experiment
 
 SAMPLES = 4000
+"""The default number of samples of the nuisance parameters."""
 
 _MOST_NODES = {0: 1, 1: 4096, 2: 96}
+"""By the number of nuisance parameters: the limit on the quadrature's nodes along each."""
+
 _MOST_CELLS = 60
+"""With more yields than this, two nuisance parameters are sampled, since a grid over both would cost more."""
+
 _FIRST_WINDOW = 60.0
+"""In widths of a parameter: how far to each side of its fit the quadrature first looks."""
+
 _LARGEST_DROP = 600.0
+"""The deepest fall of the log density that nodes reach: further down, its exponential underflows."""
 
 
 def prior_points(

@@ -21,7 +21,18 @@ from hepsearch_root.sampling.experiment import Experiment
 NEGLIGIBLE = 1e-3
 """The share of the posterior that may lie beyond the table. Tables are extended until it is far smaller."""
 
+_NEGLIGIBLE_IN_QUADRATURE = 1e-7
+"""What tables aim at where they are cheap."""
+
+_MOST_TABLES = 12
+_MOST_SAMPLED_TABLES = 4
+"""The limits on how often a longer table is made."""
+
+_LARGEST_EXPONENT = 700.0
+"""Above this, an exponential overflows."""
+
 _PRIOR_TAILS = special.ndtr(np.linspace(-8, 8, 801))
+"""A user's prior has cell edges at these quantiles too, so that a narrow one is resolved."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +89,7 @@ class Posterior:
         if not isinstance(self.prior, Elicited | ProperPrior):
             return self._per_e_fold(-1)
         end = self.marginal.log_likelihood(self.marginal.fine_mu[-1:])[0, 0]
-        return self._prior_above * math.exp(min(end - self.log_evidence[0], 700))
+        return self._prior_above * math.exp(min(end - self.log_evidence[0], _LARGEST_EXPONENT))
 
     def _lost_beyond(self, end: int) -> float:
         """The same at the first (0) or the last (-1) end of a table that may have two open ones."""
@@ -89,7 +100,8 @@ class Posterior:
         if not isinstance(self.prior, Elicited):
             return float(np.exp(self.log_density(mu)[0, 0]) * (marginal.reach - marginal.start))
         mass = self.prior.above(mu[0]) if end else float(self.prior.below(mu[0]))
-        return max(mass, 0.0) * math.exp(min(marginal.log_likelihood(mu)[0, 0] - self.log_evidence[0], 700))
+        log_ratio = marginal.log_likelihood(mu)[0, 0] - self.log_evidence[0]
+        return max(mass, 0.0) * math.exp(min(log_ratio, _LARGEST_EXPONENT))
 
     def log_density(self, mu: Array) -> Array:
         return self._log_joint(mu) - self.log_evidence[:, None]
@@ -139,13 +151,13 @@ def posteriors(
     in_range = [prior.within(bounds) if isinstance(prior, Elicited) else prior for prior in (*priors, *others)]
     table = Marginal if bounds == (0, math.inf) and experiment.is_monotonic else RangedMarginal
     previous = math.inf
-    for attempt in range(12):
+    for attempt in range(_MOST_TABLES):
         marginal = table(experiment, tabulated, settings, reach)
         found = [Posterior(marginal, prior) for prior in in_range]
         lost = max((each.lost_above for each in found[: len(priors)]), default=0.0)
         # A tail that does not fall is that of an improper posterior, which no longer table would mend.
-        stalled = previous / 2 < lost < 1 or (marginal.sampled and attempt == 3)
-        if lost < (NEGLIGIBLE if marginal.sampled else 1e-7) or stalled:
+        stalled = previous / 2 < lost < 1 or (marginal.sampled and attempt + 1 == _MOST_SAMPLED_TABLES)
+        if lost < (NEGLIGIBLE if marginal.sampled else _NEGLIGIBLE_IN_QUADRATURE) or stalled:
             break
         previous = lost
         reach = max(marginal.reach, -marginal.start) * (2 if marginal.sampled else 4)

@@ -232,9 +232,11 @@ def testing_prior(given: Any) -> TestPrior:
 
 
 def label_of(law: Any) -> str:
+    """A scipy distribution as it would be typed."""
     if not hasattr(law, "dist"):
         return str(law)
-    return f"{law.dist.name}({', '.join([*map(str, law.args), *(f'{k}={v}' for k, v in law.kwds.items())])})"
+    arguments = [*map(str, law.args), *(f"{key}={value}" for key, value in law.kwds.items())]
+    return f"{law.dist.name}({', '.join(arguments)})"
 
 
 def _checked(law: Any, label: str) -> Elicited:

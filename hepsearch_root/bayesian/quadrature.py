@@ -19,7 +19,10 @@ Integrand = Callable[[Sequence[Array], Rows], Array]
 """Takes one array for each variable, which broadcast to (row, node), and the rows they belong to. Gives logarithms."""
 
 _ROUNDS = 40
+"""A window that has not settled after so many changes belongs to an integral that diverges."""
+
 _HOPELESS = -1e9
+"""A row whose logarithms all lie below this adds nothing, and needs no window."""
 
 
 @dataclass(frozen=True)

@@ -66,11 +66,9 @@ class RangedMarginal(Marginal):
     def _pieces(self) -> list[Range]:
         """Where the profile likelihood matters."""
         experiment = self.experiment
-        t_end = self._effort.t_end
-        level = float(np.clip(experiment.observed.t(0.0) + t_end / 2, t_end, 3 * t_end))
         best = experiment.observed.estimate
         far = _FARTHEST * experiment.scale
-        pieces = level_set(experiment.observed, level, experiment.scale, 1e-3)
+        pieces = level_set(experiment.observed, self._end_level, experiment.scale, 1e-3)
         return [
             (best - far if lower == -math.inf else lower, best + far if upper == math.inf else upper)
             for lower, upper in pieces

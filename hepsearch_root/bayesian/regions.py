@@ -14,7 +14,10 @@ from hepsearch_root.model.spec import Array
 Pieces = tuple[tuple[float, float], ...]
 
 _LOSS_GROUPS = 900
+"""The intrinsic loss is taken between about so many groups of cells, since it costs their square."""
+
 _DEEPEST = -1e4
+"""Stands for the logarithm of a density of 0."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -89,12 +89,13 @@ class Space:
         self.anchor = anchor
         near = _off_zero(model, anchor)
         widths = np.array([0.0 if i == POI or model.fixed[i] else self._width(i, near) for i in range(len(anchor))])
-        self.moving = moving = np.flatnonzero(widths)
-        infos = [model.parameters[i] for i in moving]
+        moving = np.flatnonzero(widths)
+        self.moving = moving
+        parameters = [model.parameters[i] for i in moving]
         lower = model.lower[moving]
         upper = model.upper[moving]
-        self.free = np.array([isinstance(p.constraint, s.Unconstrained) for p in infos], dtype=np.bool_)
-        self.power = _prior_powers(model, infos, background_prior)
+        self.free = np.array([isinstance(p.constraint, s.Unconstrained) for p in parameters], dtype=np.bool_)
+        self.power = _prior_powers(model, parameters, background_prior)
         self.width = np.minimum(widths[moving], (upper - lower) / 8)
         self.precision = np.where(self.free, _FREE_PRECISION, 1.0)
         """About what the priors and constraints add to the curvature in each coordinate."""

@@ -17,11 +17,17 @@ POWERS = {"marginal_jeffreys": 0.0, "flat": 0.0, "jeffreys": -0.5, "inverse": -1
 """The power of s + b in each prior of the signal. The marginal Jeffreys prior has sqrt(I(s)) instead."""
 
 MOST_COUNT = 1_000_000
+"""The limit on counts and backgrounds, which are summed one by one."""
 
 _MOST_CELLS = 30_000_000
+"""The limit on the terms that one array holds."""
+
 _NEAR_ZERO = -np.geomspace(35, 4, 24, endpoint=False)
 _STEP = 0.125
+"""The grid's points near a signal of 0, and its step beyond them; see `_grid`."""
+
 _INFORMATION_NODES = 400
+"""On a longer grid, Fisher's information is taken at some of the points, and interpolated."""
 
 
 def log_poisson(counts: Array | float, means: Array) -> Array:
@@ -113,7 +119,7 @@ def upper_limits(counts: Array, background: BackgroundNodes, prior: str, cl: flo
     """The limit for each count. It is NaN if the posterior piles up at 0, as an improper one does."""
     grid = _grid(float(counts.max()), background)
     root = np.logaddexp(0, grid)
-    signals = root**2 / 4
+    signals = _signal_at(grid)
     _check_size(len(signals) * len(background.nodes))
     means = signals[:, None] + background.nodes
     terms = np.log(root * special.expit(grid))
@@ -121,14 +127,11 @@ def upper_limits(counts: Array, background: BackgroundNodes, prior: str, cl: flo
     rest = POWERS[prior] * log_means - means + background.log_weights
     if prior == "marginal_jeffreys":
         some = grid if len(grid) <= _INFORMATION_NODES else _thinned(grid)
-        terms = (
-            terms
-            + scipy.interpolate.CubicSpline(some, np.log(background.information(np.logaddexp(0, some) ** 2 / 4)))(grid)
-            / 2
-        )
+        log_information = np.log(background.information(_signal_at(some)))
+        terms = terms + scipy.interpolate.CubicSpline(some, log_information)(grid) / 2
     logs = np.array([log_sum(count * log_means + rest) for count in counts.tolist()]).T + terms[:, None]
     density = np.exp(logs - logs.max(axis=0))
-    limits = np.logaddexp(0, _quantiles(grid, density, cl)) ** 2 / 4
+    limits = _signal_at(_quantiles(grid, density, cl))
     return np.where(density[0] > 1e-4, np.nan, limits)
 
 
@@ -141,6 +144,11 @@ def _grid(count: float, background: BackgroundNodes) -> Array:
     """In t, where 2 sqrt(s) = ln(1 + e^t): a Poisson deviation is 1 or more, and a pole at s = 0 is resolved."""
     highest = max(count - background.bulk.nodes[0], 0) + 10 * math.sqrt(count) + 40
     return np.append(_NEAR_ZERO, np.arange(-4, 2 * math.sqrt(highest), _STEP))
+
+
+def _signal_at(t: Array) -> Array:
+    """The signal at points of the `_grid`."""
+    return np.logaddexp(0, t) ** 2 / 4
 
 
 def _thinned(grid: Array) -> Array:

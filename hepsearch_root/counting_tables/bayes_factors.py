@@ -14,7 +14,10 @@ from hepsearch_root.numerics.tails import log_sum
 
 _KNOWN = Rule(96)
 _MEASURED = Rule(56, log_drop=14.0, coarse=13)
+"""The rules for one variable, and for a signal and a background together."""
+
 _CHUNK = 32
+"""So many channels are integrated at once, which keeps the arrays in the cache."""
 
 
 def counting_log_b10(

@@ -18,6 +18,10 @@ LARGEST_BACKGROUND = 1e6
 """Above this, the gamma functions lose digits in their tails."""
 
 SMALLEST_TAIL = 1e-280
+"""A smaller probability is about to underflow."""
+
+_HALVINGS = 45
+"""A bisection ends within 3e-14 of its range."""
 
 
 def within_reach(n: Array, b: Array) -> NDArray[np.bool_]:
@@ -79,7 +83,7 @@ def poisson_tail(n: Array, b: Array) -> Array:
 def _bisect(reached: Callable[[Array], NDArray[np.bool_]], upper: Array) -> Array:
     """A value just above the point in [0, upper] from which on a condition holds."""
     lower = np.zeros_like(upper)
-    for _ in range(45):
+    for _ in range(_HALVINGS):
         middle = (lower + upper) / 2
         done = reached(middle)
         lower = np.where(done, lower, middle)

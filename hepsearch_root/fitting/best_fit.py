@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from hepsearch_root.errors import ComputationError
 from hepsearch_root.fitting.levels import level_set, piece_around
-from hepsearch_root.fitting.minuit import MinuitFit, migrad, minos
+from hepsearch_root.fitting.minuit import SAME_NLL, MinuitFit, migrad, minos
 from hepsearch_root.fitting.profile import Profile
 from hepsearch_root.model.curvature import Positions
+from hepsearch_root.model.edits import listed
 from hepsearch_root.model.model import POI, WALL_DEPTH, Model
 from hepsearch_root.model.spec import Array
 from hepsearch_root.model.workspace import Range
@@ -23,6 +24,12 @@ NOTABLE_SHIFT = 0.1
 
 EQUAL_RISE = 0.01
 """Two minima that differ by less in -2 ln L are said to fit equally well."""
+
+ON_BOUND = 1e-9
+"""A nuisance parameter that is this close to its lower bound lies on it."""
+
+MINOS_AGREEMENT = 0.02
+"""An end from MINOS is kept if -2 ln(profile ratio) there is this close to 1."""
 
 CURVATURE_STEP = 0.05
 """In standard deviations: the step over which the curvature of a profile is taken."""
@@ -90,8 +97,7 @@ class Fit(Result):
     def doubts(self) -> list[str]:
         found = [] if self.valid else [f"The best fit is not to be trusted: {self.status}."]
         if names := [name for name, p in list(self.parameters.items())[1:] if p.at_bound]:
-            shown = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
-            found.append(f"In the best fit, these parameters are at a bound, and have no error: {shown}.")
+            found.append(f"In the best fit, these parameters are at a bound, and have no error: {listed(names)}.")
         return found + [self._second_minimum(other) for other in self.notable_minima[:1]]
 
     @property
@@ -120,7 +126,7 @@ def best_fit(profile: Profile, minos_for: Sequence[str] = ()) -> Fit:
     model = profile.model
     wanted = {*range(len(model.pois)), *map(model.index, minos_for)}
     fit = _polish(profile, None)
-    if fit.nll < profile.best_nll(profile.all_rows)[0] - 1e-5:
+    if fit.nll < profile.best_nll(profile.all_rows)[0] - SAME_NLL:
         profile.improve(fit.point)
         fit = _polish(profile, None)
     point = profile.point()
@@ -229,9 +235,15 @@ def _interval(profile: Profile, index: int, error: float) -> Range | None:
     if index != POI:
         profile = Profile(replace(profile.fitter, tested=index), profile.data, point)
     found = None if profile.is_nonlinear else minos(model, profile.data, point, index, error)
-    if found and all(abs(profile.t(end) - 1) < 0.02 or (end in profile.range and profile.t(end) < 1) for end in found):
+    if found and all(_is_end_of_interval(profile, end) for end in found):
         return found
     return _profile_interval(profile, error if error > 0 else abs(profile.estimate) or 1.0, float(point[index]))
+
+
+def _is_end_of_interval(profile: Profile, mu: float) -> bool:
+    """Whether the profile NLL has risen by 1/2 there, or the range ends before it does."""
+    t = profile.t(mu)
+    return abs(t - 1) < MINOS_AGREEMENT or (mu in profile.range and t < 1)
 
 
 def _profile_interval(profile: Profile, guess: float, centre: float | None = None) -> Range | None:
@@ -243,9 +255,9 @@ def _profile_interval(profile: Profile, guess: float, centre: float | None = Non
 
 def at_bounds(model: Model, point: Array) -> NDArray[np.bool_]:
     """Which floating parameters lie on one of their bounds."""
-    return ~model.fixed_at(point) & (
-        (point <= model.lower + 1e-9 * (np.arange(len(point)) != POI)) | (point >= model.upper)
-    )
+    margins = np.full(len(point), ON_BOUND)
+    margins[POI] = 0.0  # its unit is arbitrary, so even a tiny value may be a signal
+    return ~model.fixed_at(point) & ((point <= model.lower + margins) | (point >= model.upper))
 
 
 def _polish(profile: Profile, mu: float | None) -> MinuitFit:

@@ -15,6 +15,8 @@ from hepsearch_root.model.model import Model
 from hepsearch_root.model.spec import Array
 
 _OCTAVES = 2.0 ** np.arange(-40, 41)
+"""The steps among which that of one standard deviation is looked for."""
+
 _LADDER = 2.0 ** (np.arange(-24, 57) / 4)
 """The curve is looked at from 1/64 to 16,000 times the step that moves the counts by one standard deviation."""
 
@@ -29,6 +31,7 @@ MOST_COMBINATIONS = 24
 """The starts for one parameter, and those in which several parameters are on other branches at once."""
 
 _THOROUGH_STEPS = 4.0 ** np.arange(-1, 5)
+"""In standard deviations to each side of 0: the further starts of a thorough search."""
 
 
 @dataclass(frozen=True)

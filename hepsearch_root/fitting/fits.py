@@ -24,6 +24,7 @@ Start = Callable[[float | None], Array]
 BEST_NLL = "best_nll"
 BEST_MU = "best_mu"
 BEST_POINT = "best_point"
+"""The keys of the free fit's columns."""
 
 _WORK_PER_TASK = 4_000_000
 """The size of the model times the number of datasets: some tens of milliseconds."""

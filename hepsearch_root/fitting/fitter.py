@@ -30,6 +30,10 @@ MANY_CONSTRAINTS = 30
 TOY_GOAL = 3e-4
 """The last step is taken on trust, which leaves an error of about 1e-6 in the NLL of a toy, and seldom over 1e-4."""
 
+NEWTON_NOISE = 1e-6
+MIGRAD_NOISE = 1e-4
+"""How far above its minimum a fit may end. Toy fits that stop at `TOY_GOAL` count as MIGRAD's."""
+
 UNSETTLED = 1e-3
 """A fit that has failed, but is this much lower in the NLL than all that converged, is followed up by MIGRAD."""
 
@@ -49,7 +53,7 @@ class Fitter:
     @property
     def noise(self) -> float:
         """A bound on the error of twice the difference of two fitted NLLs."""
-        return 1e-6 if self.minimizer == "newton" and not self._has_quick_toys else 1e-4
+        return NEWTON_NOISE if self.minimizer == "newton" and not self._has_quick_toys else MIGRAD_NOISE
 
     @property
     def is_large(self) -> bool:
@@ -258,7 +262,7 @@ class Fitter:
             if fit.nll < found.nll[row]:
                 found.points[row] = fit.point
                 found.nll[row] = fit.nll
-            if fit.valid and fit.nll < found.nll[row] + 1e-4:
+            if fit.valid and fit.nll < found.nll[row] + MIGRAD_NOISE:
                 found.status[row] = success
                 return
 

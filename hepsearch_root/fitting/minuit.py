@@ -18,6 +18,7 @@ DENSE_LIMIT = 400
 """With more free parameters, per-bin ones are profiled by Newton inside each call, which keeps the cost linear."""
 
 SAME_NLL = 1e-5
+"""Fits whose NLLs differ by less are at one minimum. One that expects to gain less has converged."""
 
 _WARNING_FILTERS = threading.Lock()  # they are shared by all threads
 
@@ -124,7 +125,7 @@ def migrad(model: Model, data: Data, start: Array, fixed: NDArray[np.bool_]) -> 
         minuit.hesse()
         x = np.array(minuit.values)
         edm = minuit.fmin.edm
-        valid = valid or edm < 1e-5
+        valid = valid or edm < SAME_NLL
         covariance = np.full((len(outer), len(outer)), np.nan)
         if minuit.fmin.has_accurate_covar:
             covariance = np.array(minuit.covariance) * np.outer(problem.scale, problem.scale)
@@ -155,7 +156,9 @@ def minos(model: Model, data: Data, minimum: Array, parameter: int, error: float
     others = ~model.fixed_at(minimum)
     others[parameter] = False
     problem = _Problem(model, data, minimum, np.array([parameter]), np.flatnonzero(others))
-    problem.scale[0] = error = error if error > 0 else problem.scale[0]
+    if error > 0:
+        problem.scale[0] = error
+    error = problem.scale[0]
     inward = int(minimum[parameter] <= model.lower[parameter]) - int(minimum[parameter] >= model.upper[parameter])
     minuit = problem.minuit(np.array([0.01 * inward]), with_hessian=False)
     minuit.tol = 1e-2

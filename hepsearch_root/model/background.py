@@ -9,7 +9,7 @@ from hepsearch_root.errors import ModelError, suggest
 from hepsearch_root.model import description as d
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.description import Effect
-from hepsearch_root.model.peak_terms import spurious_parameter, spurious_sample, systematic
+from hepsearch_root.model.peak_terms import spurious_parameter, spurious_sample
 from hepsearch_root.model.treated import TreatedVariation
 from hepsearch_root.model.workspace import InputFile, Range, Workspace
 
@@ -71,7 +71,7 @@ class Background:
     def _workspace(self, channels: Sequence[s.Channel], tested: tuple[str, ...], unit: str) -> Workspace:
         used = {name for channel in channels for x in channel.samples for m in x.modifiers for name in _names(m)}
         pois = tuple(name for name in self.pois if name in used or name in tested)
-        parameters = (*self.parameters, *(systematic(spurious_parameter(name)) for name in self.spurious))
+        parameters = (*self.parameters, *(d.unit_gaussian(spurious_parameter(name)) for name in self.spurious))
         spec = s.ModelSpec(tuple(channels), pois, tuple(p for p in parameters if p.name in used))
         return Workspace(
             spec,

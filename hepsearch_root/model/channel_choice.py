@@ -1,12 +1,11 @@
 """Which channels are fitted, which are only predicted, and which are left out."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 
-from hepsearch_root.errors import ModelError, suggest
+from hepsearch_root.errors import ModelError
 from hepsearch_root.model import description as d
-from hepsearch_root.model.edits import listed, with_change, with_channels
+from hepsearch_root.model.edits import listed, matching, with_change, with_channels
 from hepsearch_root.model.workspace import Workspace
 
 
@@ -32,17 +31,6 @@ class ChannelChoice:
 
 
 ALL_CHANNELS = ChannelChoice()
-
-
-def matching(names: Collection[str], patterns: Iterable[str], what: str) -> list[str]:
-    """The names that are one of the patterns or, failing that, match it as `SR*` does. Each pattern must find one."""
-    found: set[str] = set()
-    for pattern in patterns:
-        own = {pattern} if pattern in names else {name for name in names if fnmatchcase(name, pattern)}
-        if not own:
-            raise ModelError(f"no {what} matches '{pattern}'. {suggest(pattern, names)}")
-        found |= own
-    return [name for name in names if name in found]
 
 
 def with_choice(workspace: Workspace, choice: ChannelChoice) -> Workspace:

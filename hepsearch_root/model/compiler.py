@@ -25,6 +25,7 @@ _CODES = {
 }
 
 BLEND_WIDTH = 0.5
+"""Combine joins the two sides of an asymmetric lnN inside so many standard deviations."""
 
 # From the value, slope and curvature at +1 and at -1 to the coefficients of x, x^2, ..., x^6.
 _POWERS = np.arange(1, 7)

@@ -134,6 +134,16 @@ class _Effect(ABC):
         return self
 
 
+def free_factor(name: str, kind: Kind = "factor") -> Parameter:
+    """A factor that starts at 1, and floats in [0, inf)."""
+    return Parameter(name, 1.0, (0.0, np.inf), nominal=1.0, kind=kind)
+
+
+def unit_gaussian(name: str, kind: Kind = "systematic") -> Parameter:
+    """A parameter in standard deviations."""
+    return Parameter(name, 0.0, constraint=Gaussian(1.0), kind=kind)
+
+
 @dataclass(frozen=True)
 class Scale(_Effect):
     """A factor on all bins: a parameter, a number or a formula."""

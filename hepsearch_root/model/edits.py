@@ -1,7 +1,7 @@
 """Edits of a workspace. Each is a pure function, which leaves all that it does not name as it was."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
@@ -78,14 +78,23 @@ def with_signed_poi(workspace: Workspace) -> Workspace:
     return replace(workspace, poi_ranges={**workspace.poi_ranges, workspace.poi: (-math.inf, math.inf)})
 
 
+def matching(names: Collection[str], patterns: Iterable[str], what: str) -> list[str]:
+    """The names that are one of the patterns or, failing that, match it as `SR*` does. Each pattern must find one."""
+    found: set[str] = set()
+    for pattern in patterns:
+        own = {pattern} if pattern in names else {name for name in names if fnmatchcase(name, pattern)}
+        if not own:
+            raise ModelError(f"no {what} matches '{pattern}'. {suggest(pattern, names)}")
+        found |= own
+    return [name for name in names if name in found]
+
+
 def matching_parameters(workspace: Workspace, pattern: str) -> list[d.Parameter]:
     """The parameters whose name, family or group is the pattern, or failing that, matches it as `x*` does."""
     parameters = workspace.spec.parameters
     labels = [(parameter.name, parameter.family, *parameter.groups) for parameter in parameters]
     known = {label for own in labels for label in own}
-    found = {pattern} if pattern in known else {label for label in known if fnmatchcase(label, pattern)}
-    if not found:
-        raise ModelError(f"no parameter or group matches '{pattern}'. {suggest(pattern, known)}")
+    found = set(matching(known, [pattern], "parameter or group"))
     return [parameter for parameter, own in zip(parameters, labels, strict=True) if not found.isdisjoint(own)]
 
 

@@ -74,7 +74,7 @@ class _Expansion:
             if name in self.parameters:
                 continue
             if name in spec.pois:
-                self._add(name, [_factor(name)])
+                self._add(name, [d.free_factor(name)])
             elif name in declared:
                 self._add(declared[name].family, [declared[name]])
             elif name in settings:
@@ -178,28 +178,20 @@ def is_added_error(parameter: d.Parameter) -> bool:
     return parameter.kind in ("staterror", "shapesys") and parameter.nominal == 0
 
 
-def _factor(name: str, kind: d.Kind = "factor") -> d.Parameter:
-    return d.Parameter(name, 1.0, POSITIVE, nominal=1.0, kind=kind)
-
-
-def _unit_gaussian(name: str, kind: d.Kind) -> d.Parameter:
-    return d.Parameter(name, 0.0, constraint=d.Gaussian(1.0), kind=kind)
-
-
 def _implied(modifier: s.Modifier, sample: s.Sample) -> list[d.Parameter]:
     match modifier:
         case s.NormFactor():
-            return [_factor(modifier.name)]
+            return [d.free_factor(modifier.name)]
         case s.Lumi(sigma=0):
-            return [replace(_factor(modifier.name), fixed=True)]
+            return [replace(d.free_factor(modifier.name), fixed=True)]
         case s.Lumi():
-            return [replace(_factor(modifier.name), constraint=d.Gaussian(modifier.sigma))]
+            return [replace(d.free_factor(modifier.name), constraint=d.Gaussian(modifier.sigma))]
         case s.NormSys() | s.HistoSys():
-            return [_unit_gaussian(modifier.name, "systematic")]
+            return [d.unit_gaussian(modifier.name)]
         case s.ShapeSys():
             return _per_bin(modifier.name, "shapesys", sample.yields, modifier.errors, modifier.constraint)
         case s.ShapeFactor():
-            return [_factor(f"{modifier.name}[{i}]", "shapefactor") for i in range(len(sample.yields))]
+            return [d.free_factor(f"{modifier.name}[{i}]", "shapefactor") for i in range(len(sample.yields))]
     assert isinstance(modifier, s.SmoothShape)
     return [d.Parameter(f"{modifier.name}[{k}]", 0.0, kind="smooth") for k in range(len(modifier.basis))]
 
@@ -218,7 +210,7 @@ def _per_bin(
     parameters = []
     for i, width in enumerate(widths.tolist(), start=offset):
         if width == math.inf:
-            parameters.append(_unit_gaussian(f"{name}[{i}]", kind))
+            parameters.append(d.unit_gaussian(f"{name}[{i}]", kind))
             continue
         term: d.Constraint = d.Unconstrained()
         if width > 0:

@@ -328,7 +328,9 @@ class Model:
     def by_bin(self, local: NDArray[np.intp]) -> NDArray[np.intp]:
         """Parameters that act in one bin each, as a table with a row for each of their bins, padded with -1."""
         local = local[np.argsort(self.own_bin[local], kind="stable")]
-        _, first, row, sizes = np.unique(self.own_bin[local], True, True, True)
+        _, first, row, sizes = np.unique(
+            self.own_bin[local], return_index=True, return_inverse=True, return_counts=True
+        )
         table = np.full((len(sizes), sizes.max(initial=0)), -1)
         table[row, np.arange(len(local)) - first[row]] = local
         return table

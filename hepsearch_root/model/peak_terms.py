@@ -25,11 +25,6 @@ SPURIOUS = "spurious signal"
 """The name of the sample that stands for it."""
 
 
-def systematic(name: str) -> d.Parameter:
-    """A parameter in standard deviations."""
-    return d.Parameter(name, 0.0, constraint=d.Gaussian(1.0), kind="systematic")
-
-
 def factor_of(parameter: str, up: float, down: float) -> Value:
     """A positive factor that is `up` at +1 and `down` at -1. Its logarithm is interpolated as a `LogShift`'s is."""
     exponent = Operation("multiply", (parameter, math.log(up / down) / 2))
@@ -78,7 +73,7 @@ def spurious_parameter(channel: str) -> str:
 
 
 def spurious_sample(channel: str, signal: Sequence[d.Sample], events: float, values: Mapping[str, float]) -> d.Sample:
-    """A sample with the signal's shape, which has `events` when its parameter, a `systematic`, is at 1.
+    """A sample with the signal's shape, which has `events` when its parameter, a unit Gaussian, is at 1.
 
     The shape is the density of a signal that is one, and otherwise the signal's yields at these `values`.
     """

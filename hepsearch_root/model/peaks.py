@@ -13,7 +13,7 @@ from hepsearch_root.model import description as d
 from hepsearch_root.model.background import Background
 from hepsearch_root.model.densities import Shape
 from hepsearch_root.model.edits import background_channels, signal_strength_name, with_channels
-from hepsearch_root.model.peak_terms import Aspect, factor_of, is_spurious, reshaped_spurious, systematic, varied
+from hepsearch_root.model.peak_terms import Aspect, factor_of, is_spurious, reshaped_spurious, varied
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.model.yields import nominal_yields
 
@@ -83,7 +83,7 @@ class Peak:
             raise ModelError(f"a peak at {mass:g} lies outside the bins")
         if isinstance(model, Background):
             return replace(model, parameters=(*self.parameters, *model.parameters)).with_signal(signal, "events")
-        strength = d.Parameter(signal_strength_name(model), 1.0, (0.0, math.inf), nominal=1.0, kind="factor")
+        strength = d.free_factor(signal_strength_name(model))
         factor = d.Scale(strength.name)
         swapped = []
         for channel in channels:
@@ -98,7 +98,7 @@ class Peak:
 
     @property
     def parameters(self) -> list[d.Parameter]:
-        return [systematic(f"peak_{aspect}") for aspect in self.uncertainties]
+        return [d.unit_gaussian(f"peak_{aspect}") for aspect in self.uncertainties]
 
     def _sample(self, mass: float, channel: d.Channel) -> d.Sample[d.Effect]:
         shape = Shape(self.shape, (mass, self._sigma(channel.name, mass), *(self.tail or ())))

@@ -7,8 +7,7 @@ from dataclasses import replace
 
 from hepsearch_root.errors import ModelError
 from hepsearch_root.model import description as d
-from hepsearch_root.model.channel_choice import matching
-from hepsearch_root.model.edits import listed, matching_parameters, with_change, with_channels, with_samples
+from hepsearch_root.model.edits import listed, matching, matching_parameters, with_change, with_channels, with_samples
 from hepsearch_root.model.workspace import Workspace
 
 

@@ -71,7 +71,7 @@ def smooth_sample(name: str, spectrum: Spectrum, families: Sequence[Family], pre
     deviances = tuple(fit.deviance for fit in candidates)
     best = int(np.argmin(np.array(deviances) / 2 + penalties))
 
-    norm = d.Parameter(f"{prefix}_norm", 1.0, (0.0, np.inf), nominal=1.0, kind="factor")
+    norm = d.free_factor(f"{prefix}_norm")
     parameters = [norm]
     shape = candidates[0].make_shape()
     if len(candidates) > 1:

@@ -190,10 +190,16 @@ def _check_bin_errors(description: Description) -> None:
     """The solver eliminates the parameter of a bin error in its bin, so it must act nowhere else."""
     places: dict[str, tuple[str, int]] = {}
     for channel, _, effect in description.effects():
-        for index, name in enumerate(effect.terms) if isinstance(effect, d.BinError) else ():
+        if not isinstance(effect, d.BinError):
+            continue
+        for index, name in enumerate(effect.terms):
             if name is not None and places.setdefault(name, (channel.name, index)) != (channel.name, index):
                 raise ModelError(f"'{name}' is the parameter of a bin error, and cannot act in two bins")
-    for channel, sample, effect in description.effects() if places else ():
-        for name in () if isinstance(effect, d.BinError) else places.keys() & effect.parameters:
+    if not places:
+        return
+    for channel, sample, effect in description.effects():
+        if isinstance(effect, d.BinError):
+            continue
+        for name in places.keys() & effect.parameters:
             where = f"channel '{channel.name}', sample '{sample.name}'"
             raise ModelError(f"{where}: '{name}' is the parameter of a bin error, and cannot act in another way")

@@ -258,7 +258,8 @@ class Workspace(Editable):
         with_signal = self.nominal_values(1.0)
         for parameter in self.parameters[len(self.pois) :]:  # a free factor can leave 0, wherever it starts
             if parameter.value == 0 and parameter.nominal == 1 and not parameter.fixed:
-                without_signal[parameter.name] = with_signal[parameter.name] = 1.0
+                without_signal[parameter.name] = 1.0
+                with_signal[parameter.name] = 1.0
         for channel in self.spec.channels:
             self._check_channel(channel, without_signal, with_signal)
         self._check_auxiliary()

@@ -19,11 +19,10 @@ from hepsearch_root.io.documents import naming
 from hepsearch_root.io.histograms import Axis, Histogram, are_counts, check_same_binning, from_values
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.background import Background
-from hepsearch_root.model.description import Density, Parameter, Role, Scale
+from hepsearch_root.model.description import Density, Parameter, Role, Scale, unit_gaussian
 from hepsearch_root.model.functions import Spectrum
 from hepsearch_root.model.morphing import morphed_sample
 from hepsearch_root.model.noise import Nominal
-from hepsearch_root.model.peak_terms import systematic
 from hepsearch_root.model.workspace import InputFile, Workspace, with_gaps
 from hepsearch_root.model.yields import nominal_yields
 from hepsearch_root.options.figures import without_mark
@@ -47,7 +46,7 @@ class Assembly:
             messages.warn(warning)
         for process in self.plan.processes:
             decorrelated = [each.parameter for each in process.treatments.values() if each.decorrelate]
-            self._declared |= {name: systematic(name) for name in decorrelated}
+            self._declared |= {name: unit_gaussian(name) for name in decorrelated}
         channels = []
         observed = {}
         for name in analysis.channels:
@@ -63,7 +62,7 @@ class Assembly:
             observed=observed,
             parameters=(
                 *parameter_settings(analysis),
-                *map(systematic, analysis.systematics),
+                *map(unit_gaussian, analysis.systematics),
                 *self._declared.values(),
             ),
             pois=analysis.pois,

@@ -13,6 +13,7 @@ from hepsearch_root.bayesian.posterior import NEGLIGIBLE
 from hepsearch_root.bayesian.priors import Intrinsic, SignalPrior
 from hepsearch_root.bayesian.space import Space
 from hepsearch_root.model import spec as s
+from hepsearch_root.model.edits import listed
 from hepsearch_root.numerics.replicas import Replicas, error
 from hepsearch_root.procedures.bayes.settings import GOAL, BayesSettings
 from hepsearch_root.procedures.bayes.summaries import BayesFactor, IntegrationRecord, ScaleCurve
@@ -20,6 +21,7 @@ from hepsearch_root.procedures.search import check_background_is_possible
 from hepsearch_root.sampling.experiment import Experiment
 
 _SCALES = [10.0 ** (k / 4) for k in range(-8, 9)]
+"""The factors by which the prior is stretched, to show how much the Bayes factor depends on it."""
 
 
 class Evidence:
@@ -141,5 +143,5 @@ def _nuisance_priors(space: Space) -> tuple[str, ...]:
                 counted[f"with a Poisson constraint: {shape}, updated by the auxiliary count"] += 1
             case _:
                 free.setdefault("{} on [{:g}, {:g}]".format(shape, *parameter.bounds), []).append(parameter.name)
-    named = (f"{', '.join(x[:6])}{f' and {len(x) - 6} more' * (len(x) > 6)}, free: {law}" for law, x in free.items())
+    named = (f"{listed(names)}, free: {law}" for law, names in free.items())
     return (*(f"{count:,} {words}" for words, count in counted.items()), *named)

@@ -30,6 +30,7 @@ from hepsearch_root.sampling.proposals import effective_count
 
 MOST_LOOKS = 100
 LEAST_GROWTH = 1.001
+"""A look must have this factor more information than the one before, or their correlation is singular."""
 
 
 @dataclass(frozen=True)
@@ -84,12 +85,26 @@ def run_looks(names: Sequence[str], engines: Sequence[Engine], plan: LookPlan, s
         prior = replace(settings.prior, scale=stretch) if isinstance(settings.prior, Elicited) else settings.prior
         evidence = Evidence(engine.experiment, replace(settings, prior=prior), complete=False)
         tail = _p_value(engine)
-        logs.append(log_p := tail.log10_p * math.log(10))
+        log_p = tail.log10_p * math.log(10)
+        logs.append(log_p)
         log_b01 = float(evidence.log_b01[0])
         with np.errstate(over="ignore"):
-            bayesian = float(np.exp(log_b01)), log_b01, evidence.error(evidence.log_b01), float(evidence.p_h0[0])
-        overall = math.exp(law.log_rate(log_p))
-        looks.append(Look(name, share, tail.p, tail.z, overall, log_p <= with_ties(threshold), *bayesian, engine.name))
+            b01 = float(np.exp(log_b01))
+        looks.append(
+            Look(
+                name=name,
+                information=share,
+                p=tail.p,
+                z=tail.z,
+                overall_p=math.exp(law.log_rate(log_p)),
+                crossed=log_p <= with_ties(threshold),
+                b01=b01,
+                log_b01=log_b01,
+                log_b01_error=evidence.error(evidence.log_b01),
+                p_h0=float(evidence.p_h0[0]),
+                engine=engine.name,
+            )
+        )
         warnings += [f"Look {name}: {doubt}" for doubt in doubts_after(engine) + evidence.doubts()]
     looks += [Look(f"planned {k}", share) for k, share in enumerate(shares[len(looks) :], 1)]
     if isinstance(law, GaussianLooks) and len(looks) > 1 and effective_count(experiments[0]) < ENOUGH_EVENTS:

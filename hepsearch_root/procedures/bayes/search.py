@@ -60,17 +60,16 @@ def _without_tests(evidence: Evidence) -> str | None:
         evidence.experiment.require_rising_signal("it")
     except NotApplicableError as stop:
         return str(stop)
-    return evidence.without_factor and "it needs the Bayes factor"
+    return "it needs the Bayes factor" if evidence.without_factor else None
 
 
 def _tests(engine: Engine, evidence: Evidence) -> list[ConditionalTest]:
     if _without_tests(evidence):
         return []
-    mu = evidence.settings.alternative
-    return [
-        conditional.composite_test(engine, evidence),
-        *([conditional.simple_test(engine, evidence, mu)] if mu else []),
-    ]
+    tests = [conditional.composite_test(engine, evidence)]
+    if mu := evidence.settings.alternative:
+        tests.append(conditional.simple_test(engine, evidence, mu))
+    return tests
 
 
 def _parts(evidence: Evidence, tests: list[ConditionalTest], cl: float) -> tuple[dict[str, Any], list[str]]:
