@@ -33,7 +33,9 @@ async def _client(**settings: Any) -> Any:
     trace.on_request_start.append(_announce)
     timeout = aiohttp.ClientTimeout(total=None, sock_connect=PATIENCE, sock_read=PATIENCE)
     session = aiohttp.ClientSession(**{"timeout": timeout, "trace_configs": [trace], **settings})
-    return RetryClient(session, retry_options=retries)
+    client: Any = RetryClient(session, retry_options=retries)
+    client._connector = session.connector  # what fsspec closes when it cannot wait for `client.close()`
+    return client
 
 
 async def _receive_range(response: Any) -> bool:

@@ -8,6 +8,7 @@ import threading
 import numpy as np
 import pytest
 import uproot
+from fsspec.asyn import sync
 from fsspec.implementations.http import HTTPFileSystem
 from ntuples import CORPUS
 from support import SHARED
@@ -139,6 +140,14 @@ def test_a_failed_request_is_tried_again_and_announced(serve, failure, capsys):
 def test_a_server_that_keeps_failing_is_given_up(serve, failure, message):
     with pytest.raises(hs.InputError, match=rf"file\.root.*{message}"):
         contents(serve(*[failure] * remote.ATTEMPTS))
+
+
+def test_connections_are_closed_even_if_fsspec_cannot_wait_for_its_loop():
+    filesystem = HTTPFileSystem(skip_instance_cache=True, **remote.storage_options("http://127.0.0.1")["http"])
+    client = sync(filesystem.loop, filesystem.set_session)
+    assert not client._client.closed
+    filesystem.close_session(None, client)
+    assert client._client.closed
 
 
 @pytest.mark.shared
