@@ -94,7 +94,7 @@ class Fit(Result):
     other_minima: tuple[OtherMinimum, ...] = ()
     signed: SignedFit | None = None
 
-    def doubts(self) -> list[str]:
+    def list_warnings(self) -> list[str]:
         found = [] if self.valid else [f"The best fit is not to be trusted: {self.status}."]
         if names := [name for name, p in list(self.parameters.items())[1:] if p.at_bound]:
             found.append(f"In the best fit, these parameters are at a bound, and have no error: {listed(names)}.")

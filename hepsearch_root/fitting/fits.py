@@ -60,7 +60,7 @@ class Fits:
         self._capacity = capacity
         self._on_fitted = on_fitted
         self.columns: dict[Hashable, NDArray] = {}
-        self.tally: Counter[Status] = Counter()
+        self.status_counts: Counter[Status] = Counter()
 
     @property
     def all_rows(self) -> Rows:
@@ -179,7 +179,7 @@ class Fits:
         outputs = executor.map(_fit_block, fitter, tasks, "Fitting" if len(blocks) > 1 else "")  # type: ignore[arg-type]
         for found, block in zip(outputs, blocks, strict=True):
             yield block, found
-            self.tally.update(dict(zip(Status, found.statuses, strict=True)))
+            self.status_counts.update(dict(zip(Status, found.statuses, strict=True)))
             if self._on_fitted:
                 self._on_fitted(len(block))
 

@@ -194,7 +194,7 @@ class Profile(Fits):
             converged = np.isin(found.status, (Status.CONVERGED, Status.RESCUED))
             minima = zip(found.nll[converged].tolist(), found.points[converged], strict=True)
             self._minima.setdefault(self.range, []).extend(minima)
-        self.tally[status] += 1
+        self.status_counts[status] += 1
         if status == Status.FAILED or (status == Status.IMPOSSIBLE and mu is None):
             name = self.model.names[tested]
             which = f"with {name} free" if mu is None else f"at {name} = {mu:.6g}"

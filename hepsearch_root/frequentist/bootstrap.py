@@ -106,9 +106,9 @@ def _fast_double_bootstrap(calculator: Calculator, question: Question) -> Tail:
         return Tail(adjusted) if adjusted[0] > -math.inf else Tail(log_p, "upper")
 
     tail = precise_tail(engine, question, compute)
-    check_failures(second_level.tally)
+    check_failures(second_level.status_counts)
     note = "fast double bootstrap"
-    if failed := second_level.tally[Status.FAILED]:
+    if failed := second_level.status_counts[Status.FAILED]:
         note += f", {failed:,} second-level fits failed"
     return replace(tail, note=note)
 
@@ -144,11 +144,11 @@ class _SecondLevel:
             executor=experiment.executor,
             archive=calculator.archive or ToyArchive(),
         )
-        self.tally: Counter[Status] = Counter()
+        self.status_counts: Counter[Status] = Counter()
 
     def distribution(self, count: int) -> Weighted:
         toys = self._loop.run(CHUNK * math.ceil(count / CHUNK))
-        self.tally = toys.tally
+        self.status_counts = toys.status_counts
         values, logs = toys.values.T
         pairs = np.arange(len(values)) // 2
         context = self._loop.context
@@ -170,4 +170,4 @@ def _resample(context: _Resampling, chunk: Chunk) -> ToyResults:
     values = context.question.statistic.values(fits, fits.all_rows)
     log_ratios = [np.zeros(chunk.size), fits.data.values @ context.slope - log_norms]
     logs = importance.log_weights(log_ratios, counts=[1, 1])
-    return ToyResults(np.column_stack([values, logs]), fits.tally + Counter(map(Status, first.status.tolist())))
+    return ToyResults(np.column_stack([values, logs]), fits.status_counts + Counter(map(Status, first.status.tolist())))

@@ -78,7 +78,7 @@ def _toy_statistics(common: Experiment, separate: Experiment, count: int, seed: 
         executor=common.executor,
     )
     toys = loop.run(count)
-    check_failures(toys.tally)
+    check_failures(toys.status_counts)
     return toys.values[:, 0]
 
 
@@ -89,4 +89,4 @@ def _fit_chunk(context: tuple[Fitter, Array, Fitter, Array], chunk: Chunk) -> To
     common = Fits(common_fitter, data, lambda mu: common_start)
     separate = Fits(separate_fitter, data, lambda mu: separate_start)
     statistics = _statistics(common, separate)
-    return ToyResults(statistics[:, None], common.tally + separate.tally)
+    return ToyResults(statistics[:, None], common.status_counts + separate.status_counts)

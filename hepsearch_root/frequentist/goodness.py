@@ -113,7 +113,7 @@ def _fit_chunk(context: tuple[Fitter, Array, float | None], chunk: Chunk) -> Toy
     fitter, start, mu = context
     fits = Fits(fitter, _throw(fitter.model, chunk), lambda held: start)
     nll = fits.best_nll(fits.all_rows) if mu is None else fits.nll(mu, fits.all_rows)
-    return ToyResults(2 * nll[:, None], fits.tally)
+    return ToyResults(2 * nll[:, None], fits.status_counts)
 
 
 def _chi_square_holds(rates: Array, dof: int) -> bool:

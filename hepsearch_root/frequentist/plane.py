@@ -42,7 +42,7 @@ class Plane:
     def __init__(self, profile: Profile, reach: float, errors: tuple[float, float]) -> None:
         """`errors` are about those of the two parameters."""
         self.profile = profile
-        self.tally: Counter[Status] = Counter()
+        self.status_counts: Counter[Status] = Counter()
         self.axes = [np.linspace(*self._extent(index, reach, errors[index]), FIRST_NODES) for index in (0, 1)]
         self.roots = np.full((FIRST_NODES, FIRST_NODES), _FAR)
         self.is_fitted = np.zeros(self.roots.shape, dtype=np.bool_)
@@ -166,7 +166,7 @@ class Plane:
         self.lowest = min(self.lowest, float(ratios.min()))
         self.roots[wanted] = np.sqrt(ratios.clip(0, _FAR**2))
         self.is_fitted |= wanted
-        self.tally.update(map(Status, found.status.tolist()))
+        self.status_counts.update(map(Status, found.status.tolist()))
         self._fitted = np.vstack([self._fitted, found.points[ratios < _FAR**2]])
 
 

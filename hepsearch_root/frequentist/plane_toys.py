@@ -47,7 +47,7 @@ class _Point:
 
     parameters: Array
     roots: Array
-    tally: Counter[Status]
+    status_counts: Counter[Status]
 
 
 class Calibration:
@@ -76,8 +76,8 @@ class Calibration:
             plane.follow(thresholds)
 
     @property
-    def tally(self) -> Counter[Status]:
-        return sum((point.tally for point in self.points), Counter())
+    def status_counts(self) -> Counter[Status]:
+        return sum((point.status_counts for point in self.points), Counter())
 
     @property
     def errors(self) -> Array:
@@ -147,7 +147,7 @@ def _thrown_at(context: tuple[Fitter, Array, int, int], task: tuple[int, Array])
     )
     ratios = loop.run(toys)
     critical = np.quantile(ratios.values[:, 0], levels, method="inverted_cdf")
-    return _Point(point, np.sqrt(critical + tie_margin(critical, fitter.noise)), ratios.tally)
+    return _Point(point, np.sqrt(critical + tie_margin(critical, fitter.noise)), ratios.status_counts)
 
 
 def _fit_chunk(context: tuple[Fitter, Array], chunk: Chunk) -> ToyResults:

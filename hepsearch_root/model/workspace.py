@@ -52,7 +52,7 @@ class Workspace(Editable):
     inputs
         The files that it was read from.
     warnings, notes
-        Doubts about the input, and facts about how it was read. Both are passed on to every result.
+        Warnings about the input, and facts about how it was read. Both are passed on to every result.
     two_sided
         Whether the discovery test counts a departure of the tested parameter in either direction.
     unit

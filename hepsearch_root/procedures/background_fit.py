@@ -12,7 +12,7 @@ from hepsearch_root.fitting.fitter import Minimizer
 from hepsearch_root.frequentist.goodness import goodness_of_fit
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.procedures.diagnostics.constraints import pulls
-from hepsearch_root.procedures.diagnostics.diagnose import Checks, correlations, doubts
+from hepsearch_root.procedures.diagnostics.diagnose import Checks, correlations, warnings_about_diagnostics
 from hepsearch_root.procedures.diagnostics.regions import extrapolated, regions
 from hepsearch_root.procedures.diagnostics.results import Diagnostics
 from hepsearch_root.procedures.diagnostics.variations import treated_in
@@ -65,7 +65,7 @@ def run_background_fit(
         fit=fit,
         diagnostics=diagnostics,
         minimizer=minimizer,
-        warnings=[*whole.warnings, *fit.doubts(), *doubts(diagnostics)],
+        warnings=[*whole.warnings, *fit.list_warnings(), *warnings_about_diagnostics(diagnostics)],
         model=replace(ModelSummary.of(workspace), pois=(), blinded=whole.blinded),
         provenance=Provenance.of(workspace, seeds=[diagnostics.seed]),
     )

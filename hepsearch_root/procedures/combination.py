@@ -80,12 +80,12 @@ def compare_inputs(
     standings = []
     for label, names in [*parts.items(), ("combination", list(workspace.observed))]:
         try:
-            standing, doubts = _standing(workspace, Standing(label, list(names)), settings, executor)
+            standing, own_warnings = _standing(workspace, Standing(label, list(names)), settings, executor)
         except HepsearchError as stop:
             standing = Standing(label, list(names), reason=str(stop))
-            doubts = []
+            own_warnings = []
         standings.append(standing)
-        warnings += [f"For {label}: {doubt}" for doubt in doubts if doubt not in workspace.warnings]
+        warnings += [f"For {label}: {warning}" for warning in own_warnings if warning not in workspace.warnings]
     try:
         agreement = _compatibility(workspace, parts, settings.minimizer)
     except HepsearchError as stop:
@@ -126,7 +126,7 @@ def _standing(
     standing = replace(
         standing, mu_hat=best.mu_hat, mu_interval=best.mu_interval, z=test.discovery.z, limit=limit.upper_limit.observed
     )
-    return standing, limit.warnings + test.warnings + fit.doubts()
+    return standing, limit.warnings + test.warnings + fit.list_warnings()
 
 
 def _compatibility(workspace: Workspace, parts: Parts, minimizer: Minimizer) -> Compatibility | None:

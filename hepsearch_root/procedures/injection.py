@@ -19,7 +19,7 @@ from hepsearch_root.model.edits import with_pois, with_signed_poi
 from hepsearch_root.model.what_if import expected_data, starting_point
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.procedures.held_fits import background_values
-from hepsearch_root.procedures.method import doubts_about_fits
+from hepsearch_root.procedures.method import warnings_about_fits
 from hepsearch_root.procedures.outcome import ModelSummary, Outcome, Provenance
 from hepsearch_root.sampling.experiment import Experiment
 from hepsearch_root.sampling.failures import check_failures
@@ -108,7 +108,7 @@ def run_injection(
             raise InputError(f"{workspace.poi} = {mu:g} cannot be measured within the range [{lower:g}, {upper:g}]")
     own = _Source.of(workspace, settings)
     other = None if truth is None else _Source.of(_comparable(truth, workspace), settings)
-    tally: Counter[Status] = Counter()
+    status_counts: Counter[Status] = Counter()
     points = []
     with progress("Injecting signals", len(strengths) * settings.toys) as advance:
         for mu in strengths:
@@ -124,10 +124,10 @@ def run_injection(
             toys = loop.run(settings.toys)
             estimates, ratios = toys.values.T
             points.append(_summarised(mu, estimates, ratios))
-            tally += toys.tally
+            status_counts += toys.status_counts
             advance(settings.toys)
-    check_failures(tally)
-    warnings = [*workspace.warnings, *(doubt for point in points for doubt in _doubts(point, workspace.poi))]
+    check_failures(status_counts)
+    warnings = [*workspace.warnings, *(warning for point in points for warning in _warnings(point, workspace.poi))]
     provenance = Provenance.of(workspace, seeds=[settings.seed])
     if truth is not None:
         provenance = replace(provenance, inputs=tuple(dict.fromkeys((*workspace.inputs, *truth.inputs))))
@@ -137,8 +137,8 @@ def run_injection(
         toys_from=None if truth is None else truth.name or "another model",
         post_fit=settings.post_fit,
         pull_edges=PULL_EDGES.tolist(),
-        failed_fits=tally[Status.FAILED],
-        warnings=warnings + doubts_about_fits(tally[Status.FAILED], tally.total()),
+        failed_fits=status_counts[Status.FAILED],
+        warnings=warnings + warnings_about_fits(status_counts[Status.FAILED], status_counts.total()),
         model=ModelSummary.of(workspace),
         provenance=replace(provenance, is_simulated=True),
     )
@@ -205,7 +205,7 @@ def _fit_chunk(context: tuple[Fitter, Array, float], chunk: Chunk) -> ToyResults
     fits = Fits(fitter, data, lambda held: start)
     _check_possible(fits, mu)
     ratios = fits.ratio(mu, fits.all_rows)
-    return ToyResults(np.column_stack([fits.mu_hat(fits.all_rows), ratios]), fits.tally)
+    return ToyResults(np.column_stack([fits.mu_hat(fits.all_rows), ratios]), fits.status_counts)
 
 
 def _check_possible(fits: Fits, mu: float) -> None:
@@ -243,7 +243,7 @@ def _summarised(mu: float, estimates: Array, ratios: Array) -> Injected:
     )
 
 
-def _doubts(point: Injected, poi: str) -> list[str]:
+def _warnings(point: Injected, poi: str) -> list[str]:
     where = f"At {poi} = {point.mu:g}"
     found = []
     if abs(point.pull_mean) > max(NOTABLE_PULL, CLEAR * point.pull_mean_error):

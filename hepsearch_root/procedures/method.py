@@ -1,4 +1,4 @@
-"""How a result was computed, and the reasons to doubt it."""
+"""How a result was computed, and the warnings that follow."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -46,14 +46,14 @@ class Method(Result):
     @staticmethod
     def of(engine: Engine, statistic: str) -> "Method":
         """The record of what an engine has computed. It is an error if too many of its fits failed."""
-        check_failures(engine.tally)
+        check_failures(engine.status_counts)
         return Method.unchecked(engine, statistic)
 
     @staticmethod
     def unchecked(engine: Engine, statistic: str) -> "Method":
         """The same, for a result whose parts have each been checked for failed fits."""
         experiment = engine.experiment
-        tally = engine.tally
+        status_counts = engine.status_counts
         return Method(
             engine=engine.name,
             reason=engine.reason,
@@ -64,9 +64,9 @@ class Method(Result):
             seeds=engine.seeds,
             toys=min(engine.toys_used, default=None),
             total_toys=sum(engine.toys_used) or None,
-            fits=tally.total(),
-            rescued_fits=tally[Status.RESCUED],
-            failed_fits=tally[Status.FAILED],
+            fits=status_counts.total(),
+            rescued_fits=status_counts[Status.RESCUED],
+            failed_fits=status_counts[Status.FAILED],
             version=__version__,
             inputs=experiment.workspace.inputs,
             notes=experiment.workspace.notes_for_results + engine.notes,
@@ -101,7 +101,7 @@ def merged(records: Sequence[Method]) -> Method:
     )
 
 
-def doubts_about(experiment: Experiment) -> list[str]:
+def warnings_about(experiment: Experiment) -> list[str]:
     """Warnings that hold for any result on this experiment."""
     found = list(experiment.workspace.warnings)
     if experiment.blinded:
@@ -114,10 +114,10 @@ def doubts_about(experiment: Experiment) -> list[str]:
             f"In {exposed[0]}{more} there is signal, but the fitted background is exactly 0, so that a "
             "single event counts as a discovery. Unless that is meant, merge bins or give the background an error."
         )
-    return found + _doubts_about_floors(experiment)
+    return found + _warnings_about_floors(experiment)
 
 
-def _doubts_about_floors(experiment: Experiment) -> list[str]:
+def _warnings_about_floors(experiment: Experiment) -> list[str]:
     """The floors that the fits run into. Those that act on the nominal yields are reported by the reader."""
     if not has_floors(experiment.model):
         return []
@@ -130,11 +130,11 @@ def _doubts_about_floors(experiment: Experiment) -> list[str]:
     return found
 
 
-def doubts_after(engine: Engine) -> list[str]:
+def warnings_after(engine: Engine) -> list[str]:
     """Warnings about what an engine has computed."""
-    failures = doubts_about_fits(engine.tally[Status.FAILED], engine.tally.total())
-    return doubts_about(engine.experiment) + engine.doubts() + failures
+    failures = warnings_about_fits(engine.status_counts[Status.FAILED], engine.status_counts.total())
+    return warnings_about(engine.experiment) + engine.list_warnings() + failures
 
 
-def doubts_about_fits(failed: int, fits: int) -> list[str]:
+def warnings_about_fits(failed: int, fits: int) -> list[str]:
     return [f"{failed:,} of {fits:,} fits did not converge. They count with the lowest NLL found."] if failed else []

@@ -12,8 +12,13 @@ from hepsearch_root.frequentist.goodness import goodness_of_fit
 from hepsearch_root.model.model import POI
 from hepsearch_root.procedures import search_results as results
 from hepsearch_root.procedures.diagnostics.curves import curves, filled_cls_curve
-from hepsearch_root.procedures.diagnostics.diagnose import Checks, diagnose, doubts, doubts_about_goodness
-from hepsearch_root.procedures.method import Method, doubts_about, doubts_after
+from hepsearch_root.procedures.diagnostics.diagnose import (
+    Checks,
+    diagnose,
+    warnings_about_diagnostics,
+    warnings_about_goodness,
+)
+from hepsearch_root.procedures.method import Method, warnings_about, warnings_after
 from hepsearch_root.procedures.outcome import ModelSummary, Provenance
 from hepsearch_root.procedures.search import Search
 from hepsearch_root.sampling.experiment import Experiment
@@ -46,7 +51,7 @@ def run_fit(experiment: Experiment, minos: Sequence[str], checks: Checks) -> res
         fit=found,
         diagnostics=diagnostics,
         minimizer=experiment.fitter.minimizer,
-        warnings=doubts_about(experiment) + found.doubts() + doubts(diagnostics),
+        warnings=warnings_about(experiment) + found.list_warnings() + warnings_about_diagnostics(diagnostics),
         model=ModelSummary.of(workspace),
         provenance=Provenance.of(workspace, seeds=[diagnostics.seed]),
     )
@@ -79,9 +84,9 @@ def run_search(search: Search, checks: Checks) -> results.SearchResult:
         parts.failures["diagnostics"] = str(stop)
 
     warnings = [f"There is no {results.PARTS[key]}: {reason}." for key, reason in parts.failures.items()]
-    warnings += doubts_after(engine) + parts.search.notes + fit.doubts()
+    warnings += warnings_after(engine) + parts.search.notes + fit.list_warnings()
     if diagnostics:
-        warnings += doubts(diagnostics)
+        warnings += warnings_about_diagnostics(diagnostics)
     method = Method.unchecked(engine, search.statistics.name)
     result = results.SearchResult(
         fit=fit,
@@ -127,7 +132,7 @@ class _Parts:
         notes_before = len(self.search.notes)
         try:
             found = part()
-            check_failures(self.search.engine.tally)
+            check_failures(self.search.engine.status_counts)
         except (ComputationError, NotApplicableError) as stop:
             if essential and isinstance(stop, NotApplicableError):
                 raise
@@ -154,7 +159,7 @@ def _record(search: Search) -> dict[str, Any]:
     return {
         "method": method,
         "goodness_of_fit": goodness,
-        "warnings": doubts_after(engine) + search.notes + doubts_about_goodness(goodness),
+        "warnings": warnings_after(engine) + search.notes + warnings_about_goodness(goodness),
         "model": ModelSummary.of(experiment.workspace),
         "provenance": method.provenance(experiment.workspace, goodness.seed if goodness else None),
     }

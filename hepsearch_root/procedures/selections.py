@@ -56,7 +56,7 @@ def run_ranking(
     """Each candidate comes with its blinded workspace, or has the reason why there is none."""
     found = []
     records = []
-    doubted = defaultdict[str, list[str]](list)
+    warned_about = defaultdict[str, list[str]](list)
     with progress("Ranking selections", len(candidates)) as advance:
         for candidate, workspace in candidates:
             advance(1)
@@ -68,12 +68,12 @@ def run_ranking(
                 assessed = _assessed(candidate, calculator)
                 if assessed.reason is None:
                     records.append(method_of(calculator))
-                    for doubt in *workspace.warnings, *calculator.used[0].doubts():
-                        doubted[doubt].append(f"'{candidate.name}'")
+                    for warning in *workspace.warnings, *calculator.used[0].list_warnings():
+                        warned_about[warning].append(f"'{candidate.name}'")
             except HepsearchError as stop:
                 assessed = replace(candidate, reason=str(stop))
             found.append(assessed)
-    warnings = [f"With {', '.join(names)}: {doubt}" for doubt, names in doubted.items()]
+    warnings = [f"With {', '.join(names)}: {warning}" for warning, names in warned_about.items()]
     sound = sorted((each for each in found if each.reason is None), key=lambda each: each.edge or 0.0)
     if not sound:
         raise InputError(f"no selection can be ranked. For '{found[0].name}': {found[0].reason}")

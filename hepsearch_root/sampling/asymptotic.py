@@ -33,7 +33,7 @@ class AsymptoticEngine(Engine):
         bounds = (threshold, math.inf) if ensemble.condition.rejected else (-math.inf, threshold)
         return Asymptotic(law, centre, bounds)
 
-    def doubts(self) -> list[str]:
+    def list_warnings(self) -> list[str]:
         if not self.experiment.is_linear:
             return [
                 f"Asymptotic formulae may be wrong here: the yields are not linear in {self._nonlinear_names}, so "

@@ -80,7 +80,7 @@ class Engine(ABC):
         return Resolution()
 
     @property
-    def tally(self) -> Counter[Status]:
+    def status_counts(self) -> Counter[Status]:
         """How the fits of its datasets ended."""
         return Counter()
 
@@ -103,7 +103,7 @@ class Engine(ABC):
         """A number that is larger while its distributions are more precise. What is cached holds for one effort."""
         return 0
 
-    def doubts(self) -> list[str]:
+    def list_warnings(self) -> list[str]:
         """Warnings about what has been computed so far."""
         return []
 

@@ -112,8 +112,8 @@ class ExactEngine(Engine):
         return Resolution(1e-3, table=0.6) if self.uses_quadrature else Resolution(1e-5, detail=0.03, table=0.4)
 
     @property
-    def tally(self) -> Counter[Status]:
-        return sum((box.fits.tally for box in self._boxes.values()), self._retired)
+    def status_counts(self) -> Counter[Status]:
+        return sum((box.fits.status_counts for box in self._boxes.values()), self._retired)
 
     def outcomes(self, ensemble: Ensemble, tail_z: float) -> float:
         """How many outcomes a sum over this ensemble lists."""
@@ -142,7 +142,7 @@ class ExactEngine(Engine):
         values = statistic.values(box.fits, rows)
         return Weighted(values, logs[None, rows], self.observe(statistic), self.experiment.fitter.noise)
 
-    def doubts(self) -> list[str]:
+    def list_warnings(self) -> list[str]:
         if self._is_one_count and self._observed[0] % 1 and not self.experiment.blinded:
             return ["The observed count is not a whole number, so its tails are those of the next whole ones."]
         return []
@@ -204,7 +204,7 @@ class ExactEngine(Engine):
                 "use the toys engine, or auto"
             )
         if old is not None:
-            self._retired += old.fits.tally
+            self._retired += old.fits.status_counts
             joined = _joined(old.ends, ends)
             if self._count(joined) <= min(4 * count, MAX_OUTCOMES):
                 ends = joined

@@ -9,9 +9,10 @@ MOST_FAILURES = 0.01
 """The share of failed fits above which no result is given."""
 
 
-def check_failures(tally: Counter[Status]) -> None:
-    if tally[Status.FAILED] > MOST_FAILURES * tally.total():
+def check_failures(status_counts: Counter[Status]) -> None:
+    failed = status_counts[Status.FAILED]
+    if failed > MOST_FAILURES * status_counts.total():
         raise ComputationError(
-            f"{tally[Status.FAILED]:,} of {tally.total():,} fits converged neither with Newton's method nor with "
-            "MIGRAD, which is too many to give a result"
+            f"{failed:,} of {status_counts.total():,} fits converged neither with Newton's method nor with MIGRAD, "
+            "which is too many to give a result"
         )

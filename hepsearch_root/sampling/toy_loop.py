@@ -52,15 +52,15 @@ class Chunk:
 
 @dataclass(frozen=True, eq=False)
 class ToyResults:
-    """`values` has a row for each toy. `tally` counts their fits by how those ended."""
+    """`values` has a row for each toy. `status_counts` says how their fits ended."""
 
     values: Array
-    tally: Counter[Status] = field(default_factory=Counter)
+    status_counts: Counter[Status] = field(default_factory=Counter)
 
     @staticmethod
     def joined(parts: Sequence["ToyResults"]) -> "ToyResults":
         values = np.concatenate([part.values for part in parts])
-        return ToyResults(values, sum((part.tally for part in parts), Counter()))
+        return ToyResults(values, sum((part.status_counts for part in parts), Counter()))
 
 
 @dataclass(eq=False)
@@ -169,7 +169,7 @@ class ToyLoop(Generic[Context]):
 
 def _to_table(label: str, seed: int, series: _Series) -> ToyTable:
     parts = [series.chunks[index] for index in range(len(series.chunks))]
-    statuses = tuple(tuple(part.tally[status] for status in Status) for part in parts)
+    statuses = tuple(tuple(part.status_counts[status] for status in Status) for part in parts)
     return ToyTable(label, seed, series.means, ToyResults.joined(parts).values, statuses)
 
 
@@ -179,6 +179,6 @@ def _from_table(table: ToyTable) -> _Series:
     if len(firsts) != len(table.statuses):
         raise InputError(f"the stored {table.label} are incomplete: their file is damaged")
     for index, (first, statuses) in enumerate(zip(firsts, table.statuses, strict=True)):
-        tally = Counter(dict(zip(Status, statuses, strict=True)))
-        series.chunks[index] = ToyResults(table.values[first : first + CHUNK], tally)
+        status_counts = Counter(dict(zip(Status, statuses, strict=True)))
+        series.chunks[index] = ToyResults(table.values[first : first + CHUNK], status_counts)
     return series

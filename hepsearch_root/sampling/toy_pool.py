@@ -124,8 +124,8 @@ class ToyPool:
             self._restore(record)
 
     @property
-    def tally(self) -> Counter[Status]:
-        return sum((fits.tally for batches in self._batches.values() for fits in batches.values()), Counter())
+    def status_counts(self) -> Counter[Status]:
+        return sum((fits.status_counts for batches in self._batches.values() for fits in batches.values()), Counter())
 
     @property
     def used(self) -> list[int]:
@@ -169,7 +169,7 @@ class ToyPool:
                 columns = {key: value[:size] for key, value in fits.columns.items()}
                 best = columns.get(BEST_NLL, unknown), columns.get(BEST_MU, unknown)
                 nll = {mu: column for mu, column in columns.items() if isinstance(mu, float)}
-                statuses = tuple(fits.tally[status] for status in Status)
+                statuses = tuple(fits.status_counts[status] for status in Status)
                 records.append(ToyRecord(label, seed, self._means[label], fits.data.values, *best, nll, statuses))
         return ToySet(self.experiment.workspace.digest, tuple(records), self._tables)
 
@@ -210,7 +210,7 @@ class ToyPool:
         spare = np.full(len(record.values) - len(record.best_nll), np.nan)
         columns = [(BEST_NLL, record.best_nll), (BEST_MU, record.best_mu), *record.nll.items()]
         fits.columns.update({key: np.append(column, spare) for key, column in columns})
-        fits.tally.update(dict(zip(Status, record.statuses, strict=True)))
+        fits.status_counts.update(dict(zip(Status, record.statuses, strict=True)))
         self._batches.setdefault(record.label, {})[record.seed] = fits
         self._means.setdefault(record.label, record.means)
         self._sizes[record.label, record.seed] = len(record.best_nll)

@@ -103,8 +103,8 @@ class ToyEngine(Engine):
         return Resolution(grid=0.6, table=1.2, fine_grid=0.15 if few_events else None)
 
     @property
-    def tally(self) -> Counter[Status]:
-        return self.pool.tally
+    def status_counts(self) -> Counter[Status]:
+        return self.pool.status_counts
 
     @property
     def effort(self) -> int:
@@ -153,11 +153,11 @@ class ToyEngine(Engine):
         try:
             self._is_in_rounds = True
             self.count = self.count if is_nested else self._first_count()
-            fits_before = self.tally.total()
+            fits_before = self.status_counts.total()
             outcome = compute()
             error = relative_error(outcome)
             while (count := self._next_count(error)) > self.count:
-                fits_so_far = max(self.tally.total() - fits_before, LEAST_FITS_PER_TOY * self.count)
+                fits_so_far = max(self.status_counts.total() - fits_before, LEAST_FITS_PER_TOY * self.count)
                 fits_to_come = fits_so_far * (count / self.count - 1)
                 self.count = count
                 with progress(f"{count:,} toys per hypothesis", fits_to_come) as self._advance:
@@ -186,7 +186,7 @@ class ToyEngine(Engine):
         wanted = SPARE * min(excess**2, MOST_GROWTH) * have
         return min(CHUNK * math.ceil(wanted / CHUNK), MOST_BY_DEFAULT)
 
-    def doubts(self) -> list[str]:
+    def list_warnings(self) -> list[str]:
         if self._worst_error <= self.settings.precision:
             return []
         return [

@@ -332,7 +332,7 @@ def test_mistakes_are_named(load, changes, message):
         ({"data__weight": "w"}, "not whole numbers"),
     ],
 )
-def test_doubts_become_warnings(load, changes, message):
+def test_suspect_inputs_get_warnings(load, changes, message):
     assert any(message in warning for warning in load(**changes).warnings)
 
 

@@ -147,7 +147,7 @@ def test_a_part_whose_toy_fits_fail_is_not_given(monkeypatch):
     def with_failed_fits(search):
         if search.engine.is_random:
             ((fits, _),) = search.engine.pool.take(search.engine.experiment.null, 1)
-            fits.tally[Status.FAILED] += 10_000
+            fits.status_counts[Status.FAILED] += 10_000
         return edge(search)
 
     monkeypatch.setattr(Search, "edge", property(with_failed_fits))

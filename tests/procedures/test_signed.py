@@ -73,7 +73,7 @@ def test_a_root_of_mu_is_fitted_down_to_its_bound():
     assert fits.best_nll(fits.all_rows) == pytest.approx(lowest, abs=5e-3)
     assert (fits.mu_hat(fits.all_rows) == 0).any()
     assert np.isfinite(fits.ratio(0.0, fits.all_rows)).all()
-    assert set(+fits.tally) == {0}
+    assert set(+fits.status_counts) == {0}
 
 
 def test_the_signed_fit_of_a_count_and_where_there_is_none():

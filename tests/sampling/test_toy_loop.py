@@ -63,7 +63,7 @@ def test_a_resumed_loop_gives_what_a_fresh_one_does(count, tmp_path):
     found = resumed.run(count)
     fresh = loop([], executor=Executor(2)).run(count)
     assert np.array_equal(found.values, fresh.values)
-    assert found.tally == fresh.tally
+    assert found.status_counts == fresh.status_counts
     assert not {(0, 0, 250), (0, 1, 250), (0, 2, 100)} & set(made)
     assert resumed.archive.snapshot().count == max(count, 600)
 

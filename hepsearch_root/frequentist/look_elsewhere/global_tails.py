@@ -70,11 +70,11 @@ def tails_from_toys(toys: GlobalToys, log_p: Array, q0: Array, trials: int, *, o
                 methods[i] = "upcrossings"
     top = int(np.lexsort((log_p, -q0))[0])
     replicas = with_failed(toys.distribution.log_sf(q0[top]), log_p[top]) if "toys" in methods[top] else tails[[top]]
-    failed = toys.tally[Status.FAILED]
+    failed = toys.status_counts[Status.FAILED]
     found = GlobalTails(tails, methods, top, replicas, crossings, toys.plain, toys.tilted, failed, toys.seeds)
     if failed:
         found.warnings.append(
-            f"{failed:,} of {toys.tally.total():,} fits to the global toys did not converge. "
+            f"{failed:,} of {toys.status_counts.total():,} fits to the global toys did not converge. "
             "They count with the lowest NLL found."
         )
     return found

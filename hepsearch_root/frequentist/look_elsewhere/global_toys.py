@@ -93,8 +93,8 @@ class GlobalToys:
         self.crossings = CrossingRate.of(self._results.values[:, _UPCROSSINGS])
 
     @property
-    def tally(self) -> Counter[Status]:
-        return self._results.tally
+    def status_counts(self) -> Counter[Status]:
+        return self._results.status_counts
 
     @property
     def seeds(self) -> list[int]:
@@ -183,7 +183,7 @@ def _test_chunk(context: tuple[LocalTests, _Thrower], chunk: Chunk) -> ToyResult
     toys = throw(chunk)
     q0 = tests.q0(toys)
     columns = q0.values.max(axis=1), count_upcrossings(q0.values), toys.values.sum(axis=1)
-    return ToyResults(np.column_stack(columns), q0.tally)
+    return ToyResults(np.column_stack(columns), q0.status_counts)
 
 
 def _weigh_chunk(mixture: tuple[Array, Array], task: tuple[_Thrower, Chunk]) -> Array:

@@ -31,14 +31,14 @@ class Trial:
     null: Array
     scale: float
 
-    def fit_background(self, data: Data, tally: Counter[Status]) -> Array:
-        """The background-only fit of each dataset. The fits are added to the `tally`."""
+    def fit_background(self, data: Data, status_counts: Counter[Status]) -> Array:
+        """The background-only fit of each dataset. It adds to `status_counts`."""
         found = self.fitter.fit(data, self.null, 0.0)
-        tally.update(map(Status, found.status.tolist()))
+        status_counts.update(map(Status, found.status.tolist()))
         return found.points
 
-    def q0(self, data: Data, null_nll: Array, tally: Counter[Status]) -> Array:
-        """The discovery statistic of datasets whose background-only NLL is known. The fits are added to the `tally`."""
+    def q0(self, data: Data, null_nll: Array, status_counts: Counter[Status]) -> Array:
+        """The discovery statistic of datasets whose background-only NLL is known. It adds to `status_counts`."""
         with_signal = np.append(self.scale, self.null[1:])
         fits = Fits(self.fitter, data, lambda mu: with_signal if mu is None else self.null)
         fits.remember(0.0, fits.all_rows, lambda rows: null_nll[rows])
@@ -46,7 +46,7 @@ class Trial:
         possible = np.flatnonzero(np.isfinite(fits.best_nll(fits.all_rows)))
         values = np.full(len(data), np.inf)
         values[possible] = Q0().values(fits, possible)
-        tally.update(fits.tally)
+        status_counts.update(fits.status_counts)
         return values
 
 
@@ -66,12 +66,12 @@ class LocalTests:
     def q0(self, toys: Data) -> ToyResults:
         """Its values are an array of (toy, point)."""
         values = np.zeros((len(toys), len(self.trials)))
-        tally: Counter[Status] = Counter()
+        status_counts: Counter[Status] = Counter()
         for index, (trial, view, borrower) in enumerate(zip(self.trials, self.views, self._borrowers, strict=True)):
             model = trial.fitter.model
             data = Data(view(toys), model.bins)
             if index == 0:
-                common = trial.fit_background(data, tally)
+                common = trial.fit_background(data, status_counts)
                 null_nll, gradient = model.nll_and_gradient(common, data)
                 common_gradient = gradient
             else:
@@ -79,14 +79,14 @@ class LocalTests:
                 null_nll, gradient = model.nll_and_gradient(points, data)
                 is_minimum = borrower.holds(points, gradient, common_gradient) & np.isfinite(null_nll)
                 if len(own := np.flatnonzero(~is_minimum)):
-                    points = trial.fit_background(data[own], tally)
+                    points = trial.fit_background(data[own], status_counts)
                     null_nll[own], gradient[own] = model.nll_and_gradient(points, data[own])
             # A signal that is not linear in mu has no slope at 0, and is always fitted.
             # In an envelope, a deficit over one function may be an excess over another.
             is_deficit = (gradient[:, POI] > 0) & np.isfinite(null_nll) & (not model.envelope.has_choices)
             if len(rising := np.flatnonzero(~is_deficit)):
-                values[rising, index] = trial.q0(data[rising], null_nll[rising], tally)
-        return ToyResults(values, tally)
+                values[rising, index] = trial.q0(data[rising], null_nll[rising], status_counts)
+        return ToyResults(values, status_counts)
 
 
 def _identity(parameter: Parameter) -> Hashable:

@@ -207,14 +207,14 @@ class _Work:
             if ratio <= 0:
                 raise ModelError(f"{place}: its total is {yields.sum():g}, so it cannot be scaled to the nominal one")
             return replace(varied, yields=yields / ratio, variance=None if variance is None else variance / ratio**2)
-        doubt = f"{place}: the total is {ratio:.3g} times the nominal one. Check its scale and selection"
+        warning = f"{place}: the total is {ratio:.3g} times the nominal one. Check its scale and selection"
         is_well_filled = nominal_variance > 0 and total**2 / nominal_variance >= MANY_EVENTS
         if is_well_filled and not 1 / ABSURD_RATIO <= ratio <= ABSURD_RATIO:
             raise ModelError(
-                f"{doubt}. If it is meant, set 'normalize: true' and give the factor as a 'normalization'."
+                f"{warning}. If it is meant, set 'normalize: true' and give the factor as a 'normalization'."
             )
         if not 1 / SUSPECT_RATIO <= ratio <= SUSPECT_RATIO:
-            self.messages.warn(f"{doubt}.")
+            self.messages.warn(f"{warning}.")
         return varied
 
     def _smoothed(self, given: Mapping[str, Varied]) -> dict[str, Array]:

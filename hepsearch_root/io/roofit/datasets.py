@@ -80,8 +80,8 @@ def choose_dataset(names: Sequence[str], wanted: str | None) -> tuple[str | None
     if wanted is not None:
         if wanted not in names:
             raise InputError(f"there is no dataset '{wanted}'. {suggest(wanted, names)}")
-        doubt = f"The dataset '{wanted}' is simulated, by its name: results called observed are not observations."
-        return wanted, [] if wanted in real else [doubt]
+        warning = f"The dataset '{wanted}' is simulated, by its name: results called observed are not observations."
+        return wanted, [] if wanted in real else [warning]
     usual = [name for name in real if name in OBSERVED]
     if len(candidates := usual or real) > 1:
         raise InputError(f"the observed data could be {' or '.join(candidates)}: name one with the dataset option")

@@ -44,7 +44,7 @@ def simple_test(engine: Engine, evidence: Evidence, mu: float) -> ConditionalTes
     return _test(engine, mu, statistic, log_lower_tail(engine, statistic, mu), float(log_b01[0]))
 
 
-def doubts(test: ConditionalTest) -> list[str]:
+def warnings_about_test(test: ConditionalTest) -> list[str]:
     against = "The conditional test" + (f" against mu = {test.mu:g}" if test.mu else "")
     found = []
     if test.error > 0.5:

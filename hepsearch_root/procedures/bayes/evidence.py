@@ -61,7 +61,7 @@ class Evidence:
         return factors.null_probability(self.log_b01, self.settings.prior_odds)
 
     def error(self, replicas: Replicas) -> float | None:
-        """The Monte Carlo error. That of a quadrature shows only in `doubts`, if it matters."""
+        """The Monte Carlo error. That of a quadrature shows only in a warning, if it matters."""
         return error(replicas) if self.marginal.sampled else None
 
     def bayes_factor(self) -> BayesFactor:
@@ -103,7 +103,7 @@ class Evidence:
             effective_size=self.test.effective_size,
         )
 
-    def doubts(self) -> list[str]:
+    def list_warnings(self) -> list[str]:
         if self.without_factor:
             return [f"There is no Bayes factor: {self.without_factor}."]
         found = []

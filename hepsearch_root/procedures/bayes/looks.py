@@ -20,7 +20,7 @@ from hepsearch_root.procedures.bayes.conditional import excess_statistic
 from hepsearch_root.procedures.bayes.evidence import Evidence
 from hepsearch_root.procedures.bayes.results import Look, LooksResult
 from hepsearch_root.procedures.bayes.settings import BayesSettings
-from hepsearch_root.procedures.method import Method, doubts_after
+from hepsearch_root.procedures.method import Method, warnings_after
 from hepsearch_root.procedures.outcome import ModelSummary, Provenance
 from hepsearch_root.sampling.asymptotic import ENOUGH_EVENTS
 from hepsearch_root.sampling.distributions import with_ties
@@ -105,7 +105,7 @@ def run_looks(names: Sequence[str], engines: Sequence[Engine], plan: LookPlan, s
                 engine=engine.name,
             )
         )
-        warnings += [f"Look {name}: {doubt}" for doubt in doubts_after(engine) + evidence.doubts()]
+        warnings += [f"Look {name}: {warning}" for warning in warnings_after(engine) + evidence.list_warnings()]
     looks += [Look(f"planned {k}", share) for k, share in enumerate(shares[len(looks) :], 1)]
     if isinstance(law, GaussianLooks) and len(looks) > 1 and effective_count(experiments[0]) < ENOUGH_EVENTS:
         warnings.append(

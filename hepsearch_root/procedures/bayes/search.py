@@ -11,7 +11,7 @@ from hepsearch_root.procedures.bayes.evidence import Evidence
 from hepsearch_root.procedures.bayes.results import BayesResult
 from hepsearch_root.procedures.bayes.settings import BayesSettings
 from hepsearch_root.procedures.bayes.summaries import ConditionalTest
-from hepsearch_root.procedures.method import Method, doubts_after
+from hepsearch_root.procedures.method import Method, warnings_after
 from hepsearch_root.procedures.outcome import ModelSummary
 from hepsearch_root.procedures.search_results import SearchResult
 from hepsearch_root.sampling.engine import Engine
@@ -22,17 +22,17 @@ def run_bayes(engine: Engine, evidence: Evidence, cl: float) -> BayesResult:
         return max(map(conditional.relative_mc_error, tests), default=0.0)
 
     tests = engine.to_precision(lambda: _tests(engine, evidence), largest_error)
-    parts, doubts = _parts(evidence, tests, cl)
+    parts, warnings = _parts(evidence, tests, cl)
     goodness = goodness_of_fit(engine.experiment, evidence.settings.integration.seed, thorough=False)
     if goodness.rejected:
-        doubts.insert(0, f"The best fit describes the data poorly: the goodness of fit is p = {goodness.p:.2g}.")
+        warnings.insert(0, f"The best fit describes the data poorly: the goodness of fit is p = {goodness.p:.2g}.")
     workspace = engine.experiment.workspace
     method = Method.of(engine, conditional.excess_statistic(engine).name)
     return BayesResult(
         **parts,
         goodness_of_fit=goodness,
         method=method,
-        warnings=doubts_after(engine) + doubts,
+        warnings=warnings_after(engine) + warnings,
         model=ModelSummary.of(workspace),
         provenance=method.provenance(workspace, goodness.seed, parts["integration"].seed),
     )
@@ -42,11 +42,11 @@ def with_bayes(result: SearchResult, engine: Engine, evidence: Evidence | None) 
     """The finished search with the Bayesian parts, so that they change none of its numbers."""
     if evidence is None:
         return replace(result, warnings=[*result.warnings, "The Bayesian summary needs unblinded data: there is none."])
-    parts, doubts = _parts(evidence, _tests(engine, evidence), result.levels.cl)
+    parts, warnings = _parts(evidence, _tests(engine, evidence), result.levels.cl)
     provenance = result.method.provenance(
         engine.experiment.workspace, *result.provenance.seeds, parts["integration"].seed
     )
-    return replace(result, **parts, warnings=result.warnings + doubts, provenance=provenance)
+    return replace(result, **parts, warnings=result.warnings + warnings, provenance=provenance)
 
 
 def evidence_for_search(engine: Engine, settings: BayesSettings) -> Evidence | None:
@@ -73,14 +73,16 @@ def _tests(engine: Engine, evidence: Evidence) -> list[ConditionalTest]:
 
 
 def _parts(evidence: Evidence, tests: list[ConditionalTest], cl: float) -> tuple[dict[str, Any], list[str]]:
-    doubts = evidence.doubts() + [doubt for test in tests for doubt in conditional.doubts(test)]
+    warnings = evidence.list_warnings() + [
+        warning for test in tests for warning in conditional.warnings_about_test(test)
+    ]
     if obstacle := evidence.interval.why_no_regions(cl):
-        doubts.append(
+        warnings.append(
             f"There are no credible regions: under the prior {evidence.interval.prior}, {obstacle}. Choose a proper "
             "interval prior, such as intrinsic or uniform:0,10."
         )
     if reason := _without_tests(evidence):
-        doubts.append(f"There is no conditional test: {reason}.")
+        warnings.append(f"There is no conditional test: {reason}.")
     parts = {
         "bayes": None if evidence.without_factor else evidence.bayes_factor(),
         "posterior": None if evidence.without_factor else complete_posterior(evidence, cl),
@@ -89,4 +91,4 @@ def _parts(evidence: Evidence, tests: list[ConditionalTest], cl: float) -> tuple
         "simple_test": tests[1] if tests[1:] else None,
         "integration": evidence.record(),
     }
-    return parts, doubts
+    return parts, warnings

@@ -14,7 +14,7 @@ from hepsearch_root.frequentist.user_statistic import UserStatistic
 from hepsearch_root.procedures.calibration.grid import check_possible, grid, reach
 from hepsearch_root.procedures.calibration.results import Belt
 from hepsearch_root.procedures.comparison.intervals import Setting
-from hepsearch_root.procedures.method import Method, doubts_after
+from hepsearch_root.procedures.method import Method, warnings_after
 from hepsearch_root.procedures.outcome import ModelSummary
 from hepsearch_root.procedures.search import check_background_is_possible
 from hepsearch_root.sampling.experiment import OutOfReachError
@@ -51,7 +51,7 @@ def run_belt(calculator: Calculator, ordering: str, mus: list[float] | None) -> 
     lost = [mu for mu in mus if mu not in slices]
     if not slices:
         raise OutOfReachError("at none of these values of mu is the outcome of the test likely enough to be reached")
-    doubts = (
+    warnings = (
         [f"The belt leaves out {len(lost)} values of mu from {lost[0]:.4g} on, which are out of reach."] if lost else []
     )
 
@@ -73,7 +73,7 @@ def run_belt(calculator: Calculator, ordering: str, mus: list[float] | None) -> 
         observed=None if row is None else shown(engine.observe(observable)),
         interval=None if row is None else Interval(row.pieces or (), row.errors),
         method=method,
-        warnings=doubts_after(engine) + doubts,
+        warnings=warnings_after(engine) + warnings,
         model=ModelSummary.of(experiment.workspace),
         provenance=method.provenance(experiment.workspace),
     )

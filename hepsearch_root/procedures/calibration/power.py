@@ -13,7 +13,7 @@ from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.replicas import Replicas, error, estimate
 from hepsearch_root.procedures.calibration.grid import check_possible, grid, reach
 from hepsearch_root.procedures.calibration.results import PowerResult, PValueCurve
-from hepsearch_root.procedures.method import Method, doubts_after
+from hepsearch_root.procedures.method import Method, warnings_after
 from hepsearch_root.procedures.outcome import ModelSummary
 from hepsearch_root.procedures.search import Search, check_background_is_possible
 from hepsearch_root.sampling.distributions import Weighted
@@ -59,7 +59,7 @@ def run_power(
         power_errors=[error(power) or 0.0 for power in powers] if engine.is_random else None,
         p0_p1=curve,
         method=method,
-        warnings=doubts_after(engine) + search.notes,
+        warnings=warnings_after(engine) + search.notes,
         model=ModelSummary.of(experiment.workspace),
         provenance=method.provenance(experiment.workspace),
     )

@@ -13,7 +13,7 @@ from hepsearch_root.frequentist.calculator import Calculator, CalculatorSpec
 from hepsearch_root.model.model import POI, Model, NegativeMeanError
 from hepsearch_root.model.spec import Array
 from hepsearch_root.procedures.calibration.datasets import Datasets, Wanted, listed, thrown
-from hepsearch_root.procedures.method import Method, doubts_about, merged, method_of
+from hepsearch_root.procedures.method import Method, merged, method_of, warnings_about
 from hepsearch_root.procedures.outcome import ModelSummary
 from hepsearch_root.sampling.ensembles import Ensemble, Family
 from hepsearch_root.sampling.experiment import Experiment
@@ -65,7 +65,7 @@ class Repeater:
         failed = np.array([isinstance(each, ComputationError) for each in found])
         if max(draw.probability(failed)[0] for draw in datasets.draws) > MOST_FAILURES:
             raise ComputationError(f"the method failed on {len(failures):,} of {len(found):,} datasets: {failures[0]}")
-        warnings = doubts_about(self.world)
+        warnings = warnings_about(self.world)
         if failures:
             warnings.append(
                 f"The method failed on {len(failures):,} of {len(found):,} datasets, which count against it. The "

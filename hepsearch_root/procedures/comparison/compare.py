@@ -13,7 +13,7 @@ from hepsearch_root.frequentist.tails import Question
 from hepsearch_root.procedures.comparison.intervals import INTERVALS, INVERTED
 from hepsearch_root.procedures.comparison.p_values import P_VALUES
 from hepsearch_root.procedures.comparison.results import Comparison, IntervalRow, PValueRow, Row
-from hepsearch_root.procedures.method import Method, doubts_about, doubts_about_fits, merged, method_of
+from hepsearch_root.procedures.method import Method, merged, method_of, warnings_about, warnings_about_fits
 from hepsearch_root.procedures.outcome import ModelSummary
 from hepsearch_root.procedures.search import check_background_is_possible
 from hepsearch_root.sampling.engine import Engine
@@ -69,7 +69,7 @@ def run_compare(calculator: Calculator, names: Sequence[str]) -> Comparison:
         intervals={name: row.value() for name, row in details.items() if not row.reason},
         interval_details=details,
         method=replace(method, nuisances="as each method treats them") if calculator.floating else method,
-        warnings=doubts_about(experiment) + runner.warnings + _doubts(details, method),
+        warnings=warnings_about(experiment) + runner.warnings + _warnings(details, method),
         model=ModelSummary.of(experiment.workspace),
         provenance=method.provenance(experiment.workspace),
     )
@@ -99,13 +99,13 @@ class _Runner:
     def __init__(self, calculator: Calculator) -> None:
         self.calculator = calculator
         self.records: dict[object, Method] = {}
-        self.doubted: dict[str, list[str]] = {}
+        self.warned_about: dict[str, list[str]] = {}
         self.failures: dict[str, ComputationError] = {}
 
     @property
     def warnings(self) -> list[str]:
         failed = [f"{name} failed: {stop}." for name, stop in self.failures.items()]
-        return failed + [f"{', '.join(names)}: {doubt}" for doubt, names in self.doubted.items()]
+        return failed + [f"{', '.join(names)}: {warning}" for warning, names in self.warned_about.items()]
 
     def row(self, name: str, compute: Callable[[Calculator], AnyRow], kind: type[AnyRow]) -> AnyRow:
         calculator = self.calculator
@@ -120,12 +120,12 @@ class _Runner:
             return kind(reason=f"failed: {stop}")
         for engine, record in zip(calculator.used, records, strict=True):
             self.records[_identity(engine, record)] = record
-        doubts = dict.fromkeys(doubt for engine in calculator.used for doubt in engine.doubts())
-        if name == "asymptotic" and doubts:
+        warnings = dict.fromkeys(warning for engine in calculator.used for warning in engine.list_warnings())
+        if name == "asymptotic" and warnings:
             row = replace(row, note="too few events to rely on it")
         else:
-            for doubt in doubts:
-                self.doubted.setdefault(doubt, []).append(name)
+            for warning in warnings:
+                self.warned_about.setdefault(warning, []).append(name)
         whole = merged(records) if records else None
         return replace(
             row,
@@ -144,10 +144,10 @@ def _distinct(engines: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(name for text in engines for name in text.split(", ")))
 
 
-def _doubts(details: dict[str, IntervalRow], method: Method) -> list[str]:
+def _warnings(details: dict[str, IntervalRow], method: Method) -> list[str]:
     found = []
     if empty := [name for name, row in details.items() if row.pieces == ()]:
         found.append(f"These sets are empty, since the data are improbable at every mu: {', '.join(empty)}.")
     if holed := [name for name, row in details.items() if len(row.pieces or ()) > 1]:
         found.append(f"These sets have holes, and are quoted by their hull: {', '.join(holed)}.")
-    return found + doubts_about_fits(method.failed_fits, method.fits)
+    return found + warnings_about_fits(method.failed_fits, method.fits)

@@ -12,7 +12,7 @@ from hepsearch_root.frequentist.plane import Plane, Thresholds
 from hepsearch_root.frequentist.plane_toys import SPACING, Calibration, by_wilks, wilks_roots
 from hepsearch_root.model.spec import Array
 from hepsearch_root.procedures.contour.results import Region, Regions
-from hepsearch_root.procedures.method import doubts_about_fits
+from hepsearch_root.procedures.method import warnings_about_fits
 from hepsearch_root.sampling.asymptotic import ENOUGH_EVENTS
 from hepsearch_root.sampling.experiment import Experiment
 from hepsearch_root.sampling.failures import check_failures
@@ -43,9 +43,9 @@ def find_regions(
     used = None if engine == "auto" and calibration and calibration.confirms_wilks else calibration
     thresholds = used.thresholds() if used else wilks
 
-    tally = plane.tally + calibration.tally if calibration else plane.tally
-    check_failures(plane.tally)
-    check_failures(tally)
+    status_counts = plane.status_counts + calibration.status_counts if calibration else plane.status_counts
+    check_failures(plane.status_counts)
+    check_failures(status_counts)
     if plane.lowest < MISSED_MINIMUM:
         raise ComputationError(f"a fit in the plane is {-plane.lowest:.2g} lower in -2 ln L than the best fit")
     if plane.is_cut_off(thresholds):
@@ -56,11 +56,13 @@ def find_regions(
         levels=_regions(plane, levels, thresholds, used),
         engine="toys" if used else "asymptotic",
         reason=reason,
-        fits=plane.tally.total(),
+        fits=plane.status_counts.total(),
         toys=calibration.toys if calibration else None,
         toy_points=len(calibration.points) if calibration else None,
     )
-    return found, _doubts(experiment, plane, calibration) + doubts_about_fits(tally[Status.FAILED], tally.total())
+    return found, _warnings(experiment, plane, calibration) + warnings_about_fits(
+        status_counts[Status.FAILED], status_counts.total()
+    )
 
 
 def _error(fit: Fit, name: str) -> float:
@@ -98,7 +100,7 @@ def _span(values: Array) -> tuple[float, float]:
     return float(values.min()), float(values.max())
 
 
-def _doubts(experiment: Experiment, plane: Plane, calibration: Calibration | None) -> list[str]:
+def _warnings(experiment: Experiment, plane: Plane, calibration: Calibration | None) -> list[str]:
     found = []
     if not plane.is_resolved:
         found.append("The regions are too narrow or too rough for the finest lattice, so their outlines are coarse.")
@@ -108,11 +110,11 @@ def _doubts(experiment: Experiment, plane: Plane, calibration: Calibration | Non
             "nearest toys."
         )
     if calibration is None:
-        found += _doubts_about_wilks(experiment, plane)
+        found += _warnings_about_wilks(experiment, plane)
     return found
 
 
-def _doubts_about_wilks(experiment: Experiment, plane: Plane) -> list[str]:
+def _warnings_about_wilks(experiment: Experiment, plane: Plane) -> list[str]:
     model = experiment.model
     counts = model.expected(experiment.observed.point())
     changes = model.rate_derivatives(experiment.observed.point(), np.eye(2, len(model.names))) ** 2 / (1 + counts)

@@ -11,8 +11,8 @@ from hepsearch_root.model.model import POI
 from hepsearch_root.model.per_channel import with_poi_per_channel
 from hepsearch_root.procedures.contour.regions import find_regions
 from hepsearch_root.procedures.contour.results import ChannelCompatibility, ContourResult
-from hepsearch_root.procedures.diagnostics.diagnose import doubts_about_goodness
-from hepsearch_root.procedures.method import doubts_about
+from hepsearch_root.procedures.diagnostics.diagnose import warnings_about_goodness
+from hepsearch_root.procedures.method import warnings_about
 from hepsearch_root.procedures.outcome import ModelSummary, Provenance
 from hepsearch_root.procedures.search_runs import reported_fit
 from hepsearch_root.sampling.experiment import Experiment
@@ -38,13 +38,13 @@ def run_contour(
     else:
         _check_two_float(experiment)
     fit = reported_fit(experiment)
-    warnings = doubts_about(experiment) + fit.doubts()
+    warnings = warnings_about(experiment) + fit.list_warnings()
     goodness = None if experiment.blinded else goodness_of_fit(experiment, toys.seed, thorough=False)
-    warnings += doubts_about_goodness(goodness)
+    warnings += warnings_about_goodness(goodness)
     regions = None
     if agreement is None or len(agreement.parameters) == 2:
-        regions, doubts = find_regions(experiment, fit, sorted(set(levels)), engine, toys)
-        warnings += doubts
+        regions, own_warnings = find_regions(experiment, fit, sorted(set(levels)), engine, toys)
+        warnings += own_warnings
     seeds = [None if engine == "asymptotic" else toys.seed, goodness.seed if goodness else None]
     return ContourResult(
         fit=fit,

@@ -15,7 +15,7 @@ from hepsearch_root.options.diagnostics import IMPACTS
 from hepsearch_root.procedures.diagnostics.constraints import measured, pulls
 from hepsearch_root.procedures.diagnostics.impacts import Mask, Minimum, group_members, leading
 from hepsearch_root.procedures.diagnostics.profile_curve import profile_curve, upper_error
-from hepsearch_root.procedures.diagnostics.regions import doubts_about_regions, extrapolated, regions
+from hepsearch_root.procedures.diagnostics.regions import extrapolated, regions, warnings_about_regions
 from hepsearch_root.procedures.diagnostics.results import Correlations, Diagnostics
 from hepsearch_root.procedures.diagnostics.variations import leading_variations, treated_in
 from hepsearch_root.procedures.diagnostics.yields import yields
@@ -80,9 +80,9 @@ def diagnose(experiment: Experiment, fit: Fit, checks: Checks) -> Diagnostics:
     )
 
 
-def doubts(found: Diagnostics) -> list[str]:
+def warnings_about_diagnostics(found: Diagnostics) -> list[str]:
     """Warnings that the model does not describe the data."""
-    warnings = doubts_about_goodness(found.goodness_of_fit) + doubts_about_regions(found.regions)
+    warnings = warnings_about_goodness(found.goodness_of_fit) + warnings_about_regions(found.regions)
     if far := sorted((each for each in found.pulls if abs(each.pull) > LARGE_PULL), key=lambda each: -abs(each.pull)):
         shown = ", ".join(f"{each.name} ({each.pull:+.1f})" for each in far[:NAMED_PULLS])
         if len(far) > NAMED_PULLS:
@@ -91,7 +91,7 @@ def doubts(found: Diagnostics) -> list[str]:
     return warnings
 
 
-def doubts_about_goodness(found: GoodnessOfFit | None) -> list[str]:
+def warnings_about_goodness(found: GoodnessOfFit | None) -> list[str]:
     if found is None or not found.rejected:
         return []
     return [f"The best fit describes the data poorly: the goodness of fit is p = {found.p:.2g}."]

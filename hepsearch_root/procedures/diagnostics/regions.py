@@ -79,7 +79,7 @@ def regions(whole: Workspace, yields: Sequence[ChannelYields]) -> list[Region]:
     return found
 
 
-def doubts_about_regions(found: Sequence[Region]) -> list[str]:
+def warnings_about_regions(found: Sequence[Region]) -> list[str]:
     """Warnings about predictions that rest on nothing, and about validation regions that disagree with theirs."""
     warnings = []
     for region in found:

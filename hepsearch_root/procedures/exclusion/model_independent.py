@@ -87,15 +87,17 @@ def run_model_independent(
         name = channel.name if channel.bins == 1 else f"{channel.name}[{index}]"
         region = RegionLimit(name, _count(workspace, channel.name, index))
         try:
-            region, doubts = _limits(region, region_model(workspace, channel.name, index, control), engine_for, cl)
+            region, own_warnings = _limits(
+                region, region_model(workspace, channel.name, index, control), engine_for, cl
+            )
         except HepsearchError as stop:
             stops.append(stop)
             region = replace(region, failure=str(stop))
-            doubts = [f"There is no result: {str(stop).rstrip('.')}."]
+            own_warnings = [f"There is no result: {str(stop).rstrip('.')}."]
         if region.s95 and luminosity:
             region = replace(region, visible_cross_section=region.s95.scaled(1 / luminosity))
         found.append(region)
-        warnings += [f"In '{name}': {text}" for text in doubts if text not in workspace.warnings]
+        warnings += [f"In '{name}': {text}" for text in own_warnings if text not in workspace.warnings]
     if len(stops) == len(found):
         raise type(stops[0])(f"no region has a result. The first is '{found[0].name}': {stops[0]}")
 

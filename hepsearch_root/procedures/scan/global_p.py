@@ -100,9 +100,9 @@ def _thrown(
         archive=archive,
     )
     toys.add_tilted(models, q0, settings.minimizer)
-    failed = toys.tally[Status.FAILED]
-    if failed > MOST_FAILURES * toys.tally.total():
-        raise ComputationError(f"{failed:,} of their {toys.tally.total():,} fits did not converge")
+    failed = toys.status_counts[Status.FAILED]
+    if failed > MOST_FAILURES * toys.status_counts.total():
+        raise ComputationError(f"{failed:,} of their {toys.status_counts.total():,} fits did not converge")
     return toys
 
 

@@ -13,7 +13,7 @@ from hepsearch_root.frequentist.settings import PROFILE_RATIO
 from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics.replicas import error, estimate
 from hepsearch_root.procedures.exclusion.theory import Theory
-from hepsearch_root.procedures.method import Method, doubts_after
+from hepsearch_root.procedures.method import Method, warnings_after
 from hepsearch_root.procedures.scan.plan import Point
 from hepsearch_root.procedures.scan.settings import B10_TOLERANCE, ScanSettings
 from hepsearch_root.procedures.search import Search
@@ -80,10 +80,10 @@ def search_point(settings: ScanSettings, point: Point) -> Local:
         local.scale = scale
         local.expected_from = experiment.expected_from
         if not fit.valid:
-            local.warnings += fit.doubts()[:1]
+            local.warnings += fit.list_warnings()[:1]
     if local.errors:
         return local
-    local.warnings += doubts_after(engine)
+    local.warnings += warnings_after(engine)
     is_one_tail = experiment.is_monotonic and not experiment.model.two_sided
     if engine.is_exact and is_one_tail and experiment.is_plain_count and experiment.signal[0] > 0:
         local.known_background = float(experiment.null.centre[0])
@@ -92,13 +92,13 @@ def search_point(settings: ScanSettings, point: Point) -> Local:
             found = _limits(search)
             Method.of(engine, PROFILE_RATIO.name)
             local.values |= found
-            local.warnings += doubts_after(engine) + search.notes
+            local.warnings += warnings_after(engine) + search.notes
     if settings.cls and point.theory is not None:
         with local.attempting("CLs"):
             found = _test_theory(search, point.theory)
             Method.of(engine, PROFILE_RATIO.name)
             local.values |= found
-            local.warnings += doubts_after(engine)
+            local.warnings += warnings_after(engine)
     if settings.bayes != "none" and not (experiment.blinded or experiment.model.envelope.has_choices):
         with local.attempting("Bayes factor"):
             if point.all_data is not None:

@@ -55,9 +55,9 @@ def run_scan(
     tails = None if blinded else global_tails(plan, found, settings, executor, archive or ToyArchive())
     discovery = None if tails is None else _discovery(tested, tails, len(rows), settings.levels.discovery_z)
     fit = None
-    doubts: list[str] = []
+    fit_warnings: list[str] = []
     if discovery is not None and plan.kind != "table":
-        fit, doubts = _fit_at_excess(plan, discovery, settings)
+        fit, fit_warnings = _fit_at_excess(plan, discovery, settings)
         if fit is not None and fit.rejected:
             discovery = replace(discovery, claimed=False)
     no_signal = _posteriors(plan, rows, settings.no_signal_prior, complete=not blinded)
@@ -95,7 +95,7 @@ def run_scan(
         excluded_region=region_excluded(plan, points, settings.levels.cl),
         model=plan.summary(),
         provenance=replace(plan.provenance(settings.toys.seed), seeds=tuple(sorted(seeds))),
-        warnings=[*doubts, *plan.warnings, *_warnings(plan, found), *(tails.warnings if tails else ())],
+        warnings=[*fit_warnings, *plan.warnings, *_warnings(plan, found), *(tails.warnings if tails else ())],
     )
 
 

@@ -65,21 +65,21 @@ def discovery(found: r.Discovery, model: ModelSummary) -> str | None:
 
 
 def best_fit(found: Fit, model: ModelSummary) -> str | None:
-    doubt = "" if found.valid else f", but the fit is not to be trusted: {found.status}"
+    caveat = "" if found.valid else f", but the fit is not to be trusted: {found.status}"
     error = found.mu_error and say.number(found.mu_error, 2) + say.unit(model.unit)
     if found.mu_hat is None:
-        return f"Without a signal, the expected uncertainty of {model.poi} is {error}{doubt}." if error else None
+        return f"Without a signal, the expected uncertainty of {model.poi} is {error}{caveat}." if error else None
     value = say.number(found.mu_hat) + say.unit(model.unit)
     span = found.mu_interval
     if model.poi_range[0] == model.poi_range[1]:
-        return f"The fit holds {model.poi} at {value}{doubt}."
+        return f"The fit holds {model.poi} at {value}{caveat}."
     if found.mu_hat == model.poi_range[1]:
         value += ", at its upper bound"
     elif found.mu_hat == model.poi_range[0]:
         value += ", at its bound" + (f", with an upper uncertainty of {error}" if error else "")
     elif span and found.mu_hat < span[1] < math.inf:
         value = say.measurement(found.mu_hat, found.mu_hat - span[0], span[1] - found.mu_hat) + say.unit(model.unit)
-    best = f"The best-fit {quantity(model)} is {model.poi} = {value}{doubt}."
+    best = f"The best-fit {quantity(model)} is {model.poi} = {value}{caveat}."
     return say.paragraph([best, _signed_fit(found, model), _other_minima(found, model), *_other_pois(found, model)])
 
 
