@@ -25,9 +25,9 @@ from hepsearch_root.io.documents import read_json
 from hepsearch_root.model.background import Background
 from hepsearch_root.model.channel_choice import fitted_part
 from hepsearch_root.model.counting_table import CountingTable
-from hepsearch_root.model.description import Array
 from hepsearch_root.model.edits import listed
 from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.options.declaration import given
 from hepsearch_root.options.edits import ModelEdits
 from hepsearch_root.options.sources import FileOptions, Reading

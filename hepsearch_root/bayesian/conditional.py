@@ -10,7 +10,7 @@ from hepsearch_root.bayesian.marginal import yields_at
 from hepsearch_root.bayesian.posterior import Posterior
 from hepsearch_root.bayesian.priors import Elicited, ProperPrior
 from hepsearch_root.model.model import NegativeMeanError
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.replicas import Replicas
 from hepsearch_root.numerics.roots import falling_root
 from hepsearch_root.numerics.tails import log_sum

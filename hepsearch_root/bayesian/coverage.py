@@ -13,7 +13,7 @@ from hepsearch_root.bayesian.uncertain_background import (
     upper_limits,
     work,
 )
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 
 MOST_WORK = 2e9
 """In terms summed: some tens of seconds."""

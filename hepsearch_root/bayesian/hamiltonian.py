@@ -8,7 +8,7 @@ from scipy import linalg
 
 from hepsearch_root.bayesian.space import Space
 from hepsearch_root.errors import ComputationError, NotApplicableError
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.replicas import FOLDS
 
 MAX_SAMPLED = 2000

@@ -14,7 +14,7 @@ from hepsearch_root.bayesian.quadrature import Rule
 from hepsearch_root.bayesian.space import Space
 from hepsearch_root.errors import ComputationError
 from hepsearch_root.fitting.profile import Profile
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.replicas import FOLDS
 from hepsearch_root.options.priors import BACKGROUND_PRIOR
 from hepsearch_root.sampling.experiment import Experiment

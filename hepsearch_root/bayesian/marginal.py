@@ -14,7 +14,7 @@ from hepsearch_root.bayesian.priors import Flat, Prior, ProperPrior, Tangent, Yi
 from hepsearch_root.bayesian.space import Space
 from hepsearch_root.errors import ComputationError, NotApplicableError
 from hepsearch_root.model.model import POI, Model
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.replicas import FOLDS, Replicas
 from hepsearch_root.numerics.roots import falling_root
 from hepsearch_root.numerics.tails import log_sum

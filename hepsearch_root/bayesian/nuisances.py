@@ -11,7 +11,7 @@ from hepsearch_root.bayesian.quadrature import Rows, Rule
 from hepsearch_root.bayesian.space import Space
 from hepsearch_root.errors import ComputationError, NotApplicableError
 from hepsearch_root.model import spec as s
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.replicas import FOLDS
 from hepsearch_root.numerics.tails import log_sum
 from hepsearch_root.sampling.experiment import Experiment

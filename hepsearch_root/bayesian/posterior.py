@@ -12,7 +12,7 @@ from hepsearch_root.bayesian.integrators import Integration
 from hepsearch_root.bayesian.marginal import Marginal
 from hepsearch_root.bayesian.priors import Elicited, Prior, ProperPrior, SignalPrior
 from hepsearch_root.bayesian.ranged import RangedMarginal
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.quadrature import gauss_legendre
 from hepsearch_root.numerics.replicas import Replicas
 from hepsearch_root.numerics.tails import log_sum

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import stats
 
 from hepsearch_root.errors import InputError, suggest
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

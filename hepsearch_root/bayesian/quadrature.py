@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hepsearch_root.errors import ComputationError
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.tails import log_sum
 
 Rows = NDArray[np.intp]

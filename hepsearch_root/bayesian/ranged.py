@@ -10,8 +10,8 @@ from hepsearch_root.bayesian.marginal import Marginal
 from hepsearch_root.bayesian.priors import Flat, Prior
 from hepsearch_root.errors import ComputationError
 from hepsearch_root.fitting.levels import level_set
-from hepsearch_root.model.spec import Array
 from hepsearch_root.model.workspace import Range
+from hepsearch_root.numerics.arrays import Array
 
 _INSET = 1e-6
 """The table starts this share of its length inside the range, since a formula may have no slope on a bound."""

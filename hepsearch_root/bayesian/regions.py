@@ -9,7 +9,7 @@ from scipy.interpolate import CubicSpline
 
 from hepsearch_root.bayesian.posterior import Posterior
 from hepsearch_root.model.observables import Observables
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 
 Pieces = tuple[tuple[float, float], ...]
 

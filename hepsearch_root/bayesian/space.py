@@ -12,7 +12,7 @@ from hepsearch_root.model.data import Data
 from hepsearch_root.model.description import Parameter, parameters_of
 from hepsearch_root.model.linearity import bare_factors
 from hepsearch_root.model.model import POI, Model
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 
 BACKGROUND_POWERS = {"auto": -0.5, "jeffreys": -0.5, "flat": 0.0}
 """The prior of a factor that counts measure is this power of it. Under "auto", per-bin factors have a flat one."""

@@ -10,7 +10,7 @@ import scipy  # its modules load on first use, so a search that only names these
 from scipy import special
 
 from hepsearch_root.errors import InputError, NotApplicableError
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.tails import log_sum, poisson_window
 
 POWERS = {"marginal_jeffreys": 0.0, "flat": 0.0, "jeffreys": -0.5, "inverse": -1.0}

@@ -9,7 +9,7 @@ from hepsearch_root.bayesian.priors import intrinsic_density
 from hepsearch_root.bayesian.quadrature import Rows, Rule
 from hepsearch_root.bayesian.space import background_power
 from hepsearch_root.errors import InputError
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.tails import log_sum
 
 _KNOWN = Rule(96)

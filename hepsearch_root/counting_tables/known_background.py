@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from hepsearch_root.frequentist.cls import BANDS
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 
 LARGEST_BACKGROUND = 1e6
 """Above this, the gamma functions lose digits in their tails."""

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from hepsearch_root.counting_tables.known_background import SMALLEST_TAIL, poisson_tail
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.sampling.distributions import LOG_P_NOISE
 
 _CERTAIN = -37.0

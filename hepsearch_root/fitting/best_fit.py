@@ -14,8 +14,8 @@ from hepsearch_root.fitting.profile import Profile
 from hepsearch_root.model.curvature import Positions
 from hepsearch_root.model.edits import listed
 from hepsearch_root.model.model import POI, WALL_DEPTH, Model
-from hepsearch_root.model.spec import Array
 from hepsearch_root.model.workspace import Range
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.results import PRIVATE, Result
 
 NOTABLE_RISE = 9.0

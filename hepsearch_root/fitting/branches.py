@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hepsearch_root.model.model import Model
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 
 _OCTAVES = 2.0 ** np.arange(-40, 41)
 """The steps among which that of one standard deviation is looked for."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hepsearch_root.model.curvature import Positions
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.model import Model
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 
 FLATTEST = 1e-11
 """A Hessian with a unit diagonal is singular if it has an eigenvalue below this."""

@@ -14,8 +14,8 @@ from hepsearch_root.execution.executor import Executor
 from hepsearch_root.fitting.fitter import Fitter
 from hepsearch_root.fitting.newton import Status
 from hepsearch_root.model.data import Data
-from hepsearch_root.model.spec import Array
 from hepsearch_root.model.workspace import Range
+from hepsearch_root.numerics.arrays import Array
 
 Rows = NDArray[np.intp]
 Start = Callable[[float | None], Array]

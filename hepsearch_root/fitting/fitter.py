@@ -14,7 +14,7 @@ from hepsearch_root.fitting.minuit import migrad
 from hepsearch_root.fitting.newton import Minima, Status, newton
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.model import POI, Model
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 
 Minimizer = Literal["newton", "migrad"]
 

@@ -11,8 +11,8 @@ from scipy import optimize
 
 from hepsearch_root.errors import ComputationError
 from hepsearch_root.fitting.profile import Profile
-from hepsearch_root.model.spec import Array
 from hepsearch_root.model.workspace import Range
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.roots import falling_root, root_between
 
 FAR_BASIN = 100.0

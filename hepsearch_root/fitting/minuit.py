@@ -12,7 +12,7 @@ from hepsearch_root.fitting.newton import Status, newton
 from hepsearch_root.model.curvature import Curvature, Positions
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.model import Model
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 
 DENSE_LIMIT = 400
 """With more free parameters, per-bin ones are profiled by Newton inside each call, which keeps the cost linear."""

@@ -13,8 +13,8 @@ from hepsearch_root.fitting.pattern import find_pattern
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.kernels.arrays import State, new_state
 from hepsearch_root.model.model import Model
-from hepsearch_root.model.spec import Array
 from hepsearch_root.model.tracing import Inputs
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.kernels.lanes import LANES
 
 MOST_IN_LANES = 2_000_000

@@ -11,8 +11,8 @@ from hepsearch_root.fitting.fitter import Fitter
 from hepsearch_root.fitting.newton import Minima, Status
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.positions import floating_positions
-from hepsearch_root.model.spec import Array
 from hepsearch_root.model.workspace import Range
+from hepsearch_root.numerics.arrays import Array
 
 SCATTERED_STARTS = 6
 SCATTER = 0.7

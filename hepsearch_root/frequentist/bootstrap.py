@@ -12,7 +12,7 @@ from hepsearch_root.fitting.newton import Status
 from hepsearch_root.frequentist.calculator import Calculator
 from hepsearch_root.frequentist.nuisance_line import Line
 from hepsearch_root.frequentist.tails import LOG_CERTAIN, Question, Tail, plug_in, precise_tail
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.sampling import importance
 from hepsearch_root.sampling.distributions import Weighted
 from hepsearch_root.sampling.ensembles import Ensemble

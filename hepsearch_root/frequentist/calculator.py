@@ -12,8 +12,8 @@ from hepsearch_root.execution.executor import Executor
 from hepsearch_root.fitting.fitter import Minimizer
 from hepsearch_root.frequentist.engine_choice import MOST_FOR_A_P_VALUE, EnginePolicy
 from hepsearch_root.frequentist.settings import Levels, Statistics
-from hepsearch_root.model.spec import Array
 from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.options.computing import ENGINE
 from hepsearch_root.options.methods import GAMMA, NUISANCES
 from hepsearch_root.options.priors import BACKGROUND_PRIOR

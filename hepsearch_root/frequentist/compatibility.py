@@ -8,7 +8,7 @@ from scipy import special
 
 from hepsearch_root.fitting.fits import Fits
 from hepsearch_root.fitting.fitter import Fitter
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.results import Result
 from hepsearch_root.sampling.distributions import at_least
 from hepsearch_root.sampling.experiment import Experiment

@@ -12,7 +12,7 @@ import numpy as np
 
 from hepsearch_root.errors import NotApplicableError
 from hepsearch_root.fitting.profile import Profile
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.experiment import Experiment
 

@@ -12,7 +12,7 @@ from hepsearch_root.fitting.fitter import Fitter
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.floors import has_floors
 from hepsearch_root.model.model import POI, Model
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.sampling.distributions import at_least
 from hepsearch_root.sampling.experiment import Experiment
 from hepsearch_root.sampling.toy_loop import CHUNK, Chunk, ToyLoop, ToyResults, stream_of

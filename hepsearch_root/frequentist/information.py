@@ -2,7 +2,7 @@
 
 from hepsearch_root.errors import InputError
 from hepsearch_root.model.model import POI
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.sampling.experiment import Experiment
 
 

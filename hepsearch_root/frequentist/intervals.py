@@ -13,7 +13,7 @@ from hepsearch_root.fitting.levels import FAR_BASIN, Basin, basins, basins_of_ta
 from hepsearch_root.frequentist.discovery import SURELY_DISCOVERED, DiscoveryTest
 from hepsearch_root.frequentist.inversion import Interval, accepted_around, accepted_in_basins
 from hepsearch_root.model.model import POI
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.replicas import Replicas
 from hepsearch_root.numerics.roots import falling_root, root_between
 from hepsearch_root.sampling.distributions import GaussianLaw

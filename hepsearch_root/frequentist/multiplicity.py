@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 
 
 def bonferroni(log_p: Array, trials: int) -> Array:

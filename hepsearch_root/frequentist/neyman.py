@@ -27,8 +27,8 @@ from hepsearch_root.frequentist.inversion import (
     excluding_impossible,
 )
 from hepsearch_root.frequentist.orderings import DensityOrdering, Opposite, rising_at
-from hepsearch_root.model.spec import Array
 from hepsearch_root.numerics import replicas
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.replicas import Replicas
 from hepsearch_root.sampling.distributions import Weighted, at_least, tie_margin
 from hepsearch_root.sampling.engine import Engine, Resolution

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from hepsearch_root.model.model import NegativeMeanError
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.roots import falling_root, root_between
 from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.experiment import Experiment

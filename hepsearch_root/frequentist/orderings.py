@@ -7,7 +7,7 @@ import numpy as np
 
 from hepsearch_root.errors import NotApplicableError
 from hepsearch_root.fitting.fits import Fits, Rows
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.sampling.distributions import GaussianLaw
 from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.experiment import Experiment

@@ -18,8 +18,8 @@ from hepsearch_root.errors import NotApplicableError
 from hepsearch_root.fitting.levels import level_set
 from hepsearch_root.fitting.newton import Status
 from hepsearch_root.fitting.profile import Profile
-from hepsearch_root.model.spec import Array
 from hepsearch_root.model.workspace import Range
+from hepsearch_root.numerics.arrays import Array
 
 Thresholds = Callable[[Array], Array]
 """For rows of (x, y), the root of the likelihood ratio at which each region ends, as (region, row)."""

@@ -14,7 +14,7 @@ from hepsearch_root.execution.executor import Executor
 from hepsearch_root.fitting.fitter import Fitter
 from hepsearch_root.fitting.newton import Status
 from hepsearch_root.frequentist.plane import Plane, Thresholds
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.sampling.distributions import tie_margin
 from hepsearch_root.sampling.toy_loop import CHUNK, Chunk, ToyLoop, ToyResults
 from hepsearch_root.sampling.toys import MOST_BY_DEFAULT, ToySettings

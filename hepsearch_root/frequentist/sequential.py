@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 from scipy import optimize, special, stats
 
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.quadrature import gauss_legendre
 from hepsearch_root.numerics.tails import poisson_window, z_from_log_p
 from hepsearch_root.sampling.distributions import with_ties

@@ -14,7 +14,7 @@ from hepsearch_root.frequentist.nuisance_line import Line
 from hepsearch_root.frequentist.tails import LOG_CERTAIN, Question, Tail, plug_in, precise_tail
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.model import POI, NegativeMeanError
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.roots import falling_root
 from hepsearch_root.sampling.engine import Engine
 from hepsearch_root.sampling.ensembles import Ensemble

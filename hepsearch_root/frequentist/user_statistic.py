@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from hepsearch_root.errors import InputError
 from hepsearch_root.fitting.fits import Fits, Rows
 from hepsearch_root.model.data import Data
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.sampling.experiment import Experiment
 from hepsearch_root.sampling.statistics import Statistic
 

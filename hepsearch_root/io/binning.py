@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hepsearch_root.errors import InputError, suggest
 from hepsearch_root.io.histograms import Axis, Histogram
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 
 Flow = Literal["drop", "fold", "fold_underflow", "fold_overflow"]
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from hepsearch_root.errors import InputError
 from hepsearch_root.io.rootfile import CONTAINERS, DIRECTORIES, RootFile, decoding, uproot_module
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.options.figures import LATEX_PREFIX
 
 EDGE_TOLERANCE = 1e-6

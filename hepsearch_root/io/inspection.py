@@ -15,7 +15,7 @@ from hepsearch_root.io.ntuples.request import Fill
 from hepsearch_root.io.ntuples.streaming import Request, fill_trees, to_histogram
 from hepsearch_root.io.paths import Finder, check_distinct, check_no_copies
 from hepsearch_root.io.rootfile import open_root
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.results import Cell, Result, Table
 
 

@@ -20,8 +20,8 @@ import numpy as np
 from hepsearch_root.errors import InputError
 from hepsearch_root.files import PathLike
 from hepsearch_root.io.rootfile import create_root, decoding, open_root
-from hepsearch_root.model.spec import Array
 from hepsearch_root.model.toy_record import OF_ARRAYS, ToyRecord, ToySet, ToyTable
+from hepsearch_root.numerics.arrays import Array
 
 FORMAT = "hepsearch toys"
 VERSION = 2

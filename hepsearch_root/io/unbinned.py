@@ -12,9 +12,9 @@ import numpy as np
 
 from hepsearch_root.errors import ComputationError, ModelError
 from hepsearch_root.model import description as d
-from hepsearch_root.model.description import Array
 from hepsearch_root.model.validation import MAX_BINS
 from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.numerics.arrays import Array
 
 TOLERANCE = 0.01
 """In standard deviations: how far the bins may move a result."""

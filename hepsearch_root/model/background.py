@@ -12,6 +12,7 @@ from hepsearch_root.model.description import Effect
 from hepsearch_root.model.peak_terms import spurious_parameter, spurious_sample
 from hepsearch_root.model.treated import TreatedVariation
 from hepsearch_root.model.workspace import InputFile, Range, Workspace
+from hepsearch_root.numerics.arrays import Array
 
 
 class Hypothesis(NamedTuple):
@@ -31,7 +32,7 @@ class Background:
     """Channels that hold the samples of every hypothesis. The other fields are those of `Workspace` and `ModelSpec`."""
 
     channels: tuple[s.Channel, ...]
-    observed: Mapping[str, s.Array | None]
+    observed: Mapping[str, Array | None]
     parameters: tuple[s.Parameter | d.Parameter, ...] = ()
     pois: tuple[str, ...] = ("mu",)
     name: str = ""

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from hepsearch_root.model.description import Array
+from hepsearch_root.numerics.arrays import Array
 
 ROUNDING = 1e-9
 """Thirty weights of 0.1 are three events, however their sum is rounded."""

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from hepsearch_root.model import description as d
 from hepsearch_root.model.densities import Integrals, bin_integrals
-from hepsearch_root.model.description import Array
 from hepsearch_root.model.formulas import Operation, Value, evaluate
 from hepsearch_root.model.kernels import arrays
 from hepsearch_root.model.kernels.arrays import Layout
 from hepsearch_root.model.tracing import Inputs, Tape, Traced
 from hepsearch_root.model.yields import log_shift_factors
+from hepsearch_root.numerics.arrays import Array
 
 _CODES = {
     "polynomial": arrays.POLYNOMIAL,

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from hepsearch_root.errors import InputError
-from hepsearch_root.model.description import Array
 from hepsearch_root.model.workspace import InputFile
+from hepsearch_root.numerics.arrays import Array
 
 FEMTOBARNS = {"ab": 1e-3, "fb": 1.0, "pb": 1e3, "nb": 1e6}
 """The size of each unit."""

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 
 Positions = NDArray[np.intp]
 

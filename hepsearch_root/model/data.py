@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

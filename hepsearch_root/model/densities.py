@@ -16,9 +16,8 @@ from numpy.typing import ArrayLike, NDArray
 from hepsearch_root.errors import ModelError, suggest
 from hepsearch_root.model.formulas import FUNCTIONS, Operation, Value, evaluate, parameters_in, substitute
 from hepsearch_root.model.kernels import special
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.quadrature import gauss_legendre
-
-Array = NDArray[np.float64]
 
 MAX_NESTING = 20
 """The limit on sums within sums."""

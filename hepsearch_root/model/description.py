@@ -16,13 +16,11 @@ from functools import cached_property
 from typing import Any, Generic, Literal, Self, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hepsearch_root.errors import ModelError
 from hepsearch_root.model.densities import Shape, bin_shares
 from hepsearch_root.model.formulas import Value, parameters_in, substitute
 
-Array = NDArray[np.float64]
 Values = Any
 """A per-bin field: it takes any list of numbers, and holds a read-only `Array`."""
 

@@ -8,10 +8,11 @@ from fnmatch import fnmatchcase
 from hepsearch_root.errors import ModelError, suggest
 from hepsearch_root.model import description as d
 from hepsearch_root.model.background import Background
-from hepsearch_root.model.description import Array, Description
+from hepsearch_root.model.description import Description
 from hepsearch_root.model.formulas import evaluate, parameters_in, substitute
 from hepsearch_root.model.workspace import Range, Workspace
 from hepsearch_root.model.yields import nominal_yields
+from hepsearch_root.numerics.arrays import Array
 
 ARBITRARY_STEP = 0.371
 """A formula that is 0 this far from the starting values is taken to be 0 everywhere."""

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from hepsearch_root.errors import ModelError
 from hepsearch_root.model import description as d
-from hepsearch_root.model.description import Array, Description
+from hepsearch_root.model.description import Description
+from hepsearch_root.numerics.arrays import Array
 
 MAX_COMBINATIONS = 256
 """Every combination of the discrete parameters' values is fitted, for every dataset."""

@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from hepsearch_root.model.description import Array
 from hepsearch_root.model.model import Model
+from hepsearch_root.numerics.arrays import Array
 
 MOSTLY_FLOOR = 1.5
 """A prediction that grows by more than this factor when the floors are doubled is mostly floor."""

@@ -24,8 +24,8 @@ from scipy import optimize, special
 from hepsearch_root.errors import ModelError, suggest
 from hepsearch_root.model import description as d
 from hepsearch_root.model.densities import Shape, bin_shares
-from hepsearch_root.model.description import Array
 from hepsearch_root.model.formulas import OBSERVABLE, Operation, Value
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.quadrature import gauss_legendre
 
 Form = Literal["exp_polynomial", "power_law", "dijet", "bernstein", "chebychev", "exponential_sum", "power_sum"]

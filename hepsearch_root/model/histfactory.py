@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from hepsearch_root.errors import ModelError, suggest
 from hepsearch_root.model import description as d
 from hepsearch_root.model import spec as s
-from hepsearch_root.model.description import Array, Description
+from hepsearch_root.model.description import Description
 from hepsearch_root.model.validation import MAX_PARAMETERS, check_channels, check_choice, check_unique, check_values
+from hepsearch_root.numerics.arrays import Array
 
 POSITIVE = (0.0, math.inf)
 

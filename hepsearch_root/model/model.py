@@ -15,12 +15,13 @@ from hepsearch_root.errors import ComputationError, InputError, ModelError, sugg
 from hepsearch_root.model.compiler import compile_layout, own_bins
 from hepsearch_root.model.curvature import Curvature
 from hepsearch_root.model.data import Data
-from hepsearch_root.model.description import Array, Description, Parameter, Unconstrained, parameters_of
+from hepsearch_root.model.description import Description, Parameter, Unconstrained, parameters_of
 from hepsearch_root.model.envelope import Envelope
 from hepsearch_root.model.kernels import batches
 from hepsearch_root.model.kernels.arrays import EXPONENTIAL, LINEAR, State, new_state
 from hepsearch_root.model.linearity import nonlinear_parameters
 from hepsearch_root.model.observables import Observables
+from hepsearch_root.numerics.arrays import Array
 
 Kept = TypeVar("Kept")
 

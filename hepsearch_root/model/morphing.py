@@ -11,7 +11,7 @@ import numpy as np
 from hepsearch_root.errors import ModelError
 from hepsearch_root.model import description as d
 from hepsearch_root.model import spec as s
-from hepsearch_root.model.description import Array
+from hepsearch_root.numerics.arrays import Array
 
 
 def morphed(edges: Array, low: Array, high: Array, fraction: float) -> Array:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hepsearch_root.errors import ModelError
-from hepsearch_root.model.description import Array
+from hepsearch_root.numerics.arrays import Array
 
 FEWEST_BINS = 4
 """In fewer bins, noise looks like a trend."""

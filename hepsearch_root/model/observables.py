@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from hepsearch_root.model.data import Data
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)

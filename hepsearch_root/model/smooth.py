@@ -13,8 +13,8 @@ from scipy import special
 from hepsearch_root.errors import ModelError
 from hepsearch_root.model import description as d
 from hepsearch_root.model.densities import Shape
-from hepsearch_root.model.description import Array
 from hepsearch_root.model.functions import DEGREES, Family, Fitted, Spectrum, check_family, fit_function
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.f_test import LOOK_AHEAD, Candidate, Choice, f_test
 
 PENALTY = 0.5

@@ -11,7 +11,6 @@ from typing import Literal
 
 from hepsearch_root.model import description
 from hepsearch_root.model.description import (
-    Array,
     Channel,
     Constraint,
     Effect,
@@ -26,7 +25,6 @@ from hepsearch_root.model.description import (
 )
 
 __all__ = [
-    "Array",
     "Channel",
     "Constraint",
     "Gaussian",

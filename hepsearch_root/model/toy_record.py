@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 
 OF_ARRAYS = "arrays:"
 """Marks a digest of toy format 1. It cannot be computed again, so such toys are recognised by their fits."""

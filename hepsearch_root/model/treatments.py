@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from hepsearch_root.model.description import Array
+from hepsearch_root.numerics.arrays import Array
 
 Combination = Literal["envelope", "replicas", "hessian", "hessian_pairs"]
 Symmetry = Literal["average", "maximum"]

@@ -10,7 +10,8 @@ import numpy as np
 
 from hepsearch_root.errors import ModelError, suggest
 from hepsearch_root.model import description as d
-from hepsearch_root.model.description import Array, Description
+from hepsearch_root.model.description import Description
+from hepsearch_root.numerics.arrays import Array
 
 MAX_BINS = 100_000
 MAX_PARAMETERS = 500_000

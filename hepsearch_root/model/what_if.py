@@ -6,9 +6,9 @@ import numpy as np
 
 from hepsearch_root.errors import InputError, ModelError
 from hepsearch_root.model import description as d
-from hepsearch_root.model.description import Array
 from hepsearch_root.model.edits import listed, with_change, with_samples
 from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.numerics.arrays import Array
 
 SIMULATED = "The data are simulated"
 """How the change begins. An HS3 file that has it in its description is read as simulated."""

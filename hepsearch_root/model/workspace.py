@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from hepsearch_root.errors import ModelError, suggest
 from hepsearch_root.model import description as d
 from hepsearch_root.model.data import Data
-from hepsearch_root.model.description import Array, Description
+from hepsearch_root.model.description import Description
 from hepsearch_root.model.editable import Editable
 from hepsearch_root.model.histfactory import expand
 from hepsearch_root.model.linearity import degree_in, only_shapes
@@ -20,6 +20,7 @@ from hepsearch_root.model.spec import ModelSpec
 from hepsearch_root.model.treated import TreatedVariation
 from hepsearch_root.model.validation import check_description, check_values
 from hepsearch_root.model.yields import nominal_yields
+from hepsearch_root.numerics.arrays import Array
 
 if TYPE_CHECKING:
     from hepsearch_root.model.model import Model

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from hepsearch_root.model import description as d
-from hepsearch_root.model.description import Array
 from hepsearch_root.model.formulas import evaluate
+from hepsearch_root.numerics.arrays import Array
 
 
 def log_shift_factors(sample: d.Sample[d.Effect], parameters: Mapping[str, Any]) -> Any:

@@ -3,9 +3,9 @@
 from functools import cache
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Array = NDArray[np.float64]
+from hepsearch_root.numerics.arrays import Array
 
 _on_unit_interval = cache(np.polynomial.legendre.leggauss)
 

@@ -14,10 +14,10 @@ from hepsearch_root.fitting.fits import Fits
 from hepsearch_root.fitting.fitter import Fitter, Minimizer
 from hepsearch_root.fitting.newton import Status
 from hepsearch_root.model.channel_choice import fitted_part
-from hepsearch_root.model.description import Array
 from hepsearch_root.model.edits import with_pois, with_signed_poi
 from hepsearch_root.model.what_if import expected_data, starting_point
 from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.procedures.held_fits import background_values
 from hepsearch_root.procedures.method import warnings_about_fits
 from hepsearch_root.procedures.outcome import ModelSummary, Outcome, Provenance

@@ -10,11 +10,11 @@ from hepsearch_root.fitting.covariance import Covariance
 from hepsearch_root.fitting.fitter import Fitter, Minimizer
 from hepsearch_root.fitting.newton import Status
 from hepsearch_root.model import description as d
-from hepsearch_root.model.description import Array
 from hepsearch_root.model.edits import signal_yields, with_channels, with_fixed, with_poi_range
 from hepsearch_root.model.model import POI
 from hepsearch_root.model.peak_terms import SPURIOUS
 from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.procedures.outcome import ModelSummary, Outcome, Provenance
 from hepsearch_root.procedures.scan.plan import ScanPlan
 

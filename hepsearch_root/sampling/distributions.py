@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.replicas import Replicas, error
 from hepsearch_root.numerics.roots import falling_root
 from hepsearch_root.numerics.tails import log_normal_mass, log_sum

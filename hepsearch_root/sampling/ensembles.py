@@ -12,7 +12,7 @@ import numpy as np
 
 from hepsearch_root.fitting.fits import Fits, Rows
 from hepsearch_root.model.model import Model, NegativeMeanError
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.replicas import Replicas
 
 CURVE_STOPS = 5

@@ -10,7 +10,7 @@ from hepsearch_root.errors import NotApplicableError
 from hepsearch_root.fitting.fits import Fits
 from hepsearch_root.fitting.newton import Status
 from hepsearch_root.model.data import Data
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.tails import log_sum, poisson_window
 from hepsearch_root.sampling.distributions import Distribution, Weighted, at_least
 from hepsearch_root.sampling.engine import Engine, Resolution, finite_tail_z

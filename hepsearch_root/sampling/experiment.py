@@ -14,8 +14,8 @@ from hepsearch_root.model.channel_choice import fitted_part
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.linearity import only_shapes
 from hepsearch_root.model.model import POI, NegativeMeanError
-from hepsearch_root.model.spec import Array
 from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.roots import falling_root
 from hepsearch_root.sampling.ensembles import Ensemble, Family
 

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.observables import Observables
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.replicas import left_out
 from hepsearch_root.numerics.tails import log_sum
 

@@ -17,7 +17,7 @@ from hepsearch_root.fitting.levels import basins, level_set
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.model import POI
 from hepsearch_root.model.observables import Observables
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.roots import falling_root, root_between
 from hepsearch_root.numerics.tails import log_sum
 from hepsearch_root.sampling.ensembles import Ensemble

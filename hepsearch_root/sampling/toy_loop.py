@@ -14,8 +14,8 @@ import numpy as np
 from hepsearch_root.errors import InputError
 from hepsearch_root.execution.executor import Executor
 from hepsearch_root.fitting.newton import Status
-from hepsearch_root.model.spec import Array
 from hepsearch_root.model.toy_record import ToySet, ToyTable
+from hepsearch_root.numerics.arrays import Array
 
 Context = TypeVar("Context")
 

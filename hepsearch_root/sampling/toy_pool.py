@@ -13,8 +13,8 @@ from hepsearch_root.fitting.fits import BEST_MU, BEST_NLL, Fits, Rows
 from hepsearch_root.fitting.newton import Status
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.observables import Observables
-from hepsearch_root.model.spec import Array
 from hepsearch_root.model.toy_record import OF_ARRAYS, ToyRecord, ToySet
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.sampling.ensembles import Ensemble
 from hepsearch_root.sampling.experiment import Experiment
 from hepsearch_root.sampling.importance import sample_mixture

@@ -18,8 +18,8 @@ from hepsearch_root.execution.progress import progress
 from hepsearch_root.fitting.fits import Fits, Rows
 from hepsearch_root.fitting.newton import Status
 from hepsearch_root.model.data import Data
-from hepsearch_root.model.spec import Array
 from hepsearch_root.model.toy_record import ToySet
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.replicas import FOLDS
 from hepsearch_root.sampling import importance
 from hepsearch_root.sampling.distributions import Distribution, Weighted, at_least

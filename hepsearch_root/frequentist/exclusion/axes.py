@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hepsearch_root.model.description import Array
 from hepsearch_root.model.formulas import Value, evaluate
+from hepsearch_root.numerics.arrays import Array
 
 Margin = Callable[[Array, Array], Array]
 """A function of x and y that is negative where the model does not exist."""

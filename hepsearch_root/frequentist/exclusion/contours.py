@@ -18,7 +18,7 @@ from scipy import special
 from hepsearch_root.errors import InputError
 from hepsearch_root.frequentist.exclusion.axes import Margin, spans_a_plane
 from hepsearch_root.frequentist.exclusion.results import LARGEST_Z, Axis, Contour, Line
-from hepsearch_root.model.description import Array
+from hepsearch_root.numerics.arrays import Array
 
 WIDEST_GAP = 3.0
 """A triangle is outside the grid if a side is so many times longer than the spacing at each of its ends."""

@@ -9,7 +9,7 @@ from hepsearch_root.fitting.newton import Status
 from hepsearch_root.frequentist import multiplicity
 from hepsearch_root.frequentist.look_elsewhere.global_toys import GlobalToys
 from hepsearch_root.frequentist.look_elsewhere.upcrossings import CrossingRate
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.replicas import Replicas, error
 from hepsearch_root.numerics.tails import z_from_log_p
 

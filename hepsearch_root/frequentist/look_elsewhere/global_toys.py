@@ -21,8 +21,8 @@ from hepsearch_root.frequentist.look_elsewhere.shared_data import SharedData
 from hepsearch_root.frequentist.look_elsewhere.upcrossings import CrossingRate, count_upcrossings
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.observables import Observables
-from hepsearch_root.model.spec import Array
 from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.sampling import importance
 from hepsearch_root.sampling.distributions import Weighted, at_least, tie_margin
 from hepsearch_root.sampling.experiment import Experiment

@@ -15,7 +15,7 @@ from hepsearch_root.model import spec as s
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.description import Parameter
 from hepsearch_root.model.model import POI, Model
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.sampling.statistics import Q0
 from hepsearch_root.sampling.toy_loop import ToyResults
 

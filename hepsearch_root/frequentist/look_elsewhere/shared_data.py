@@ -15,8 +15,8 @@ from hepsearch_root.errors import NotApplicableError
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.observables import Observables
-from hepsearch_root.model.spec import Array
 from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.sampling.importance import exponential_tilt, slope_between
 
 _SAME_BACKGROUND = 1.0

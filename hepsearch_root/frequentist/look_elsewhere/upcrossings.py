@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 
 CROSSING_LEVEL = 1.0
 """The local Z at which upcrossings are counted: low, so that a few toys show many."""

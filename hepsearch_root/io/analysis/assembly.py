@@ -25,6 +25,7 @@ from hepsearch_root.model.morphing import morphed_sample
 from hepsearch_root.model.noise import Nominal
 from hepsearch_root.model.workspace import InputFile, Workspace, with_gaps
 from hepsearch_root.model.yields import nominal_yields
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.options.figures import without_mark
 
 
@@ -99,7 +100,7 @@ class Assembly:
         messages.note("Between the simulated masses, the signal's templates are interpolated by their quantiles.")
         return self._with_signal(background, samples, messages)
 
-    def simulated(self, background: Background) -> dict[str, s.Array]:
+    def simulated(self, background: Background) -> dict[str, Array]:
         """The expected spectrum of each channel whose smooth function has a template: that, and the other samples."""
         spectra = {}
         for channel in background.channels:
@@ -151,7 +152,7 @@ class Assembly:
         messages.add_template(key, histogram, folded)
         return folded
 
-    def _observed(self, channel: str, messages: Messages) -> s.Array | None:
+    def _observed(self, channel: str, messages: Messages) -> Array | None:
         if (key := Key(channel, DATA)) not in self.plan.recipes:
             return None
         counts = self._histogram(key, messages).values.ravel()
@@ -164,7 +165,7 @@ class Assembly:
         messages.note(f"Channel '{channel}': the {hidden.sum()} bins that reach into [{low:g}, {high:g}] are blinded.")
         return np.where(hidden, np.nan, counts)
 
-    def _channel(self, name: str, processes: list[Process], counts: s.Array | None, messages: Messages) -> s.Channel:
+    def _channel(self, name: str, processes: list[Process], counts: Array | None, messages: Messages) -> s.Channel:
         smooth = [process for process in processes if process.sample.function is not None]
         if len(smooth) > 1:
             raise ModelError(f"channel '{name}' has {len(smooth)} smooth backgrounds, but can have only one")
@@ -240,7 +241,7 @@ class Assembly:
         threshold = self._setting(channel, "mc_threshold") or 0.0
         return [s.StatError(name, np.sqrt(nominal.variances.ravel()), constraint, threshold)]
 
-    def _smooth(self, process: Process, counts: s.Array | None, others: list[s.Sample], messages: Messages) -> s.Sample:
+    def _smooth(self, process: Process, counts: Array | None, others: list[s.Sample], messages: Messages) -> s.Sample:
         key = process.key
         if process.normfactors:
             raise ModelError(f"{key}: a smooth function has a free normalisation already, and takes no normfactor")
@@ -261,7 +262,7 @@ class Assembly:
         self._declared |= {parameter.name: parameter for parameter in smooth.parameters}
         return smooth.sample
 
-    def _edges(self, key: Key, what: str) -> s.Array:
+    def _edges(self, key: Key, what: str) -> Array:
         """The edges of a channel, for a sample that needs them to be those of one variable."""
         if key.channel not in self._reference and (edges := self._setting(key.channel, "edges")):
             axes = tuple(Axis(np.array(each)) for each in edges)

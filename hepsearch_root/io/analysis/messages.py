@@ -12,6 +12,7 @@ from hepsearch_root.io.analysis.plan import SIDES, Key
 from hepsearch_root.io.histograms import Histogram
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.treated import TreatedVariation
+from hepsearch_root.numerics.arrays import Array
 
 MAX_WARNINGS = 40
 """More are counted, not listed."""
@@ -113,7 +114,7 @@ class Messages:
     def check_background(self, channel: s.Channel) -> None:
         """Refuse a variation that makes the total negative, and name samples that look like copies."""
         total = np.sum([sample.yields for sample in channel.samples], axis=0)
-        shifts: defaultdict[tuple[str, str], s.Array] = defaultdict(lambda: np.zeros(channel.bins))
+        shifts: defaultdict[tuple[str, str], Array] = defaultdict(lambda: np.zeros(channel.bins))
         for sample in channel.samples:
             for modifier in sample.modifiers:
                 if isinstance(modifier, s.HistoSys):

@@ -31,8 +31,8 @@ from hepsearch_root.io.paths import Finder
 from hepsearch_root.model.background import Background, Hypothesis
 from hepsearch_root.model.bin_merging import Demands
 from hepsearch_root.model.channel_choice import ALL_CHANNELS, ChannelChoice
-from hepsearch_root.model.description import Array
 from hepsearch_root.model.workspace import InputFile, Workspace
+from hepsearch_root.numerics.arrays import Array
 
 AnalysisSource = PathLike | Analysis
 """A YAML file, or an analysis built in Python, whose paths start from the working folder."""

@@ -15,7 +15,7 @@ from hepsearch_root.io.documents import naming
 from hepsearch_root.io.histograms import Histogram, check_same_binning
 from hepsearch_root.model.bin_merging import Demands, kept_edges
 from hepsearch_root.model.formulas import evaluate
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.results import Result, Table
 
 

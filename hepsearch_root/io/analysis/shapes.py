@@ -10,10 +10,10 @@ from hepsearch_root.io.analysis.plan import Key, Process
 from hepsearch_root.io.analysis.variations import both_factors
 from hepsearch_root.io.documents import naming
 from hepsearch_root.model import description as d
-from hepsearch_root.model.description import Array
 from hepsearch_root.model.functions import Family, Spectrum
 from hepsearch_root.model.peak_terms import Aspect, factor_of, varied
 from hepsearch_root.model.smooth import Smooth, choose_degree, smooth_sample
+from hepsearch_root.numerics.arrays import Array
 
 
 def density_of(process: Process, edges: Array, messages: Messages) -> d.Density:

@@ -17,9 +17,9 @@ from hepsearch_root.io.documents import naming
 from hepsearch_root.io.histograms import Histogram
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.noise import FEWEST_BINS, Nominal, Varied, noise_share, smoothed
-from hepsearch_root.model.spec import Array
 from hepsearch_root.model.treated import Shifts, TreatedVariation
 from hepsearch_root.model.treatments import Sides, combined, pruned, symmetrized
+from hepsearch_root.numerics.arrays import Array
 
 SUSPECT_RATIO = 4.0
 """A variation that changes a total by more than this factor has more likely lost a scale or a cut."""

@@ -21,8 +21,8 @@ from hepsearch_root.io.histograms import Axis, Histogram
 from hepsearch_root.io.unbinned import Events
 from hepsearch_root.model import description as d
 from hepsearch_root.model.bin_ranges import bin_ranges
-from hepsearch_root.model.description import Array
 from hepsearch_root.model.formulas import Operation, evaluate
+from hepsearch_root.numerics.arrays import Array
 
 OBSERVATION_TOLERANCE = 0.005
 RATE_TOLERANCE = 0.01

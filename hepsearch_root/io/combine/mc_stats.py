@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hepsearch_root.io.combine.card import FLOOR, McStats
 from hepsearch_root.model import description as d
-from hepsearch_root.model.description import Array
+from hepsearch_root.numerics.arrays import Array
 
 GROUP = "autoMCStats"
 """The group that has all of these parameters, as in Combine."""

@@ -10,7 +10,7 @@ from hepsearch_root.io.combine import findings as f
 from hepsearch_root.io.combine.card import FLOOR, Column
 from hepsearch_root.model import description as d
 from hepsearch_root.model.bin_ranges import bin_ranges
-from hepsearch_root.model.description import Array
+from hepsearch_root.numerics.arrays import Array
 
 SMALLEST_NORMALISATION = 1e-3
 """Combine drops a shape's effect on the total if it is below this on both sides."""

@@ -22,6 +22,7 @@ from hepsearch_root.model import description as d
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.formulas import Value, parameters_in
 from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.numerics.arrays import Array
 
 LUMI = "Lumi"
 FIXED_LUMI = "fixedLumi"
@@ -102,7 +103,7 @@ class _Reader:
         is_shifted = any(isinstance(effect, d.Shift) for effect in effects)  # ROOT clips what it interpolates
         return d.Sample(name, yields, tuple(effects), 0.0 if is_shifted else None)
 
-    def mc_errors(self, node: Element, histograms: "_Histograms") -> s.Array | None:
+    def mc_errors(self, node: Element, histograms: "_Histograms") -> Array | None:
         statistical = node.findall("StatError")
         with naming(f"sample '{text(node, 'Name')}'"):
             if statistical and flag(statistical[-1], "Activate"):
@@ -110,7 +111,7 @@ class _Reader:
         return None
 
     def with_stat_error(
-        self, channel: Element, samples: list[d.Sample], errors: list[s.Array | None], histograms: "_Histograms"
+        self, channel: Element, samples: list[d.Sample], errors: list[Array | None], histograms: "_Histograms"
     ) -> list[d.Sample]:
         """The samples, of which those that have MC errors share a factor in each bin."""
         simulated = {sample: own for sample, own in zip(samples, errors, strict=True) if own is not None}
@@ -291,17 +292,17 @@ class _Histograms:
         folder = own or (folder if node.tag == "StatError" else "")
         return self.files.histogram(file, f"{folder}/{text(node, f'HistoName{side}')}".strip("/"), self.source)
 
-    def read(self, owner: Element, node: Element | None = None, side: str = "") -> s.Array:
+    def read(self, owner: Element, node: Element | None = None, side: str = "") -> Array:
         return self.histogram(owner, node, side).values.ravel()
 
-    def initial_shape(self, sample: Element, node: Element) -> s.Array:
+    def initial_shape(self, sample: Element, node: Element) -> Array:
         """The start values of a ShapeFactor. As in ROOT, only the number of bins must be the channel's."""
         values = self._read(sample, node).values
         if values.shape != self.first.values.shape:
             raise ModelError(f"{describe(node)}: its initial shape does not have the channel's bins")
         return values.ravel()
 
-    def variances(self, sample: Element, node: Element) -> s.Array:
+    def variances(self, sample: Element, node: Element) -> Array:
         nominal = self.histogram(sample)
         if node.get("HistoName"):
             return (self.read(sample, node) * nominal.values.ravel()) ** 2

@@ -9,7 +9,7 @@ import numpy as np
 
 from hepsearch_root.errors import ModelError, suggest
 from hepsearch_root.io.hs3 import schema
-from hepsearch_root.model.description import Array
+from hepsearch_root.numerics.arrays import Array
 
 DEFAULT_POINT = "default_values"
 DEFAULT_DOMAIN = "default_domain"

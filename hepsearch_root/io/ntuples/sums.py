@@ -18,7 +18,7 @@ from hepsearch_root.io.expressions.program import CHUNK, Program
 from hepsearch_root.io.expressions.syntax import Site
 from hepsearch_root.io.expressions.values import Kind, Mark, Value, flattened, merged, numbers
 from hepsearch_root.io.ntuples.request import Fill
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 
 # What is counted on the way, as the message that reports the count.
 LACKING = "{count} entries lack {text}, and are left out as in ROOT."

@@ -11,10 +11,10 @@ from hepsearch_root.io.names import free_name
 from hepsearch_root.io.restrict.constraints import UNIT_GAUSSIAN, nearest_gaussian, width_of
 from hepsearch_root.io.restrict.steps import Channel, Restricted, Sample, cannot, edited_effects, has, rebuilt
 from hepsearch_root.model import description as d
-from hepsearch_root.model.description import Array
 from hepsearch_root.model.formulas import evaluate
 from hepsearch_root.model.histfactory import cancelled_bins
 from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.numerics.arrays import Array
 
 Names = tuple[str | None, ...]
 

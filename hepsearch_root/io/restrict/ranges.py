@@ -7,9 +7,9 @@ import numpy as np
 
 from hepsearch_root.io.restrict.steps import Restricted, rebuilt
 from hepsearch_root.model import description as d
-from hepsearch_root.model.description import Array
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.model.yields import nominal_yields
+from hepsearch_root.numerics.arrays import Array
 
 
 def reach(workspace: Workspace) -> dict[str, float]:

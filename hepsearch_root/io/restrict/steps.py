@@ -8,6 +8,7 @@ import numpy as np
 from hepsearch_root.errors import NotApplicableError
 from hepsearch_root.model import description as d
 from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.numerics.arrays import Array
 
 Restricted = tuple[Workspace, list[str]]
 """A workspace, and how its likelihood differs from the one that it was made from."""
@@ -72,7 +73,7 @@ def edited_effects(workspace: Workspace, edit: Callable[[Sample, d.Effect], Sequ
     return edited_samples(workspace, edited)
 
 
-def scaled(sample: Sample, by: float | d.Array) -> Sample:
+def scaled(sample: Sample, by: float | Array) -> Sample:
     """The sample with its yields and their shifts multiplied by a number, or by one for each bin.
 
     A number stands for a `Scale`, so it also applies to the sample's errors and floor.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hepsearch_root.errors import InputError, ModelError, suggest
-from hepsearch_root.model.description import Array
+from hepsearch_root.numerics.arrays import Array
 
 OBSERVED = ("obsData", "data_obs")
 """The names that HistFactory and Combine give to the observation."""

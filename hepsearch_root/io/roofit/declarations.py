@@ -17,11 +17,11 @@ from hepsearch_root.errors import ModelError, suggest
 from hepsearch_root.io.names import free_name, free_names
 from hepsearch_root.io.roofit.conventions import first_bins, gamma, gamma_family, truncation_warnings
 from hepsearch_root.model import description as d
-from hepsearch_root.model.description import Array
 from hepsearch_root.model.histfactory import cancelled_bins
 from hepsearch_root.model.spec import ConstraintKind
 from hepsearch_root.model.validation import check_channels
 from hepsearch_root.model.workspace import InputFile, Range, Workspace
+from hepsearch_root.numerics.arrays import Array
 
 Channels = Sequence[d.Channel[d.Effect]]
 Names = tuple[str | None, ...]

@@ -12,9 +12,9 @@ from hepsearch_root.io.roofit.graph import Graph, Templates, refuse
 from hepsearch_root.io.roofit.likelihood import Axis, Likelihood
 from hepsearch_root.model import description as d
 from hepsearch_root.model.densities import Shape, bin_shares
-from hepsearch_root.model.description import Array
 from hepsearch_root.model.formulas import Operation, Value, evaluate
 from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.numerics.arrays import Array
 
 Json = Mapping[str, Any]
 

@@ -14,8 +14,8 @@ from hepsearch_root.io.roofit.declarations import Declarations
 from hepsearch_root.io.roofit.formulas import names_in, read_formula
 from hepsearch_root.model import description as d
 from hepsearch_root.model.densities import Shape
-from hepsearch_root.model.description import Array
 from hepsearch_root.model.formulas import OBSERVABLE, Operation, Value, degree, evaluate, parameters_in, substitute
+from hepsearch_root.numerics.arrays import Array
 
 MAX_NESTING = 40
 MAX_NODES = 1000

@@ -14,9 +14,9 @@ from hepsearch_root.io.roofit.graph import GAUSSIANS, Graph, Templates, refuse
 from hepsearch_root.io.unbinned import Events, with_bin_centre_warning, with_events
 from hepsearch_root.model import description as d
 from hepsearch_root.model.densities import Shape
-from hepsearch_root.model.description import Array
 from hepsearch_root.model.formulas import Operation, parameters_in
 from hepsearch_root.model.workspace import InputFile, Workspace
+from hepsearch_root.numerics.arrays import Array
 
 
 class Axis(NamedTuple):

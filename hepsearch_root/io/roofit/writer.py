@@ -15,9 +15,9 @@ from hepsearch_root.io.roofit.classes import CLASSES, SHAPE_CODES
 from hepsearch_root.io.roofit.conventions import axis_of, description_of, gamma_family, with_root_names
 from hepsearch_root.io.roofit.nodes import Input, NodeWriter, why_no_pdf
 from hepsearch_root.model import description as d
-from hepsearch_root.model.description import Array
 from hepsearch_root.model.formulas import Operation
 from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.numerics.arrays import Array
 
 MAX_EXPONENT = 700
 """A smooth function is stored as the exponentials of its basis, which must fit in a double."""

@@ -14,7 +14,7 @@ from hepsearch_root.errors import InputError
 from hepsearch_root.frequentist.discovery import PValue, p_value
 from hepsearch_root.frequentist.information import fisher_information, nominal_background
 from hepsearch_root.frequentist.sequential import GaussianLooks, Looks, PoissonLooks
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.tails import z_from_log_p
 from hepsearch_root.procedures.bayes.conditional import excess_statistic
 from hepsearch_root.procedures.bayes.evidence import Evidence

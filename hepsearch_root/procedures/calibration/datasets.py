@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from hepsearch_root.errors import InputError
 from hepsearch_root.fitting.fits import Fits, Rows
 from hepsearch_root.frequentist.engine_choice import listing_engine
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.replicas import Replicas
 from hepsearch_root.numerics.tails import log_sum, z_from_log_p
 from hepsearch_root.sampling.distributions import Weighted

@@ -9,7 +9,7 @@ from hepsearch_root.frequentist.discovery import DiscoveryTest
 from hepsearch_root.frequentist.orderings import SimpleRatio
 from hepsearch_root.frequentist.settings import Levels, Statistics
 from hepsearch_root.frequentist.user_statistic import UserStatistic
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.replicas import Replicas, error, estimate
 from hepsearch_root.procedures.calibration.grid import check_possible, grid, reach
 from hepsearch_root.procedures.calibration.results import PowerResult, PValueCurve

@@ -11,7 +11,7 @@ from hepsearch_root.errors import ComputationError, InputError
 from hepsearch_root.execution.executor import Executor
 from hepsearch_root.frequentist.calculator import Calculator, CalculatorSpec
 from hepsearch_root.model.model import POI, Model, NegativeMeanError
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.procedures.calibration.datasets import Datasets, Wanted, listed, thrown
 from hepsearch_root.procedures.method import Method, merged, method_of, warnings_about
 from hepsearch_root.procedures.outcome import ModelSummary

@@ -13,7 +13,7 @@ from hepsearch_root.frequentist.calculator import Calculator, Discrepancy
 from hepsearch_root.frequentist.engine_choice import MOST_FOR_A_P_VALUE
 from hepsearch_root.frequentist.tails import Question, Tail, tail_under
 from hepsearch_root.frequentist.user_statistic import one_for_each
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.replicas import FOLDS
 from hepsearch_root.numerics.tails import log_sum
 from hepsearch_root.sampling.distributions import Weighted, tie_margin

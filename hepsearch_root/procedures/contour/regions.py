@@ -10,7 +10,7 @@ from hepsearch_root.fitting.newton import Status
 from hepsearch_root.frequentist.exclusion.results import Line
 from hepsearch_root.frequentist.plane import Plane, Thresholds
 from hepsearch_root.frequentist.plane_toys import SPACING, Calibration, by_wilks, wilks_roots
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.procedures.contour.results import Region, Regions
 from hepsearch_root.procedures.method import warnings_about_fits
 from hepsearch_root.sampling.asymptotic import ENOUGH_EVENTS

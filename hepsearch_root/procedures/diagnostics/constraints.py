@@ -7,10 +7,11 @@ import numpy as np
 from hepsearch_root.fitting.best_fit import Fit
 from hepsearch_root.model import spec as s
 from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.procedures.diagnostics.results import Pull
 
 
-def measured(workspace: Workspace) -> tuple[s.Array, s.Array]:
+def measured(workspace: Workspace) -> tuple[Array, Array]:
     """Each parameter's value and width before the fit. A free or fixed one has its starting value and the width 0.
 
     The width of an auxiliary count is its square root, and that of a count of 0 is 1.

@@ -10,7 +10,7 @@ from hepsearch_root.fitting.covariance import Covariance
 from hepsearch_root.frequentist.goodness import GoodnessOfFit, goodness_of_fit
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.model import POI, Model, NegativeMeanError
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.options.diagnostics import IMPACTS
 from hepsearch_root.procedures.diagnostics.constraints import measured, pulls
 from hepsearch_root.procedures.diagnostics.impacts import Mask, Minimum, group_members, leading

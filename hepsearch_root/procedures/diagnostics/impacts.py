@@ -15,7 +15,8 @@ from hepsearch_root.fitting.newton import Status
 from hepsearch_root.model.curvature import Positions
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.model import POI, Model
-from hepsearch_root.model.spec import Array, Unconstrained
+from hepsearch_root.model.spec import Unconstrained
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.procedures.diagnostics.results import Impact, Impacts
 
 Mask = NDArray[np.bool_]

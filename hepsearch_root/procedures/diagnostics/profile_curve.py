@@ -9,7 +9,7 @@ from hepsearch_root.fitting.best_fit import Fit, profile_scan
 from hepsearch_root.fitting.levels import level_set
 from hepsearch_root.fitting.minuit import DENSE_LIMIT
 from hepsearch_root.fitting.profile import Profile
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.roots import falling_root
 from hepsearch_root.procedures.diagnostics.results import ProfileCurve
 from hepsearch_root.sampling.experiment import Experiment

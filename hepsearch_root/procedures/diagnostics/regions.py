@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from hepsearch_root.fitting.covariance import Covariance
 from hepsearch_root.frequentist.count_significance import significance_of_count
 from hepsearch_root.model.data import Data
-from hepsearch_root.model.description import Array, Channel, Parameter, parameters_of
+from hepsearch_root.model.description import Channel, Parameter, parameters_of
 from hepsearch_root.model.edits import listed
 from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.procedures.diagnostics.constraints import measured
 from hepsearch_root.procedures.diagnostics.results import ChannelYields, Region
 

@@ -10,10 +10,10 @@ from hepsearch_root.fitting.covariance import Covariance
 from hepsearch_root.model import description as d
 from hepsearch_root.model.curvature import Positions
 from hepsearch_root.model.densities import KINDS, Shape
-from hepsearch_root.model.description import Array
 from hepsearch_root.model.formulas import Value, evaluate, parameters_in
 from hepsearch_root.model.peak_terms import SPURIOUS
 from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.procedures.diagnostics.shape_results import ShapeFit, ShapeValue
 
 MOST_BINS = 80

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from hepsearch_root.model import description as d
-from hepsearch_root.model.description import Array
 from hepsearch_root.model.treated import TreatedVariation
 from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.procedures.diagnostics.results import Impacts, VariedTemplate
 
 LEADING_SYSTEMATICS = 6

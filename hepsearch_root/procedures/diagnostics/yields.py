@@ -7,8 +7,9 @@ import numpy as np
 from hepsearch_root.fitting.covariance import Covariance
 from hepsearch_root.model.channel_choice import validation_channels
 from hepsearch_root.model.model import POI, Part
-from hepsearch_root.model.spec import Array, Channel
+from hepsearch_root.model.spec import Channel
 from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.procedures.diagnostics.constraints import measured
 from hepsearch_root.procedures.diagnostics.results import ChannelYields, Prediction, Yield
 from hepsearch_root.procedures.diagnostics.shape_fits import shape_fit

@@ -15,7 +15,7 @@ from hepsearch_root.counting_tables.known_background import Counts, poisson_tail
 from hepsearch_root.execution.executor import Executor
 from hepsearch_root.fitting.best_fit import SignedFit
 from hepsearch_root.model.counting_table import CountingChannel
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.procedures.scan.local import Local, add_evidence, search_point
 from hepsearch_root.procedures.scan.plan import Point
 from hepsearch_root.procedures.scan.settings import ScanSettings

@@ -18,8 +18,8 @@ from hepsearch_root.frequentist.look_elsewhere.global_tails import GlobalTails, 
 from hepsearch_root.frequentist.look_elsewhere.global_toys import GlobalToys
 from hepsearch_root.frequentist.look_elsewhere.local_tests import LocalTests, Trial
 from hepsearch_root.frequentist.look_elsewhere.shared_data import SharedData, common_data, match_columns
-from hepsearch_root.model.spec import Array
 from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.procedures.scan.counts import orders_by_count
 from hepsearch_root.procedures.scan.local import Local
 from hepsearch_root.procedures.scan.plan import ScanPlan

@@ -10,7 +10,7 @@ from hepsearch_root.bayesian import factors
 from hepsearch_root.errors import ComputationError, HepsearchError
 from hepsearch_root.frequentist.engine_choice import choose_engine
 from hepsearch_root.frequentist.settings import PROFILE_RATIO
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.replicas import error, estimate
 from hepsearch_root.procedures.exclusion.theory import Theory
 from hepsearch_root.procedures.method import Method, warnings_after

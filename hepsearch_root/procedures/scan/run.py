@@ -19,7 +19,7 @@ from hepsearch_root.frequentist.look_elsewhere.global_tails import GlobalTails
 from hepsearch_root.frequentist.look_elsewhere.upcrossings import CROSSING_LEVEL
 from hepsearch_root.frequentist.settings import PROFILE_RATIO
 from hepsearch_root.model.counting_table import CountingChannel
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.tails import z_from_log_p
 from hepsearch_root.procedures.scan import results
 from hepsearch_root.procedures.scan.background_fit import background_fit

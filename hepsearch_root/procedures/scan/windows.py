@@ -11,9 +11,9 @@ from hepsearch_root.model import spec as s
 from hepsearch_root.model.background import Background
 from hepsearch_root.model.counting_table import CountingChannel, CountingTable
 from hepsearch_root.model.edits import background_channels
-from hepsearch_root.model.spec import Array
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.model.yields import nominal_yields
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.procedures.scan.plan import Point, ScanPlan, check_size
 
 Spectral = Workspace | Background | CountingTable

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle
 
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.procedures.diagnostics.results import ChannelYields
 from hepsearch_root.procedures.outcome import ModelSummary
 from hepsearch_root.report.plot import style

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.procedures.diagnostics.results import Correlations, Impact, Impacts, ProfileCurve, Pull
 from hepsearch_root.report.listings.fit import breakdown
 from hepsearch_root.report.plot import style

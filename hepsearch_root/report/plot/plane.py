@@ -14,7 +14,7 @@ from matplotlib.transforms import Affine2D
 
 from hepsearch_root.errors import InputError
 from hepsearch_root.frequentist.exclusion.results import Axis, ExcludedRegion
-from hepsearch_root.model.description import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.procedures.scan.results import ScanResult
 from hepsearch_root.report.plot import style
 from hepsearch_root.report.plot.frame import figure_of_result

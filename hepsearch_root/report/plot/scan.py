@@ -12,7 +12,7 @@ from scipy import special
 
 from hepsearch_root.errors import InputError, suggest
 from hepsearch_root.frequentist.goodness import GoodnessOfFit
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.procedures.scan.results import BackgroundFit, ScanPoint, ScanResult
 from hepsearch_root.report.plot import plane, style
 from hepsearch_root.report.plot.frame import figure_of_result

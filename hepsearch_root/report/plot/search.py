@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 from scipy.interpolate import PchipInterpolator
 
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.procedures.diagnostics.curve_results import Histograms, PowerCurve
 from hepsearch_root.procedures.search_results import SearchResult, UpperLimit
 from hepsearch_root.report.plot import style

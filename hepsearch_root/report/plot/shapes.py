@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from hepsearch_root.errors import InputError, suggest
-from hepsearch_root.model.description import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.procedures.diagnostics.results import ChannelYields
 from hepsearch_root.procedures.diagnostics.shape_results import ShapeFit
 from hepsearch_root.report.plot import style

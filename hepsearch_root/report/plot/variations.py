@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from hepsearch_root.errors import InputError
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.procedures.diagnostics.results import ChannelYields, VariedTemplate
 from hepsearch_root.report.plot import style
 from hepsearch_root.report.plot.frame import figure_of_result

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy import special
 
 from hepsearch_root.errors import InputError, suggest
-from hepsearch_root.model.spec import Array
+from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.procedures.diagnostics.results import ChannelYields, Prediction, Region
 from hepsearch_root.procedures.outcome import ModelSummary
 from hepsearch_root.report.plot import style

@@ -18,10 +18,10 @@ from hepsearch_root.io.restrict.factors import factors_of
 from hepsearch_root.io.restrict.steps import Channel, Sample, cannot, has
 from hepsearch_root.model import description as d
 from hepsearch_root.model.bin_ranges import bin_ranges
-from hepsearch_root.model.description import Array
 from hepsearch_root.model.formulas import Operation, Value, evaluate, parameters_in
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.model.yields import nominal_yields
+from hepsearch_root.numerics.arrays import Array
 
 SINGLE_PRECISION = 1e-7
 """Combine holds histograms to this relative precision, so a smaller difference is no change."""

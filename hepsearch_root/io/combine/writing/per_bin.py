@@ -13,8 +13,8 @@ from hepsearch_root.io.combine.mc_stats import Simulated, add_mc_stats, events_b
 from hepsearch_root.io.restrict.constraints import width_of
 from hepsearch_root.io.restrict.steps import Channel, Restricted, Sample, cannot, has, rebuilt, scaled
 from hepsearch_root.model import description as d
-from hepsearch_root.model.description import Array
 from hepsearch_root.model.workspace import Workspace
+from hepsearch_root.numerics.arrays import Array
 
 USUAL_THRESHOLD = 10.0
 """The threshold of autoMCStats that Combine's authors advise for bins with few simulated events."""
