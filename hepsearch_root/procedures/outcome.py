@@ -51,10 +51,15 @@ class Provenance:
 
     @property
     def caveats(self) -> tuple[str, ...]:
-        """What every output must say, since the result is not that of the inputs as they are."""
-        if self.is_simulated and not any(change.startswith(SIMULATED) for change in self.changes):
-            return (f"{SIMULATED}.", *self.changes)
-        return self.changes
+        """What every output must say, since the result is not that of the inputs as they are.
+
+        That the data are simulated comes first, since a figure has room only for the beginning.
+        """
+        simulated = [change for change in self.changes if change.startswith(SIMULATED)]
+        others = [change for change in self.changes if not change.startswith(SIMULATED)]
+        if self.is_simulated and not simulated:
+            simulated = [f"{SIMULATED}."]
+        return (*simulated, *others)
 
 
 @dataclass(frozen=True)

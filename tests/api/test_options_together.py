@@ -83,6 +83,13 @@ def test_the_figure_of_a_shape_fit_takes_the_axis_options():
     assert (figure.axes[0].get_yscale(), figure.axes[0].get_ylabel()) == ("log", "Events / 2 TeV")
 
 
+def test_a_figure_says_that_data_are_simulated_however_long_the_other_changes():
+    channels = [f"a channel with a long name, number {number}" for number in range(5)]
+    edits = {"drop_channel": channels[1:], "lumi_scale": 2, "asimov": 0}
+    figure = hs.plot.profile(hs.fit(dip(channels=channels), **edits))
+    assert any("The data are simulated" in text.get_text() for text in figure.axes[0].texts)
+
+
 def test_a_blinded_window_has_expected_model_independent_limits():
     regions = hs.model_independent(dip(blind_window=[2, 3]), **FORMULAE).regions
     assert [region.observed for region in regions] == [100, 100, None, 100, 100]
