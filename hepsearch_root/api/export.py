@@ -17,8 +17,24 @@ if TYPE_CHECKING:
 def write_root(result: "Outcome", path: PathLike, *, mh: float | None = None, overwrite: bool = False) -> None:
     """Write a result as ROOT objects: histograms, the correlation matrix, curves, and Combine's tree of limits.
 
-    `mh` is the mass that the tree gives to limits which have no position in a scan. Only an earlier result is
-    replaced, unless `overwrite` is given.
+    Parameters
+    ----------
+    result
+        The result of a function such as `search`.
+    path
+        The file, whose name ends in .root.
+    mh
+        The mass that the tree gives to limits which have no position in a scan.
+    overwrite
+        Replace any file. By default, only an earlier result is replaced.
+
+    Examples
+    --------
+    >>> import uproot
+    >>> hs.write_root(hs.limit(n=0, b=3), "limit.root", mh=300)
+    >>> with uproot.open("limit.root") as file:
+    ...     file["limit/mh"].array(library="np")
+    array([300., 300., 300., 300., 300., 300.])
     """
     from hepsearch_root.io.result_files import write_result_file
     from hepsearch_root.io.saved_results import saved_text
@@ -30,9 +46,20 @@ def write_root(result: "Outcome", path: PathLike, *, mh: float | None = None, ov
 
 
 def write_hepdata(result: "Outcome", path: PathLike, *, overwrite: bool = False) -> None:
-    """Write a result's tables as an archive (.tar.gz or .zip) that has passed HEPData's validator.
+    """Write a result's tables as an archive that has passed HEPData's validator.
 
-    Only an earlier such archive is replaced, unless `overwrite` is given.
+    Parameters
+    ----------
+    result
+        The result of a function such as `search`.
+    path
+        The archive, whose name ends in .tar.gz or .zip.
+    overwrite
+        Replace any file. By default, only an earlier such archive is replaced.
+
+    Examples
+    --------
+    >>> hs.write_hepdata(hs.limit(n=0, b=3), "limit.zip")
     """
     from hepsearch_root.io.hepdata import write_submission
     from hepsearch_root.report import presentation
@@ -42,7 +69,18 @@ def write_hepdata(result: "Outcome", path: PathLike, *, overwrite: bool = False)
 
 
 def hepdata_tables(result: "Outcome") -> list[Any]:
-    """A result's tables as `hepdata_lib.Table` objects, to describe further and add to a submission of one's own."""
+    """A result's tables as `hepdata_lib.Table` objects, to describe further and add to a submission of one's own.
+
+    Parameters
+    ----------
+    result
+        The result of a function such as `search`.
+
+    Examples
+    --------
+    >>> [table.name for table in hs.hepdata_tables(hs.limit(n=0, b=3))]
+    ['result', 'cls']
+    """
     from hepsearch_root.io.hepdata import to_hepdata_lib
     from hepsearch_root.report import presentation
 

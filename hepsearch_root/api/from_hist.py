@@ -27,13 +27,38 @@ def from_hist(
 ) -> Workspace:
     """The model of a `hist` or boost-histogram object, or of nested dicts of them.
 
-    Category axes and dict levels hold the samples, the channels and the variations (`nominal`, `xUp`, `xDown`). They
-    are told apart by their usual names or their labels, unless the `_axis` options name them. `signal` and `data` name
-    the samples that add up to them, and `backgrounds` those that are backgrounds: by default, all others. `blind` names
-    channels whose data are not used; `blind=True` blinds all but control regions, and `data=None` all.
-    `factors` gives samples, by name, a formula that multiplies their yields. `sets` makes one systematic of many
-    variations, as in `{"pdf": {"variations": "pdf_*", "combine": "replicas"}}`. `settings` are top-level keys of an
-    analysis file, such as `systematics`, `treatments`, `normfactors`, `parameters`, `poi`, `rebin` or `flow`.
+    Parameters
+    ----------
+    histograms
+        Category axes and dict levels hold the samples, the channels and the variations (`nominal`, `xUp`, `xDown`).
+    signal
+        The samples that add up to the signal.
+    data
+        The samples that add up to the data. `None` blinds every channel.
+    backgrounds
+        The samples that are backgrounds. By default, all others.
+    nominal
+        The label of the nominal variation.
+    sample_axis, channel_axis, systematic_axis
+        The names of those axes, if they cannot be told apart by their usual names or their labels.
+    blind
+        Channels whose data are not used. `True` blinds all but control regions.
+    factors
+        For samples, by name, a formula that multiplies their yields.
+    sets
+        One systematic of many variations, as in `{"pdf": {"variations": "pdf_*", "combine": "replicas"}}`.
+    settings
+        Top-level keys of an analysis file, such as `systematics`, `treatments`, `normfactors`, `parameters`, `poi`,
+        `rebin` or `flow`.
+
+    Examples
+    --------
+    >>> import boost_histogram as bh
+    >>> samples = bh.axis.StrCategory(["data", "top", "stop"])
+    >>> h = bh.Histogram(samples, bh.axis.Regular(2, 0, 400), storage=bh.storage.Weight())
+    >>> _ = h.fill(["data"] * 7 + ["top"] * 3 + ["stop"] * 8, 250)
+    >>> round(hs.fit(hs.from_hist(h, signal="stop")).fit.mu_hat, 2)
+    0.5
     """
     if isinstance(blind, bool):
         settings = settings | ({"blind": True} if blind else {})

@@ -135,7 +135,23 @@ def load_patch_set(
 ) -> Iterator[SignalPoint]:
     """Yield every signal model of a patch set, in its order, reading the files once.
 
-    `patch` is the patch set, or a list of it and of plain patches that apply to every member.
+    Parameters
+    ----------
+    source
+        The background-only HistFactory JSON: its path, or a dict.
+    patch
+        The patch set, or a list of it and of plain patches that apply to every member.
+    measurement
+        Which measurement, if the file has several.
+    poi
+        The parameter of interest, if not the measurement's.
+
+    Examples
+    --------
+    >>> for point in hs.load_patch_set("BkgOnly.json", "patchset.json"):
+    ...     print(point.name, round(hs.fit(point.workspace).fit.mu_hat, 2))
+    stop_500 0.5
+    stop_600 1.0
     """
     for member, build in patch_set_members(source, patch, measurement=measurement, poi=poi):
         yield SignalPoint(str(member.name), member.position or {}, build())

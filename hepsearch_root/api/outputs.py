@@ -28,14 +28,36 @@ Options = Mapping[str, Any]
 
 
 def summary(result: "Outcome") -> str:
-    """The result in words, as the results paragraph of a paper."""
+    """The result in words, as the results paragraph of a paper.
+
+    Parameters
+    ----------
+    result
+        The result of a function such as `search`.
+
+    Examples
+    --------
+    >>> hs.summary(hs.limit(n=0, b=3))
+    '...Values of mu above 3.00 events are excluded at 95% CL by CLs...'
+    """
     from hepsearch_root.report.presentation import summary_paragraph
 
     return summary_paragraph(result)
 
 
 def methods(result: "Outcome") -> str:
-    """How the result was obtained, as the methods paragraph of a paper."""
+    """How the result was obtained, as the methods paragraph of a paper.
+
+    Parameters
+    ----------
+    result
+        The result of a function such as `search`.
+
+    Examples
+    --------
+    >>> "CLs" in hs.methods(hs.limit(n=0, b=3))
+    True
+    """
     from hepsearch_root.report.presentation import methods_paragraph
 
     return methods_paragraph(result)
@@ -44,7 +66,18 @@ def methods(result: "Outcome") -> str:
 def write_report(result: "Outcome", path: PathLike, *, overwrite: bool = False) -> None:
     """Write one self-contained HTML page: the result, its figures and tables, and a methods paragraph.
 
-    Only an earlier report is replaced, unless `overwrite` is given.
+    Parameters
+    ----------
+    result
+        The result of a function such as `search`.
+    path
+        The page, whose name ends in .html.
+    overwrite
+        Replace any file. By default, only an earlier report is replaced.
+
+    Examples
+    --------
+    >>> hs.write_report(hs.significance(n=7, b=1.2), "report.html")
     """
     from hepsearch_root.report.page import page
 
@@ -55,7 +88,21 @@ def write_report(result: "Outcome", path: PathLike, *, overwrite: bool = False) 
 def write_plots(result: "Outcome", folder: PathLike, *, overwrite: bool = False) -> list[Path]:
     """Write each figure of a result as PDF and PNG, and return the paths.
 
-    Only earlier figures are replaced, unless `overwrite` is given.
+    The figures of a limit or a significance are among them if it was computed with `curves=True`.
+
+    Parameters
+    ----------
+    result
+        The result of a function such as `search`.
+    folder
+        Where the files go. It is made if it is missing.
+    overwrite
+        Replace any file. By default, only an earlier figure is replaced.
+
+    Examples
+    --------
+    >>> [path.name for path in hs.write_plots(hs.looks(n=[1, 7], b=[0.4, 1.2]), "figures")]
+    ['looks.pdf', 'looks.png']
     """
     from hepsearch_root.report.gallery import figure_files, save_figures
 
@@ -68,7 +115,20 @@ def write_plots(result: "Outcome", folder: PathLike, *, overwrite: bool = False)
 def write_tables(result: "Outcome", folder: PathLike, *, overwrite: bool = False) -> list[Path]:
     """Write each table of a result as LaTeX and CSV, and return the paths.
 
-    Only earlier tables are replaced, unless `overwrite` is given. A CSV file is known by the LaTeX file beside it.
+    Parameters
+    ----------
+    result
+        The result of a function such as `search`.
+    folder
+        Where the files go. It is made if it is missing.
+    overwrite
+        Replace any file. By default, only an earlier table is replaced. A CSV file is known by the LaTeX file beside
+        it.
+
+    Examples
+    --------
+    >>> [path.name for path in hs.write_tables(hs.limit(n=0, b=3), "tables")]
+    ['upper_limit.tex', 'upper_limit.csv', ...]
     """
     from hepsearch_root.report.presentation import brief_tables, caveats, detail_tables
 
@@ -88,7 +148,20 @@ def write_tables(result: "Outcome", folder: PathLike, *, overwrite: bool = False
 def write_result(result: "Outcome", path: PathLike, *, overwrite: bool = False) -> None:
     """Save a whole result as JSON, for `read_result` and the command `report`.
 
-    Only an earlier saved result is replaced, unless `overwrite` is given.
+    Parameters
+    ----------
+    result
+        The result of a function such as `search`.
+    path
+        The file, whose name ends in .json.
+    overwrite
+        Replace any file. By default, only an earlier saved result is replaced.
+
+    Examples
+    --------
+    >>> hs.write_result(hs.limit(n=0, b=3), "limit.json")
+    >>> round(hs.read_result("limit.json").upper_limit.observed, 2)
+    3.0
     """
     from hepsearch_root.io.saved_results import saved_text
     from hepsearch_root.report.kinds import kind_of

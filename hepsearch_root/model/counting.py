@@ -20,10 +20,28 @@ def counting(
     tau: float | None = None,
     name: str = "count",
 ) -> Workspace:
-    """`n` events seen over a background that is known, or measured.
+    """A count over a background that is known or measured. The signal strength is the signal in events.
 
-    Give `b` for a known background; `b` and `b_error` for a Gaussian measurement of it; or `m` and `tau` for `m`
-    events in a sideband whose mean is `tau` times the background.
+    Parameters
+    ----------
+    n
+        The events seen.
+    b
+        The background: known, or with `b_error` as it was measured.
+    b_error
+        The Gaussian error of `b`.
+    m
+        In place of `b`: the events in a sideband.
+    tau
+        The sideband's mean over the background.
+    name
+        The name of the one channel.
+
+    Examples
+    --------
+    >>> on_off = hs.counting(n=7, m=12, tau=3)
+    >>> round(hs.fit(on_off).fit.mu_hat, 2)
+    3.0
     """
     check_counts(n, b, b_error, m, tau)
     signal = s.Sample("signal", [1.0], (s.NormFactor("mu"),))

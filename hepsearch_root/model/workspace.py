@@ -74,7 +74,7 @@ class Workspace(Editable):
     --------
     >>> from hepsearch_root.model.spec import Channel, ModelSpec, NormFactor, Sample
     >>> samples = [Sample("signal", [6, 9], [NormFactor("mu")]), Sample("background", [50, 52])]
-    >>> Workspace(ModelSpec([Channel("SR", samples)]), observed={"SR": [51, 48]}, name="example")
+    >>> hs.Workspace(ModelSpec([Channel("SR", samples)]), observed={"SR": [51, 48]}, name="example")
     Workspace('example': 1 channels, 2 bins, 1 parameters)
     """
 

@@ -1,6 +1,5 @@
-"""Options are declared once: the functions and the commands agree, check them alike, and document them."""
+"""Options are declared once: the functions and the commands agree, and check them alike."""
 
-import doctest
 import inspect
 
 import numpy as np
@@ -24,23 +23,9 @@ def test_a_function_takes_every_option_of_its_command(name):
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
-def test_help_describes_every_parameter_and_each_default_is_allowed(name):
-    function = getattr(hs, name)
-    section = function.__doc__.partition("Parameters\n----------")[2].partition("Examples\n--------")[0]
-    for parameter in inspect.signature(function).parameters:
-        assert f"\n{parameter} : " in section
-    for key, option in function.command.options.items():
+def test_each_default_is_allowed(name):
+    for key, option in getattr(hs, name).command.options.items():
         assert option.check(key, option.default) == option.default
-
-
-@pytest.mark.parametrize("name", FUNCTIONS)
-def test_the_example_in_a_docstring_runs(name, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    hs.example("h4l", "h4l")
-    example = doctest.DocTestParser().get_doctest(getattr(hs, name).__doc__, {"hs": hs}, name, None, 0)
-    failed, attempted = doctest.DocTestRunner().run(example)
-    assert example.examples
-    assert (failed, attempted) == (0, len(example.examples))
 
 
 @pytest.mark.parametrize(

@@ -642,7 +642,18 @@ class Parameter(Section):
 
 
 class Analysis(Binned):
-    """A whole analysis. A list under one name in `systematics` gives that parameter several effects."""
+    """A whole analysis, whose keywords are the keys of an analysis file. Paths start from the working folder.
+
+    A section is a dict, or one of the classes of `hepsearch_root.builder`. A list under one name in `systematics` gives
+    that parameter several effects.
+
+    Examples
+    --------
+    >>> samples = {"stop": {"signal": True, "yields": [8]}, "top": {"yields": [3]}}
+    >>> analysis = hs.Analysis(channels=["SR"], data={"yields": [7]}, samples=samples)
+    >>> round(hs.fit(analysis).fit.mu_hat, 2)
+    0.5
+    """
 
     version: Literal[1] = 1
     name: Text | None = None

@@ -17,7 +17,13 @@ from hepsearch_root.report.words.phrases import interval, number, percent, share
 
 @figure_of_result
 def posterior(result: Any, ax: Axes | None = None) -> Figure:
-    """The complete posterior: the probability of no signal as a bar at 0, and the density of mu given a signal."""
+    """The complete posterior: the probability of no signal as a bar at 0, and the density of mu given a signal.
+
+    Examples
+    --------
+    >>> result = hs.bayes(n=7, b=1.2)
+    >>> figure = hs.plot.posterior(result)
+    """
     found: CompletePosterior = style.part(result, "posterior")
     ax = style.axes(ax, fitted=True)
     unit = result.model.unit
@@ -52,7 +58,13 @@ def posterior(result: Any, ax: Axes | None = None) -> Figure:
 
 @figure_of_result
 def bayes_factor(result: Any, ax: Axes | None = None) -> Figure:
-    """B01 as the prior is stretched, with its lower bounds."""
+    """B01 as the prior is stretched, with its lower bounds.
+
+    Examples
+    --------
+    >>> result = hs.bayes(n=7, b=1.2)
+    >>> figure = hs.plot.bayes_factor(result)
+    """
     found: BayesFactor = style.part(result, "bayes")
     ax = style.axes(ax)
     decades = 1 / math.log(10)
@@ -76,7 +88,13 @@ def bayes_factor(result: Any, ax: Axes | None = None) -> Figure:
 
 @figure_of_result
 def credible_regions(result: Any, ax: Axes | None = None) -> Figure:
-    """The credible regions, and the upper limit under each prior."""
+    """The credible regions, and the upper limit under each prior.
+
+    Examples
+    --------
+    >>> result = hs.bayes(n=7, b=1.2)
+    >>> figure = hs.plot.credible_regions(result)
+    """
     found: Credible = style.part(result, "credible", "its posterior is improper")
     lowest = -math.inf if result.model.poi_range[0] < 0 else 0.0
     spans = [Span(name, getattr(found, name).pieces) for name in ("central", "hpd", "likelihood", "intrinsic")]
@@ -90,7 +108,13 @@ def credible_regions(result: Any, ax: Axes | None = None) -> Figure:
 
 @figure_of_result
 def looks(result: Any, ax: Axes | None = None) -> Figure:
-    """The significance at each look, against the threshold that holds the overall error rate."""
+    """The significance at each look, against the threshold that holds the overall error rate.
+
+    Examples
+    --------
+    >>> result = hs.looks(n=[1, 4, 7], b=[0.4, 0.8, 1.2])
+    >>> figure = hs.plot.looks(result)
+    """
     found: list[Look] = style.part(result, "looks")
     ax = style.axes(ax)
     z = np.array([look.z for look in found], dtype=float).clip(0)

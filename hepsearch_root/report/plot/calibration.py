@@ -20,7 +20,13 @@ _SUBSETS = {"overall": "overall", "given_discovery": "given a discovery", "given
 
 @figure_of_result
 def belt(result: Belt, ax: Axes | None = None) -> Figure:
-    """The accepted values of the observable at each mu, and the set of mu that the observation gives."""
+    """The accepted values of the observable at each mu, and the set of mu that the observation gives.
+
+    Examples
+    --------
+    >>> result = hs.belt(n=7, b=1.2, ordering="central", mu=[1, 5, 9])
+    >>> figure = hs.plot.belt(result)
+    """
     lower, upper = (np.array(style.part(result, side)) for side in ("lower", "upper"))
     ax = style.axes(ax)
     half = 0.5 if result.observable == "count" else 0.0
@@ -46,7 +52,13 @@ def belt(result: Belt, ax: Axes | None = None) -> Figure:
 
 @figure_of_result
 def p0_p1(result: Any, ax: Axes | None = None) -> Figure:
-    """The p-value of a signal against that of the background, over all values of the statistic."""
+    """The p-value of a signal against that of the background, over all values of the statistic.
+
+    Examples
+    --------
+    >>> result = hs.power(n=7, b=1.2, alternative=5)
+    >>> figure = hs.plot.p0_p1(result)
+    """
     curve: PValueCurve = style.part(result, "p0_p1")
     ax = style.axes(ax)
     entries = [(ax.loglog(curve.p0, curve.p1, ".-", color="black", markersize=3)[0], "possible outcomes")]
@@ -64,7 +76,13 @@ def p0_p1(result: Any, ax: Axes | None = None) -> Figure:
 
 @figure_of_result
 def size(result: Calibration, ax: Axes | None = None) -> Figure:
-    """The rate of false rejections over the level of the test. Above 1, the p-value is liberal."""
+    """The rate of false rejections over the level of the test. Above 1, the p-value is liberal.
+
+    Examples
+    --------
+    >>> result = hs.calibrate(n=7, b=1.2, method="asymptotic")
+    >>> figure = hs.plot.size(result)
+    """
     sizes = np.array(style.part(result, "size"))
     alpha = np.array(style.part(result, "alpha"))
     ax = style.axes(ax)
@@ -81,7 +99,13 @@ def size(result: Calibration, ax: Axes | None = None) -> Figure:
 
 @figure_of_result
 def coverage(result: Coverage | BayesLimitResult, ax: Axes | None = None, *, subset: str = "overall") -> Figure:
-    """Coverage against the true signal. `subset` is "overall", "given_discovery" or "given_no_discovery"."""
+    """Coverage against the true signal. `subset` is "overall", "given_discovery" or "given_no_discovery".
+
+    Examples
+    --------
+    >>> result = hs.coverage(n=7, b=1.2, method="central", mu=[1, 5])
+    >>> figure = hs.plot.coverage(result)
+    """
     if isinstance(result, BayesLimitResult):
         return _limit_coverage(result, ax)
     style.part(result, "claimed")

@@ -15,7 +15,14 @@ WIDEST_LINEAR = 20
 
 @figure_of_result
 def combined_fits(result: Combination, ax: Axes | None = None) -> Figure:
-    """The best fit of each input with its interval, over a band for the combination's."""
+    """The best fit of each input with its interval, over a band for the combination's.
+
+    Examples
+    --------
+    >>> counts = {"ee": hs.counting(9, b=3, name="ee"), "mm": hs.counting(5, b=4, name="mm")}
+    >>> result = hs.combine(counts).comparison
+    >>> figure = hs.plot.combined_fits(result)
+    """
     ax, rows = _rows(result, ax, spare=0)
     for place, row in enumerate(rows):
         if row.mu_hat is None or row.mu_interval is None:
@@ -42,7 +49,14 @@ def combined_fits(result: Combination, ax: Axes | None = None) -> Figure:
 
 @figure_of_result
 def combined_limits(result: Combination, ax: Axes | None = None) -> Figure:
-    """The observed and the median expected limit of each input, and of the combination."""
+    """The observed and the median expected limit of each input, and of the combination.
+
+    Examples
+    --------
+    >>> counts = {"ee": hs.counting(9, b=3, name="ee"), "mm": hs.counting(5, b=4, name="mm")}
+    >>> result = hs.combine(counts).comparison
+    >>> figure = hs.plot.combined_limits(result)
+    """
     ax, rows = _rows(result, ax, spare=1)
     places = np.arange(len(rows))
     expected = style.numbers(row.expected_limit for row in rows)

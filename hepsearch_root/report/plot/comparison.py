@@ -17,7 +17,13 @@ _BOUNDS = {None: ("o", "="), "upper": (">", "<"), "lower": ("<", r"$\geq$")}
 
 @figure_of_result
 def p_values(result: Any, ax: Axes | None = None) -> Figure:
-    """The significance by each method. A triangle marks a bound, or a value that is off the scale."""
+    """The significance by each method. A triangle marks a bound, or a value that is off the scale.
+
+    Examples
+    --------
+    >>> result = hs.compare(n=7, m=4, tau=3, method=["conditioning", "plug_in"])
+    >>> figure = hs.plot.p_values(result)
+    """
     rows: dict[str, PValueRow] = {name: row for name, row in style.part(result, "p_values").items() if not row.reason}
     ax = style.rows(ax, list(rows), pitch=0.3)
     finite = [row.z for row in rows.values() if row.z is not None and math.isfinite(row.z)]
@@ -42,7 +48,19 @@ def p_values(result: Any, ax: Axes | None = None) -> Figure:
 
 @figure_of_result
 def selections(result: Any, ax: Axes | None = None, *, most: int = 25) -> Figure:
-    """The sensitivity regions of the `most` best selections."""
+    """The sensitivity regions of the `most` best selections.
+
+    Examples
+    --------
+    >>> analysis = hs.Analysis(
+    ...     files="events.root",
+    ...     channels=["SR"],
+    ...     blind=True,
+    ...     samples={"top": {"tree": "top"}, "stop": {"tree": "stop", "signal": True}},
+    ... )
+    >>> result = hs.rank(analysis, ["met > 100", "met > 200"], engine="asymptotic")
+    >>> figure = hs.plot.selections(result)
+    """
     ranked = [each for each in style.part(result, "selections") if each.rank][:most]
     spans = [Span(each.name, [(each.edge, math.inf)] if each.edge < math.inf else [], "lower") for each in ranked]
     title = rf"Discovered at {result.discovery_z:g}$\sigma$ with {percent(result.power)} power"
@@ -51,7 +69,13 @@ def selections(result: Any, ax: Axes | None = None, *, most: int = 25) -> Figure
 
 @figure_of_result
 def confidence_sets(result: Any, ax: Axes | None = None) -> Figure:
-    """The interval or limit by each method."""
+    """The interval or limit by each method.
+
+    Examples
+    --------
+    >>> result = hs.compare(n=7, b=1.2, method=["central", "upper"])
+    >>> figure = hs.plot.confidence_sets(result)
+    """
     rows: dict[str, IntervalRow] = style.part(result, "interval_details")
     ordered = sorted(rows.items(), key=lambda item: ("interval", "upper", "lower").index(item[1].shape))
     spans = [Span(name, row.pieces or (), row.shape, bool(row.given)) for name, row in ordered if not row.reason]

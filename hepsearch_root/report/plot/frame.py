@@ -1,6 +1,7 @@
 """What surrounds every figure: the experiment's style and label, and the caveats of its result."""
 
 import functools
+import inspect
 import textwrap
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -36,6 +37,17 @@ _FONTS_AND_TICKS = (
 )
 _LENGTHS = (".size", ".width", ".pad", "axes.linewidth")
 
+PARAMETERS = {
+    "result": "A result such as the example's, also one from `read_result`.",
+    "ax": "The axes to draw in. By default, those of a new figure.",
+    "channel": "The name of the channel to show.",
+    "sample": "The name of the sample to show.",
+    "systematic": "The name of the systematic to show.",
+    "most": "The largest number of entries to show.",
+    "subset": "The outcomes of the discovery test that count.",
+}
+"""What the parameters of the figures mean, for their docstrings."""
+
 
 def figure_of_result(draw: Drawing) -> Drawing:
     """Decorate `def name(result, ax=None, ...)`, so that it draws in the result's style and states its caveats."""
@@ -51,7 +63,15 @@ def figure_of_result(draw: Drawing) -> Drawing:
             _make_room(figure, height)
         return figure
 
+    framed.__doc__ = _docstring(draw)
     return cast(Drawing, framed)
+
+
+def _docstring(draw: Callable[..., Figure]) -> str:
+    """The figure's docstring, with a section of parameters before its examples."""
+    description, heading, examples = (inspect.getdoc(draw) or "").partition("\n\nExamples\n")
+    lines = [f"{name}\n    {PARAMETERS[name]}" for name in inspect.signature(draw).parameters]
+    return description + "\n\nParameters\n----------\n" + "\n".join(lines) + heading + examples
 
 
 def settings(look: Style) -> dict[str, Any]:

@@ -16,7 +16,13 @@ MOST_HISTOGRAMS = 5
 
 @figure_of_result
 def injection(result: Injection, ax: Axes | None = None) -> Figure:
-    """The mean best fit and its spread against the injected signal, over the bias with its Monte Carlo error."""
+    """The mean best fit and its spread against the injected signal, over the bias with its Monte Carlo error.
+
+    Examples
+    --------
+    >>> result = hs.inject(n=0, b=100, mu=[0, 30], toys=100)
+    >>> figure = hs.plot.injection(result)
+    """
     points: list[Injected] = style.part(result, "points")
     mu = np.array([point.mu for point in points])
     spread = np.array([point.spread for point in points])
@@ -43,7 +49,13 @@ def injection(result: Injection, ax: Axes | None = None) -> Figure:
 
 @figure_of_result
 def injection_pulls(result: Injection, ax: Axes | None = None) -> Figure:
-    """The pulls at each injected signal. Of more than five, those with the largest mean are drawn."""
+    """The pulls at each injected signal. Of more than five, those with the largest mean are drawn.
+
+    Examples
+    --------
+    >>> result = hs.inject(n=0, b=100, mu=[0, 30], toys=100)
+    >>> figure = hs.plot.injection_pulls(result)
+    """
     edges = np.array(style.part(result, "pull_edges"))
     shown = sorted(result.points, key=lambda point: -abs(point.pull_mean))[:MOST_HISTOGRAMS]
     ax = style.axes(ax)

@@ -16,7 +16,13 @@ WIDEST_LINEAR_RANGE = 20.0
 
 @figure_of_result
 def region_limits(result: ModelIndependentResult, ax: Axes | None = None) -> Figure:
-    """Each signal region's limit with its bands: on the visible cross-section, or without a luminosity, in events."""
+    """Each signal region's limit with its bands: on the visible cross-section, or without a luminosity, in events.
+
+    Examples
+    --------
+    >>> result = hs.model_independent(n=0, b=3, luminosity=140)
+    >>> figure = hs.plot.region_limits(result)
+    """
     regions = style.part(result, "regions")
     names = [region.name for region in regions]
     ax = style.axes(ax, fitted=style.slanted(names))

@@ -25,7 +25,13 @@ PULL = r"$(\hat\theta - \theta_0)\,/\,\Delta\theta$"
 
 @figure_of_result
 def profile(result: Any, ax: Axes | None = None) -> Figure:
-    """The profile likelihood ratio against mu."""
+    """The profile likelihood ratio against mu.
+
+    Examples
+    --------
+    >>> result = hs.fit(n=7, b=1.2, b_error=0.3)
+    >>> figure = hs.plot.profile(result)
+    """
     curve: ProfileCurve = style.part(result, "diagnostics.profile")
     ax = style.axes(ax)
     ax.plot(curve.mu, curve.t, color="black", linestyle="--" if curve.expected else "-")
@@ -39,7 +45,13 @@ def profile(result: Any, ax: Axes | None = None) -> Figure:
 
 @figure_of_result
 def pulls(result: Any, ax: Axes | None = None, *, most: int = 30) -> Figure:
-    """Pulls and constraints. Of more than `most` parameters, those that the fit moves or narrows the most."""
+    """Pulls and constraints. Of more than `most` parameters, those that the fit moves or narrows the most.
+
+    Examples
+    --------
+    >>> result = hs.fit(n=7, b=1.2, b_error=0.3)
+    >>> figure = hs.plot.pulls(result)
+    """
     every: list[Pull] = style.part(result, "diagnostics.pulls")
     ranked = sorted(every, key=lambda x: -_effect(x) / (1 + x.per_bin))
     shown = ([x for x in ranked if not x.per_bin or _effect(x) > NOTABLE] or ranked) if len(every) > most else ranked
@@ -59,7 +71,13 @@ def pulls(result: Any, ax: Axes | None = None, *, most: int = 30) -> Figure:
 
 @figure_of_result
 def impacts(result: Any, ax: Axes | None = None, *, most: int = 20) -> Figure:
-    """The ranking: the `most` parameters with the largest impact on mu, as bars, with their pulls drawn over them."""
+    """The ranking: the `most` parameters with the largest impact on mu, as bars, with their pulls drawn over them.
+
+    Examples
+    --------
+    >>> result = hs.fit(n=7, b=1.2, b_error=0.3)
+    >>> figure = hs.plot.impacts(result, most=10)
+    """
     found: Impacts = style.part(result, "diagnostics.impacts", NO_COVARIANCE)
     shown = found.ranking[:most]
     ax = style.rows(ax, [each.name for each in shown], spare=2.6, pitch=0.28, margins=1.6)
@@ -124,7 +142,13 @@ def _draw_pulls(ax: Axes, shown: list[Impact], result: Any) -> style.Entries:
 
 @figure_of_result
 def uncertainties(result: Any, ax: Axes | None = None) -> Figure:
-    """The error of mu, by source."""
+    """The error of mu, by source.
+
+    Examples
+    --------
+    >>> result = hs.fit(n=7, b=1.2, b_error=0.3)
+    >>> figure = hs.plot.uncertainties(result)
+    """
     found: Impacts = style.part(result, "diagnostics.impacts", NO_COVARIANCE)
     names, sizes = zip(*breakdown(found, result.model.poi).rows, strict=True)
     ax = style.rows(ax, [str(name) for name in names], pitch=0.35)
@@ -140,7 +164,13 @@ def uncertainties(result: Any, ax: Axes | None = None) -> Figure:
 
 @figure_of_result
 def correlations(result: Any, ax: Axes | None = None, *, most: int = 14) -> Figure:
-    """The correlations among mu and the parameters most strongly correlated with any other, `most` in all."""
+    """The correlations among mu and the parameters most strongly correlated with any other, `most` in all.
+
+    Examples
+    --------
+    >>> result = hs.fit(n=7, b=1.2, b_error=0.3)
+    >>> figure = hs.plot.correlations(result)
+    """
     found: Correlations = style.part(result, "diagnostics.correlations", NO_COVARIANCE)
     matrix = np.array(found.matrix).reshape(len(found.names), len(found.names))
     strength = np.abs(matrix - np.eye(len(matrix))).max(axis=0, initial=0)

@@ -48,7 +48,20 @@ def limited_quantity(result: ScanResult) -> str:
 
 @figure_of_result
 def exclusion(result: ScanResult, ax: Axes | None = None) -> Figure:
-    """The observed contour with the theory's error, and the expected one with its band. What is excluded is shaded."""
+    """The observed contour with the theory's error, and the expected one with its band. What is excluded is shaded.
+
+    Examples
+    --------
+    >>> signals = {
+    ...     f"X_{m}_{n}": {"yields": [3000 / (m + n)], "coordinates": {"m": m, "n": n}}
+    ...     for m in (100, 400)
+    ...     for n in (0, 50)
+    ... }
+    >>> samples = {"top": {"yields": [50]}}
+    >>> analysis = hs.Analysis(channels=["SR"], data={"yields": [52]}, samples=samples, signals=signals)
+    >>> result = hs.scan(analysis, engine="asymptotic", bayes="none", global_toys=0)
+    >>> figure = hs.plot.exclusion(result)
+    """
     region: ExcludedRegion = style.part(result, "excluded_region", "it needs CLs over a plane of two parameters")
     contours = region.contours
     ax = _plane(result, style.axes(ax))

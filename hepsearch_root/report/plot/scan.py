@@ -74,7 +74,13 @@ class _Track:
 
 @figure_of_result
 def local_p(result: ScanResult, ax: Axes | None = None) -> Figure:
-    """The local and the global p-value of each point; or over a plane, its local significance."""
+    """The local and the global p-value of each point; or over a plane, its local significance.
+
+    Examples
+    --------
+    >>> result = hs.scan({"name": ["ee", "mm"], "n": [7, 2], "b": [1.2, 2.5]})
+    >>> figure = hs.plot.local_p(result)
+    """
     if plane.is_plane(result):
         return plane.significances(result, ax)
     found = style.part(result, "discovery", "it is blinded")
@@ -106,7 +112,13 @@ def local_p(result: ScanResult, ax: Axes | None = None) -> Figure:
 
 @figure_of_result
 def limits(result: ScanResult, ax: Axes | None = None) -> Figure:
-    """The CLs upper limit of each point, as a cross-section if that is known, with the bands and the theory."""
+    """The CLs upper limit of each point, as a cross-section if that is known, with the bands and the theory.
+
+    Examples
+    --------
+    >>> result = hs.scan({"name": ["ee", "mm"], "n": [7, 2], "b": [1.2, 2.5]})
+    >>> figure = hs.plot.limits(result)
+    """
     if plane.is_plane(result):
         return plane.limits(result, ax)
     track = _Track.of(result, ax)
@@ -154,7 +166,16 @@ def _theory(track: _Track) -> tuple[tuple[Any, str], Array]:
 
 @figure_of_result
 def spectrum(result: ScanResult, ax: Axes | None = None, *, channel: str | None = None) -> Figure:
-    """The data of a `channel` (by default the first), the background fit with its goodness, and each bin's pull."""
+    """The data of a `channel` (by default the first), the background fit with its goodness, and each bin's pull.
+
+    Examples
+    --------
+    >>> qcd = {"function": {"form": "exp_polynomial", "degree": 1}, "yields": [900, 690, 545, 440, 360, 300]}
+    >>> channels = {"m": {"edges": [10, 11, 12, 13, 14, 15, 16]}}
+    >>> analysis = hs.Analysis(channels=channels, samples={"qcd": qcd}, data={"yields": qcd["yields"]})
+    >>> result = hs.scan(analysis, masses="12:14:1", resolution=0.5, engine="asymptotic", bayes="none", global_toys=0)
+    >>> figure = hs.plot.spectrum(result)
+    """
     fit: BackgroundFit = style.part(result, "background_fit", "it is blinded, or a table of separate counts")
     spectra = {each.channel: each for each in fit.spectra}
     if channel is not None and channel not in spectra:
@@ -219,7 +240,13 @@ def _leave_room(ax: Axes, top: float, background: Array, scale: str) -> None:
 
 @figure_of_result
 def channel_posteriors(result: ScanResult, ax: Axes | None = None) -> Figure:
-    """The posterior probability of a signal at each point."""
+    """The posterior probability of a signal at each point.
+
+    Examples
+    --------
+    >>> result = hs.scan({"name": ["ee", "mm"], "n": [7, 2], "b": [1.2, 2.5]})
+    >>> figure = hs.plot.channel_posteriors(result)
+    """
     if plane.is_plane(result):
         return plane.posteriors(result, ax)
     none = style.part(result, "no_signal", "it has no Bayes factors")

@@ -28,7 +28,13 @@ _STATISTICS = {"q0": "$q_0$", "q~": r"$\tilde{q}_\mu$", "count": "Events in the 
 
 @figure_of_result
 def cls(result: Any, ax: Axes | None = None) -> Figure:
-    """CLs against mu, observed and with the bands expected without a signal."""
+    """CLs against mu, observed and with the bands expected without a signal.
+
+    Examples
+    --------
+    >>> result = hs.limit(n=2, b=3, curves=True)
+    >>> figure = hs.plot.cls(result)
+    """
     limit: UpperLimit = style.part(result, "upper_limit")
     style.part(result, "curves")
     ax = style.axes(ax)
@@ -70,14 +76,26 @@ def bands(ax: Axes, x: ArrayLike, observed: ArrayLike | None, expected: ArrayLik
 
 @figure_of_result
 def discovery_statistic(result: Any, ax: Axes | None = None) -> Figure:
-    """The distribution of the discovery test's statistic, without and with a signal."""
+    """The distribution of the discovery test's statistic, without and with a signal.
+
+    Examples
+    --------
+    >>> result = hs.significance(n=7, b=1.2, curves=True)
+    >>> figure = hs.plot.discovery_statistic(result)
+    """
     found = style.part(result, "curves.discovery_statistic")
     return _histograms(found, ax, style.symbol(result.model), f"Discovery test ({result.method.engine})")
 
 
 @figure_of_result
 def limit_statistic(result: Any, ax: Axes | None = None) -> Figure:
-    """The distribution of the limit's statistic at the limit, without and with that signal."""
+    """The distribution of the limit's statistic at the limit, without and with that signal.
+
+    Examples
+    --------
+    >>> result = hs.limit(n=2, b=3, curves=True)
+    >>> figure = hs.plot.limit_statistic(result)
+    """
     found = style.part(result, "curves.limit_statistic")
     poi = style.symbol(result.model)
     return _histograms(found, ax, poi, f"Test of {poi} = {number(found.mu)}, at the limit ({result.method.engine})")
@@ -115,7 +133,13 @@ def _histograms(found: Histograms, ax: Axes | None, poi: str, title: str) -> Fig
 
 @figure_of_result
 def power(result: Any, ax: Axes | None = None) -> Figure:
-    """The probability of a discovery against mu, with the sensitivity region. It takes a result of `power` too."""
+    """The probability of a discovery against mu, with the sensitivity region. It takes a result of `power` too.
+
+    Examples
+    --------
+    >>> result = hs.power(n=7, b=1.2)
+    >>> figure = hs.plot.power(result)
+    """
     if isinstance(result, SearchResult):
         curve: PowerCurve = style.part(result, "curves.power")
         level = result.levels.cl
@@ -140,7 +164,13 @@ def power(result: Any, ax: Axes | None = None) -> Figure:
 
 @figure_of_result
 def intervals(result: Any, ax: Axes | None = None) -> Figure:
-    """The limit and the interval of a search, each beside the one conditional on the outcome of the test."""
+    """The limit and the interval of a search, each beside the one conditional on the outcome of the test.
+
+    Examples
+    --------
+    >>> result = hs.search(n=7, b=1.2)
+    >>> figure = hs.plot.intervals(result)
+    """
     limit = style.part(result, "upper_limit.observed", "it is blinded")
     found = style.part(result, "interval")
     level = percent(result.upper_limit.cl)

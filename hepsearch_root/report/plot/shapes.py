@@ -29,6 +29,14 @@ def shape_fit(result: Any, ax: Axes | None = None, *, channel: str | None = None
     """The data of a channel with densities, its fit as smooth curves, and below them both less the background.
 
     Without a `channel`, it is the first that has a density. Fine bins are shown several together.
+
+    Examples
+    --------
+    >>> qcd = {"function": {"form": "exp_polynomial", "degree": 1}, "yields": [900, 690, 545, 440, 360, 300]}
+    >>> channels = {"m": {"edges": [10, 11, 12, 13, 14, 15, 16]}}
+    >>> analysis = hs.Analysis(channels=channels, samples={"qcd": qcd}, data={"yields": qcd["yields"]})
+    >>> result = hs.fit(analysis, background_only=True)
+    >>> figure = hs.plot.shape_fit(result)
     """
     shown, fit = _channel(result, channel)
     edges = np.array(fit.edges)
@@ -93,7 +101,16 @@ def _scale(ax: Axes, curve: Array, top: float, observed: Array, y_scale: str) ->
 
 @figure_of_result
 def spurious_signal(result: Any, ax: Axes | None = None) -> Figure:
-    """The spurious signal of each channel over its statistical error, against mass."""
+    """The spurious signal of each channel over its statistical error, against mass.
+
+    Examples
+    --------
+    >>> qcd = {"function": {"form": "exp_polynomial", "degree": 1}, "yields": [900, 690, 545, 440, 360, 300]}
+    >>> channels = {"m": {"edges": [10, 11, 12, 13, 14, 15, 16]}}
+    >>> analysis = hs.Analysis(channels=channels, samples={"qcd": qcd}, blind=True)
+    >>> result = hs.spurious(analysis, masses="12:14:1", resolution=0.5)
+    >>> figure = hs.plot.spurious_signal(result)
+    """
     channels = style.part(result, "channels")
     tolerated = style.part(result, "tolerated")
     ax = style.axes(ax)

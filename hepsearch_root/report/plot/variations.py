@@ -35,6 +35,17 @@ def variation(
     """The change of a sample's yields at +1 and -1 standard deviation, as it is fitted and before any treatment.
 
     It is the first of `result.diagnostics.variations` that has the names given. The nominal yields are drawn below it.
+
+    Examples
+    --------
+    >>> analysis = hs.Analysis(
+    ...     channels=["SR"],
+    ...     data={"yields": [52, 25]},
+    ...     samples={"stop": {"signal": True, "yields": [1, 4]}, "top": {"yields": [50, 20]}},
+    ...     systematics={"jes": {"samples": "top", "shape": {"up": {"yields": [48, 23]}}}},
+    ... )
+    >>> result = hs.fit(analysis)
+    >>> figure = hs.plot.variation(result, systematic="jes")
     """
     template = _chosen(style.part(result, "diagnostics.variations"), (systematic, channel, sample))
     (described,) = (each for each in result.diagnostics.yields if each.name == template.channel)

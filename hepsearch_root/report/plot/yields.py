@@ -75,6 +75,11 @@ def pre_fit(result: Any, ax: Axes | None = None, *, channel: str | None = None) 
     """Data and prediction before the fit, for mu = 1.
 
     Without a `channel`, channels with the same bins are added up. Of other channels, each becomes one bin.
+
+    Examples
+    --------
+    >>> result = hs.fit(n=7, b=1.2, b_error=0.3)
+    >>> figure = hs.plot.pre_fit(result)
     """
     spectrum = _spectrum(result, channel, "pre_fit")
     has_signal = any(each.signal for each in result.diagnostics.yields)
@@ -87,6 +92,11 @@ def post_fit(result: Any, ax: Axes | None = None, *, channel: str | None = None)
     """Data and prediction after the fit. `channel` is as for `pre_fit`.
 
     If the fit has no signal, or the data are blinded, the signal before the fit is drawn as a line.
+
+    Examples
+    --------
+    >>> result = hs.fit("h4l/analysis.yml")
+    >>> figure = hs.plot.post_fit(result, channel="4mu")
     """
     spectrum = _spectrum(result, channel, "post_fit")
     overlaid = None if result.fit.mu_hat else _spectrum(result, channel, "pre_fit")
@@ -95,7 +105,13 @@ def post_fit(result: Any, ax: Axes | None = None, *, channel: str | None = None)
 
 @figure_of_result
 def regions(result: Any, ax: Axes | None = None) -> Figure:
-    """Every channel as one bin after the fit, over the significance of its difference from the prediction."""
+    """Every channel as one bin after the fit, over the significance of its difference from the prediction.
+
+    Examples
+    --------
+    >>> result = hs.fit(n=7, b=5, b_error=1, background_only=True)
+    >>> figure = hs.plot.regions(result)
+    """
     channels: list[ChannelYields] = style.part(result, "diagnostics.yields")
     if not result.diagnostics.regions:
         raise InputError("this result has no regions to draw: fit with background_only=True, or with validation=")
