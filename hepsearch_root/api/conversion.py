@@ -20,7 +20,7 @@ from hepsearch_root.io.model_files import model_file_text
 from hepsearch_root.io.restrict.shapes import with_floors
 from hepsearch_root.io.restrict.steps import Step
 from hepsearch_root.io.roofit.writer import restrict_to_rooworkspace, write_rooworkspace
-from hepsearch_root.model.channel_choice import fitted_part
+from hepsearch_root.model.channel_choice import ChannelChoice, validation_channels, with_choice
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.procedures.clipping import clipping_effect, reaches_its_floor
 from hepsearch_root.results import Result
@@ -122,7 +122,7 @@ def write_model(
     check_writable(path)
     protect_inputs([path], [file.path for file in workspace.inputs])
     if name != "model":  # no other format can mark a channel as not fitted
-        workspace = fitted_part(workspace)
+        workspace = with_choice(workspace, ChannelChoice(drop=validation_channels(workspace)))
     try:
         restricted, changes = chosen.restrict(workspace)
     except NotApplicableError as error:

@@ -44,6 +44,8 @@ def with_choice(workspace: Workspace, choice: ChannelChoice) -> Workspace:
         if channel.name not in dropped
     ]
     chosen = _with_only(workspace, channels)
+    if validated - set(dropped):
+        chosen = with_change(chosen, _validation_sentence(chosen))
     return with_change(chosen, f"Channels left out: {listed(dropped)}.") if dropped else chosen
 
 
@@ -53,13 +55,24 @@ def validation_channels(workspace: Workspace) -> list[str]:
 
 
 def fitted_part(workspace: Workspace) -> Workspace:
-    """The workspace without its validation channels: the likelihood that every method uses."""
-    if not (names := validation_channels(workspace)):
+    """The workspace without its validation channels: the likelihood that every method uses.
+
+    Those that the model itself declares are no change of it, which every figure would state, so they get a note.
+    """
+    if not validation_channels(workspace):
         return workspace
     channels = [channel for channel in workspace.spec.channels if channel.role != "validation"]
     if not channels:
         raise ModelError("every channel is a validation channel, so nothing is left to fit")
-    return with_change(_with_only(workspace, channels), f"Validation channels, not fitted: {listed(names)}.")
+    fitted = _with_only(workspace, channels)
+    sentence = _validation_sentence(workspace)
+    if sentence in workspace.changes:
+        return fitted
+    return replace(fitted, notes=(*fitted.notes, sentence))
+
+
+def _validation_sentence(workspace: Workspace) -> str:
+    return f"Validation channels, not fitted: {listed(validation_channels(workspace))}."
 
 
 def _with_only(workspace: Workspace, channels: Sequence[d.Channel[d.Effect]]) -> Workspace:

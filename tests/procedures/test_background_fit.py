@@ -98,3 +98,13 @@ def test_a_published_background_file_predicts_what_its_signal_model_does():
     patched = hs.fit(folder / "atlas_3L_eRJR_300_100.json", background_only=True, validation="SR*")
     for one, other in zip(alone.diagnostics.regions, patched.diagnostics.regions, strict=True):
         assert (one.predicted, one.error) == pytest.approx((other.predicted, other.error), rel=1e-4)
+
+
+def test_only_an_option_that_sets_channels_aside_is_a_change_of_the_model(tmp_path):
+    declared = hs.fit(REGIONS).provenance
+    assert not declared.changes
+    assert "Validation channels, not fitted: VR." in declared.notes
+    assert list(hs.fit(REGIONS, validation="SR", background_only=True).provenance.changes) == [
+        "Validation channels, not fitted: VR, SR."
+    ]
+    assert "Channels left out: VR." in hs.convert(REGIONS, tmp_path / "out.json", asimov=0, approximate=True).warnings

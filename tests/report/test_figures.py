@@ -122,3 +122,9 @@ def test_a_blinded_channel_has_no_points():
 def test_a_figure_that_cannot_be_drawn_says_why(draw, message):
     with pytest.raises(hs.InputError, match=message):
         draw()
+
+
+def test_a_nearly_empty_bin_does_not_flatten_the_ratio_panel():
+    samples = s.Sample("signal", [3, 0], (MU,)), s.Sample("background", [50, 0.01])
+    figure = hs.plot.pre_fit(hs.fit(hs.Workspace(s.ModelSpec([s.Channel("SR", samples)]), {"SR": [55, 1]})))
+    assert figure.axes[1].get_ylim()[1] == 5

@@ -30,6 +30,10 @@ OTHER_EDGES = Finding("Histograms whose edges differ from their channel's are ma
 SMALL_NORMALISATION = Finding(
     "A shape's effect on the total is dropped where it is below 0.1%, as in Combine", is_warning=False
 )
+LARGE_NORMALISATION = Finding(
+    "At one standard deviation, a shape makes a total over ten times as large, so its templates may not be "
+    "normalised like the nominal one"
+)
 RATE_REPLACED = Finding("The card and its histograms or gmN lines differ on a total", is_warning=False)
 ZERO_RATE = Finding("A rate of 0 removes a process whose histogram is not empty, as in Combine")
 NEGATIVE_RATE = Finding("A negative rate in a counting channel is taken as it stands, as in Combine")

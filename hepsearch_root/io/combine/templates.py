@@ -12,6 +12,9 @@ from hepsearch_root.model import description as d
 from hepsearch_root.model.bin_ranges import bin_ranges
 from hepsearch_root.numerics.arrays import Array
 
+SUSPECT_NORMALISATION = 10.0
+"""No systematic multiplies a total by so much, but a template that missed its luminosity weight does."""
+
 SMALLEST_NORMALISATION = 1e-3
 """Combine drops a shape's effect on the total if it is below this on both sides."""
 
@@ -72,6 +75,8 @@ def _normalisation(column: Column, nominal: Array, variation: Variation, finding
     if size >= SMALLEST_NORMALISATION:
         with np.errstate(over="ignore"):
             up, down = np.power([up, down], variation.scale).tolist()
+        if max(up, down) > SUSPECT_NORMALISATION:
+            findings.add(f.LARGE_NORMALISATION, f"'{variation.parameter}' on {column} ({max(up, down):.3g} times)")
         return [d.Overall(variation.parameter, up, down, "blended")]
     if size > ROUNDING:
         findings.add(f.SMALL_NORMALISATION, f"'{variation.parameter}' on {column}")

@@ -25,7 +25,8 @@ def summary(result: BackgroundFit) -> Sentences:
         yield f"{verdict} (goodness of fit: {say.p_of_fit(goodness)})."
     factors = []
     for name in result.model.free:
-        if error := result.fit.parameters[name].error:
+        is_coefficient = name.endswith("]")  # of a background function, which says nothing alone
+        if not is_coefficient and (error := result.fit.parameters[name].error):
             factors.append(f"{name} = {say.measurement(result.fit.parameters[name].value, error, error)}")
     if factors:
         yield f"The fit gives {say.listed(factors, MOST_NAMED)}."

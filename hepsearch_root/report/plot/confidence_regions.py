@@ -20,7 +20,14 @@ LEGEND_ROOM = 0.28
 
 @figure_of_result
 def contour(result: ContourResult, ax: Axes | None = None) -> Figure:
-    """The confidence regions of two parameters. Beside regions from toys, those of Wilks's theorem are dashed."""
+    """The confidence regions of two parameters. Beside regions from toys, those of Wilks's theorem are dashed.
+
+    Examples
+    --------
+    >>> counts = {"ee": hs.counting(9, b=3, name="ee"), "mm": hs.counting(5, b=4, name="mm")}
+    >>> result = hs.contour(hs.combine(counts), per_channel=True, engine="asymptotic")
+    >>> figure = hs.plot.contour(result)
+    """
     found: Regions = style.part(result, "regions")
     ax = style.axes(ax)
     entries: style.Entries = []
@@ -44,7 +51,13 @@ def contour(result: ContourResult, ax: Axes | None = None) -> Figure:
 
 @figure_of_result
 def channel_strengths(result: ContourResult, ax: Axes | None = None) -> Figure:
-    """Each channel's signal strength with its MINOS interval, over the band of the common one."""
+    """Each channel's signal strength with its MINOS interval, over the band of the common one.
+
+    Examples
+    --------
+    >>> result = hs.contour("h4l/analysis.yml", per_channel=True, engine="asymptotic")
+    >>> figure = hs.plot.channel_strengths(result)
+    """
     found: ChannelCompatibility = style.part(result, "compatibility", "ask for one parameter per channel")
     ax = style.rows(ax, [name.removeprefix(f"{found.poi}_") for name in found.parameters], pitch=0.35)
     if found.common_interval:

@@ -40,6 +40,9 @@ VISIBLE = 1 / 30
 TAIL_BINS = 0.1
 """So large a share of unreadable bins makes a tail, for which the axis is logarithmic."""
 
+HIGHEST_RATIO = 5.0
+"""The ratio panel ends here at the latest, or one nearly empty bin would flatten all the others."""
+
 
 @dataclass(frozen=True)
 class _Spectrum:
@@ -366,6 +369,7 @@ def _scale_ratio(panel: Axes, spectrum: _Spectrum) -> None:
     reach = np.nan_to_num(np.abs(ratio - 1)) + np.fmax(_over(bars[int(len(ratio) <= 12)], spectrum.total, 0.0), 0.0)
     reach = np.fmax(reach, _over(spectrum.errors, spectrum.total, 0.0))
     half = 1.2 * float(np.quantile(reach, 0.9 if len(reach) > 12 else 1.0)) or 0.5
+    half = min(half, HIGHEST_RATIO - 1)
     bottom = max(1 - half, -0.08 * (1 + half))
     top = 1 + half
     panel.axhline(1, color="black", linewidth=0.7)
