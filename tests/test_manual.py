@@ -16,7 +16,7 @@ from hepsearch_root.cli import main
 from hepsearch_root.io.analysis.document import read_document
 from hepsearch_root.io.analysis.plan import make_plan
 
-PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
+PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/**/*.md"))]
 ENVIRONMENT = os.environ | {
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     "MPLBACKEND": "agg",

@@ -45,7 +45,7 @@ def with_choice(workspace: Workspace, choice: ChannelChoice) -> Workspace:
     ]
     chosen = _with_only(workspace, channels)
     if validated - set(dropped):
-        chosen = with_change(chosen, _validation_sentence(chosen))
+        chosen = with_change(chosen, validation_sentence(chosen))
     return with_change(chosen, f"Channels left out: {listed(dropped)}.") if dropped else chosen
 
 
@@ -65,13 +65,14 @@ def fitted_part(workspace: Workspace) -> Workspace:
     if not channels:
         raise ModelError("every channel is a validation channel, so nothing is left to fit")
     fitted = _with_only(workspace, channels)
-    sentence = _validation_sentence(workspace)
+    sentence = validation_sentence(workspace)
     if sentence in workspace.changes:
         return fitted
     return replace(fitted, notes=(*fitted.notes, sentence))
 
 
-def _validation_sentence(workspace: Workspace) -> str:
+def validation_sentence(workspace: Workspace) -> str:
+    """The change, or the note, that says which channels are not fitted."""
     return f"Validation channels, not fitted: {listed(validation_channels(workspace))}."
 
 

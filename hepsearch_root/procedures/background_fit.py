@@ -10,6 +10,7 @@ from hepsearch_root.fitting.best_fit import best_fit
 from hepsearch_root.fitting.covariance import Covariance
 from hepsearch_root.fitting.fitter import Minimizer
 from hepsearch_root.frequentist.goodness import goodness_of_fit
+from hepsearch_root.model.channel_choice import validation_sentence
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.procedures.diagnostics.constraints import pulls
 from hepsearch_root.procedures.diagnostics.diagnose import Checks, correlations, warnings_about_diagnostics
@@ -67,5 +68,11 @@ def run_background_fit(
         minimizer=minimizer,
         warnings=[*whole.warnings, *fit.list_warnings(), *warnings_about_diagnostics(diagnostics)],
         model=replace(ModelSummary.of(workspace), pois=(), blinded=whole.blinded),
-        provenance=Provenance.of(workspace, seeds=[diagnostics.seed]),
+        provenance=Provenance.of(_without_validation_change(workspace), seeds=[diagnostics.seed]),
     )
+
+
+def _without_validation_change(workspace: Workspace) -> Workspace:
+    """Here validation channels are no caveat: the summary and the figure of regions are about them."""
+    sentence = validation_sentence(workspace)
+    return replace(workspace, changes=tuple(change for change in workspace.changes if change != sentence))

@@ -1,6 +1,7 @@
 """The background-only fit and its predictions, against propagation by hand."""
 
 import math
+from dataclasses import replace
 
 import pytest
 from support import DATA, SHARED
@@ -101,10 +102,11 @@ def test_a_published_background_file_predicts_what_its_signal_model_does():
 
 
 def test_only_an_option_that_sets_channels_aside_is_a_change_of_the_model(tmp_path):
-    declared = hs.fit(REGIONS).provenance
+    asked = hs.load(REGIONS, validation="CR", fix="k")
+    sentence = "Validation channels, not fitted: CR."
+    assert sentence in hs.fit(asked).provenance.changes
+    assert sentence not in hs.fit(asked, background_only=True).provenance.changes
+    declared = hs.fit(replace(asked, changes=())).provenance
     assert not declared.changes
-    assert "Validation channels, not fitted: VR." in declared.notes
-    assert list(hs.fit(REGIONS, validation="SR", background_only=True).provenance.changes) == [
-        "Validation channels, not fitted: VR, SR."
-    ]
-    assert "Channels left out: VR." in hs.convert(REGIONS, tmp_path / "out.json", asimov=0, approximate=True).warnings
+    assert sentence in declared.notes
+    assert "Channels left out: VR." in hs.convert(analysis(), tmp_path / "out.hs3.json").warnings
