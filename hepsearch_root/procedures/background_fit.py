@@ -62,17 +62,13 @@ def run_background_fit(
         regions=regions(whole, channels),
         treated=treated_in(whole),
     )
+    # Here validation channels are no caveat: the summary and the figure of regions are about them.
+    changes = tuple(change for change in workspace.changes if change != validation_sentence(whole))
     return BackgroundFit(
         fit=fit,
         diagnostics=diagnostics,
         minimizer=minimizer,
         warnings=[*whole.warnings, *fit.list_warnings(), *warnings_about_diagnostics(diagnostics)],
         model=replace(ModelSummary.of(workspace), pois=(), blinded=whole.blinded),
-        provenance=Provenance.of(_without_validation_change(workspace), seeds=[diagnostics.seed]),
+        provenance=Provenance.of(replace(workspace, changes=changes), seeds=[diagnostics.seed]),
     )
-
-
-def _without_validation_change(workspace: Workspace) -> Workspace:
-    """Here validation channels are no caveat: the summary and the figure of regions are about them."""
-    sentence = validation_sentence(workspace)
-    return replace(workspace, changes=tuple(change for change in workspace.changes if change != sentence))
