@@ -109,4 +109,4 @@ def test_only_an_option_that_sets_channels_aside_is_a_change_of_the_model(tmp_pa
     declared = hs.fit(replace(asked, changes=())).provenance
     assert not declared.changes
     assert sentence in declared.notes
-    assert "Channels left out: VR." in hs.convert(analysis(), tmp_path / "out.hs3.json").warnings
+    assert "Channels left out: CR." in hs.convert(replace(asked, changes=()), tmp_path / "out.hs3.json").warnings

@@ -201,3 +201,12 @@ def test_a_renamed_shape_keeps_its_histograms_and_its_group(tmp_path):
     parameter = load_card(tmp_path, TEMPLATES + lines).spec.by_name["scale"]
     assert parameter.fixed
     assert parameter.groups == ("exp",)
+
+
+def test_a_shape_that_multiplies_a_total_tenfold_is_named(tmp_path):
+    largest = max(each.sum() for each in templates("jes")) / BKG.sum()
+    for factor, is_named in (9, False), (11, True):
+        scale = np.log(factor) / np.log(largest)
+        workspace = load_card(tmp_path, TEMPLATES + f"jes shape - {scale} -\n")
+        assert any("'jes'" in warning and "(11 times)" in warning for warning in workspace.warnings) == is_named
+        assert any("over ten times" in warning for warning in workspace.warnings) == is_named
