@@ -8,6 +8,7 @@ Needs HEPSEARCH_ROOT_PYTHON, and the RooWorkspaces in the folder that HEPSEARCH_
 import json
 import os
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -30,9 +31,9 @@ def compare(name: str) -> None:
     model = workspace.model
     toys = model.sample(model.start, np.random.default_rng(0), TOYS)
     toys.values[:, model.bins :] = workspace.data.auxiliary  # RooFit keeps the file's global observables
-    fitter = Fitter(model)
-    seconds = warm_seconds(lambda: fitter.fit(toys, model.start), 5) / TOYS
-    estimates = fitter.fit(toys, model.start).points[:, 0]
+    fit_toys = partial(Fitter(model).for_toys.fit_globally, toys, model.start, {}, in_lanes=True)
+    seconds = warm_seconds(fit_toys, 5) / TOYS
+    estimates = fit_toys().points[:, 0]
 
     request = {
         channel.name: {
