@@ -37,7 +37,8 @@ samples:
 """
 )
 
-peaks = hs.scan("dijets.yml", masses="1600:3000:100", resolution="4%", global_toys=2000)
+# Every peak lies on hundreds of events or more, so the local tests need no toys.
+peaks = hs.scan("dijets.yml", masses="1600:3000:100", resolution="4%", engine="asymptotic", global_toys=2000)
 print(hs.summary(peaks), end="\n\n")
 best = max(peaks.channels, key=lambda point: point.z)
 print(f"At {best.position:g} GeV the fit finds {best.mu_hat:.0f} +- {best.mu_error:.0f} events.", end="\n\n")
