@@ -8,6 +8,7 @@ from hepsearch_root.execution.executor import Executor
 from hepsearch_root.fitting.fitter import Minimizer
 from hepsearch_root.frequentist.compatibility import Compatibility, compatibility
 from hepsearch_root.frequentist.engine_choice import choose_engine
+from hepsearch_root.frequentist.goodness import GoodnessOfFit
 from hepsearch_root.frequentist.settings import PROFILE_RATIO, Levels
 from hepsearch_root.model.channel_choice import ChannelChoice, fitted_part, with_choice
 from hepsearch_root.model.combination import shared_parameters, with_poi_for_each
@@ -42,6 +43,7 @@ class Standing:
     expected_limit: float | None = None
     engine: str | None = None
     reason: str | None = None
+    goodness_of_fit: GoodnessOfFit | None = None
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -93,6 +95,7 @@ def compare_inputs(
         warnings.append(f"The compatibility of the inputs is not known: {stop}.")
     if agreement and agreement.p < POOR_AGREEMENT:
         warnings.append(f"The inputs disagree on {workspace.poi}: their compatibility is p = {agreement.p:.2g}.")
+    seeds = [each.goodness_of_fit.seed for each in standings if each.goodness_of_fit]
     return Combination(
         alone=standings[:-1],
         combined=standings[-1],
@@ -101,7 +104,7 @@ def compare_inputs(
         cl=settings.cl,
         warnings=list(dict.fromkeys(warnings)),
         model=ModelSummary.of(workspace),
-        provenance=Provenance.of(workspace, seeds=[settings.toys.seed]),
+        provenance=Provenance.of(workspace, seeds=[settings.toys.seed, *seeds]),
     )
 
 
@@ -124,7 +127,12 @@ def _standing(
     fit = reported_fit(experiment)
     best = fit.signed or fit
     standing = replace(
-        standing, mu_hat=best.mu_hat, mu_interval=best.mu_interval, z=test.discovery.z, limit=limit.upper_limit.observed
+        standing,
+        mu_hat=best.mu_hat,
+        mu_interval=best.mu_interval,
+        z=test.discovery.z,
+        limit=limit.upper_limit.observed,
+        goodness_of_fit=test.goodness_of_fit,
     )
     return standing, limit.warnings + test.warnings + fit.list_warnings()
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from hepsearch_root.errors import ComputationError, HepsearchError, InputError
 from hepsearch_root.fitting.best_fit import best_fit
+from hepsearch_root.frequentist.goodness import GoodnessOfFit
 from hepsearch_root.frequentist.settings import PROFILE_RATIO, Levels
 from hepsearch_root.model import description as d
 from hepsearch_root.model.edits import background_channels
@@ -41,6 +42,7 @@ class RegionLimit(Result):
     `background` is predicted by the fit to the control regions alone. `s95` holds the limits in events, whatever the
     confidence level, and `visible_cross_section` those in fb. `clb` is the probability without a signal of data that
     are as signal-poor as the observed ones, at the observed limit, and `clb_error` its Monte Carlo error.
+    `goodness_of_fit` is that of the best fit to this region and the control regions.
     """
 
     name: str
@@ -54,6 +56,7 @@ class RegionLimit(Result):
     discovery: Discovery | None = None
     method: Method | None = None
     failure: str | None = None
+    goodness_of_fit: GoodnessOfFit | None = None
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -102,7 +105,9 @@ def run_model_independent(
         raise type(stops[0])(f"no region has a result. The first is '{found[0].name}': {stops[0]}")
 
     methods = [region.method for region in found if region.method]
-    provenance = Provenance.of(workspace, seeds=[seed for method in methods for seed in method.seeds or ()])
+    seeds = [region.goodness_of_fit.seed for region in found if region.goodness_of_fit]
+    seeds += [seed for method in methods for seed in method.seeds or ()]
+    provenance = Provenance.of(workspace, seeds=seeds)
     # What was said of the model's own signal does not hold, since that is left out.
     changes = tuple(change.removesuffix(f" {ORIGINAL_EVENTS}") for change in workspace.changes)
     return ModelIndependentResult(
@@ -165,7 +170,8 @@ def _limits(
         region = replace(region, clb=estimate(clb), clb_error=error(clb))
     test = run_significance(search, with_curves=False)
     warnings = list(dict.fromkeys([*limit.warnings, *test.warnings]))
-    return replace(region, discovery=test.discovery, method=test.method), warnings
+    region = replace(region, discovery=test.discovery, method=test.method, goodness_of_fit=test.goodness_of_fit)
+    return region, warnings
 
 
 def _predicted(experiment: Experiment) -> tuple[float, float | None]:

@@ -19,10 +19,14 @@ def summary(result: BackgroundFit) -> Sentences:
     found = result.diagnostics
     fitted = [f"'{region.name}'" for region in found.regions if region.use == "fitted"]
     fitted += [f"the sidebands of '{region.name}'" for region in found.regions if region.use == "sidebands"]
-    yield f"The background alone is fitted to {say.listed(fitted)}."
-    if (goodness := found.goodness_of_fit) and goodness.p is not None:
-        verdict = "It does not describe these data" if goodness.rejected else "It describes these data"
-        yield f"{verdict} (goodness of fit: {say.p_of_fit(goodness)})."
+    opening = f"The background alone is fitted to {say.listed(fitted)}"
+    goodness = found.goodness_of_fit
+    if goodness is None or goodness.p is None:
+        yield f"{opening}."
+    elif goodness.rejected:
+        yield f"{opening}, and does not describe these data (goodness of fit: {say.p_of_fit(goodness)})."
+    else:
+        yield f"{opening}. It describes these data (goodness of fit: {say.p_of_fit(goodness)})."
     factors = []
     for name in result.model.free:
         is_coefficient = name.endswith("]")  # of a background function, which says nothing alone

@@ -7,7 +7,7 @@ from hepsearch_root.procedures.combination import Combination
 from hepsearch_root.report.kind import RESULT, Exhibit, Kind, Sentences
 from hepsearch_root.report.words import phrases as say
 from hepsearch_root.report.words import search_methods as how
-from hepsearch_root.report.words.search import blinding, positive_values_alone
+from hepsearch_root.report.words.search import blinding, positive_values_alone, rejection, rejection_of_parts
 from hepsearch_root.results import Cell, Table
 
 
@@ -40,6 +40,8 @@ def summary(result: Combination) -> Sentences:
     unit = say.unit(result.model.unit)
     whole = result.combined
     names = say.listed([f"'{each.name}'" for each in result.alone])
+    alone = {each.name: each.goodness_of_fit for each in result.alone}
+    yield rejection(whole.goodness_of_fit) or rejection_of_parts(alone)
     yield f"The inputs {names} are combined, and share {say.counted(len(result.shared), 'nuisance parameter')}."
     yield blinding(result.model)
     if whole.mu_hat is not None and whole.mu_interval:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from hepsearch_root.procedures.exclusion.model_independent import ModelIndependentResult, RegionLimit
 from hepsearch_root.report.kind import RESULT, Exhibit, Kind, Sentences
 from hepsearch_root.report.words import phrases as say
+from hepsearch_root.report.words.search import rejection_of_parts
 from hepsearch_root.results import Cell, Table
 
 DEFICIT = (0.5, 0.0)
@@ -61,6 +62,7 @@ def _method(region: RegionLimit) -> list[Cell]:
 
 
 def summary(result: ModelIndependentResult) -> Sentences:
+    yield rejection_of_parts({region.name: region.goodness_of_fit for region in result.regions})
     level = f"at {say.percent(result.cl)} CL"
     limits = []
     for region in result.regions:

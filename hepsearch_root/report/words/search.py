@@ -1,6 +1,7 @@
 """The sentences of a summary that give the parts of the frequentist search."""
 
 import math
+from collections.abc import Mapping
 from itertools import pairwise
 
 from hepsearch_root.fitting.best_fit import Fit
@@ -24,6 +25,17 @@ def rejection(goodness: GoodnessOfFit | None) -> str | None:
     return (
         f"The model does not describe the data, even with a signal (goodness of fit: {p}), so the results that follow "
         "are not to be trusted."
+    )
+
+
+def rejection_of_parts(parts: Mapping[str, GoodnessOfFit | None]) -> str | None:
+    """The same for a result with one fit for each of its parts, which are given by name."""
+    rejected = [f"'{name}' ({say.p_of_fit(fit)})" for name, fit in parts.items() if fit and fit.rejected]
+    if not rejected:
+        return None
+    return (
+        "The model does not describe the data, even with a signal: the goodness of fit rejects it for "
+        f"{say.listed(rejected)}, so the results that rest on those data are not to be trusted."
     )
 
 
