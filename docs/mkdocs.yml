@@ -21,6 +21,7 @@ theme:
   name: readthedocs
   highlightjs: false  # it would come from another host
   navigation_depth: 3
+extra_css: [docs/site.css]
 
 validation:
   omitted_files: warn
@@ -54,6 +55,7 @@ plugins:
 nav:
   - Home: README.md
   - docs/tutorial.md
+  - docs/glossary.md
   - How to:
       - docs/how-to/template-search.md
       - docs/how-to/bump-hunt.md
@@ -82,10 +84,10 @@ nav:
   - Outputs:
       - docs/reports.md
       - docs/export.md
-  - docs/command-line.md
-  - docs/python-api.md
+  - Interfaces:
+      - docs/command-line.md
+      - docs/python-api.md
   - Python reference: []  # filled by site_reference.py
-  - docs/glossary.md
   - The project:
       - docs/validation.md
       - docs/benchmarks.md
