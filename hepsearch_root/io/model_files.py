@@ -43,6 +43,7 @@ class _Contents:
     is_simulated: bool = False
     treated: tuple[TreatedVariation, ...] = ()
     two_sided: bool = False
+    real_channels: tuple[str, ...] = ()
 
 
 def is_model_file(document: Any) -> bool:

@@ -39,6 +39,8 @@ def combined(inputs: Inputs, distinct: Collection[str] = ()) -> tuple[Workspace,
         for name, each in declarations.items()
         if each.parameter.is_constrained and _has_own_measurement(name, inputs)
     }
+    is_simulated = any(model.is_simulated for model in models)
+    real = tuple(name for model in models for name in model.channels_with_data(simulated=False))
     workspace = Workspace(
         spec,
         observed={name: counts for model in models for name, counts in model.observed.items()},
@@ -52,7 +54,8 @@ def combined(inputs: Inputs, distinct: Collection[str] = ()) -> tuple[Workspace,
         poi_ranges={name: each.poi_range for name, each in declarations.items() if each.poi_range},
         changes=_of_each(inputs, "changes"),
         two_sided=any(model.two_sided for model in models),
-        is_simulated=any(model.is_simulated for model in models),
+        is_simulated=is_simulated,
+        real_channels=real if is_simulated else (),
         treated=tuple(each for model in models for each in model.treated),
     )
     return workspace, {label: tuple(model.observed) for label, model in inputs.items()}
@@ -124,8 +127,8 @@ def _mixed_data(inputs: Inputs) -> list[str]:
     if not (simulated and real):
         return []
     return [
-        f"The data of {listed(real)} are real, and those of {listed(simulated)} are simulated. Every output calls the "
-        "combination simulated."
+        f"The data of {listed(real)} are real, and those of {listed(simulated)} are simulated. Of the files of a "
+        "model, only a .model.json keeps them apart: the others call all the data simulated."
     ]
 
 

@@ -73,7 +73,14 @@ def renamed(workspace: Workspace, *, parameters: Rules, samples: Rules, channels
         replace(each, channel=renamed_by(channels, each.channel), sample=renamed_by(samples, each.sample))
         for each in workspace.treated
     )
-    workspace = replace(workspace, spec=replace(spec, channels=tuple(new_channels)), observed=observed, treated=treated)
+    real = tuple(renamed_by(channels, name) for name in workspace.real_channels)
+    workspace = replace(
+        workspace,
+        spec=replace(spec, channels=tuple(new_channels)),
+        observed=observed,
+        treated=treated,
+        real_channels=real,
+    )
     workspace = with_parameter_names(workspace, parameter_names(workspace, parameters))
     said = [f"{old} to {new}" for rules in (parameters, samples, channels) for old, new in rules.items()]
     return with_change(workspace, f"Renamed: {listed(said)}.") if said else workspace

@@ -57,6 +57,7 @@ def with_asimov(workspace: Workspace, mu: float) -> Workspace:
         observed={name: means[bins] for name, bins in model.channel_bins.items()},
         auxiliary=measurements,
         is_simulated=True,
+        real_channels=(),
     )
     return with_change(simulated, f"{SIMULATED}: Asimov data with {signal or 'no signal'}.")
 

@@ -66,9 +66,11 @@ class Workspace(Editable):
         A short sentence for each way in which the model or the data were changed after reading, such as a parameter
         that was fixed. Every output shows them, and so does every figure.
     is_simulated
-        Whether `observed` holds simulated counts, such as an Asimov dataset. A combination may have real ones too.
+        Whether `observed` holds simulated counts, such as an Asimov dataset.
     treated
         What the reader did to the variations of systematics, and which it found to be mostly MC noise.
+    real_channels
+        The channels whose counts are real although the workspace `is_simulated`, in a combination of both kinds.
 
     Examples
     --------
@@ -92,6 +94,7 @@ class Workspace(Editable):
     changes: tuple[str, ...]
     is_simulated: bool
     treated: tuple[TreatedVariation, ...]
+    real_channels: tuple[str, ...]
 
     def __init__(
         self,
@@ -109,6 +112,7 @@ class Workspace(Editable):
         is_simulated: bool = False,
         treated: tuple[TreatedVariation, ...] = (),
         two_sided: bool = False,
+        real_channels: tuple[str, ...] = (),
     ) -> None:
         if isinstance(spec, ModelSpec):
             pois = spec.pois if pois is None else pois
@@ -128,6 +132,7 @@ class Workspace(Editable):
             changes=changes,
             is_simulated=is_simulated,
             treated=treated,
+            real_channels=real_channels,
         )
         self._check()
 
@@ -157,6 +162,14 @@ class Workspace(Editable):
         """
         others = [parameter for parameter in self.spec.parameters if parameter.name not in self.pois]
         return [*(self._as_fitted(self.spec.by_name[name]) for name in self.pois), *others]
+
+    def channels_with_data(self, *, simulated: bool) -> list[str]:
+        """The channels whose counts are simulated, or those whose counts are real."""
+        with_data = [name for name, counts in self.observed.items() if counts is not None]
+        real = [name for name in with_data if not self.is_simulated or name in self.real_channels]
+        if simulated:
+            return [name for name in with_data if name not in real]
+        return real
 
     @property
     def notes_for_results(self) -> tuple[str, ...]:

@@ -140,7 +140,7 @@ def run_injection(
         failed_fits=status_counts[Status.FAILED],
         warnings=warnings + warnings_about_fits(status_counts[Status.FAILED], status_counts.total()),
         model=ModelSummary.of(workspace),
-        provenance=replace(provenance, is_simulated=True),
+        provenance=replace(provenance, is_simulated=True, simulated_channels=(), real_channels=()),
     )
 
 

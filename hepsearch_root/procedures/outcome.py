@@ -2,12 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import Any, ClassVar, TypeVar
 
 from hepsearch_root.model.description import Gaussian, Poisson
+from hepsearch_root.model.edits import listed
 from hepsearch_root.model.what_if import SIMULATED
 from hepsearch_root.model.workspace import InputFile, Workspace
 from hepsearch_root.results import PRIVATE, Result, Table, jsonable
@@ -23,6 +24,7 @@ class Provenance:
     `version` is the release that computed it, and `seeds` are those of all its random numbers. `notes` say how the
     inputs were read and treated. `changes` say how the model or the data were changed after reading, and
     `is_simulated` that the data are not real ones. `is_migrated` marks a result from a ROOT file of release 0.1.0.
+    If only some of the data are simulated, `simulated_channels` and `real_channels` say which.
     """
 
     version: str = __version__
@@ -32,22 +34,45 @@ class Provenance:
     changes: tuple[str, ...] = ()
     is_simulated: bool = False
     is_migrated: bool = False
+    simulated_channels: tuple[str, ...] = ()
+    real_channels: tuple[str, ...] = ()
 
     @staticmethod
     def of(*workspaces: Workspace, seeds: Iterable[int | None] = (), notes: Iterable[str] = ()) -> "Provenance":
         """The record of a result that rests on these workspaces. `notes` are added to theirs."""
-        return Provenance(
+        record = Provenance(
             seeds=tuple(sorted({seed for seed in seeds if seed is not None})),
             inputs=_distinct(file for workspace in workspaces for file in workspace.inputs),
             notes=_distinct([*(note for workspace in workspaces for note in workspace.notes_for_results), *notes]),
             changes=_distinct(change for workspace in workspaces for change in workspace.changes),
-            is_simulated=any(workspace.is_simulated for workspace in workspaces),
         )
+        return record.with_data_of(workspaces)
+
+    def with_data_of(self, workspaces: Sequence[Workspace]) -> "Provenance":
+        """With the record of which data of these workspaces are simulated."""
+        if not any(workspace.is_simulated for workspace in workspaces):
+            return self
+        simulated = _distinct(name for each in workspaces for name in each.channels_with_data(simulated=True))
+        real = _distinct(name for each in workspaces for name in each.channels_with_data(simulated=False))
+        real = tuple(name for name in real if name not in simulated)
+        if not real:
+            return replace(self, is_simulated=True)
+        if not simulated:  # those channels were dropped from a combination
+            return self
+        return replace(self, is_simulated=True, simulated_channels=simulated, real_channels=real)
 
     @property
     def data_name(self) -> str:
         """What legends and tables call the data."""
+        if self.real_channels:
+            return "partly simulated data"
         return "simulated data" if self.is_simulated else "data"
+
+    def data_name_in(self, channel: str) -> str:
+        """What they call the data of one channel. Any other name, such as that of a sum, stands for all the data."""
+        if channel in self.real_channels:
+            return "data"
+        return "simulated data" if channel in self.simulated_channels else self.data_name
 
     @property
     def caveats(self) -> tuple[str, ...]:
@@ -57,7 +82,9 @@ class Provenance:
         """
         simulated = [change for change in self.changes if change.startswith(SIMULATED)]
         others = [change for change in self.changes if not change.startswith(SIMULATED)]
-        if self.is_simulated and not simulated:
+        if self.real_channels:
+            simulated = [f"The data of {listed(self.simulated_channels)} are simulated, and the others are real."]
+        elif self.is_simulated and not simulated:
             simulated = [f"{SIMULATED}."]
         return (*simulated, *others)
 

@@ -116,3 +116,14 @@ def test_the_constraint_of_a_function_that_is_not_chosen_is_still_fitted():
     workspace = replace(workspace, auxiliary={"slope": 0.05})
     found = Fitter(workspace.model).fit(workspace.data, workspace.model.start)
     assert found.nll[0] == pytest.approx(0, abs=1e-6)
+
+
+def test_figures_of_a_combination_say_which_channels_are_simulated(tmp_path):
+    both = hs.combine({"a": hs.counting(9, b=3, name="a"), "b": hs.counting(5, b=4, name="b").asimov(0)})
+    hs.convert(both, tmp_path / "both.model.json")
+    result = hs.fit(tmp_path / "both.model.json")
+    assert hs.summary(result).startswith("The data of b are simulated, and the others are real.")
+    for channel, name in {"a": "data", "b": "simulated data", None: "partly simulated data"}.items():
+        legend = hs.plot.post_fit(result, channel=channel).axes[0].get_legend()
+        assert legend.get_texts()[0].get_text() == name
+    assert hs.fit(both.asimov(0)).provenance.data_name_in("a") == "simulated data"

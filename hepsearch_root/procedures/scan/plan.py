@@ -120,13 +120,13 @@ class ScanPlan:
 
     def provenance(self, seed: int) -> Provenance:
         changes = dict.fromkeys(change for workspace in self.workspaces for change in workspace.changes)
-        return Provenance(
+        record = Provenance(
             seeds=(seed,),
             inputs=self.inputs,
             notes=self.notes,
             changes=(*self.changes, *changes),
-            is_simulated=any(workspace.is_simulated for workspace in self.workspaces),
         )
+        return record.with_data_of(self.workspaces)
 
     def weighted(self, weights: Mapping[str, float] | Sequence[float]) -> "ScanPlan":
         """With a weight for each point in turn, or new weights for the points named."""

@@ -53,8 +53,9 @@ def of_search(result: Any) -> Iterator[DataTable]:
     if not (found := getattr(result, "diagnostics", None)):
         return
     for channel in found.yields:
+        data_name = result.provenance.data_name_in(channel.name)
         for stage in contents.stages(channel, model):
-            yield _yields(channel, stage, "simulated data" if result.provenance.is_simulated else "observed data")
+            yield _yields(channel, stage, "observed data" if data_name == "data" else data_name)
     if found.regions:
         yield as_printed(regions.comparison(found, result.provenance.data_name))
         yield as_printed(regions.by_sample(found, result.provenance.data_name))

@@ -37,7 +37,7 @@ def details(result: FitResult | SearchResult) -> Iterator[Table]:
     if found.regions:
         yield regions.by_sample(found, result.provenance.data_name)
     for channel in found.yields:
-        yield _yields(channel, result.provenance.data_name)
+        yield _yields(channel, result.provenance.data_name_in(channel.name))
     yield best_fit(result.fit)
     yield Table("Pulls", ("parameter", "pull", "error"), [(x.name, x.pull, x.constraint) for x in found.pulls])
     if impacts := found.impacts:

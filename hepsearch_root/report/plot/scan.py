@@ -196,7 +196,7 @@ def spectrum(result: ScanResult, ax: Axes | None = None, *, channel: str | None 
     best = ax.stairs(with_signal, edges, baseline=None, color=style.RED, linestyle="--", linewidth=1.2)
     null = ax.stairs(background, edges, baseline=None, color=style.BLUE, linewidth=1.5)
     entries = [
-        (data, result.provenance.data_name),
+        (data, result.provenance.data_name_in(shown.channel)),
         (null, f"background only{_goodness(fit.background_only)}"),
         (best, f"with a signal at {style.name_text(fit.name, 20)}{_goodness(fit.with_signal)}"),
     ]

@@ -52,7 +52,9 @@ def shape_fit(result: Any, ax: Axes | None = None, *, channel: str | None = None
 
     ax = style.axes(ax, 5.4)
     panel = style.lower_panel(ax)
-    entries: style.Entries = [(ax.errorbar(centres, observed, bars, **MARKER), result.provenance.data_name)]
+    entries: style.Entries = [
+        (ax.errorbar(centres, observed, bars, **MARKER), result.provenance.data_name_in(shown.name))
+    ]
     panel.errorbar(centres, observed - np.array(fit.background) * unit / widths, bars, **MARKER)
     if not np.array_equal(total, background):
         entries.append((ax.plot(fit.x, total, color=style.RED)[0], "signal + background"))

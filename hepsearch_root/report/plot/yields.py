@@ -192,7 +192,7 @@ def _stacked(result: Any, ax: Axes | None, spectrum: _Spectrum, overlaid: _Spect
     if np.isfinite(spectrum.observed).any():
         bars = poisson_errors(spectrum.observed)
         points = ax.errorbar(spectrum.centres, spectrum.observed, bars, **_marker(spectrum))
-        entries.insert(0, (points, result.provenance.data_name))
+        entries.insert(0, (points, result.provenance.data_name_in(spectrum.title)))
     _mark_blinded(panel, spectrum)
 
     columns = 3 if len(entries) > 6 and all(len(words) <= 22 for _, words in entries) else 2
