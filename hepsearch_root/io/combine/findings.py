@@ -49,6 +49,7 @@ MISSED_EDIT = Finding("A nuisance edit matches nothing")
 REDEFINED = Finding("A parameter is defined in two ways, of which one is ignored, as in Combine")
 REPEATED_FACTOR = Finding("A rateParam matches a process twice, and so multiplies it twice, as in Combine")
 UNUSED = Finding("Parameters that act on nothing are left out", is_warning=False)
+IDLE_CONSTRAINT = Finding("A param line constrains nothing, since no process depends on a parameter of its name")
 UNSCALED_SIGNAL = Finding("A signal that no --poi-map matches stays at its rate, like a background, as in Combine")
 PDF_AMONG_HISTOGRAMS = Finding(
     "Pdfs are integrated over the histograms' bins, where Combine takes them at single points"

@@ -1,5 +1,6 @@
 """The parameters that a card declares, with their constraints, and the formulas of them."""
 
+import difflib
 import graphlib
 import math
 from collections.abc import Collection, Sequence
@@ -20,6 +21,9 @@ GMM_REACH = 5.0
 GMM_LOWEST = 0.01
 """Combine's ranges: a trG within so many widths; a gmM within so many, and above this factor."""
 
+MISTYPED = 0.75
+"""Two names that are so alike, by difflib's ratio, differ by about one slip in four letters."""
+
 
 class Parameters:
     """`declared` has every parameter by name, and `auxiliary` the measurements that are not at their nominal values.
@@ -31,6 +35,7 @@ class Parameters:
     def __init__(self, card: Card, pois: Sequence[d.Parameter], mass: float | None, findings: f.Findings) -> None:
         self._card = card
         self._findings = findings
+        self._pois = [poi.name for poi in pois]
         self._lines: dict[str, int] = {}
         self.declared: dict[str, d.Parameter] = {}
         self.auxiliary: dict[str, float] = {}
@@ -71,14 +76,35 @@ class Parameters:
                     )
                 groups.setdefault(name, []).append(group)
         frozen = {card.renamed.get(name, name) for name in card.frozen} | card.frozen
+        idle = {param.name: param.line for param in card.params if param.name not in used}
         found = []
         for name, parameter in self.declared.items():
             if name not in used:
-                self._findings.add(f.UNUSED, f"'{name}'")
+                if name not in idle:
+                    self._findings.add(f.UNUSED, f"'{name}'")
                 continue
             in_groups = tuple(dict.fromkeys([*parameter.groups, *groups.get(name, ())]))
             found.append(replace(parameter, fixed=parameter.fixed or name in frozen, groups=in_groups))
+        for name, line in idle.items():
+            self._check_not_mistyped(name, line, found)
+            self._findings.add(f.IDLE_CONSTRAINT, f"line {line}, '{name}'")
         return found
+
+    def _check_not_mistyped(self, name: str, line: int, in_use: Sequence[d.Parameter]) -> None:
+        """Refuse a `param` line that constrains nothing, if a parameter of nearly its name floats freely."""
+        card = self._card
+        arguments = [x for each in card.definitions.values() if isinstance(each, c.Formula) for x in each.arguments]
+        if name in (*card.definitions, *arguments, *self.new_names.values()):
+            return  # another line spells it alike
+        meant_to_float = {*card.flat_params, *self._pois, *self._lines}
+        free = [x.name for x in in_use if not (x.is_constrained or x.fixed or x.name in meant_to_float)]
+        by_case = {other.casefold(): other for other in free}
+        if close := difflib.get_close_matches(name.casefold(), by_case, n=1, cutoff=MISTYPED):
+            meant = by_case[close[0]]
+            raise InputError(
+                f"line {line}, '{name}': this param line constrains nothing, and '{meant}' has no constraint. Did you "
+                f"mean '{meant}'? If not, remove the line, or add '{meant} flatParam'."
+            )
 
     def _declare_nuisance(self, nuisance: c.Nuisance) -> None:
         name = nuisance.name

@@ -184,3 +184,19 @@ def test_limits_of_size(tmp_path, monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 5)
     with pytest.raises(hs.InputError, match="limit"):
         load_card(tmp_path, COUNTING)
+
+
+@pytest.mark.parametrize("typed", ["top_nrom", "Top_Norm", "topnorm"])
+def test_a_mistyped_param_line_is_refused(tmp_path, typed):
+    card = COUNTING + f"top_norm rateParam * top 1\n{typed} param 1 0.1\n"
+    with pytest.raises(hs.InputError, match=f"line {len(card.splitlines())}, '{typed}'.*Did you mean 'top_norm'"):
+        load_card(tmp_path, card)
+
+
+@pytest.mark.parametrize("lines", ["", "top_norm flatParam\n", "top_norm param 1 0.2\n"])
+def test_another_param_line_that_constrains_nothing_gets_a_warning(tmp_path, lines):
+    name = "top_norm2" if lines else "slope"
+    card = COUNTING + f"top_norm rateParam * top 1\n{lines}{name} param 1 0.1\n"
+    (warning,) = load_card(tmp_path, card).warnings
+    assert "constrains nothing" in warning
+    assert f"line {len(card.splitlines())}, '{name}'" in warning
