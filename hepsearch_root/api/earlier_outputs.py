@@ -1,9 +1,14 @@
 """Recognising the files that an earlier run wrote, which the next run may replace without being asked."""
 
+import itertools
 import mmap
+import os
 import tarfile
 import zipfile
+from collections.abc import Collection
 from pathlib import Path
+
+from hepsearch_root.report.tables import LATEX_MARK
 
 SIGNATURE = b"The results were computed by hepsearch_root "
 """The last sentence of every methods paragraph."""
@@ -44,6 +49,47 @@ def is_table(path: Path, new_latex: str) -> bool:
     with path.with_suffix(".tex").open("rb") as stream:
         head = stream.read(HEAD_BYTES)
     return head.startswith((mark.encode(), table.partition("\\begin{tabular}")[0].encode()))
+
+
+def tables_in(folder: Path) -> list[Path]:
+    """The tables that a run left in a folder: each marked LaTeX file with its CSV file. One alone is a user's copy."""
+    pairs = _pairs(folder, ".tex", ".csv")
+    return [path for pair in pairs if _holds(pair[0], LATEX_MARK.encode()) for path in pair]
+
+
+def figures_in(folder: Path) -> list[Path]:
+    """The figures that a run left in a folder, each as PDF and PNG. A PDF alone may be a paper that includes one."""
+    return [path for pair in _pairs(folder, ".pdf", ".png") if all(map(is_figure, pair)) for path in pair]
+
+
+def _pairs(folder: Path, first: str, second: str) -> list[tuple[Path, Path]]:
+    """The readable, filled files of a folder whose names differ only in these suffixes."""
+    pairs = [(path, path.with_suffix(second)) for path in sorted(folder.glob(f"*{first}"))]
+    return [pair for pair in pairs if all(map(_is_plain_file, pair))]
+
+
+def _is_plain_file(path: Path) -> bool:
+    return path.is_file() and not path.is_symlink() and path.stat().st_size > 0 and os.access(path, os.R_OK)
+
+
+def next_subfolder(folder: Path) -> Path:
+    """Where `move_aside` would put files: the first of earlier_1, earlier_2, ... that does not exist."""
+    candidates = (folder / f"earlier_{number}" for number in itertools.count(1))
+    return next(path for path in candidates if not os.path.lexists(path))
+
+
+def move_aside(found: Collection[Path], written: Collection[Path]) -> None:
+    """Move the files of a folder that were not just written to a new subfolder, so that none is taken for a new one.
+
+    They are not deleted, since the user may have edited them, or may still want them.
+    """
+    stale = [path for path in found if path not in written and not any(map(path.samefile, written))]
+    if not stale:
+        return
+    subfolder = next_subfolder(stale[0].parent)
+    subfolder.mkdir()
+    for path in stale:
+        path.rename(subfolder / path.name)
 
 
 def is_submission(path: Path) -> bool:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from hepsearch_root.api.earlier_outputs import is_submission
 from hepsearch_root.files import PathLike, check_replaceable
 from hepsearch_root.options.declaration import options_of
-from hepsearch_root.options.outputs import Outputs
+from hepsearch_root.options.outputs import LimitTree
 
 if TYPE_CHECKING:
     from hepsearch_root.procedures.outcome import Outcome
@@ -24,7 +24,7 @@ def write_root(result: "Outcome", path: PathLike, *, mh: float | None = None, ov
     path
         The file, whose name ends in .root.
     mh
-        The mass that the tree gives to limits which have no position in a scan.
+        The mass that the tree gives to limits which have no position in a scan. A result without that tree refuses it.
     overwrite
         Replace any file. By default, only an earlier result is replaced.
 
@@ -40,7 +40,7 @@ def write_root(result: "Outcome", path: PathLike, *, mh: float | None = None, ov
     from hepsearch_root.io.saved_results import saved_text
     from hepsearch_root.report.presentation import root_objects
 
-    mh = options_of(Outputs)["mh"].check("mh", mh)
+    mh = options_of(LimitTree)["mh"].check("mh", mh)
     check_root(path, overwrite)
     write_result_file(path, root_objects(result, mh), result.to_dict(), saved_text(result.kind, result))
 

@@ -95,7 +95,7 @@ def write_plots(result: "Outcome", folder: PathLike, *, overwrite: bool = False)
     result
         The result of a function such as `search`.
     folder
-        Where the files go. It is made if it is missing.
+        Where the files go. It is made if it is missing. Other figures of an earlier run are moved to a subfolder.
     overwrite
         Replace any file. By default, only an earlier figure is replaced.
 
@@ -109,7 +109,9 @@ def write_plots(result: "Outcome", folder: PathLike, *, overwrite: bool = False)
     with new_folder(folder):
         for path in figure_files(result, Path(folder)):
             check_replaceable(path, overwrite, earlier.is_figure)
-        return save_figures(result, Path(folder), earlier.FIGURE_MAKER)
+        written = save_figures(result, Path(folder), earlier.FIGURE_MAKER)
+        earlier.move_aside(earlier.figures_in(Path(folder)), written)
+    return written
 
 
 def write_tables(result: "Outcome", folder: PathLike, *, overwrite: bool = False) -> list[Path]:
@@ -120,7 +122,7 @@ def write_tables(result: "Outcome", folder: PathLike, *, overwrite: bool = False
     result
         The result of a function such as `search`.
     folder
-        Where the files go. It is made if it is missing.
+        Where the files go. It is made if it is missing. Other tables of an earlier run are moved to a subfolder.
     overwrite
         Replace any file. By default, only an earlier table is replaced. A CSV file is known by the LaTeX file beside
         it.
@@ -142,6 +144,7 @@ def write_tables(result: "Outcome", folder: PathLike, *, overwrite: bool = False
                 texts[path] = text
         for path, text in texts.items():
             write_text(path, text)
+        earlier.move_aside(earlier.tables_in(Path(folder)), texts)
     return list(texts)
 
 
@@ -229,7 +232,7 @@ OUTPUTS = {
     ),
     "root": Output(
         check_root,
-        lambda result, path, options: write_root(result, path, mh=options["mh"], overwrite=options["overwrite"]),
+        lambda result, path, options: write_root(result, path, mh=options.get("mh"), overwrite=options["overwrite"]),
         draws=True,
     ),
     "hepdata": Output(
@@ -283,16 +286,19 @@ def shown(returned: Any) -> Any:
     return returned.as_result() if hasattr(returned, "as_result") else returned
 
 
-def write_outputs(result: Any, options: Options, announce: Callable[[PathLike], None] | None = None) -> None:
+def write_outputs(result: Any, options: Options, announce: Callable[[str], None] | None = None) -> None:
     """Write every file that the options ask for. If some fail, the others are written, and the error has the result."""
     failures = []
     for output, path in _asked(options):
+        subfolder = earlier.next_subfolder(Path(path))
         try:
             output.write(shown(result), path, options)
         except (InputError, OSError) as error:
             failures.append(error)
             continue
         if announce is not None:
-            announce(path)
+            announce(f"Wrote {path}")
+            if subfolder.is_dir():
+                announce(f"Moved what an earlier run left there to {subfolder}")
     if failures:
         raise WriteError("\n".join(map(str, failures)), result) from failures[0]

@@ -9,10 +9,10 @@ from hepsearch_root.files import PathLike
 from hepsearch_root.options.declaration import Option, given
 from hepsearch_root.options.figures import AxisOptions, SampleOptions, StyleOptions
 from hepsearch_root.options.kinds import File
-from hepsearch_root.options.outputs import Outputs
+from hepsearch_root.options.outputs import LimitTree, Outputs
 
 
-class ReportOptions(Outputs, AxisOptions, SampleOptions, total=False):
+class ReportOptions(Outputs, LimitTree, AxisOptions, SampleOptions, total=False):
     pass
 
 

@@ -13,7 +13,7 @@ from hepsearch_root.options.diagnostics import Diagnostics
 from hepsearch_root.options.figures import AxisOptions, SampleOptions
 from hepsearch_root.options.kinds import Flag, Number, Several, Text
 from hepsearch_root.options.levels import ConfidenceLevel, DiscoveryLevel, IntervalLevel
-from hepsearch_root.options.outputs import OutputsWithCurves
+from hepsearch_root.options.outputs import LimitTree, OutputsWithCurves
 from hepsearch_root.options.priors import Priors
 from hepsearch_root.options.sources import Source, SourceOptions
 
@@ -33,6 +33,7 @@ class SearchOptions(
     Computing,
     ToyFiles,
     OutputsWithCurves,
+    LimitTree,
     AxisOptions,
     SampleOptions,
     Priors,
@@ -102,7 +103,7 @@ def significance(source: Source = None, **options: Unpack[SignificanceOptions]) 
     return run_engine(source, options, compute)
 
 
-class LimitOptions(SourceOptions, ConfidenceLevel, Computing, ToyFiles, OutputsWithCurves, total=False):
+class LimitOptions(SourceOptions, ConfidenceLevel, Computing, ToyFiles, OutputsWithCurves, LimitTree, total=False):
     mu: Annotated[float | None, Option(Number(at_least=0), "Give CLs at this signal strength, and no limit.")]
 
 

@@ -51,4 +51,4 @@ def spurious(source: Source = None, **options: Unpack[SpuriousOptions]) -> "Spur
         reader = Reader(source, options, executor)
         plan = plan_of_masses(reader, options["masses"], options)
         protect_inputs(output_paths(options), (file.path for file in plan.inputs))
-        return run_spurious(plan, *reader.simulated(), options["minimizer"])
+        return run_spurious(plan, *reader.simulated(), options["minimizer"], executor)

@@ -27,8 +27,8 @@ def deliver(result: Result, values: Mapping[str, Any], *, command: str, as_json:
         write_outputs(result, values, _announce)
 
 
-def _announce(path: Any) -> None:
-    print("Wrote", cell_text(str(path)), file=sys.stderr)
+def _announce(sentence: str) -> None:
+    print(cell_text(sentence), file=sys.stderr)
 
 
 def _print_result(result: Any, values: Mapping[str, Any]) -> None:

@@ -23,6 +23,11 @@ class Outputs(Overwriting, FigureOptions, total=False):
     tables: Annotated[PathLike | None, Option(File(), "Write each table as LaTeX and CSV.", metavar="DIR")]
     root: Annotated[PathLike | None, Option(File(), "Write the result as ROOT objects.", metavar="FILE.root")]
     hepdata: Annotated[PathLike | None, Option(File(), "Write tables for HEPData.", metavar="FILE.tar.gz")]
+
+
+class LimitTree(TypedDict, total=False):
+    """For the commands whose ROOT file has a tree of limits."""
+
     mh: Annotated[float | None, Option(Number(), "The mass in the limit tree of `root`.", metavar="MASS")]
 
 

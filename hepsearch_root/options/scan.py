@@ -11,7 +11,7 @@ from hepsearch_root.options.exclusion import ExclusionOptions
 from hepsearch_root.options.figures import AxisOptions
 from hepsearch_root.options.kinds import Choice, File, Flag, Kind, Named, Number, OrObject, Several, Text, Whole
 from hepsearch_root.options.levels import ConfidenceLevel, DiscoveryLevel
-from hepsearch_root.options.outputs import Outputs
+from hepsearch_root.options.outputs import LimitTree, Outputs
 from hepsearch_root.options.priors import FactorPriors
 from hepsearch_root.options.sources import FileOptions
 
@@ -152,6 +152,7 @@ class ScanOptions(
     Fitting,
     ToyFiles,
     Outputs,
+    LimitTree,
     AxisOptions,
     total=False,
 ):

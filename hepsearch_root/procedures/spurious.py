@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hepsearch_root.errors import ComputationError, InputError, NotApplicableError
+from hepsearch_root.execution.executor import Executor
 from hepsearch_root.fitting.covariance import Covariance
 from hepsearch_root.fitting.fitter import Fitter, Minimizer
 from hepsearch_root.fitting.newton import Status
@@ -50,10 +51,23 @@ class SpuriousTest(Outcome):
     tolerated: float
 
 
-def run_spurious(plan: ScanPlan, spectra: Mapping[str, Array], source: str, minimizer: Minimizer) -> SpuriousTest:
+@dataclass(frozen=True)
+class _Test:
+    """One channel at one mass. `events` is its signal at a strength of 1, and `where` names it in a message."""
+
+    workspace: Workspace
+    channel: str
+    mass: float
+    events: float
+    where: str
+
+
+def run_spurious(
+    plan: ScanPlan, spectra: Mapping[str, Array], source: str, minimizer: Minimizer, executor: Executor
+) -> SpuriousTest:
     """Fit the model of each mass to the `spectra`, one channel at a time. `source` says what those are."""
     workspaces = [point.workspace() for point in plan.points]
-    fits: dict[str, list[tuple[float, float, float]]] = {}
+    tests = []
     for point, workspace in zip(plan.points, workspaces, strict=True):
         if not workspace.is_linear_in(workspace.poi):
             raise NotApplicableError(f"the spurious-signal test needs a signal that is linear in '{workspace.poi}'")
@@ -62,9 +76,11 @@ def run_spurious(plan: ScanPlan, spectra: Mapping[str, Array], source: str, mini
         for channel in workspace.spec.channels:
             if channel.name in spectra and channel.name in signals:
                 where = f"channel '{channel.name}', mass {point.name}"
-                strength, error = _fit(_alone(workspace, channel, spectra[channel.name]), minimizer, where)
-                size = float(signals[channel.name].sum())
-                fits.setdefault(channel.name, []).append((point.position, strength * size, error * size))
+                alone = _alone(workspace, channel, spectra[channel.name])
+                tests.append(_Test(alone, channel.name, point.position, float(signals[channel.name].sum()), where))
+    fits: dict[str, list[tuple[float, float, float]]] = {}
+    for test, (strength, error) in zip(tests, executor.map(_fit, minimizer, tests), strict=True):
+        fits.setdefault(test.channel, []).append((test.mass, strength * test.events, error * test.events))
     if not fits:
         raise InputError("no channel has both a signal and a simulated spectrum")
     channels = [_summarised(name, *np.transpose(rows)) for name, rows in fits.items()]
@@ -98,8 +114,9 @@ def _alone(workspace: Workspace, channel: d.Channel[d.Effect], spectrum: Array) 
     return with_poi_range(alone, alone.poi, (-np.inf, np.inf))
 
 
-def _fit(workspace: Workspace, minimizer: Minimizer, where: str) -> tuple[float, float]:
+def _fit(minimizer: Minimizer, test: _Test) -> tuple[float, float]:
     """The signal strength and its error."""
+    workspace = test.workspace
     model = workspace.model
     start = model.start.copy()
     start[POI] = 0.0
@@ -108,7 +125,7 @@ def _fit(workspace: Workspace, minimizer: Minimizer, where: str) -> tuple[float,
     floating = ~model.fixed_at(point) & (model.lower < point) & (point < model.upper)
     covariance = Covariance.at_minimum(model, point, workspace.data, floating)
     if found.status[0] not in (Status.CONVERGED, Status.RESCUED) or covariance is None:
-        raise ComputationError(f"{where}: the fit to the simulated spectrum has no clear minimum")
+        raise ComputationError(f"{test.where}: the fit to the simulated spectrum has no clear minimum")
     return float(point[POI]), float(covariance.errors[POI])
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from hepsearch_root.errors import InputError
 from hepsearch_root.procedures.outcome import Outcome
 from hepsearch_root.report.exports.hepdata import LONGEST_NAME, as_printed
 from hepsearch_root.report.exports.root_objects import tree_of
@@ -12,6 +13,9 @@ from hepsearch_root.report.words.phrases import paragraph, sentence
 from hepsearch_root.report.words.search_methods import record
 from hepsearch_root.results import Table, cell_text
 from hepsearch_root.results.exports import DataTable, RootObject
+
+WITH_LIMIT_TREE = ("search", "limit", "scan")
+"""The kinds of result whose ROOT file has a tree of limits."""
 
 
 def caveats(result: Outcome) -> str:
@@ -53,6 +57,8 @@ def exhibits(result: Outcome) -> list[Exhibit]:
 
 def root_objects(result: Outcome, mh: float | None) -> dict[str, RootObject]:
     """Each object by its path. `mh` is the mass of limits that have no position of their own."""
+    if mh is not None and result.kind not in WITH_LIMIT_TREE:
+        raise InputError(f"the mh option is a branch of the tree of limits, which a result of {result.kind} lacks")
     if (objects_of := kind_of(result).root) is not None:
         objects = dict(objects_of(result, mh))
     else:

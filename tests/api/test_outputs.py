@@ -144,3 +144,43 @@ def test_too_many_toys_are_refused_before_one_is_thrown(monkeypatch):
     hs.example("h4l", ".")
     with pytest.raises(hs.InputError, match="10,000,000 toys for each hypothesis would hold over"):
         hs.search("analysis.yml", engine="toys", toys=10_000_000)
+
+
+def test_a_mass_is_refused_where_there_is_no_tree_of_limits(tmp_path):
+    with pytest.raises((hs.InputError, TypeError), match="mh"):
+        hs.significance(n=7, b=1.2, root="z.root", mh=125)
+    with pytest.raises(hs.InputError, match="tree of limits"):
+        hs.write_root(hs.significance(n=7, b=1.2), "z.root", mh=125)
+    assert not list(tmp_path.iterdir())
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+
+
+def test_tables_of_an_earlier_run_are_moved_aside_and_the_users_files_stay(tmp_path, capsys):
+    folder = tmp_path / "tables"
+    hs.limit(n=7, b=1.2, tables=folder)
+    first = contents(folder)
+    own = {"copy.tex": first["upper_limit.tex"], "mine.tex": b"text", "mine.csv": b"1,2"}
+    for name, content in own.items():
+        (folder / name).write_bytes(content)
+    main(["significance", *COUNT, "--tables", "tables"])
+    assert "earlier_1" in capsys.readouterr().err
+    hs.significance(n=7, b=1.2, tables="fresh")
+    fresh = contents(tmp_path / "fresh")
+    assert contents(folder).keys() == fresh.keys() | own.keys()
+    assert contents(folder / "earlier_1") == {name: first[name] for name in first.keys() - fresh.keys()}
+    hs.significance(n=7, b=1.2, tables=folder)
+    assert not (folder / "earlier_2").exists()
+
+
+def test_figures_of_an_earlier_run_are_moved_aside(tmp_path):
+    folder = tmp_path / "figures"
+    result = hs.looks(n=[1, 7], b=[0.4, 1.2])
+    for path in hs.write_plots(result, folder):
+        path.rename(path.with_stem("old"))
+    (folder / "paper.pdf").write_bytes((folder / "old.pdf").read_bytes())
+    hs.write_plots(result, folder)
+    assert contents(folder).keys() == {"looks.pdf", "looks.png", "paper.pdf"}
+    assert contents(folder / "earlier_1").keys() == {"old.pdf", "old.png"}

@@ -52,7 +52,9 @@ def test_the_spurious_signal_is_the_signed_fit_to_the_simulation():
     simulated = 9000 * falling(edges, -0.2) + 3000 * falling(edges, -0.9)
     data = 100 * falling(edges, -0.3)
     masses = [1.0, 3.0, 5.0, 9.0]
-    (found,) = hs.spurious(analysis(edges, data, yields=simulated), masses=masses, resolution=0.5).channels
+    source = analysis(edges, data, yields=simulated)
+    (found,) = hs.spurious(source, masses=masses, resolution=0.5, workers=2).channels
+    assert [found] == hs.spurious(source, masses=masses, resolution=0.5, workers=1).channels
     expected = []
     for mass in masses:
         shape = peak(edges, mass) / peak(edges, mass).sum()
