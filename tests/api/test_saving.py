@@ -30,7 +30,7 @@ def outputs(result):
             "methods": hs.methods(result),
             "tables": [to_latex(table) + to_csv(table) for table in tables],
             "figures": presentation.exhibits(result),
-            "root": repr(presentation.root_objects(result, 125.0)),
+            "root": repr(presentation.root_objects(result, None)),
             "hepdata": repr(presentation.hepdata_tables(result)),
         }
 
