@@ -2,11 +2,10 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 
 from hepsearch_root.errors import ModelError
 from hepsearch_root.model import description as d
-from hepsearch_root.model.edits import listed, with_channels
+from hepsearch_root.model.edits import listed
 from hepsearch_root.model.peak_terms import spurious_parameter
 from hepsearch_root.model.renaming import Declaration, Rules, renamed_by, with_parameter_names
 from hepsearch_root.model.workspace import Workspace
@@ -88,28 +87,6 @@ def named_after_channels(workspace: Workspace, channels: Rules) -> dict[str, str
                 padded = f"{parameter.family}_".replace(f"_{channel.name}_", f"_{new}_", 1)
                 rules[parameter.family] = padded.removesuffix("_")
     return rules
-
-
-def with_poi_for_each(workspace: Workspace, parts: Mapping[str, Sequence[str]]) -> tuple[Workspace, list[str]]:
-    """The model in which each group of channels that has signal has its own copy of the tested parameter."""
-    tested = workspace.parameters[0]
-    copies = {}
-    channels = []
-    for channel in workspace.spec.channels:
-        label = next(label for label, names in parts.items() if channel.name in names)
-        copy = f"{tested.name} in {label}"
-        samples = []
-        for sample in channel.samples:
-            if tested.name in d.parameters_of(sample) and not sample.yields.any():
-                continue  # its copy might have nothing to measure
-            if tested.name in d.parameters_of(sample):
-                copies[copy] = replace(tested, name=copy)
-            effects = tuple(effect.substituted({tested.name: copy}) for effect in sample.modifiers)
-            samples.append(replace(sample, modifiers=effects))
-        channels.append(replace(channel, samples=tuple(samples)))
-    separate = with_channels(workspace, channels, added=list(copies.values()))
-    ranges = {**separate.poi_ranges, **dict.fromkeys(copies, tested.bounds)}
-    return replace(separate, pois=(*copies, *separate.pois), poi_ranges=ranges), list(copies)
 
 
 def _of_each(inputs: Inputs, field: str) -> tuple[str, ...]:

@@ -11,8 +11,9 @@ from hepsearch_root.frequentist.engine_choice import choose_engine
 from hepsearch_root.frequentist.goodness import GoodnessOfFit
 from hepsearch_root.frequentist.settings import PROFILE_RATIO, Levels
 from hepsearch_root.model.channel_choice import ChannelChoice, fitted_part, with_choice
-from hepsearch_root.model.combination import shared_parameters, with_poi_for_each
+from hepsearch_root.model.combination import shared_parameters
 from hepsearch_root.model.edits import with_signed_poi
+from hepsearch_root.model.per_channel import groups_with_signal, with_poi_for_each
 from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.procedures.outcome import ModelSummary, Outcome, Provenance
 from hepsearch_root.procedures.search import Search
@@ -142,7 +143,8 @@ def _compatibility(workspace: Workspace, parts: Parts, minimizer: Minimizer) -> 
     if workspace.blinded or not workspace.pois:
         return None
     common = with_signed_poi(workspace)
-    separate, copies = with_poi_for_each(common, parts)
-    if len(copies) < 2 or common.parameters[0].fixed:
+    groups = groups_with_signal(common, {f"{common.poi} in {label}": names for label, names in parts.items()})
+    if len(groups) < 2 or common.parameters[0].fixed:
         return None
+    separate = with_poi_for_each(common, groups)
     return compatibility(Experiment(common, minimizer), Experiment(separate, minimizer), toys=None)

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hepsearch_root.errors import ModelError
 from hepsearch_root.io.analysis.plan import SIDES, Key
 from hepsearch_root.io.histograms import Histogram
 from hepsearch_root.model import spec as s
+from hepsearch_root.model.bin_ranges import bin_ranges
 from hepsearch_root.model.treated import TreatedVariation
 from hepsearch_root.numerics.arrays import Array
 
@@ -18,13 +18,6 @@ MAX_WARNINGS = 40
 """More are counted, not listed."""
 MAX_NAMED = 12
 """The systematics that one sentence names. A report's table has all."""
-
-
-def bin_list(mask: NDArray[np.bool_]) -> str:
-    bins = np.flatnonzero(mask)
-    more = f" and {len(bins) - 6} more" if len(bins) > 6 else ""
-    noun = "bins" if len(bins) > 1 else "bin"
-    return f"{noun} {', '.join(map(str, bins[:6]))}{more}"
 
 
 def _places(variations: Sequence[TreatedVariation]) -> str:
@@ -129,7 +122,7 @@ class Messages:
             if (negative := (total >= 0) & (total + shift < -1e-12 * total)).any():
                 raise ModelError(
                     f"channel '{channel.name}', systematic '{name}' {side}: the total background is negative in "
-                    f"{bin_list(negative)}. Merge bins or, if the side is mirrored, set 'symmetrize: ratio'."
+                    f"{bin_ranges(negative)}. Merge bins or, if the side is mirrored, set 'symmetrize: ratio'."
                 )
 
     def check_signal(self, channel: s.Channel, signal: Sequence[s.Sample]) -> None:
@@ -137,6 +130,6 @@ class Messages:
         total = sum((sample.yields for sample in signal), np.zeros(channel.bins))
         if (bare := (background == 0) & (total > 0)).any():
             self.warn(
-                f"channel '{channel.name}' has signal but no background in {bin_list(bare)}, so one event there "
+                f"channel '{channel.name}' has signal but no background in {bin_ranges(bare)}, so one event there "
                 "would be a certain discovery. If the simulation ran out of events, merge bins."
             )

@@ -10,12 +10,13 @@ import numpy as np
 
 from hepsearch_root.errors import ModelError
 from hepsearch_root.io.analysis import schema
-from hepsearch_root.io.analysis.messages import Messages, bin_list
+from hepsearch_root.io.analysis.messages import Messages
 from hepsearch_root.io.analysis.plan import SIDES, Key
 from hepsearch_root.io.analysis.treatments import Treatment
 from hepsearch_root.io.documents import naming
 from hepsearch_root.io.histograms import Histogram
 from hepsearch_root.model import spec as s
+from hepsearch_root.model.bin_ranges import bin_ranges
 from hepsearch_root.model.noise import FEWEST_BINS, Nominal, Varied, noise_share, smoothed
 from hepsearch_root.model.treated import Shifts, TreatedVariation
 from hepsearch_root.model.treatments import Sides, combined, pruned, symmetrized
@@ -232,7 +233,7 @@ class _Work:
             if (negative := (varied < 0) & (self.nominal.yields >= 0)).any():
                 place = self.key._replace(side=side)
                 self.messages.warn(
-                    f"{place}: the yield is negative in {bin_list(negative)}, down to {varied[negative].min():.3g}."
+                    f"{place}: the yield is negative in {bin_ranges(negative)}, down to {varied[negative].min():.3g}."
                 )
 
 
@@ -245,7 +246,9 @@ def _both_sides(
     (present,) = given.values()
     if effect.symmetrize == "ratio":
         if (undefined := (present * nominal <= 0) & (nominal != 0)).any():
-            raise ModelError(f"{key}: the variation is 0 or changes sign in {bin_list(undefined)}, so it has no ratio")
+            raise ModelError(
+                f"{key}: the variation is 0 or changes sign in {bin_ranges(undefined)}, so it has no ratio"
+            )
         mirror = np.divide(nominal**2, present, out=np.zeros(len(nominal)), where=nominal != 0)
     else:
         mirror = 2 * nominal - present if effect.symmetrize == "difference" else nominal

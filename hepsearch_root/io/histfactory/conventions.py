@@ -4,10 +4,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from hepsearch_root.errors import InputError, suggest
+from hepsearch_root.io.restrict import constraints, ranges, shapes
 from hepsearch_root.model.workspace import Workspace
 
 OF_SIMULATED_DATA = "measurement_of_simulated_data"
 """The formats have no other place to say that their data are not real ones."""
+
+FIRST_STEPS = (
+    ranges.declared_ranges,
+    shapes.densities_as_templates,
+    shapes.without_smooth_functions,
+    shapes.straight_shifts,
+    shapes.unnormalised,
+    shapes.polynomial_shifts,
+    constraints.symmetric_gaussians,
+)
+"""What brings ranges, shapes and constraints within HistFactory. Each format adds its own steps."""
 
 
 def measurement_name(workspace: Workspace) -> str:

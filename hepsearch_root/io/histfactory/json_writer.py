@@ -8,9 +8,9 @@ import numpy as np
 
 from hepsearch_root.errors import NotApplicableError
 from hepsearch_root.io.histfactory import json_schema as schema
-from hepsearch_root.io.histfactory.conventions import measurement_name
+from hepsearch_root.io.histfactory.conventions import FIRST_STEPS, measurement_name
 from hepsearch_root.io.names import free_name
-from hepsearch_root.io.restrict import constraints, factors, per_bin, ranges, shapes
+from hepsearch_root.io.restrict import constraints, factors, per_bin, ranges
 from hepsearch_root.io.restrict.per_bin import FactorSet
 from hepsearch_root.io.restrict.steps import Restricted, Sample, cannot, in_turn, rebuilt
 from hepsearch_root.model import description as d
@@ -31,13 +31,7 @@ def restrict_to_json(workspace: Workspace) -> Restricted:
         )
     return in_turn(
         workspace,
-        ranges.declared_ranges,
-        shapes.densities_as_templates,
-        shapes.without_smooth_functions,
-        shapes.straight_shifts,
-        shapes.unnormalised,
-        shapes.polynomial_shifts,
-        constraints.symmetric_gaussians,
+        *FIRST_STEPS,
         per_bin.separate_signal_errors,
         per_bin.without_added_errors,
         factors.split_products,

@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hepsearch_root.files import atomic_path, check_replaceable, new_folder, protect_inputs
-from hepsearch_root.io.histfactory.conventions import measurement_name
+from hepsearch_root.io.histfactory.conventions import FIRST_STEPS, measurement_name
 from hepsearch_root.io.histfactory.xml_files import GRAMMAR
 from hepsearch_root.io.histfactory.xml_reader import ALPHA_RANGE, LUMI, SHAPEFACTOR_RANGE
 from hepsearch_root.io.histograms import Axis, Histogram, from_values, to_th1
 from hepsearch_root.io.names import free_name
-from hepsearch_root.io.restrict import constraints, factors, per_bin, ranges, shapes
+from hepsearch_root.io.restrict import constraints, factors, per_bin, ranges
 from hepsearch_root.io.restrict.constraints import nearest_gaussian, width_of
 from hepsearch_root.io.restrict.steps import Channel, Restricted, Sample, all_or_no_data, in_turn, rebuilt
 from hepsearch_root.io.roofit import conventions
@@ -36,13 +36,7 @@ OUT_OF_REACH = 4.0
 def restrict_to_xml(workspace: Workspace) -> Restricted:
     return in_turn(
         workspace,
-        ranges.declared_ranges,
-        shapes.densities_as_templates,
-        shapes.without_smooth_functions,
-        shapes.straight_shifts,
-        shapes.unnormalised,
-        shapes.polynomial_shifts,
-        constraints.symmetric_gaussians,
+        *FIRST_STEPS,
         factors.free_rates_as_formulas,
         per_bin.separate_signal_errors,
         partial(per_bin.without_added_errors, is_clipped=True),

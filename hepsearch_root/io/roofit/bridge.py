@@ -37,9 +37,11 @@ def root_environment() -> dict[str, str]:
 
 def run_script(name: str, request: dict[str, Any]) -> Any:
     """The answer of one of the scripts to a request."""
-    python, script = root_python(), Path(__file__).with_name("scripts") / f"{name}.py"
+    python = root_python()
+    script = Path(__file__).with_name("scripts") / f"{name}.py"
     with tempfile.TemporaryDirectory(prefix="hepsearch-") as folder:
-        question, answer = Path(folder, "request.json"), Path(folder, "answer.json")
+        question = Path(folder, "request.json")
+        answer = Path(folder, "answer.json")
         question.write_text(json.dumps(request), encoding="utf-8")
         try:
             # ROOT runs a rootlogon file that it finds in its working folder, so it gets an empty one.

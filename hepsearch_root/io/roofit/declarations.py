@@ -191,17 +191,23 @@ class Declarations:
         kind: d.Kind
         match effect:
             case d.Overall() | d.Shift():
-                kind, nominal = "systematic", 0.0
+                kind = "systematic"
+                nominal = 0.0
             case d.LogShift():
-                kind, nominal = "systematic" if parameter.is_constrained else "smooth", 0.0
+                kind = "systematic" if parameter.is_constrained else "smooth"
+                nominal = 0.0
             case d.PerBin():
-                kind, nominal = kinds[effect.factors], 1.0
+                kind = kinds[effect.factors]
+                nominal = 1.0
             case d.BinError():
-                kind, nominal = "staterror", 0.0
+                kind = "staterror"
+                nominal = 0.0
             case d.Scale(value=str()):
-                kind, nominal = "factor", 1.0
+                kind = "factor"
+                nominal = 1.0
             case _:
-                kind, nominal = "other", parameter.value
+                kind = "other"
+                nominal = parameter.value
         lower, upper = parameter.bounds
         is_pinned = lower == upper and math.isfinite(lower)
         return replace(parameter, kind=kind, nominal=nominal, fixed=bool(parameter.fixed or is_pinned))

@@ -283,9 +283,11 @@ class Graph(ABC):
         kind = entry.shape
         x, *keys = entry.inputs
         if kind == "gaussian" and node["mean"] == observable:  # it is symmetric in the two
-            x, keys = "mean", ["x", "sigma"]
+            x = "mean"
+            keys = ["x", "sigma"]
         if kind == "double_crystal_ball" and "alpha_R" not in node:
-            kind, keys = "crystal_ball", ["m0", "sigma_L", "alpha_L", "n_L"]
+            kind = "crystal_ball"
+            keys = ["m0", "sigma_L", "alpha_L", "n_L"]
         if node[x] != observable:
             raise refuse(node, f"its variable must be the observable '{observable}' itself, and is {node[x]!r}")
         items = node["coefficients"] if keys == ["coefficients"] else [node[key] for key in keys]

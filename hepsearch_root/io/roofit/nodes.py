@@ -130,9 +130,11 @@ class NodeWriter:
         if kind == "breit_wigner" and self.is_standard:
             offset = Operation("subtract", (OBSERVABLE, arguments[0]))
             squares = Operation("multiply", (offset, offset)), Operation("multiply", (0.25, *arguments[1:] * 2))
-            kind, arguments = "formula", [Operation("divide", (1.0, Operation("add", squares)))]
+            kind = "formula"
+            arguments = [Operation("divide", (1.0, Operation("add", squares)))]
         if kind == "power":
-            kind, arguments = "formula", [Operation("power", (OBSERVABLE, arguments[0]))]
+            kind = "formula"
+            arguments = [Operation("power", (OBSERVABLE, arguments[0]))]
         if kind == "formula":
             expression = root_formula(arguments[0], {OBSERVABLE: observable})
             if not getattr(arguments[0], "uses_observable", False):

@@ -151,7 +151,9 @@ class _Templates:
         for effect in sample.modifiers:
             if not isinstance(effect, d.Shift):
                 continue
-            x, up, down = effect.parameter, effect.up, effect.down
+            x = effect.parameter
+            up = effect.up
+            down = effect.down
             if effect.width != 1:
                 x = self.writer.function(Operation("divide", (x, effect.width)), f"{x}_scaled")
                 up = sample.yields + effect.width * (up - sample.yields)

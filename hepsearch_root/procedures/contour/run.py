@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
-from hepsearch_root.errors import InputError
+from hepsearch_root.errors import InputError, ModelError
 from hepsearch_root.fitting.best_fit import best_fit
 from hepsearch_root.frequentist.compatibility import compatibility
 from hepsearch_root.frequentist.goodness import goodness_of_fit
 from hepsearch_root.model.edits import with_signed_poi
 from hepsearch_root.model.model import POI
-from hepsearch_root.model.per_channel import with_poi_per_channel
+from hepsearch_root.model.per_channel import groups_with_signal, with_poi_for_each
+from hepsearch_root.model.workspace import Workspace
 from hepsearch_root.procedures.contour.regions import find_regions
 from hepsearch_root.procedures.contour.results import ChannelCompatibility, ContourResult
 from hepsearch_root.procedures.diagnostics.diagnose import warnings_about_goodness
@@ -33,7 +34,7 @@ def run_contour(
             raise InputError(f"'{experiment.poi}' is fixed, so the channels cannot differ in it")
         workspace = with_signed_poi(experiment.workspace)
         common = Experiment(workspace, experiment.fitter.minimizer, experiment.executor)
-        experiment = Experiment(with_poi_per_channel(workspace), experiment.fitter.minimizer, experiment.executor)
+        experiment = Experiment(_per_signal_region(workspace), experiment.fitter.minimizer, experiment.executor)
         agreement = _compatibility(common, experiment, None if engine == "asymptotic" else toys)
     else:
         _check_two_float(experiment)
@@ -55,6 +56,15 @@ def run_contour(
         model=ModelSummary.of(experiment.workspace),
         provenance=Provenance.of(experiment.workspace, seeds=seeds),
     )
+
+
+def _per_signal_region(workspace: Workspace) -> Workspace:
+    """The tested parameter `mu` becomes `mu_CHANNEL` in each signal region that has signal."""
+    regions = [channel.name for channel in workspace.spec.channels if channel.role == "signal"]
+    groups = groups_with_signal(workspace, {f"{workspace.poi}_{name}": [name] for name in regions})
+    if len(groups) < 2:
+        raise ModelError(f"'{workspace.poi}' acts in fewer than two signal regions, so there is nothing to compare")
+    return with_poi_for_each(workspace, groups)
 
 
 def _compatibility(common: Experiment, separate: Experiment, toys: ToySettings | None) -> ChannelCompatibility:

@@ -104,7 +104,8 @@ class Builder:
         return made
 
     def interpolation0d(self, node: Json) -> Any:
-        downs, ups = (ROOT.std.vector["double"](node[side]) for side in ("low", "high"))
+        downs = ROOT.std.vector["double"](node["low"])
+        ups = ROOT.std.vector["double"](node["high"])
         kind = ROOT.RooStats.HistFactory.FlexibleInterpVar
         made = new(kind, node["name"], self.input(node["vars"]), node["nom"], downs, ups)
         for i, name in enumerate(node["vars"]):
