@@ -53,6 +53,9 @@ SPARE = 1.3
 MOST_GROWTH = 2.5
 """The most that a round is believed to call for, in multiples of its own toys. The error of a quantile is rough."""
 
+MOST_GROWTH_IF_LARGE = 1.5
+"""Beside the fits of a large model, one more round costs nothing, so rounds come closer to the toys that are needed."""
+
 FAR_TAIL = 2.0
 BULK_SHARE = 0.25
 """For a tail beyond so many standard deviations, the toys around the hypothesis are this share of those aimed at it."""
@@ -183,7 +186,8 @@ class ToyEngine(Engine):
         if not excess > 1:
             return self.count
         have = max(self.count, self.pool.fewest_merged)
-        wanted = SPARE * min(excess**2, MOST_GROWTH) * have
+        most_growth = MOST_GROWTH_IF_LARGE if self.experiment.fitter.is_large else MOST_GROWTH
+        wanted = SPARE * min(excess**2, most_growth) * have
         return min(CHUNK * math.ceil(wanted / CHUNK), MOST_BY_DEFAULT)
 
     def list_warnings(self) -> list[str]:
