@@ -35,6 +35,9 @@ STRIDE_GROWTH = 3.0
 JUMP = 8.0
 """Where a p-value jumps as outcomes change rank, it does so by less than this factor."""
 
+MOST_WIDENING = 3.0
+"""The most that the error of a crossing is widened for an uncertain slope. More toys then make the slope known."""
+
 CURVED_GRID = 0.15
 """In standard deviations: the step over which toys are interpolated, if the signal is not linear in mu."""
 
@@ -201,7 +204,20 @@ class _Bracket:
         """For each replica, where the straight line between the two ends is 0. It may lie up to a width outside."""
         above, below = np.broadcast_arrays(self.margin(self.low).clip(-20, 20), self.margin(self.high).clip(-20, 20))
         share = np.divide(above, above - below, out=np.full(len(above), 0.5), where=above > below)
-        return self.low + (self.high - self.low) * share.clip(-1, 2)
+        share = share.clip(-1, 2)
+        share[1:] = share[0] + (share[1:] - share[0]) * _widening(above - below)
+        return self.low + (self.high - self.low) * share
+
+
+def _widening(fall: Replicas) -> float:
+    """The factor on the error of a crossing, given the `fall` of the curve over its cell (Fieller's, at two errors).
+
+    Where a curve is flat beside its noise, it is most often seen to cross in a cell where noise has made it steep.
+    """
+    noise = replicas.error(fall)
+    if not noise or not fall[0] > 0:
+        return 1.0
+    return 1 / max(1 - (2 * noise / fall[0]) ** 2, 1 / MOST_WIDENING)
 
 
 def _smooth_crossing(bracket: _Bracket, mu: float, tolerance: float) -> Replicas:

@@ -5,6 +5,7 @@ import pytest
 
 import hepsearch_root as hs
 from hepsearch_root.frequentist.inversion import crossing
+from hepsearch_root.numerics.replicas import FOLDS, error
 from hepsearch_root.sampling.engine import Resolution
 from hepsearch_root.sampling.experiment import Experiment, OutOfReachError
 
@@ -39,3 +40,20 @@ def test_a_crossing_is_found_wherever_it_is_within_the_engines_reach(resolution)
         assert find(root, 1.5 * root + 6, resolution) == pytest.approx(root, rel=1e-6)
         with pytest.raises(OutOfReachError):
             find(root + 6, 0.9 * (root + 6), resolution)
+
+
+@pytest.mark.parametrize("fall_in_errors", [2.0, 20.0])
+def test_the_error_of_a_crossing_is_its_scatter_even_where_the_curve_is_flat(fall_in_errors):
+    family = Experiment(hs.counting(300, 300)).profiled
+    lower, upper = family.cell(30.0, 0.6, relative=0.25)
+    slope = 0.01 * math.sqrt(2) * fall_in_errors / (upper - lower)
+    rng = np.random.default_rng(0)
+
+    def margin(mu):
+        folds = rng.normal(slope * (30.0 - mu), 0.01 * math.sqrt(FOLDS), FOLDS)
+        return np.append(folds.mean(), (folds.sum() - folds) / (FOLDS - 1))
+
+    found = [crossing(margin, family, Resolution(grid=0.6), guess=30.0) for _ in range(300)]
+    pulls = [(each[0] - 30.0) / error(each) for each in found]
+
+    assert 0.8 < np.std(pulls) < 1.3
