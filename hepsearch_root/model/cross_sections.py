@@ -56,16 +56,20 @@ class CrossSectionTable:
         return np.log(np.array(values, dtype=float))
 
     def _interpolated(self, place: Sequence[float]) -> Array:
-        """By a monotone cubic in one parameter, and linearly in several. NaN outside the table."""
+        """By a monotone cubic if one parameter varies, and linearly if several do. NaN outside the table."""
         from scipy import interpolate, spatial
 
-        if len(self.rows) <= len(self.parameters):
+        varies = np.ptp(self.places, axis=0) > 0
+        matches = np.isclose(self.places[0], place, rtol=SAME_PLACE, atol=0)
+        if len(self.rows) <= varies.sum() or not matches[~varies].all():
             return np.array([np.nan])
-        if len(self.parameters) == 1:
-            order = np.argsort(self.places[:, 0])
-            curve = interpolate.PchipInterpolator(self.places[order, 0], self._logarithms[order], extrapolate=False)
-            return curve(place[0])
+        places = self.places[:, varies]
+        asked = np.asarray(place)[varies]
+        if len(asked) == 1:
+            order = np.argsort(places[:, 0])
+            curve = interpolate.PchipInterpolator(places[order, 0], self._logarithms[order], extrapolate=False)
+            return curve(asked[0])
         try:
-            return interpolate.LinearNDInterpolator(self.places, self._logarithms, rescale=True)([place])[0]
+            return interpolate.LinearNDInterpolator(places, self._logarithms, rescale=True)([asked])[0]
         except spatial.QhullError:  # the rows lie on a line
             return np.array([np.nan])

@@ -76,3 +76,10 @@ def test_the_logarithm_is_interpolated_and_never_extrapolated(read):
 def test_a_table_that_could_be_misread_is_refused(read, text, message):
     with pytest.raises(InputError, match=f"theory.csv.*{message}"):
         read(text)
+
+
+def test_a_column_of_one_value_does_not_hinder_the_interpolation(read):
+    table = read("mass,g,xsec [pb]\n100,1,16\n200,1,4\n300,1,1\n", ["mass", "g"])
+    assert table.at([150, 1]).value == pytest.approx(8)
+    with pytest.raises(InputError, match="no cross-section at mass = 150, g = 2"):
+        table.at([150, 2])
