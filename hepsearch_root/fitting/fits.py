@@ -37,7 +37,7 @@ class Fits:
     whatever statistics keep. With `capacity`, only so many values of mu are remembered. `on_fitted` is called with the
     number of fits after each task.
 
-    For a large model, the point of each free fit is kept too, since the fits at each mu are quicker from there.
+    If the fitter `keeps_points`, the point of each free fit is kept too, and the fits at each mu start from there.
 
     The free fit is the global one with mu in `range`, which is the model's. `over` gives these fits with another.
     """
@@ -147,14 +147,14 @@ class Fits:
         missing = rows[np.isnan(column[rows])]
         if not len(missing):
             return
-        if mu is not None and self.fitter.is_large:  # stored toys come without their points
+        if mu is not None and self.fitter.keeps_points:  # stored toys come without their points
             fitted = missing[~np.isnan(estimates[missing])]
             for block, found in self._minimise(None, fitted[np.isnan(self._warm_starts[fitted, 0])]):
                 self._warm_starts[block] = found.points
         for block, found in self._minimise(mu, missing):
             if mu is None:
                 estimates[block] = found.mu_hat
-                if self.fitter.is_large:
+                if self.fitter.keeps_points:
                     self._warm_starts[block] = found.points
             column[block] = found.nll
 
@@ -173,7 +173,7 @@ class Fits:
         workers = self._executor.workers if len(rows) > size / 4 else 1  # equal shares, so that none waits
         shares = min(workers * math.ceil(len(rows) / size / workers), len(rows))
         blocks = np.array_split(rows, shares) if shares > 1 else [rows]
-        warm = self._warm_starts if mu is not None and fitter.is_large else None
+        warm = self._warm_starts if mu is not None and fitter.keeps_points else None
         tasks = _Tasks(self.data, blocks, self._start(mu), warm, mu)
         executor = self._executor if len(blocks) > 1 else Executor()
         outputs = executor.map(_fit_block, fitter, tasks, "Fitting" if len(blocks) > 1 else "")  # type: ignore[arg-type]
@@ -237,6 +237,6 @@ def _fit_block(fitter: Fitter, task: _Task) -> _Fitted:
         start = np.where(inside, task.warm, start)
     held = {} if task.mu is None else {fitter.tested: task.mu}
     found = fitter.fit_globally(task.data, start, held, in_lanes=True)
-    points = found.points if task.mu is None and fitter.is_large else found.points[:0]
+    points = found.points if task.mu is None and fitter.keeps_points else found.points[:0]
     statuses = np.bincount(found.status, minlength=len(Status)).tolist()
     return _Fitted(found.nll, found.points[:, fitter.tested].copy(), points.astype(np.float32), statuses)

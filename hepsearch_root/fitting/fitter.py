@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hepsearch_root.fitting.branches import Branches, other_starts
+from hepsearch_root.fitting.bumps import BumpFinder, bump_finders
 from hepsearch_root.fitting.kernels.minimise import EDM_GOAL
 from hepsearch_root.fitting.minuit import migrad
 from hepsearch_root.fitting.newton import Minima, Status, newton
@@ -57,8 +58,16 @@ class Fitter:
 
     @property
     def is_large(self) -> bool:
-        """Whether fits cost so much that toys keep their points, to start the next fit from."""
         return self.model.size > LARGE_MODEL
+
+    @property
+    def keeps_points(self) -> bool:
+        """Whether a toy's fits at each mu start from its free fit: to save time, or to stay at its own bump."""
+        return self.is_large or bool(self._bump_finders)
+
+    @cached_property
+    def _bump_finders(self) -> list[BumpFinder]:
+        return bump_finders(self.model)
 
     @cached_property
     def for_toys(self) -> "Fitter":
@@ -93,10 +102,21 @@ class Fitter:
     def fit_globally(
         self, data: Data, start: Array, held: Mapping[int, float | Array], in_lanes: bool | None = None
     ) -> Minima:
-        """As `fit_holding`, but the lowest of all minima, where formulas give the likelihood several."""
-        if held.keys() >= set(self.model.nonlinear):
-            return self.fit_holding(data, start, held, in_lanes)
-        return self.lowest(self.fit_each_branch(data, start, held, thorough=False))
+        """As `fit_holding`, but the lowest of all minima, where formulas or a floating position give several."""
+        at_bumps = self.fit_each_bump(data, start, held)
+        if not held.keys() >= set(self.model.nonlinear):
+            return self.lowest([*self.fit_each_branch(data, start, held, thorough=False), *at_bumps])
+        nearest = self.fit_holding(data, start, held, in_lanes)
+        return self.lowest([nearest, *at_bumps]) if at_bumps else nearest
+
+    def fit_each_bump(self, data: Data, start: Array, held: Mapping[int, float | Array]) -> list[Minima]:
+        """The fits that start at each dataset's highest bumps, if the signal's strength and position both float."""
+        finders = [finder for finder in self._bump_finders if finder.index not in held]
+        if POI in held or not finders:
+            return []
+        null = self.fit_holding(data, start, {**held, POI: 0.0}, in_lanes=True, rescue=False)
+        starts = [each for finder in finders for each in finder.starts(data, null.points)]
+        return [self.fit_holding(data, each, held, in_lanes=True, rescue=False) for each in starts]
 
     def fit_each_branch(
         self, data: Data, start: Array, held: Mapping[int, float | Array], *, thorough: bool

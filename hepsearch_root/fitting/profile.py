@@ -6,20 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from hepsearch_root.errors import ComputationError
+from hepsearch_root.fitting.bumps import places_to_try
 from hepsearch_root.fitting.fits import BEST_MU, BEST_NLL, Fits, Rows
 from hepsearch_root.fitting.fitter import Fitter
 from hepsearch_root.fitting.newton import Minima, Status
 from hepsearch_root.model.data import Data
-from hepsearch_root.model.positions import floating_positions
+from hepsearch_root.model.fitted_rules import check_rules
 from hepsearch_root.model.workspace import Range
 from hepsearch_root.numerics.arrays import Array
 
 SCATTERED_STARTS = 6
 SCATTER = 0.7
 """So many more fits start with the systematics at random, with this standard deviation."""
-
-POSITION_STARTS = 48
-"""A peak whose position floats is started at so many places. One that is narrower than their spacing can be missed."""
 
 BESIDE = 1e-3
 """Two values of mu are beside each other if they differ by less than this share of their distance from the best fit."""
@@ -118,6 +116,8 @@ class Profile(Fits):
             self._keep(None, [*self._scattered(self.model.start), *self._at_best_positions()])
             if has_null:
                 self._compare_with_null()
+                check_rules(self.model, self._points[0.0])
+            check_rules(self.model, self._points[self.range])
         elif mu == 0 and has_null:
             self.point()
         elif (beside := self._fitted_beside(mu)) is not None:
@@ -160,13 +160,16 @@ class Profile(Fits):
         return [centre, *np.where(moves, (centre + noise).clip(model.lower, model.upper), centre)]
 
     def _at_best_positions(self) -> list[Array]:
-        """For each floating position of a signal's peak, the lowest of the fits that start all over its range."""
+        """For each floating position of a signal's peak, the lowest of the fits that start all over its range.
+
+        The best of the fits that a toy would get is among them too.
+        """
         best = []
-        for index, (lower, upper) in floating_positions(self.model).items():
-            if not math.isfinite(upper - lower):
-                continue
-            starts = np.tile(self.model.start, (POSITION_STARTS, 1))
-            starts[:, index] = lower + (upper - lower) * (np.arange(POSITION_STARTS) + 0.5) / POSITION_STARTS
+        if at_bumps := self._free_fitter.fit_each_bump(self.data, self.model.start, {}):
+            best.append(self._free_fitter.lowest(at_bumps).points[0])
+        for index, places in places_to_try(self.model).items():
+            starts = np.tile(self.model.start, (len(places), 1))
+            starts[:, index] = places
             newton_only = replace(self._free_fitter, minimizer="newton")
             found = newton_only.fit_holding(self.data, starts, {}, rescue=False)
             nll = np.where(found.status == Status.CONVERGED, found.nll, np.inf)

@@ -6,15 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from hepsearch_root.errors import ComputationError
 from hepsearch_root.fitting.best_fit import at_bounds
 from hepsearch_root.fitting.fits import Fits
 from hepsearch_root.fitting.fitter import Fitter
+from hepsearch_root.fitting.newton import Status
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.floors import has_floors
 from hepsearch_root.model.model import POI, Model
 from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.sampling.distributions import at_least
 from hepsearch_root.sampling.experiment import Experiment
+from hepsearch_root.sampling.failures import too_many_failed
 from hepsearch_root.sampling.toy_loop import CHUNK, Chunk, ToyLoop, ToyResults, stream_of
 
 POOR_FIT = 0.01
@@ -38,6 +41,9 @@ class GoodnessOfFit:
 
     `method` is "chi-square" where the counts are high enough for that law, and otherwise "toys". It is "none", with no
     `p`, if the fit has no degree of freedom left, or if toys are needed, costly, and were not asked for.
+
+    `failed_fits` of the toys did not converge, and count with the lowest NLL found. If they are too many, there is no
+    `p` either.
     """
 
     statistic: float
@@ -47,6 +53,20 @@ class GoodnessOfFit:
     p_error: float | None = None
     toys: int | None = None
     seed: int | None = None
+    failed_fits: int = 0
+
+    @property
+    def lacks_toys(self) -> bool:
+        """Whether it would have a p-value if toys were asked for."""
+        return self.p is None and self.dof > 0 and self.toys is None
+
+    def check_can_decide(self) -> None:
+        """Refuse a claim that rests on this test, if failed fits have left it without a p-value."""
+        if self.p is None and self.failed_fits:
+            raise ComputationError(
+                f"a discovery needs the background to fit, but {self.failed_fits:,} of the {self.toys:,} toy fits "
+                "that test this did not converge"
+            )
 
     @property
     def rejected(self) -> bool:
@@ -91,9 +111,13 @@ def goodness_of_fit(experiment: Experiment, seed: int, thorough: bool, mu: float
         if rough_p >= SUSPECT:
             return GoodnessOfFit(statistic, dof, "none")
 
-    reached = 1 + int(at_least(loop.run(TOYS).values[:, 0], [statistic], experiment.fitter.noise).sum())
+    fitted = loop.run(TOYS)
+    failed = fitted.status_counts[Status.FAILED]
+    if too_many_failed(fitted.status_counts):
+        return GoodnessOfFit(statistic, dof, "none", toys=TOYS, seed=seed, failed_fits=failed)
+    reached = 1 + int(at_least(fitted.values[:, 0], [statistic], experiment.fitter.noise).sum())
     p = reached / (TOYS + 1)
-    return GoodnessOfFit(statistic, dof, "toys", p, math.sqrt(p * (1 - p) / TOYS), TOYS, seed)
+    return GoodnessOfFit(statistic, dof, "toys", p, math.sqrt(p * (1 - p) / TOYS), TOYS, seed, failed)
 
 
 def _without_idle(model: Model, data: Data, means: Array) -> Data:

@@ -19,15 +19,9 @@ def floating_positions(model: Model) -> dict[int, Range]:
 
     That of a parameter inside a formula is its bounds, which may be infinite.
     """
-    free = {
-        parameter.name: index
-        for index, parameter in enumerate(model.parameters)
-        if not (model.fixed[index] or parameter.is_constrained)
-    }
+    free = _free_parameters(model)
     found = {}
-    for _, sample, effect in model.spec.effects():
-        if not isinstance(effect, d.Density) or set(model.pois).isdisjoint(d.parameters_of(sample)):
-            continue
+    for effect in _signal_densities(model):
         for shape in effect.shape.walk():
             for role, argument in zip(KINDS[shape.kind].arguments or (), shape.arguments, strict=False):
                 if role not in POSITIONS:
@@ -37,3 +31,26 @@ def floating_positions(model: Model) -> dict[int, Range]:
                     lower, upper = np.clip(span, *model.bounds(free[name])).tolist()
                     found[free[name]] = (lower, upper)
     return found
+
+
+def floating_widths(model: Model) -> list[int]:
+    """The other free parameters of the signal's densities, such as widths and tails, by their place in the model."""
+    free = _free_parameters(model)
+    in_shapes = {free[name] for each in _signal_densities(model) for name in free.keys() & each.shape.parameters}
+    return sorted(in_shapes - floating_positions(model).keys())
+
+
+def _free_parameters(model: Model) -> dict[str, int]:
+    return {
+        parameter.name: index
+        for index, parameter in enumerate(model.parameters)
+        if not (model.fixed[index] or parameter.is_constrained)
+    }
+
+
+def _signal_densities(model: Model) -> list[d.Density]:
+    return [
+        effect
+        for _, sample, effect in model.spec.effects()
+        if isinstance(effect, d.Density) and not set(model.pois).isdisjoint(d.parameters_of(sample))
+    ]

@@ -48,7 +48,7 @@ def run_background_fit(
     notes = []
     if covariance is None:
         notes.append("The Hessian is singular, so the post-fit yields have no errors.")
-    if goodness.p is None and goodness.dof > 0:
+    if goodness.lacks_toys:
         notes.append("At these counts the goodness of fit needs toys: ask for --curves or a report.")
     diagnostics = Diagnostics(
         yields=channels,

@@ -84,9 +84,12 @@ class Search:
             conditioning = None
         self.test.refine_p_value()
         if positions := [experiment.model.names[index] for index in floating_positions(experiment.model)]:
+            if self.engine.has_datasets:
+                meaning = "a global one, for a peak anywhere in its range. The asymptotic figure beside it is local"
+            else:
+                meaning = "a local one, at the best position. For the look-elsewhere effect, use toys or scan"
             self.notes.append(
-                f"The position of the signal floats ({', '.join(positions)}), so the significance is a local one, at "
-                "the best position. For the look-elsewhere effect, use scan."
+                f"The position of the signal floats ({', '.join(positions)}), so the significance is {meaning}."
             )
         withheld = self.test.rejected and self._function_is_rejected()
         return results.Discovery(
@@ -106,7 +109,9 @@ class Search:
         experiment = self.engine.experiment
         if not experiment.workspace.has_background_function:
             return False
-        return goodness_of_fit(experiment, seed=min(self.engine.seeds or [0]), thorough=True).rejected
+        goodness = goodness_of_fit(experiment, seed=min(self.engine.seeds or [0]), thorough=True)
+        goodness.check_can_decide()
+        return goodness.rejected
 
     @cached_property
     def upper_limit(self) -> results.UpperLimit:

@@ -198,7 +198,7 @@ class ToyPool:
             toys += sum(len(fits.data) for seed, fits in batches.items() if seed != self.seed)
             if label != ensemble.label and self.seed in batches:
                 toys += max(len(batches[self.seed].data), self._planned)
-        warm_start = len(self.experiment.model.names) // 2 if self.experiment.fitter.is_large else 0
+        warm_start = len(self.experiment.model.names) // 2 if self.experiment.fitter.keeps_points else 0
         if toys * (columns + warm_start + VALUES_BESIDE_DATA) + count * columns > MAX_VALUES:
             raise InputError(
                 f"{count:,} toys for each hypothesis would hold over {MAX_VALUES:,} numbers in memory, which is "

@@ -14,13 +14,16 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from hepsearch_root.errors import ComputationError
 from hepsearch_root.execution.progress import progress
 from hepsearch_root.fitting.fits import Fits, Rows
 from hepsearch_root.fitting.newton import Status
 from hepsearch_root.model.data import Data
+from hepsearch_root.model.positions import floating_positions
 from hepsearch_root.model.toy_record import ToySet
 from hepsearch_root.numerics.arrays import Array
 from hepsearch_root.numerics.replicas import FOLDS
+from hepsearch_root.numerics.tails import log_p_from_z
 from hepsearch_root.sampling import importance
 from hepsearch_root.sampling.distributions import Distribution, Weighted, at_least
 from hepsearch_root.sampling.engine import Engine, Outcome, Resolution, finite_tail_z
@@ -69,6 +72,9 @@ FEW_EVENTS = 25
 FEWEST_EFFECTIVE = 5
 """A distribution whose weights are worth fewer toys is out of reach."""
 
+FEWEST_IN_TAIL = 5
+"""Plain toys reach a tail in which so many of them are expected."""
+
 
 @dataclass(frozen=True)
 class ToySettings:
@@ -95,6 +101,7 @@ class ToyEngine(Engine):
         self.count = settings.count or self._first_count()
         self.pool = ToyPool(experiment, settings.seed, settings.stored, self._on_fitted, settings.count or 0)
         self._tail_proposals = Proposals(experiment)
+        self._positions = floating_positions(experiment.model)
         self._advance: Callable[[float], None] = lambda amount: None
         self._is_in_rounds = False
         self._worst_error = 0.0
@@ -125,11 +132,15 @@ class ToyEngine(Engine):
         self, statistic: Statistic, ensemble: Ensemble, *, beside: Ensemble | None = None, tail_z: float = 0.0
     ) -> Distribution:
         tail_z = finite_tail_z(tail_z)
+        fewest = 0
+        if tail_z > 0 and self._positions:  # a proposal aims at one position, but this tail has bumps at all of them
+            fewest = self._plain_toys_to_reach(tail_z)
+            tail_z = 0.0
         mixtures = [] if ensemble.is_simple else self._tilted_mixtures(ensemble, tail_z)
         proposals = [mixture.ensemble for mixture in mixtures] or self._choose_proposals(
             statistic, ensemble, beside, tail_z
         )
-        wanted = self._counts(proposals, ensemble, tail_z)
+        wanted = [max(count, fewest) for count in self._counts(proposals, ensemble, tail_z)]
         parts = [self.pool.take(proposal, count) for proposal, count in zip(proposals, wanted, strict=True)]
         counts = [sum(len(rows) for _, rows in part) for part in parts]
         pieces = [piece for part in parts for piece in part]
@@ -173,6 +184,23 @@ class ToyEngine(Engine):
         if self.settings.count is None:
             self._worst_error = max(self._worst_error, error)
         return outcome
+
+    def _plain_toys_to_reach(self, tail_z: float) -> int:
+        """For a signal whose position floats. More than the settings allow are refused."""
+        names = ", ".join(f"'{self.experiment.model.names[index]}'" for index in self._positions)
+        remedy = "hold it with --fix, or use scan --masses for the global significance"
+        if any(math.isinf(upper - lower) for lower, upper in self._positions.values()):
+            raise ComputationError(
+                f"the position of the signal floats ({names}) with no range to search: give it bounds, {remedy}"
+            )
+        allowed = self.settings.count or MOST_BY_DEFAULT
+        log_needed = math.log(FEWEST_IN_TAIL) - log_p_from_z(tail_z)
+        if log_needed > math.log(allowed):
+            raise ComputationError(
+                f"the position of the signal floats ({names}), which takes plain toys, and {allowed:,} of them do not "
+                f"reach {tail_z:.2g} standard deviations: {remedy}"
+            )
+        return math.ceil(math.exp(log_needed))
 
     def _first_count(self) -> int:
         share = (ToySettings.precision / self.settings.precision) ** 2

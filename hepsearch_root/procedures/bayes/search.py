@@ -11,6 +11,7 @@ from hepsearch_root.procedures.bayes.evidence import Evidence
 from hepsearch_root.procedures.bayes.results import BayesResult
 from hepsearch_root.procedures.bayes.settings import BayesSettings
 from hepsearch_root.procedures.bayes.summaries import ConditionalTest
+from hepsearch_root.procedures.diagnostics.diagnose import warnings_about_goodness
 from hepsearch_root.procedures.method import Method, warnings_after
 from hepsearch_root.procedures.outcome import ModelSummary
 from hepsearch_root.procedures.search_results import SearchResult
@@ -24,8 +25,7 @@ def run_bayes(engine: Engine, evidence: Evidence, cl: float) -> BayesResult:
     tests = engine.to_precision(lambda: _tests(engine, evidence), largest_error)
     parts, warnings = _parts(evidence, tests, cl)
     goodness = goodness_of_fit(engine.experiment, evidence.settings.integration.seed, thorough=False)
-    if goodness.rejected:
-        warnings.insert(0, f"The best fit describes the data poorly: the goodness of fit is p = {goodness.p:.2g}.")
+    warnings = warnings_about_goodness(goodness) + warnings
     workspace = engine.experiment.workspace
     method = Method.of(engine, conditional.excess_statistic(engine).name)
     return BayesResult(

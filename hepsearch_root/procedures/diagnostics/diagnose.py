@@ -61,7 +61,7 @@ def diagnose(experiment: Experiment, fit: Fit, checks: Checks) -> Diagnostics:
         impacts = minimum.impacts(dataset, measured(workspace)[1], checks.members(model), checks.impacts == "refits")
 
     goodness = None if experiment.blinded else goodness_of_fit(experiment, checks.seed, checks.curves)
-    if goodness and goodness.p is None and goodness.dof > 0:
+    if goodness and goodness.lacks_toys:
         notes.append("At these counts the goodness of fit needs toys: ask for --curves or a report.")
     sizes = np.abs(minimum.shifts) if minimum else np.zeros(len(free))
     channels, summed = yields(whole, point, spread)
@@ -92,9 +92,17 @@ def warnings_about_diagnostics(found: Diagnostics) -> list[str]:
 
 
 def warnings_about_goodness(found: GoodnessOfFit | None) -> list[str]:
-    if found is None or not found.rejected:
+    if found is None:
         return []
-    return [f"The best fit describes the data poorly: the goodness of fit is p = {found.p:.2g}."]
+    warnings = []
+    if found.rejected:
+        warnings.append(f"The best fit describes the data poorly: the goodness of fit is p = {found.p:.2g}.")
+    if found.failed_fits:
+        outcome = "That is too many to give its p-value" if found.p is None else "They count with the lowest NLL found"
+        warnings.append(
+            f"For the goodness of fit, {found.failed_fits:,} of {found.toys:,} toy fits did not converge. {outcome}."
+        )
+    return warnings
 
 
 def _control_fit(experiment: Experiment, free: Mask) -> tuple[Array | None, Covariance | None]:

@@ -15,6 +15,8 @@ def background_fit(plan: ScanPlan, point: Point, settings: ScanSettings, *, deci
     else:
         shown, judged = (Experiment(workspace, settings.minimizer) for workspace in plan.spectrum(point))
     with_signal = goodness_of_fit(judged, settings.toys.seed, decisive)
+    if decisive:
+        with_signal.check_can_decide()
     return BackgroundFit(
         name=point.name,
         background_only=goodness_of_fit(shown, settings.toys.seed, False, mu=0.0),
