@@ -117,14 +117,16 @@ def crossing(
     curve from toys is computed only at the nodes of the family's grid, and interpolated between two neighbours.
 
     `gain(weaker, stronger)` is the number of standard deviations by which the curve can move between two signals. By
-    default it is the distance between their ensembles. Where the gain ends, the crossing is at infinity.
+    default it is the distance between their ensembles. Where the gain ends, the crossing is at infinity. A curve with a
+    gain of its own can be flat beside the noise of toys, and the error of its crossing allows for that.
     """
     origin = start if family.model.nonlinear else 0.0
     bracket = _Bracket(cache(margin), family.scale(), start, stop, gain or family.distance, origin)
     first = min(max(guess, start), bracket.stop) if 0 < guess < math.inf else start + family.scale()
     if resolution.grid is None:
         return _smooth_crossing(bracket, first, resolution.tolerance)
-    return _crossing_on_grid(bracket, first, family, resolution.grid)
+    found = _crossing_on_grid(bracket, first, family, resolution.grid)
+    return bracket.widened(found) if gain and math.isfinite(found[0]) else found
 
 
 class _Bracket:
@@ -204,20 +206,19 @@ class _Bracket:
         """For each replica, where the straight line between the two ends is 0. It may lie up to a width outside."""
         above, below = np.broadcast_arrays(self.margin(self.low).clip(-20, 20), self.margin(self.high).clip(-20, 20))
         share = np.divide(above, above - below, out=np.full(len(above), 0.5), where=above > below)
-        share = share.clip(-1, 2)
-        share[1:] = share[0] + (share[1:] - share[0]) * _widening(above - below)
-        return self.low + (self.high - self.low) * share
+        return self.low + (self.high - self.low) * share.clip(-1, 2)
 
+    def widened(self, found: Replicas) -> Replicas:
+        """The crossing with an error that allows for the uncertain slope of the line (Fieller's, at two errors).
 
-def _widening(fall: Replicas) -> float:
-    """The factor on the error of a crossing, given the `fall` of the curve over its cell (Fieller's, at two errors).
-
-    Where a curve is flat beside its noise, it is most often seen to cross in a cell where noise has made it steep.
-    """
-    noise = replicas.error(fall)
-    if not noise or not fall[0] > 0:
-        return 1.0
-    return 1 / max(1 - (2 * noise / fall[0]) ** 2, 1 / MOST_WIDENING)
+        Where a curve is flat beside its noise, it is most often seen to cross in a cell where noise has made it steep.
+        """
+        if not self.is_closed:
+            return found
+        fall = self.margin(self.low).clip(-20, 20) - self.margin(self.high).clip(-20, 20)
+        noise = replicas.error(fall) or 0.0
+        factor = 1 / max(1 / MOST_WIDENING, 1 - (2 * noise / fall[0]) ** 2)
+        return found[0] + factor * (found - found[0])
 
 
 def _smooth_crossing(bracket: _Bracket, mu: float, tolerance: float) -> Replicas:

@@ -53,7 +53,7 @@ def test_the_error_of_a_crossing_is_its_scatter_even_where_the_curve_is_flat(fal
         folds = rng.normal(slope * (30.0 - mu), 0.01 * math.sqrt(FOLDS), FOLDS)
         return np.append(folds.mean(), (folds.sum() - folds) / (FOLDS - 1))
 
-    found = [crossing(margin, family, Resolution(grid=0.6), guess=30.0) for _ in range(300)]
+    found = [crossing(margin, family, Resolution(grid=0.6), guess=30.0, gain=family.distance) for _ in range(300)]
     pulls = [(each[0] - 30.0) / error(each) for each in found]
 
     assert 0.8 < np.std(pulls) < 1.3
