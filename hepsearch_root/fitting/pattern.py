@@ -22,6 +22,7 @@ def find_pattern(model: Model) -> Pattern:
     group_input, group = _by_parameter(*model.inputs.of(layout.group_scale), is_local)
     multiplier_input, multiplier = _by_parameter(*model.inputs.of(layout.multiplier_slot), is_local)
     inputs = np.union1d(group_input, multiplier_input)
+    stretches = [model.inputs.stretches[parameter] for parameter in inputs]
     effects = {  # the parameter and the bin of each part of the Jacobian
         "norm_place": (np.repeat(layout.norm_parameter, np.diff(layout.norm_start)), first_bin[layout.norm_group]),
         "shape_place": (
@@ -51,8 +52,9 @@ def find_pattern(model: Model) -> Pattern:
         interpolation=code,
         interpolation_width=width,
         input_parameter=inputs,
-        input_first=model.inputs.first_operation[inputs],
-        input_last=model.inputs.last_operation[inputs],
+        input_stretch_start=np.cumsum([0, *map(len, stretches)]),
+        stretch_first=[first for own in stretches for first, _ in own],
+        stretch_last=[last for own in stretches for _, last in own],
         input_group_start=np.append(np.searchsorted(group_input, inputs), len(group)),
         input_group=group,
         input_multiplier_start=np.append(np.searchsorted(multiplier_input, inputs), len(multiplier)),

@@ -203,6 +203,16 @@ def _exprel(x: Any) -> Any:
     return _apply("exprel", lambda x: np.where(x == 0, 1.0, np.expm1(x) / x), x)
 
 
+def _ramp(x: Any) -> Any:
+    return _apply("ramp", lambda x: np.maximum(x, 0.0), x)
+
+
+def _scaled_offsets(edges: Array, centre: Any, scale: Any) -> Any:
+    """(edges - centre) x scale, as a weighted sum of two numbers, which costs the tape no operation for each edge."""
+    origin = edges[np.abs(edges).argmin()]  # so that no digits cancel in a narrow range far from 0
+    return (edges - origin) * scale - (centre - origin) * scale
+
+
 def _differences(cumulative: Any) -> Any:
     return cumulative[1:] - cumulative[:-1]
 
@@ -255,7 +265,7 @@ def _error_function(rising: Callable[[slice, float], Any], edges: Array, centre:
 
 def _gaussian(edges: Array, mean: Any, sigma: Any, *, start: Sequence[float]) -> Any:
     scale = math.sqrt(0.5) / _nonnegative(sigma)
-    return _error_function(lambda part, sign: (edges[part] - mean) * (sign * scale), edges, start[0])
+    return _error_function(lambda part, sign: _scaled_offsets(edges[part], mean, sign * scale), edges, start[0])
 
 
 def _bifurcated_gaussian(edges: Any, mean: Any, sigma_below: Any, sigma_above: Any) -> Any:
@@ -271,11 +281,11 @@ def _crystal_ball(edges: Array, mean: Any, sigma: Any, alpha: Any, n: Any, *, st
 
 def _with_upper_tail(edges: Array, mean: Any, sigma: Any, alpha: Any, n: Any, centre: float) -> Any:
     reach = _nonnegative(alpha)
-    from_junction = (edges - (mean + reach * sigma)) * (1.0 / _nonnegative(sigma))
-    excess = from_junction * (1.0 * np.less(0.0, from_junction))
-    in_core = (from_junction - excess) + reach
-    core = _error_function(lambda part, sign: in_core[part] * (sign * math.sqrt(0.5)), edges, centre)
-    return core + _power_tail(excess, math.sqrt(2 / math.pi), reach, n)
+    from_junction = _scaled_offsets(edges, mean + reach * sigma, 1.0 / _nonnegative(sigma))
+    deficit = _ramp(-from_junction)
+    root = math.sqrt(0.5)
+    core = _error_function(lambda part, sign: reach * (sign * root) - deficit[part] * (sign * root), edges, centre)
+    return core + _power_tail(_ramp(from_junction), math.sqrt(2 / math.pi), reach, n)
 
 
 def _double_crystal_ball(edges: Array, mean: Any, *arguments: Any) -> Any:
@@ -288,7 +298,7 @@ def _double_crystal_ball(edges: Array, mean: Any, *arguments: Any) -> Any:
 
 def _breit_wigner(edges: Array, mean: Any, width: Any) -> Any:
     """`width` is the full width at half maximum."""
-    return _differences(np.arctan((edges - mean) * (2.0 / _nonnegative(width))))
+    return _differences(np.arctan(_scaled_offsets(edges, mean, 2.0 / _nonnegative(width))))
 
 
 def _voigtian(edges: Array, mean: Any, width: Any, sigma: Any) -> Any:
@@ -297,7 +307,7 @@ def _voigtian(edges: Array, mean: Any, width: Any, sigma: Any) -> Any:
     if isinstance(sigma, float) and sigma == 0:
         return _breit_wigner(edges, mean, width)
     scale = math.sqrt(0.5) / _nonnegative(sigma)
-    x = (edges - mean) * scale
+    x = _scaled_offsets(edges, mean, scale)
     y = 0.5 * _nonnegative(width) * scale
     return _differences(_apply("voigt_cdf", lambda x, y: special.voigt_cdf(x, y)[0], x, y))
 
@@ -354,9 +364,9 @@ def _with_wall(bins: Any) -> Integrals:
     With few events, the best polynomial touches 0 in an empty bin. A minimiser cannot settle on the edge of the
     undefined, but it can against this wall, where each expected event costs likelihood.
     """
-    dip = bins * (1.0 * np.less(bins, 0.0))
-    rise = dip * dip
-    return Integrals(bins + rise, WALL_STIFFNESS + 0.0 * _nonnegative(WALL_HEIGHT - rise.sum()))
+    walled = _apply("wall", lambda x: x + np.minimum(x, 0.0) ** 2, bins)
+    rise = walled.sum() - WALL_STIFFNESS
+    return Integrals(walled, WALL_STIFFNESS + 0.0 * _nonnegative(WALL_HEIGHT - rise))
 
 
 def _polynomial(edges: Array, *coefficients: Any) -> Any:

@@ -1,43 +1,61 @@
 """Recording the kernels' tape from ordinary numpy code.
 
 A `Traced` array stands for numbers that depend on parameters. Each numpy function applied to one appends operations to
-the tape. Whatever depends on no parameter stays a plain array, and so is computed once.
+the tape. Whatever depends on no parameter stays a plain array, and so is computed once. Constant factors and short
+sums wait, to become part of the operation that uses them.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import NDArray
 
 from hepsearch_root.errors import ModelError
-from hepsearch_root.model.kernels.operations import NAMES
+from hepsearch_root.model.kernels.operations import NAMES, OF_TWO
 
 Integers = NDArray[np.int64]
 
 MAX_OPERATIONS = 5_000_000
 """The limit on a whole tape, which takes about 100 bytes an operation in each thread."""
 
+SHORT_GAP = 8
+"""A stretch goes on across so many operations that do not depend on its parameter."""
+
+LARGEST_WEIGHT = 1e150
+"""The square of a weight must be finite."""
+
+_STORED = np.array([{"sum": 0, "multiply": 0, "keep": 0}.get(name, 5 if name in OF_TWO else 2) for name in NAMES])
+"""How many derivatives the kernels store for each operation."""
+
+
+class Term(NamedTuple):
+    """Slots, each with a constant factor."""
+
+    slots: Integers
+    weights: Any = 1.0
+
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """Which parameters each slot depends on, and for each parameter, the stretch of the tape that depends on it.
+    """Which parameters each slot depends on, and for each parameter, the `stretches` of the tape that depend on it.
 
-    Slots come in blocks, one for each traced array. `block_start` has their first slots.
+    Slots come in blocks, one for each traced array. `block_start` has their first slots. A stretch is its first
+    operation and the one after its last.
     """
 
     block_start: Integers
     block_inputs: list[frozenset[int]]
-    first_operation: Integers
-    last_operation: Integers
+    stretches: list[list[tuple[int, int]]]
 
     def of(self, slots: NDArray[np.int32]) -> tuple[Integers, Integers]:
         """Every pair of a parameter and a position in `slots` that depends on it."""
-        plain = np.flatnonzero(slots < len(self.first_operation))
-        derived = np.flatnonzero(slots >= len(self.first_operation))
+        plain = np.flatnonzero(slots < len(self.stretches))
+        derived = np.flatnonzero(slots >= len(self.stretches))
         blocks = np.searchsorted(self.block_start, slots[derived], side="right") - 1
         inputs = [self.block_inputs[block] for block in blocks.tolist()]
         parameters = np.array([parameter for each in inputs for parameter in each], dtype=np.int64)
@@ -53,14 +71,14 @@ class Tape:
         self._count = 0
         self._values = [np.zeros(parameters)]
         self._operations = [np.empty((4, 0), dtype=np.int64)]
+        self._constants = [np.empty((3, 0))]
         self._block_start: list[int] = []
         self._block_inputs: list[frozenset[int]] = []
-        self._first = np.zeros(parameters, dtype=np.int64)
-        self._last = np.zeros(parameters, dtype=np.int64)
+        self._stretches: list[list[tuple[int, int]]] = [[] for _ in range(parameters)]
         self._numbers: dict[float, Integers] = {}
 
     def parameter(self, position: int) -> "Traced":
-        return Traced(self, np.array(position), frozenset([position]))
+        return Traced(self, (Term(np.array(position)),), frozenset([position]))
 
     def slots(self, values: Any) -> Integers:
         """The slots of a traced array, or new ones that hold a plain array."""
@@ -74,29 +92,47 @@ class Tape:
         return self._numbers[float(values)]
 
     def record(self, name: str, *operands: Any) -> "Traced":
-        """Apply one of the kernels' operations, entry by entry. An operation of one argument ignores its second."""
+        """Apply one of the kernels' operations, entry by entry."""
         inputs = frozenset().union(*(x.inputs for x in operands if isinstance(x, Traced)))
-        slots = np.broadcast_arrays(*map(self.slots, operands))
-        if self._count + slots[0].size > MAX_OPERATIONS:
+        if name in OF_TWO:
+            left, right = (Term(self.slots(x)) for x in operands)
+            offset = None
+        else:
+            (argument,) = operands
+            left, right = (*argument.terms, Term(self.slots(0.0), 0.0))[:2]
+            offset = argument.offset
+        columns = np.broadcast_arrays(left.slots, right.slots, left.weights, right.weights, _or_zero(offset))
+        if self._count + columns[0].size > MAX_OPERATIONS:
             raise ModelError(f"the model's formulas and densities need over {MAX_OPERATIONS:,} operations, the limit")
-        result = self._new_block(np.zeros(slots[0].shape), inputs)
+        result = self._new_block(np.zeros(columns[0].shape), inputs)
         code = np.full(result.size, NAMES.index(name))
-        self._operations.append(np.array([code, slots[0].ravel(), slots[-1].ravel(), result.ravel()]))
+        self._operations.append(np.array([code, columns[0].ravel(), columns[1].ravel(), result.ravel()]))
+        self._constants.append(np.array([column.ravel() for column in columns[2:]]))
         for parameter in inputs:
-            if not self._last[parameter]:
-                self._first[parameter] = self._count
-            self._last[parameter] = self._count + result.size
+            stretches = self._stretches[parameter]
+            goes_on = stretches and self._count - stretches[-1][1] <= SHORT_GAP
+            stretches.append((stretches.pop()[0] if goes_on else self._count, self._count + result.size))
         self._count += result.size
-        return Traced(self, result, inputs)
+        return Traced(self, (Term(result),), inputs)
 
     def arrays(self) -> dict[str, Any]:
         """The fields of `Layout` that hold the tape."""
         code, left, right, result = np.concatenate(self._operations, axis=1)
-        values = np.concatenate(self._values)
-        return {"slot_start": values, "tape_code": code, "tape_left": left, "tape_right": right, "tape_result": result}
+        left_weight, right_weight, offset = np.concatenate(self._constants, axis=1)
+        return {
+            "slot_start": np.concatenate(self._values),
+            "tape_code": code,
+            "tape_left": left,
+            "tape_right": right,
+            "tape_result": result,
+            "tape_left_weight": left_weight,
+            "tape_right_weight": right_weight,
+            "tape_offset": offset,
+            "tape_partials": np.append(0, np.cumsum(_STORED[code])),
+        }
 
     def inputs(self) -> Inputs:
-        return Inputs(np.array(self._block_start, dtype=np.int64), self._block_inputs, self._first, self._last)
+        return Inputs(np.array(self._block_start, dtype=np.int64), self._block_inputs, self._stretches)
 
     def _new_block(self, values: NDArray[np.float64], inputs: frozenset[int]) -> Integers:
         self._block_start.append(self._slots)
@@ -107,23 +143,47 @@ class Tape:
 
 
 class Traced(NDArrayOperatorsMixin):
-    """An array of slots of a tape, which depend on the parameters `inputs`. A comparison gives 1 or 0.
+    """An array that depends on the parameters `inputs`: one or two `terms`, and perhaps a constant `offset`.
 
     It takes arithmetic, indexing, `sum`, `np.where`, `np.concatenate`, `np.add.reduceat`, and the ufuncs
-    of `NAMES` and `_COMPOSED`.
+    of `NAMES` and `_COMPOSED`. A comparison gives 1 or 0.
     """
 
-    def __init__(self, tape: Tape, slots: Integers, inputs: frozenset[int]) -> None:
+    def __init__(self, tape: Tape, terms: tuple[Term, ...], inputs: frozenset[int], offset: Any = None) -> None:
         self.tape = tape
-        self.slots = slots
+        self.terms = terms
         self.inputs = inputs
+        self.offset = offset
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.slots.shape
+        return np.broadcast_shapes(np.shape(self.offset), *(np.shape(x) for term in self.terms for x in term))
+
+    @cached_property
+    def slots(self) -> Integers:
+        """The slots that hold its values. A sum that has waited is recorded now."""
+        first = self.terms[0]
+        if self._is_one_term and np.all(first.weights == 1):
+            return np.broadcast_to(first.slots, self.shape)
+        return self.tape.record("sum", self).slots
+
+    @property
+    def _is_one_term(self) -> bool:
+        return len(self.terms) == 1 and self.offset is None
+
+    @property
+    def _term(self) -> Term:
+        """The array as a single term."""
+        return self.terms[0] if self._is_one_term else Term(self.slots)
+
+    def _in(self, slots: Any) -> "Traced":
+        return Traced(self.tape, (Term(np.asarray(slots)),), self.inputs)
 
     def __getitem__(self, index: Any) -> "Traced":
-        return Traced(self.tape, np.asarray(self.slots[index]), self.inputs)
+        if isinstance(index, np.ndarray):  # it may repeat entries, whose weights are then better applied once
+            return self._in(self.slots[index])
+        term = Term(*(np.asarray(np.broadcast_to(x, self.shape)[index]) for x in self._term))
+        return Traced(self.tape, (term,), self.inputs)
 
     def __bool__(self) -> bool:
         raise TypeError("a traced value is not known yet, so it cannot steer an `if`: use np.where")
@@ -133,9 +193,9 @@ class Traced(NDArrayOperatorsMixin):
         slots = np.moveaxis(self.slots, axis, 0)
         while len(slots) > 1:
             half = len(slots) // 2
-            pairs = Traced(self.tape, slots[:half], self.inputs) + Traced(self.tape, slots[-half:], self.inputs)
+            pairs = self._in(slots[:half]) + self._in(slots[-half:])
             slots = np.concatenate([pairs.slots, slots[half:-half]])
-        return Traced(self.tape, np.asarray(slots[0]), self.inputs)
+        return self._in(slots[0])
 
     def _sum_of_runs(self, first: Integers) -> "Traced":
         """The sums of the runs that start at `first`. Runs of one length are summed together."""
@@ -144,7 +204,31 @@ class Traced(NDArrayOperatorsMixin):
         for length in np.unique(lengths):
             chosen = lengths == length
             slots[chosen] = self[first[chosen, None] + np.arange(length)].sum().slots
-        return Traced(self.tape, slots, self.inputs)
+        return self._in(slots)
+
+    def _negative(self) -> "Traced":
+        terms = tuple(Term(slots, -weights) for slots, weights in self.terms)
+        return Traced(self.tape, terms, self.inputs, None if self.offset is None else -self.offset)
+
+    def _plus(self, other: Any) -> "Traced":
+        """The sum keeps the order in which it was written: the kernels add the offset to the first term."""
+        if not isinstance(other, Traced):
+            return Traced(self.tape, (self._term,), self.inputs, np.asarray(other, dtype=np.float64))
+        first, second = (other, self) if self._is_one_term else (self, other)
+        if len(first.terms) > 1:
+            first = first._in(first.slots)
+        return Traced(self.tape, (*first.terms, second._term), self.inputs | other.inputs, first.offset)
+
+    def _times(self, other: Any) -> "Traced":
+        """Constant factors become weights, unless they are huge: derivatives must stay finite."""
+        is_traced = isinstance(other, Traced)
+        weights = self._term.weights * (other._term.weights if is_traced else np.asarray(other, dtype=np.float64))
+        if not (np.abs(weights) < LARGEST_WEIGHT).all():
+            return self.tape.record("multiply", self, other)
+        product = self._in(self._term.slots)
+        if is_traced:
+            product = self.tape.record("multiply", product, other._in(other._term.slots))
+        return Traced(self.tape, (Term(product.slots, weights),), product.inputs)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
         name = ufunc.__name__
@@ -152,10 +236,16 @@ class Traced(NDArrayOperatorsMixin):
             return self._sum_of_runs(operands[1])
         if method != "__call__" or options:
             return NotImplemented
-        if name == "power" and isinstance(operands[1], float | int) and operands[1] in (1, 2):
-            return self if operands[1] == 1 else self * self
-        if name == "multiply" and any(isinstance(x, float) and x == 1 for x in operands):
-            return self
+        other = operands[-1] if operands[0] is self else operands[0]
+        match name:
+            case "negative":
+                return self._negative()
+            case "add":
+                return self._plus(other)
+            case "multiply":
+                return self._times(other)
+            case "power":
+                return _power(*operands)
         if name in NAMES:
             return self.tape.record(name, *operands)
         return _COMPOSED[name](*operands) if name in _COMPOSED else NotImplemented
@@ -163,7 +253,7 @@ class Traced(NDArrayOperatorsMixin):
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
         if function is np.concatenate:
             inputs = frozenset().union(*(x.inputs for x in arguments[0] if isinstance(x, Traced)))
-            return Traced(self.tape, np.concatenate([self.tape.slots(x) for x in arguments[0]]), inputs)
+            return Traced(self.tape, (Term(np.concatenate([self.tape.slots(x) for x in arguments[0]])),), inputs)
         if function is not np.where:
             return NotImplemented
         condition, if_true, if_false = arguments
@@ -172,12 +262,30 @@ class Traced(NDArrayOperatorsMixin):
         )
 
 
+def _or_zero(offset: Any) -> Any:
+    return 0.0 if offset is None else offset
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    if isinstance(exponent, float | int) and exponent in (1, 2):
+        return base if exponent == 1 else base * base
+    if not isinstance(base, Traced) and np.all(base > 0):
+        return np.exp(exponent * np.log(base))
+    return (base if isinstance(base, Traced) else exponent).tape.record("power", base, exponent)
+
+
+def _step(x: Traced) -> Traced:
+    return x.tape.record("step", x)
+
+
 def _is_true(x: Any) -> Any:
     return 1.0 * np.less(0.0, x * x)
 
 
 _COMPOSED: dict[str, Callable[..., Any]] = {
-    "negative": lambda x: 0.0 - x,
+    "subtract": lambda a, b: a + -b,
+    "divide": lambda a, b: a * np.reciprocal(1.0 * b),
+    "less": lambda a, b: _step(b - a),
     "square": lambda x: x * x,
     "absolute": lambda x: np.where(x < 0.0, -x, x),
     "minimum": lambda a, b: np.where(b < a, b, a),

@@ -18,12 +18,24 @@ _OPTIONS: dict[str, Any] = {
     "_nrt": False,
     "no_cfunc_wrapper": True,
 }
+_INNER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
+_INLINED_OPTIONS: dict[str, Any] = _INNER_OPTIONS | {"forceinline": True}
+STRICT_OPTIONS: Any = _INLINED_OPTIONS | {"fastmath": False}
 
 
 def inner_kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that only other kernels call."""
-    options: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
-    return numba.njit(**options)(function)
+    return numba.njit(**_INNER_OPTIONS)(function)
+
+
+def inlined_kernel(function: Callable[..., Any]) -> Any:
+    """An inner kernel that is copied into each caller, where a call would cost more than its work."""
+    return numba.njit(**_INLINED_OPTIONS)(function)
+
+
+def strict_kernel(function: Callable[..., Any]) -> Any:
+    """An inlined kernel whose arithmetic is rounded exactly as it is written."""
+    return numba.njit(**STRICT_OPTIONS)(function)
 
 
 def kernel(function: Callable[..., Any]) -> Any:

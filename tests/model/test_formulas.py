@@ -36,8 +36,40 @@ def test_every_operation_has_numpy_s_value_and_its_own_derivatives(kind):
 
 def test_every_operation_of_the_kernels_is_reached_by_that_test():
     """Those that only densities use have their derivatives tested with the densities."""
-    of_densities = {"exprel", "nonnegative", "landau_cdf", "voigt_cdf"}
-    assert set(NAMES) - {"keep"} - of_densities <= FUNCTIONS.keys()
+    of_densities = {"exprel", "nonnegative", "ramp", "wall", "landau_cdf", "voigt_cdf"}
+    recorded = set()
+    for kind, function in FUNCTIONS.items():
+        layout = scaled_by(Operation(kind, tuple("abc"[: function.arguments]))).model.layout
+        recorded |= {NAMES[code] for code in layout.tape_code}
+    assert recorded == set(NAMES) - of_densities
+
+
+def random_arithmetic(rng, depth):
+    if depth == 0:
+        return rng.choice(["a", "b", "c"]).item() if rng.random() < 0.7 else rng.uniform(-2, 2)
+    kind = rng.choice(["add", "subtract", "multiply", "divide", "negative", "sin"]).item()
+    arguments = (random_arithmetic(rng, rng.integers(depth)) for _ in range(FUNCTIONS[kind].arguments or 2))
+    return Operation(kind, tuple(arguments))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_sums_and_factors_that_are_folded_into_one_operation_keep_their_value_and_slope(seed):
+    rng = np.random.default_rng(seed)
+    for _ in range(25):
+        formula = Operation("sin", (Operation("add", ("a", "b", "c", random_arithmetic(rng, 6))),))
+        point = rng.uniform(0.5, 1.5, 3)
+        value = evaluate(formula, dict(zip("abc", point[:, None] + 1e-20j * np.eye(3), strict=True)))
+        if np.isfinite(value).all() and np.isfinite(evaluate(formula, dict.fromkeys("abc", np.float64(0.4)))):
+            model = scaled_by(formula).model
+            assert model.expected(point)[0] - 50 == pytest.approx(value.real[0], abs=1e-9)
+            slopes = model.rate_derivatives(point, np.eye(3))[:, 0]
+            np.testing.assert_allclose(slopes, value.imag / 1e-20, rtol=1e-7, atol=1e-9)
+
+
+def test_a_formula_that_is_0_at_a_bound_is_not_rounded_below_it():
+    for bound in np.linspace(0.5, 7, 24):
+        room = Operation("multiply", (0.1, Operation("subtract", (bound, "a"))))
+        assert scaled_by(Operation("sqrt", (room,))).model.expected([bound])[0] == 50
 
 
 def test_a_branch_that_is_not_taken_may_be_undefined():

@@ -24,7 +24,10 @@ def _add_inputs(model: Layout, state: State, pattern: Pattern, work: Scratch) ->
     for i in range(len(pattern.input_parameter)):
         parameter = pattern.input_parameter[i]
         state.tangent[parameter] = 1.0
-        work.formula_curvature[parameter] = push_tape(model, state, pattern.input_first[i], pattern.input_last[i])
+        curvature = 0.0
+        for stretch in range(pattern.input_stretch_start[i], pattern.input_stretch_start[i + 1]):
+            curvature += push_tape(model, state, pattern.stretch_first[stretch], pattern.stretch_last[stretch])
+        work.formula_curvature[parameter] = curvature
         for use in range(pattern.input_group_start[i], pattern.input_group_start[i + 1]):
             group = pattern.input_group[use]
             slope = state.group_norm[group] * state.tangent[model.group_scale[group]]
@@ -34,8 +37,9 @@ def _add_inputs(model: Layout, state: State, pattern: Pattern, work: Scratch) ->
             slope = state.multiplier_slope[m] * state.tangent[model.multiplier_slot[m]]
             work.jacobian[pattern.input_multiplier_place[use]] += slope
         state.tangent[parameter] = 0.0
-        for operation in range(pattern.input_first[i], pattern.input_last[i]):
-            state.tangent[model.tape_result[operation]] = 0.0
+        for stretch in range(pattern.input_stretch_start[i], pattern.input_stretch_start[i + 1]):
+            for operation in range(pattern.stretch_first[stretch], pattern.stretch_last[stretch]):
+                state.tangent[model.tape_result[operation]] = 0.0
 
 
 @inner_kernel

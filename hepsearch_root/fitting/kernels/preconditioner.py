@@ -130,7 +130,11 @@ def factorise(state: State, pattern: Pattern, work: Scratch) -> None:
 @inner_kernel
 def _solve_scaled(pattern: Pattern, work: Scratch, short: PerToy, long: PerToy, sign: float) -> None:
     """Set short to (I + A A')^-1 (short + sign A long), and then take sign A' short from long."""
-    for block in range(len(pattern.block_start) - 1):
+    is_long_used = (
+        pattern.bins_are_short > 0 or len(pattern.local) > 0
+    )  # bins enter only through their local parameters
+    blocks = len(pattern.block_start) - 1 if is_long_used else 0
+    for block in range(blocks):
         size = pattern.block_start[block + 1] - pattern.block_start[block]
         piece = part(long, pattern.block_start[block], size)
         for r in range(pattern.block_row_start[block], pattern.block_row_start[block + 1]):
@@ -144,7 +148,7 @@ def _solve_scaled(pattern: Pattern, work: Scratch, short: PerToy, long: PerToy, 
         short[i] = solved
         for j in range(i):
             short[j] -= row[j] * solved
-    for block in range(len(pattern.block_start) - 1):
+    for block in range(blocks):
         size = pattern.block_start[block + 1] - pattern.block_start[block]
         piece = part(long, pattern.block_start[block], size)
         for r in range(pattern.block_row_start[block], pattern.block_row_start[block + 1]):

@@ -34,8 +34,9 @@ class Pattern(Bundle):
     norm_place: Indices  # per entry: the place of its group's first bin
     shape_place: Indices
     input_parameter: Indices
-    input_first: Indices  # the operations of the tape that may depend on it
-    input_last: Indices
+    input_stretch_start: Indices
+    stretch_first: Indices  # the operations of the tape that may depend on an input
+    stretch_last: Indices
     input_group_start: Indices
     input_group: Indices
     input_group_place: Indices

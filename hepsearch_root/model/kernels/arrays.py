@@ -22,9 +22,6 @@ POLYNOMIAL, EXPONENTIAL, LINEAR, QUADRATIC, BLENDED = range(5)
 NORM_COEFFICIENTS = 8
 """For each entry of a normalisation: its odd part, its even part, and the six coefficients of its polynomial."""
 
-PARTIALS = 5
-"""For each operation f(a, b) of the tape: f_a, f_b, f_aa, f_ab and f_bb."""
-
 SHARP = 1e-7
 """The likelihood has corners: linear interpolation at 0, floors, and the wall where an empty bin's mean reaches 0.
 Each is rounded over a width `softness`, so that Newton steps can settle in it. This is the final width."""
@@ -48,6 +45,10 @@ class Layout(Bundle):
     tape_left: Indices
     tape_right: Indices
     tape_result: Indices
+    tape_left_weight: Floats
+    tape_right_weight: Floats
+    tape_offset: Floats
+    tape_partials: Indices  # where each operation's stored derivatives start, and then their end
 
     norm_parameter: Indices
     norm_code: Indices
@@ -158,7 +159,7 @@ def new_state(layout: Layout, lanes: int) -> State:
         ("value", "gradient", "tangent", "product"): len(layout.slot_start),
         ("data",): len(layout.bin_used) + constraints,
         ("in_corner",): 1,
-        ("partials",): PARTIALS * len(layout.tape_code),
+        ("partials",): layout.tape_partials[-1],
         ("constraint_curvature", "direct_curvature", "even_pull"): layout.parameters,
         ("rate", "residual", "weight", "bin_change"): len(layout.bin_used),
         ("group_norm", "group_exponent", "group_factor"): len(layout.group_scale),

@@ -1,46 +1,70 @@
-"""The tape's operations f(a, b), with their derivatives. Arithmetic, which runs in lanes, is in `tape.py`."""
+"""The tape's functions, with their derivatives. The common ones run in lanes, and the others one lane at a time."""
 
 import math
 
 from hepsearch_root.model.kernels import special
 from hepsearch_root.numerics.jit import inner_kernel
+from hepsearch_root.numerics.kernels.elementary import erfc_and_gaussian
+from hepsearch_root.numerics.kernels.lanes import Real, larger, smaller, where
 
-NAMES = (
-    "add",
-    "subtract",
-    "multiply",
-    "divide",
-    "keep",
-    "power",
-    "less",
-    "exp",
-    "expm1",
-    "log",
-    "log1p",
-    "sqrt",
-    "sin",
-    "cos",
-    "arctan",
-    "tanh",
-    "erf",
-    "erfc",
-    "exprel",
-    "nonnegative",
-    "landau_cdf",
-    "voigt_cdf",
-)
+OF_TWO = ("multiply", "keep", "power", "voigt_cdf")
+IN_LANES = ("reciprocal", "exp", "log", "log1p", "sqrt", "erfc", "step", "ramp", "wall", "nonnegative")
+LANE_BY_LANE = ("expm1", "exprel", "sin", "cos", "arctan", "tanh", "erf", "landau_cdf")
+NAMES = ("sum", *OF_TWO, *IN_LANES, *LANE_BY_LANE)
 """An operation's code is its position here. Where numpy or scipy has the function, the name is theirs."""
 
-ADD, SUBTRACT, MULTIPLY, DIVIDE, KEEP, POWER, LESS = range(7)
-EXP, EXPM1, LOG, LOG1P, SQRT, SIN, COS, ARCTAN, TANH, ERF, ERFC = range(7, 18)
-EXPREL, NONNEGATIVE, LANDAU_CDF, VOIGT_CDF = range(18, len(NAMES))
+SUM, MULTIPLY, KEEP, POWER, VOIGT_CDF = range(5)
+RECIPROCAL, EXP, LOG, LOG1P, SQRT, ERFC, STEP, RAMP, WALL, NONNEGATIVE = range(5, 15)
+EXPM1, EXPREL, SIN, COS, ARCTAN, TANH, ERF, LANDAU_CDF = range(15, len(NAMES))
 
 _landau_cdf = inner_kernel(special.landau_cdf)
 _voigt_cdf = inner_kernel(special.voigt_cdf)
 
+ERF_SLOPE = 2.0 / math.sqrt(math.pi)
+
 SERIES_BELOW = 0.1
 SERIES_TERMS = 9
 """Near 0, the closed forms of exprel's derivatives cancel, and this many terms of the series reach full precision."""
+
+
+@inner_kernel
+def function_in_lanes(code: int, x: Real) -> tuple[Real, Real, Real]:
+    """f(x), f'(x) and f''(x). The step is 1 above 0, the ramp is max(x, 0), and the wall is x + min(x, 0)^2."""
+    if code == ERFC:
+        value, gaussian = erfc_and_gaussian(x)
+        slope = -ERF_SLOPE * gaussian
+        curve = -2.0 * x * slope
+    elif code == EXP:
+        value = slope = curve = math.exp(x)
+    elif code == LOG or code == LOG1P:  # noqa: SIM109 (quicker to compile)
+        value = math.log(x) if code == LOG else math.log1p(x)
+        slope = 1.0 / (x if code == LOG else 1.0 + x)
+        curve = -slope * slope
+    elif code == RECIPROCAL:
+        value = 1.0 / x
+        slope = -value * value
+        curve = -2.0 * slope * value
+    elif code == SQRT:
+        value = math.sqrt(x)
+        slope = 0.5 / value
+        curve = -0.5 * slope / x
+    elif code == WALL:
+        dip = smaller(0.0, x)
+        value = x + dip * dip
+        slope = 1.0 + 2.0 * dip
+        curve = where(x < 0.0, 2.0, 0.0)
+    elif code == RAMP:
+        value = larger(0.0, x)
+        slope = where(x > 0.0, 1.0, 0.0)
+        curve = 0.0
+    elif code == STEP:
+        value = where(x > 0.0, 1.0, where(x <= 0.0, 0.0, x))
+        slope = curve = 0.0
+    else:
+        value = where(x >= 0.0, x, math.nan)
+        slope = 1.0
+        curve = 0.0
+    return value, slope, curve
 
 
 @inner_kernel
@@ -64,20 +88,12 @@ def _exprel(x: float) -> tuple[float, float, float]:
 
 
 @inner_kernel
-def _of_one_argument(code: int, x: float) -> tuple[float, float, float]:
+def function_of_one_lane(code: int, x: float) -> tuple[float, float, float]:
     """f(x), f'(x) and f''(x)."""
-    if code == EXP:
-        value = math.exp(x)
-        return value, value, value
+    if code == EXPREL:
+        return _exprel(x)
     if code == EXPM1:
         return math.expm1(x), math.exp(x), math.exp(x)
-    if code == LOG:
-        return math.log(x), 1.0 / x, -1.0 / (x * x)
-    if code == LOG1P:
-        return math.log1p(x), 1.0 / (1.0 + x), -1.0 / ((1.0 + x) * (1.0 + x))
-    if code == SQRT:
-        value = math.sqrt(x)
-        return value, 0.5 / value, -0.25 / (x * value)
     if code == SIN:
         return math.sin(x), math.cos(x), -math.sin(x)
     if code == COS:
@@ -88,36 +104,20 @@ def _of_one_argument(code: int, x: float) -> tuple[float, float, float]:
     if code == TANH:
         value = math.tanh(x)
         return value, 1.0 - value * value, -2.0 * value * (1.0 - value * value)
-    if code == EXPREL:
-        return _exprel(x)
-    if code == NONNEGATIVE:
-        return x if x >= 0.0 else math.nan, 1.0, 0.0
     if code == LANDAU_CDF:
         return _landau_cdf(x)
-    slope = 2.0 / math.sqrt(math.pi) * math.exp(-x * x)
-    if code == ERF:
-        return math.erf(x), slope, -2.0 * x * slope
-    return math.erfc(x), -slope, 2.0 * x * slope
+    slope = ERF_SLOPE * math.exp(-x * x)
+    return math.erf(x), slope, -2.0 * x * slope
 
 
 @inner_kernel
-def _power(a: float, b: float) -> tuple[float, float, float, float, float, float]:
+def function_of_two(code: int, a: float, b: float) -> tuple[float, float, float, float, float, float]:
+    """f, f_a, f_b, f_aa, f_ab and f_bb of Voigt's distribution or a power."""
+    if code == VOIGT_CDF:
+        return _voigt_cdf(a, b)
     value = a**b
     if a == 0.0:
         return value, b * a ** (b - 1.0), 0.0, b * (b - 1.0) * a ** (b - 2.0), 0.0, 0.0
     lower = value / a
     log = math.log(abs(a))  # a negative base has a value only for a whole exponent, which does not vary
     return value, b * lower, value * log, b * (b - 1.0) * lower / a, lower * (1.0 + b * log), value * log * log
-
-
-@inner_kernel
-def operate(code: int, a: float, b: float) -> tuple[float, float, float, float, float, float]:
-    """f, f_a, f_b, f_aa, f_ab and f_bb."""
-    if code == POWER:
-        return _power(a, b)
-    if code == LESS:
-        return 1.0 if a < b else 0.0 if a >= b else math.nan, 0.0, 0.0, 0.0, 0.0, 0.0
-    if code == VOIGT_CDF:
-        return _voigt_cdf(a, b)
-    value, slope, curve = _of_one_argument(code, a)
-    return value, slope, 0.0, curve, 0.0, 0.0

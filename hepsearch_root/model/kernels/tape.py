@@ -1,18 +1,41 @@
-"""The tape: a list of operations, each of which derives one slot from two earlier ones.
+"""The tape: a list of operations, each of which derives one slot from two earlier ones, a and b.
 
-Evaluating an operation stores its first and second derivatives, so that the sweeps need not know what it was.
+An operation is a weighted sum, left_weight a + offset + right_weight b; or a function of such a sum; or a function of
+a and b. Long tapes are limited by memory, so only derivatives that are dear to compute are stored.
 """
 
 import math
 
-from hepsearch_root.model.kernels.arrays import PARTIALS, Layout, State
-from hepsearch_root.model.kernels.operations import ADD, DIVIDE, KEEP, MULTIPLY, SUBTRACT, operate
-from hepsearch_root.numerics.jit import inner_kernel
+from hepsearch_root.model.kernels.arrays import Layout, State
+from hepsearch_root.model.kernels.operations import (
+    KEEP,
+    MULTIPLY,
+    NONNEGATIVE,
+    SUM,
+    VOIGT_CDF,
+    function_in_lanes,
+    function_of_one_lane,
+    function_of_two,
+)
+from hepsearch_root.numerics.jit import inlined_kernel, inner_kernel, strict_kernel
 from hepsearch_root.numerics.kernels.bundles import part
 from hepsearch_root.numerics.kernels.lanes import Real, where
 
 STEEP = 1e8
 """What stands for an infinite slope, as that of sqrt(x) at 0."""
+
+
+@strict_kernel
+def _weighted_sum(model: Layout, i: int, a: Real, b: Real) -> Real:
+    """Rounded as numpy would, so that a formula which is exactly 0 at a bound stays so."""
+    return (model.tape_left_weight[i] * a + model.tape_offset[i]) + model.tape_right_weight[i] * b
+
+
+@inner_kernel
+def _finite(derivative: Real, value: Real, steep: float) -> Real:
+    """Derivatives are kept finite, so that a branch which is not taken, or a constant, adds exactly 0."""
+    bounded = where(derivative > 0.0, steep, where(derivative < 0.0, -steep, 0.0))
+    return where(abs(value) < math.inf, where(abs(derivative) < math.inf, derivative, bounded), 0.0)
 
 
 @inner_kernel
@@ -25,48 +48,70 @@ def run_tape(model: Layout, state: State) -> None:
         result = model.tape_result[i]
         a = state.value[left]
         b = state.value[right]
-        d = part(state.partials, PARTIALS * i, PARTIALS)
-        if code == ADD or code == SUBTRACT:  # noqa: SIM109 (quicker to compile)
-            sign = 1.0 if code == ADD else -1.0
-            state.value[result] = a + sign * b
-            d[0] = 1.0
-            d[1] = sign
-            continue
-        if code == KEEP:  # a where b is true, and otherwise 0
-            state.value[result] = where(abs(b) > 0.0, a, b)  # an undefined condition stays undefined
-            d[0] = where(abs(b) > 0.0, 1.0, 0.0)
-            continue
-        if code == MULTIPLY:
+        d = part(state.partials, model.tape_partials[i], 5)
+        if code == SUM:
+            state.value[result] = _weighted_sum(model, i, a, b)
+        elif code == MULTIPLY:
             state.value[result] = a * b
-            d[0] = b
-            d[1] = a
-            d[3] = 1.0
-        elif code == DIVIDE:
-            inverse = 1.0 / b
-            state.value[result] = a * inverse
-            d[0] = inverse
-            d[1] = -a * inverse * inverse
-            d[3] = -inverse * inverse
-            d[4] = -2.0 * d[1] * inverse
-        else:
+        elif code == KEEP:  # a where b is true, and otherwise 0. An undefined condition stays undefined.
+            state.value[result] = where(abs(b) > 0.0, a, b)
+        elif code <= VOIGT_CDF:
             for lane in range(state.lanes):
-                found = operate(code, state.value[left, lane], state.value[right, lane])
+                found = function_of_two(code, state.value[left, lane], state.value[right, lane])
                 state.value[result, lane], d[0, lane], d[1, lane], d[2, lane], d[3, lane], d[4, lane] = found
-        # Derivatives are kept finite, so that a branch which is not taken, or a constant, adds exactly 0.
-        defined = abs(state.value[result]) < math.inf
-        for k in range(PARTIALS):
-            steep = STEEP if k < 2 else 0.0
-            infinite = where(d[k] > 0.0, steep, where(d[k] < 0.0, -steep, 0.0))
-            d[k] = where(defined, where(abs(d[k]) < math.inf, d[k], infinite), 0.0)
+            for k in range(5):
+                d[k] = _finite(d[k], state.value[result], STEEP if k < 2 else 0.0)
+        else:
+            x = _weighted_sum(model, i, a, b)
+            if code <= NONNEGATIVE:
+                state.value[result], d[0], d[1] = function_in_lanes(code, x)
+            else:
+                state.value[result] = x
+                for lane in range(state.lanes):
+                    value, d[0, lane], d[1, lane] = function_of_one_lane(code, state.value[result, lane])
+                    state.value[result, lane] = value
+            d[0] = _finite(d[0], state.value[result], STEEP)
+            d[1] = _finite(d[1], state.value[result], 0.0)
+
+
+@inlined_kernel
+def _partials(model: Layout, state: State, i: int) -> tuple[Real, Real, Real, Real, Real]:
+    """An operation's derivatives f_a, f_b, f_aa, f_ab and f_bb."""
+    code = model.tape_code[i]
+    d = part(state.partials, model.tape_partials[i], 5)
+    by_a = left_weight = model.tape_left_weight[i]
+    by_b = right_weight = model.tape_right_weight[i]
+    by_aa = by_ab = by_bb = 0.0
+    if code > VOIGT_CDF:
+        by_a = left_weight * d[0]
+        by_b = right_weight * d[0]
+        by_aa = left_weight * left_weight * d[1]
+        by_ab = left_weight * right_weight * d[1]
+        by_bb = right_weight * right_weight * d[1]
+    elif code == MULTIPLY:
+        a = state.value[model.tape_left[i]]
+        b = state.value[model.tape_right[i]]
+        defined = abs(a * b) < math.inf
+        by_a = where(defined, b, 0.0)
+        by_b = where(defined, a, 0.0)
+        by_ab = where(defined, 1.0, 0.0)
+    elif code == KEEP:
+        by_a = where(abs(state.value[model.tape_right[i]]) > 0.0, 1.0, 0.0)
+        by_b = 0.0
+    elif code != SUM:
+        by_a, by_b, by_aa, by_ab, by_bb = d[0], d[1], d[2], d[3], d[4]
+    return by_a, by_b, by_aa, by_ab, by_bb
 
 
 @inner_kernel
 def pull_tape(model: Layout, state: State) -> None:
     """Carry `gradient` from the derived slots back to the parameters."""
     for i in range(len(model.tape_code) - 1, -1, -1):
+        by_a, by_b, _, _, _ = _partials(model, state, i)
         pull = state.gradient[model.tape_result[i]]
-        state.gradient[model.tape_left[i]] += pull * state.partials[PARTIALS * i]
-        state.gradient[model.tape_right[i]] += pull * state.partials[PARTIALS * i + 1]
+        state.gradient[model.tape_left[i]] += pull * by_a
+        if model.tape_right_weight[i]:  # a sum of one term has a spare slot there, on which all such would queue
+            state.gradient[model.tape_right[i]] += pull * by_b
 
 
 @inner_kernel
@@ -76,9 +121,10 @@ def push_tape(model: Layout, state: State, first: int, last: int) -> Real:
     for i in range(first, last):
         a = state.tangent[model.tape_left[i]]
         b = state.tangent[model.tape_right[i]]
-        d = part(state.partials, PARTIALS * i, PARTIALS)
-        state.tangent[model.tape_result[i]] = d[0] * a + d[1] * b
-        curvature += state.gradient[model.tape_result[i]] * (a * (d[2] * a + 2.0 * d[3] * b) + d[4] * b * b)
+        by_a, by_b, by_aa, by_ab, by_bb = _partials(model, state, i)
+        state.tangent[model.tape_result[i]] = by_a * a + by_b * b
+        if model.tape_code[i] != SUM:
+            curvature += state.gradient[model.tape_result[i]] * (a * (by_aa * a + 2.0 * by_ab * b) + by_bb * b * b)
     return curvature
 
 
@@ -86,10 +132,16 @@ def push_tape(model: Layout, state: State, first: int, last: int) -> Real:
 def pull_tape_changes(model: Layout, state: State) -> None:
     """Carry `product` from the derived slots back to the parameters."""
     for i in range(len(model.tape_code) - 1, -1, -1):
-        a = state.tangent[model.tape_left[i]]
-        b = state.tangent[model.tape_right[i]]
-        d = part(state.partials, PARTIALS * i, PARTIALS)
-        pull = state.gradient[model.tape_result[i]]
+        by_a, by_b, by_aa, by_ab, by_bb = _partials(model, state, i)
         change = state.product[model.tape_result[i]]
-        state.product[model.tape_left[i]] += change * d[0] + pull * (d[2] * a + d[3] * b)
-        state.product[model.tape_right[i]] += change * d[1] + pull * (d[3] * a + d[4] * b)
+        to_left = change * by_a
+        to_right = change * by_b
+        if model.tape_code[i] != SUM:
+            a = state.tangent[model.tape_left[i]]
+            b = state.tangent[model.tape_right[i]]
+            pull = state.gradient[model.tape_result[i]]
+            to_left += pull * (by_aa * a + by_ab * b)
+            to_right += pull * (by_ab * a + by_bb * b)
+        state.product[model.tape_left[i]] += to_left
+        if model.tape_right_weight[i]:
+            state.product[model.tape_right[i]] += to_right

@@ -7,7 +7,7 @@ from hepsearch_root.model.kernels.bin_errors import add_bin_errors
 from hepsearch_root.model.kernels.floors import set_floors
 from hepsearch_root.model.kernels.interpolation import set_norms, set_shapes
 from hepsearch_root.model.kernels.tape import run_tape
-from hepsearch_root.numerics.jit import inner_kernel
+from hepsearch_root.numerics.jit import inlined_kernel, inner_kernel
 from hepsearch_root.numerics.kernels.lanes import Real, any_of, smaller, where
 from hepsearch_root.numerics.kernels.vectors import fill
 
@@ -28,7 +28,7 @@ def _sum_cells(model: Layout, state: State) -> None:
             state.rate[model.cell_bin[cell]] += factor * base
 
 
-@inner_kernel
+@inlined_kernel
 def _poisson_deviance(count: Real, mean: Real) -> Real:
     """mean - count + count ln(count / mean), with full precision near count = mean. For no count, it is the mean."""
     seen = count > 0.0

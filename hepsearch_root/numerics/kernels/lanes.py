@@ -4,7 +4,7 @@ A kernel is written once, and numba compiles it for plain floats, to fit one dat
 by side. Arithmetic and comparisons are spelt as usual. What differs between toys cannot steer an `if`, so a kernel
 chooses with `where`, and asks `any_of` whether a loop must go on.
 
-Lanes are LLVM vectors, which it maps to whatever vector instructions the CPU has.
+Lanes are LLVM vectors, which it maps to whatever vector instructions the CPU has. `elementary` adds exp and log.
 """
 
 import math
@@ -29,6 +29,10 @@ Mask = Any
 
 _DOUBLE = ir.DoubleType()
 _INDEX = ir.IntType(32)
+_INDICES = ir.VectorType(_INDEX, LANES)
+_WORDS = ir.VectorType(ir.IntType(64), LANES)
+_MANTISSA_BITS = 52
+_EXPONENT_BIAS = 1023
 
 
 class _VectorType(types.Type):
@@ -69,7 +73,7 @@ class _MasksModel(models.PrimitiveModel):
 def _in_every_lane(builder: Any, value: Any) -> Any:
     blank = ir.Constant(ir.VectorType(value.type, LANES), ir.Undefined)
     first = builder.insert_element(blank, value, _INDEX(0))
-    return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(_INDEX, LANES), None))
+    return builder.shuffle_vector(first, blank, _INDICES(None))
 
 
 @lower_cast(types.Number, RealsType)
@@ -131,18 +135,6 @@ def _intrinsic(name: str) -> Callable[..., Any]:
     return lambda builder, value: _call(builder, f"llvm.{name}.v{LANES}f64", value)
 
 
-def _lane_by_lane(name: str) -> Callable[..., Any]:
-    """A function of the C library, which takes one number at a time."""
-
-    def emit(builder: Any, values: Any) -> Any:
-        for lane in map(_INDEX, range(LANES)):
-            result = _call(builder, name, builder.extract_element(values, lane))
-            values = builder.insert_element(values, result, lane)
-        return values
-
-    return emit
-
-
 def where(condition: Mask, if_true: Real, if_false: Real) -> Real:
     """In each lane, one value or the other."""
     return if_true if condition else if_false
@@ -161,6 +153,42 @@ def larger(left: Real, right: Real) -> Real:
 def smaller(left: Real, right: Real) -> Real:
     """In each lane, the smaller value; `right` if either is NaN."""
     return left if left < right else right
+
+
+def binary_exponent(x: Real) -> Real:
+    """In each lane, log2 x rounded down, for a positive x that is not subnormal."""
+    return float(math.frexp(x)[1] - 1)
+
+
+def binary_mantissa(x: Real) -> Real:
+    """In each lane, x over 2 to its `binary_exponent`, which is from 1 to 2."""
+    return 2.0 * math.frexp(x)[0]
+
+
+def times_power_of_two(x: Real, exponent: Real) -> Real:
+    """In each lane, x 2^exponent, for a whole exponent from -2,000 to 2,000."""
+    return math.ldexp(x, int(exponent))
+
+
+def _emit_exponent(builder: Any, x: Any) -> Any:
+    biased = builder.lshr(builder.bitcast(x, _WORDS), _WORDS([_MANTISSA_BITS] * LANES))
+    return builder.sitofp(builder.sub(builder.trunc(biased, _INDICES), _INDICES([_EXPONENT_BIAS] * LANES)), x.type)
+
+
+def _emit_mantissa(builder: Any, x: Any) -> Any:
+    fraction = builder.and_(builder.bitcast(x, _WORDS), _WORDS([2**_MANTISSA_BITS - 1] * LANES))
+    return builder.bitcast(builder.or_(fraction, _WORDS([_EXPONENT_BIAS << _MANTISSA_BITS] * LANES)), x.type)
+
+
+def _emit_scaling(builder: Any, x: Any, exponent: Any) -> Any:
+    """By two factors, since one could overflow where the product does not."""
+    defined = builder.select(builder.fcmp_ordered("==", exponent, exponent), exponent, exponent.type(None))
+    whole = builder.fptosi(defined, _INDICES)
+    half = builder.ashr(whole, _INDICES([1] * LANES))
+    for share in half, builder.sub(whole, half):
+        biased = builder.zext(builder.add(share, _INDICES([_EXPONENT_BIAS] * LANES)), _WORDS)
+        x = builder.fmul(x, builder.bitcast(builder.shl(biased, _WORDS([_MANTISSA_BITS] * LANES)), x.type))
+    return x
 
 
 def _emit_any(builder: Any, mask: Any) -> Any:
@@ -186,8 +214,9 @@ _define(operator.invert, (MASKS,), MASKS, _instruction("not_"))
 _define(operator.neg, (REALS,), REALS, _instruction("fneg"))
 _define(abs, (REALS,), REALS, _intrinsic("fabs"))
 _define(math.sqrt, (REALS,), REALS, _intrinsic("sqrt"))
-for _name in "exp", "log", "log1p":
-    _define(getattr(math, _name), (REALS,), REALS, _lane_by_lane(_name))
+_define(binary_exponent, (REALS,), REALS, _emit_exponent)
+_define(binary_mantissa, (REALS,), REALS, _emit_mantissa)
+_define(times_power_of_two, (REALS, REALS), REALS, _emit_scaling)
 _define(where, (MASKS, REALS, REALS), REALS, _instruction("select"), scalars=True)
 _define(any_of, (MASKS,), types.boolean, _emit_any, scalars=True)
 _define(larger, (REALS, REALS), REALS, _choice(">"), scalars=True)
