@@ -8,20 +8,20 @@ Needs HEPSEARCH_ROOT_PYTHON, and the RooWorkspaces in the folder that HEPSEARCH_
 import json
 import os
 import subprocess
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 from timing import warm_seconds
 
 import hepsearch_root as hs
+from hepsearch_root.fitting.fits import Fits
 from hepsearch_root.fitting.fitter import Fitter
 from hepsearch_root.io.roofit.bridge import root_environment, root_python
 
 FOLDER = Path(os.environ.get("HEPSEARCH_PARAMETRIC", Path(__file__).parents[2] / "shared/data/parametric"))
 MODELS = ("gauss_exp_binned", "cb_chebychev_constrained", "simultaneous")
 
-TOYS = 400
+TOYS = 1000
 ROOFIT_TOYS = 8
 
 
@@ -31,9 +31,13 @@ def compare(name: str) -> None:
     model = workspace.model
     toys = model.sample(model.start, np.random.default_rng(0), TOYS)
     toys.values[:, model.bins :] = workspace.data.auxiliary  # RooFit keeps the file's global observables
-    fit_toys = partial(Fitter(model).for_toys.fit_globally, toys, model.start, {}, in_lanes=True)
+    fitter = Fitter(model)
+
+    def fit_toys() -> np.ndarray:
+        return Fits(fitter, toys, lambda mu: model.start).mu_hat(np.arange(TOYS))
+
     seconds = warm_seconds(fit_toys, 5) / TOYS
-    estimates = fit_toys().points[:, 0]
+    estimates = fit_toys()
 
     request = {
         channel.name: {

@@ -3,7 +3,7 @@
 Usage: OMP_NUM_THREADS=1 python benchmarks/seeds.py [MODEL [SEEDS]]
 
 MODEL is a name of `timing.published_models`. Plain toys are a fixed number for every hypothesis, each fitted to full
-precision from the same start: `--toys 20000`, with the shortcuts for large models switched off.
+precision from the same start: `--toys 20000`, with no linear response and none of the shortcuts for large models.
 """
 
 import sys
@@ -23,6 +23,7 @@ def main(name: str, seeds: int) -> None:
     workspace = hs.load(path, **options)
     runs = [numbers(hs.search(workspace, seed=seed), workspace) for seed in range(seeds)]
     fitter.LARGE_MODEL = sys.maxsize
+    fitter.MOST_TO_INVERT = 0
     plain = numbers(hs.search(workspace, toys=PLAIN_TOYS, seed=seeds), workspace)
     print(
         f"{name}, {seeds} seeds: the mean, the scatter over the error claimed, and the pull of the mean from plain toys"

@@ -1,56 +1,87 @@
-"""How often toy fits fail on published models, and whether MIGRAD finds lower minima.
+"""How often toy fits fail on published models, or stop in a higher minimum.
 
-Usage: OMP_NUM_THREADS=1 python benchmarks/toy_failures.py [CHECKED]
+Usage: OMP_NUM_THREADS=1 python benchmarks/toy_failures.py [MODEL...]
 
-Each model gets 2,000 fits: 500 toys without signal and 500 with, each fitted freely and at mu = 1. On CHECKED of them
-(40), MIGRAD starts both from Newton's minimum and, on its own, from where Newton started. The first 500 are also
-repeated from four scattered starts, to look for other minima.
+Each model gets 2,000 fits, made as a search makes them. 500 toys without signal are fitted freely and at the upper
+limit, and 500 with that signal are fitted freely and at mu = 0. Each fit is repeated to full precision from the
+observed fit, which is the *plain* start, and from scattered starts. MIGRAD goes on from a few of the plain minima.
+
+For each MODEL that is named, a whole search is repeated on the same toys, each fitted from the scattered starts too.
 """
 
 import sys
+from collections import Counter
+from unittest import mock
 
 import numpy as np
+from random_models import numbers
 from timing import published_models
 
 import hepsearch_root as hs
+from hepsearch_root.fitting.fits import Fits
 from hepsearch_root.fitting.fitter import Fitter
 from hepsearch_root.fitting.newton import Status
 from hepsearch_root.fitting.profile import Profile
 
+TOYS = 500
+SCATTERED = 6
+BY_MIGRAD = 5
+HIGHER = 0.01
+"""A fit is in a higher minimum if another start gives an NLL that is lower by this much."""
+
 
 def scattered(model) -> np.ndarray:
-    moves = np.array([p.kind == "systematic" and not p.fixed for p in model.parameters])
-    return (model.start + moves * np.random.default_rng(2).standard_normal((4, len(moves)))).clip(
-        model.lower, model.upper
-    )
+    moves = np.zeros((SCATTERED, len(model.names)))
+    moves[:, model.shifting] = np.random.default_rng(2).standard_normal((SCATTERED, len(model.shifting)))
+    return (model.start + moves * ~model.fixed).clip(model.lower, model.upper)
 
 
-def study(name: str, workspace: hs.Workspace, checked: int) -> None:
-    model, rng = workspace.model, np.random.default_rng(1)
-    newton, migrad = Fitter(model), Fitter(model, "migrad")
-    observed, statuses, polished, afresh = Profile(newton, workspace.data), [], [], []
-    for truth in 0.0, 1.0:
-        toys = model.sample(observed.point(truth), rng, 500)
-        for mu in None, 1.0:
-            found = newton.fit(toys, observed.point(mu), mu)
-            statuses += found.status.tolist()
-            if (truth, mu) == (0.0, None):
-                hidden = found.nll - np.min([newton.fit(toys, start).nll for start in scattered(model)], axis=0)
-            for row in range(checked // 4):
-                polished.append(found.nll[row] - migrad.fit(toys[row], found.points[row], mu).nll[0])
-                afresh.append(found.nll[row] - migrad.fit(toys[row], observed.point(mu), mu).nll[0])
-    gains = np.array([polished, afresh])
-    lower, higher = (gains > 1e-3).sum(axis=1), (gains[1] < -1e-3).sum()
-    print(
-        f"{name}: of {len(statuses)} fits, {statuses.count(Status.RESCUED)} needed MIGRAD and "
-        f"{statuses.count(Status.FAILED)} failed. Of {len(afresh)}, MIGRAD is lower in {lower[0]} from Newton's "
-        f"minimum and in {lower[1]} on its own (by up to {gains.max(initial=0):.1g}), and higher in {higher}. "
-        f"Scattered starts are lower in {(hidden > 1e-3).sum()} of {len(hidden)} (by up to {hidden.max():.2g}).",
-        flush=True,
-    )
+def study(name: str, workspace: hs.Workspace) -> None:
+    model = workspace.model.with_bounds(0, workspace.model.positive_range)
+    newton = Fitter(model)
+    migrad = Fitter(model, "migrad")
+    observed = Profile(newton, workspace.data)
+    limit = hs.limit(workspace, engine="asymptotic").upper_limit.observed
+    rng = np.random.default_rng(1)
+    statuses = Counter()
+    excess = {"as in a search": [], "from the plain start": []}
+    migrad_gains = []
+    for truth, tested in (0.0, limit), (limit, 0.0):
+        toys = model.sample(observed.point(truth), rng, TOYS)
+        fits = Fits(newton, toys, observed.point)
+        fits.ratio(tested, fits.all_rows)
+        statuses += fits.status_counts
+        for mu, nll in (None, fits.best_nll(fits.all_rows)), (tested, fits.nll(tested, fits.all_rows)):
+            plain = newton.fit(toys, observed.point(mu), mu)
+            others = [
+                newton.fit_holding(toys, x, {} if mu is None else {0: mu}, rescue=False) for x in scattered(model)
+            ]
+            lowest = np.min([nll, plain.nll, *(other.nll for other in others)], axis=0)
+            excess["as in a search"] += list(nll - lowest)
+            excess["from the plain start"] += list(plain.nll - lowest)
+            migrad_gains += list(nll[:BY_MIGRAD] - migrad.fit(toys[:BY_MIGRAD], plain.points[:BY_MIGRAD], mu).nll)
+    print(f"{name}: {statuses[Status.RESCUED]} fits needed MIGRAD, and {statuses[Status.FAILED]} failed")
+    print(f"  MIGRAD is lower in {np.sum(np.array(migrad_gains) > HIGHER)} of {len(migrad_gains)}")
+    for start, values in excess.items():
+        share = np.mean(np.array(values) > HIGHER)
+        print(f"  {start}: {share:.2%} are higher, and the mean excess of all is {np.mean(values):.4f}", flush=True)
+
+
+def effect_on_a_search(name: str, workspace: hs.Workspace) -> None:
+    usual_fit = Fitter.fit_globally
+
+    def thorough_fit(fitter, data, start, held, in_lanes=None):
+        others = [fitter.fit_holding(data, x, held, in_lanes, rescue=False) for x in scattered(fitter.model)]
+        return fitter.lowest([usual_fit(fitter, data, start, held, in_lanes), *others])
+
+    usual = numbers(hs.search(workspace, toys=1000), workspace)
+    with mock.patch.object(Fitter, "fit_globally", thorough_fit):
+        thorough = numbers(hs.search(workspace, toys=1000), workspace)
+    changes = {key: usual[key].value / each.value - 1 for key, each in thorough.items() if each.value}
+    print(f"{name}:", ", ".join(f"{key} {change:+.1%}" for key, change in changes.items()), flush=True)
 
 
 if __name__ == "__main__":
-    checked = int(sys.argv[1]) if len(sys.argv) > 1 else 40
-    for name, (path, options) in published_models().items():
-        study(name, hs.load(path, **options), checked)
+    for name in sys.argv[1:] or published_models():
+        path, options = published_models()[name]
+        (effect_on_a_search if sys.argv[1:] else study)(name, hs.load(path, **options))

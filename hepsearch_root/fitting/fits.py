@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from hepsearch_root.execution.executor import Executor
 from hepsearch_root.fitting.fitter import Fitter
 from hepsearch_root.fitting.newton import Status
+from hepsearch_root.fitting.response import LinearResponse
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.workspace import Range
 from hepsearch_root.numerics.arrays import Array
@@ -28,6 +29,12 @@ BEST_POINT = "best_point"
 
 _WORK_PER_TASK = 4_000_000
 """The size of the model times the number of datasets: some tens of milliseconds."""
+
+_FEWEST_PER_TASK = 128
+"""At the end of a task, lanes stand idle while the last fits finish."""
+
+_MIGRAD_COST = 1000
+"""A fit by MIGRAD takes about so many times as long as one by Newton's method."""
 
 
 class Fits:
@@ -164,17 +171,21 @@ class Fits:
             self.columns[BEST_POINT] = np.full((len(self.data), len(self.model.names)), np.nan, dtype=np.float32)
         return self.columns[BEST_POINT]
 
+    @property
+    def _response(self) -> LinearResponse | None:
+        return self.fitter.response_around(self._start(None)) if self.fitter.starts_linearly else None
+
     def _minimise(self, mu: float | None, rows: Rows) -> Iterator[tuple[Rows, "_Fitted"]]:
         """Fit these datasets on the workers, and yield the results block by block."""
         if not len(rows):
             return
         fitter = (self._free_fitter if mu is None else self.fitter).for_toys
-        size = max(1, _WORK_PER_TASK // self.model.size // (1 if fitter.minimizer == "newton" else 1000))
+        size = _datasets_per_task(fitter)
         workers = self._executor.workers if len(rows) > size / 4 else 1  # equal shares, so that none waits
         shares = min(workers * math.ceil(len(rows) / size / workers), len(rows))
         blocks = np.array_split(rows, shares) if shares > 1 else [rows]
         warm = self._warm_starts if mu is not None and fitter.keeps_points else None
-        tasks = _Tasks(self.data, blocks, self._start(mu), warm, mu)
+        tasks = _Tasks(self.data, blocks, self._start(mu), warm, mu, self._response)
         executor = self._executor if len(blocks) > 1 else Executor()
         outputs = executor.map(_fit_block, fitter, tasks, "Fitting" if len(blocks) > 1 else "")  # type: ignore[arg-type]
         for found, block in zip(outputs, blocks, strict=True):
@@ -192,13 +203,23 @@ class Fits:
         self._best(BEST_MU)[rows[lower]] = free.points[lower, self.fitter.tested]
 
 
+def _datasets_per_task(fitter: Fitter) -> int:
+    if fitter.minimizer == "migrad":
+        return max(1, _WORK_PER_TASK // fitter.model.size // _MIGRAD_COST)
+    return max(_FEWEST_PER_TASK, _WORK_PER_TASK // fitter.model.size)
+
+
 class _Task(NamedTuple):
-    """Datasets to fit at `mu`, or with mu free: from `start`, or from their `warm` starts where those are known."""
+    """Datasets to fit at `mu`, or with mu free: from `start`, or from their `warm` starts where those are known.
+
+    A `response` moves each start toward its dataset's minimum.
+    """
 
     data: Data
     start: Array
     warm: Array | None
     mu: float | None
+    response: LinearResponse | None
 
 
 class _Fitted(NamedTuple):
@@ -219,24 +240,35 @@ class _Tasks:
     start: Array
     warm: Array | None
     mu: float | None
+    response: LinearResponse | None
 
     def __len__(self) -> int:
         return len(self.blocks)
 
     def __getitem__(self, index: int) -> _Task:
         rows = self.blocks[index]
-        return _Task(self.data[rows], self.start, None if self.warm is None else self.warm[rows], self.mu)
+        warm = None if self.warm is None else self.warm[rows]
+        return _Task(self.data[rows], self.start, warm, self.mu, self.response)
+
+
+def _starts(fitter: Fitter, task: _Task) -> Array:
+    model = fitter.model
+    if task.mu is None:
+        return task.start if task.response is None else task.response.for_free_fit(model, task.data)
+    if task.warm is None:
+        return task.start
+    # A factor that has gone to 0 switches its sample's systematics off, and could not come back by them.
+    inside = (task.warm > model.lower) & (task.warm < model.upper) & ~model.fixed
+    starts = np.where(inside, task.warm, task.start)
+    if task.response is None:
+        return starts
+    mu_changes = np.nan_to_num(task.mu - task.warm[:, fitter.tested].astype(np.float64))
+    return task.response.for_fit_at(model, starts, mu_changes)
 
 
 def _fit_block(fitter: Fitter, task: _Task) -> _Fitted:
-    model = fitter.model
-    start = task.start
-    if task.warm is not None:
-        # A factor that has gone to 0 switches its sample's systematics off, and could not come back by them.
-        inside = (task.warm > model.lower) & (task.warm < model.upper) & ~model.fixed
-        start = np.where(inside, task.warm, start)
     held = {} if task.mu is None else {fitter.tested: task.mu}
-    found = fitter.fit_globally(task.data, start, held, in_lanes=True)
+    found = fitter.fit_globally(task.data, _starts(fitter, task), held, in_lanes=True)
     points = found.points if task.mu is None and fitter.keeps_points else found.points[:0]
     statuses = np.bincount(found.status, minlength=len(Status)).tolist()
     return _Fitted(found.nll, found.points[:, fitter.tested].copy(), points.astype(np.float32), statuses)

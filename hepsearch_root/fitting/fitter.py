@@ -13,6 +13,7 @@ from hepsearch_root.fitting.bumps import BumpFinder, bump_finders
 from hepsearch_root.fitting.kernels.minimise import EDM_GOAL
 from hepsearch_root.fitting.minuit import migrad
 from hepsearch_root.fitting.newton import Minima, Status, newton
+from hepsearch_root.fitting.response import LinearResponse
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.model import POI, Model
 from hepsearch_root.numerics.arrays import Array
@@ -22,8 +23,15 @@ Minimizer = Literal["newton", "migrad"]
 RUNAWAY = 1e7
 """How much further mu is taken where the NLL falls for ever. It approaches its limit as 1 / mu."""
 
+TINY_MODEL = 500
+"""The `Model.size` up to which a toy fit takes no longer than the numpy code around it."""
+
 LARGE_MODEL = 5000
 """The `Model.size` from which a toy fit takes about 0.1 ms."""
+
+MOST_SLOPES = 4
+MOST_TO_INVERT = 1000
+"""A linear response pays with up to so many slopes for each unit of `Model.size`, and up to so many parameters."""
 
 MANY_CONSTRAINTS = 30
 """With so many, toys hardly ever tie. Then sharp corners, in which a fit can take hundreds of steps, are not needed."""
@@ -57,13 +65,38 @@ class Fitter:
         return NEWTON_NOISE if self.minimizer == "newton" and not self._has_quick_toys else MIGRAD_NOISE
 
     @property
+    def is_tiny(self) -> bool:
+        return self.model.size <= TINY_MODEL
+
+    @property
     def is_large(self) -> bool:
         return self.model.size > LARGE_MODEL
 
     @property
     def keeps_points(self) -> bool:
-        """Whether a toy's fits at each mu start from its free fit: to save time, or to stay at its own bump."""
-        return self.is_large or bool(self._bump_finders)
+        """Whether a toy's fits at each mu start from its free fit: to save time, or to stay in its valley or bump."""
+        return self.is_large or self.starts_linearly or bool(self._bump_finders)
+
+    def response_around(self, point: Array) -> LinearResponse | None:
+        """What gives toys their starts. The last one is kept."""
+        key, response = self._last_response.get("entry", (b"", None))
+        if key != point.tobytes():
+            response = LinearResponse.around(self.model, point, self.tested)
+            self._last_response["entry"] = point.tobytes(), response
+        return response
+
+    @cached_property
+    def _last_response(self) -> dict[str, tuple[bytes, LinearResponse | None]]:
+        return {}
+
+    @cached_property
+    def starts_linearly(self) -> bool:
+        """Whether a `LinearResponse` is worth its cost, and cannot lead from one branch or bump to another."""
+        model = self.model
+        parameters = len(model.names)
+        is_cheap = parameters <= MOST_TO_INVERT and parameters * model.bins <= MOST_SLOPES * model.size
+        has_branches = bool(model.nonlinear or self._bump_finders) or model.envelope.has_choices
+        return is_cheap and not (self.is_tiny or has_branches)
 
     @cached_property
     def _bump_finders(self) -> list[BumpFinder]:

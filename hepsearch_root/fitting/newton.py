@@ -1,5 +1,6 @@
 """Fits of a batch of datasets with the compiled Newton solver."""
 
+import threading
 from dataclasses import dataclass
 from enum import IntEnum
 from weakref import WeakKeyDictionary
@@ -20,11 +21,11 @@ from hepsearch_root.numerics.kernels.lanes import LANES
 MOST_IN_LANES = 2_000_000
 """A model that needs more numbers than this for one fit is fitted one dataset at a time: lanes would take 128 MB."""
 
-MOST_KEPT = 5000
-"""Only a model this small keeps its arrays for lanes: making them would take longer than its fits."""
-
 _PATTERNS: WeakKeyDictionary[Inputs, Pattern] = WeakKeyDictionary()
 """Copies of a model with other bounds or bins share their `inputs`, and so their pattern."""
+
+_LAST_IN_LANES = threading.local()
+"""Each thread keeps the arrays for lanes of its last model only, since they are large and a scan has many models."""
 
 
 class Status(IntEnum):
@@ -89,13 +90,16 @@ def newton(
     if model.inputs not in _PATTERNS:
         _PATTERNS[model.inputs] = find_pattern(model)
     pattern = _PATTERNS[model.inputs]
-    numbers = pattern.size + model.size
-    lanes = LANES if in_lanes and numbers <= MOST_IN_LANES else 1
-
-    def new_arrays() -> tuple[State, Scratch]:
-        return new_state(model.layout, lanes), new_scratch(pattern, model.bins, lanes)
-
-    is_kept = lanes == 1 or numbers <= MOST_KEPT
-    state, work = model.for_this_thread(f"arrays for {lanes} lanes", new_arrays) if is_kept else new_arrays()
+    if in_lanes and pattern.size + model.size <= MOST_IN_LANES:
+        if getattr(_LAST_IN_LANES, "pattern", None) is not pattern:
+            _LAST_IN_LANES.arrays = _new_arrays(model, pattern, LANES)
+            _LAST_IN_LANES.pattern = pattern
+        state, work = _LAST_IN_LANES.arrays
+    else:
+        state, work = model.for_this_thread("arrays for one fit", lambda: _new_arrays(model, pattern, 1))
     minimise.minimise_rows(model.layout, state, pattern, work, job)
     return found
+
+
+def _new_arrays(model: Model, pattern: Pattern, lanes: int) -> tuple[State, Scratch]:
+    return new_state(model.layout, lanes), new_scratch(pattern, model.bins, lanes)

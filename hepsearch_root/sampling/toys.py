@@ -43,9 +43,8 @@ COVERED = 1.2
 FIRST_ROUND = 1000
 """Toys per proposal to begin with, at the default precision or a finer one. A large model begins with half."""
 
-TINY_MODEL = 500
 FIRST_ROUND_IF_TINY = 2500
-"""Up to this `Model.size`, so many fits take less time than the rest of a search."""
+"""In a tiny model, so many fits take less time than the rest of a search."""
 
 MOST_BY_DEFAULT = 50_000
 """The search for precision stops at this many toys per proposal."""
@@ -291,7 +290,7 @@ class ToyEngine(Engine):
 def _first_round(experiment: Experiment) -> int:
     if experiment.fitter.is_large:
         return FIRST_ROUND // 2
-    is_tiny = experiment.model.size <= TINY_MODEL and experiment.fitter.minimizer == "newton"
+    is_tiny = experiment.fitter.is_tiny and experiment.fitter.minimizer == "newton"
     return FIRST_ROUND_IF_TINY if is_tiny else FIRST_ROUND
 
 

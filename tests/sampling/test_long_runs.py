@@ -126,7 +126,9 @@ def test_a_cluster_gives_the_same_result_even_if_a_worker_dies(tmp_path, monkeyp
 
 def test_the_shortcuts_for_large_models_change_no_result_and_can_be_resumed(tmp_path, monkeypatch):
     workspace = everything(0)
+    monkeypatch.setattr("hepsearch_root.fitting.fitter.TINY_MODEL", workspace.model.size)
     plain = hs.limit(workspace, toys=250).upper_limit
+    monkeypatch.setattr("hepsearch_root.fitting.fitter.TINY_MODEL", 0)
     monkeypatch.setattr("hepsearch_root.fitting.fitter.LARGE_MODEL", 0)
     quick = hs.limit(workspace, toys=250, workers=1).upper_limit
     assert [quick.observed, *quick.expected] == pytest.approx([plain.observed, *plain.expected], rel=2e-3)

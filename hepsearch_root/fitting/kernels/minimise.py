@@ -133,7 +133,8 @@ def _next_step(state: State, work: Scratch, job: Job, lane: int) -> int:
     work.searching[0, lane] = not work.blocked[0, lane]
     if work.blocked[0, lane]:
         return GOING_ON
-    is_quadratic = edm < QUADRATIC_FALL * work.last_edm[0, lane]
+    # A lane that found no way off a saddle has not moved since it settled.
+    is_quadratic = stage == NO_WAY_DOWN or edm < QUADRATIC_FALL * work.last_edm[0, lane]
     work.last_edm[0, lane] = edm
     if work.rough[0, lane]:
         work.stage[lane] = ROUGH_STEP
@@ -147,7 +148,7 @@ def _next_step(state: State, work: Scratch, job: Job, lane: int) -> int:
     if stage != NO_WAY_DOWN and _aim_off_saddle(state, work, lane):
         work.stage[lane] = OFF_SADDLE
         return GOING_ON
-    in_walls = _left_in_walls(state, work, lane)
+    in_walls = _left_in_walls(state, work, lane) if state.in_corner[0, lane] else 0.0
     sharp_enough = max(goal, SHARP) if in_walls < MOST_IN_WALLS else SHARP
     if state.in_corner[0, lane] and work.softness[0, lane] > 5.0 * sharp_enough:
         if _leads_no_lower(state, work, job, lane):
