@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hepsearch_root.model import description as d
-from hepsearch_root.model.densities import Integrals, bin_integrals
+from hepsearch_root.model.densities import bin_integrals
 from hepsearch_root.model.formulas import Operation, Value, evaluate
+from hepsearch_root.model.integrals import Integrals
 from hepsearch_root.model.kernels import arrays
 from hepsearch_root.model.kernels.arrays import Layout
 from hepsearch_root.model.tracing import Inputs, Tape, Traced

@@ -1,6 +1,6 @@
 """Cumulative distributions that no library offers to compiled code, each with its derivatives.
 
-This is plain numpy code. `operations.py` compiles it for single numbers, and `densities.py` calls it on arrays.
+This is plain numpy code. `operations.py` compiles it for single numbers, and `integrals.py` calls it on arrays.
 """
 
 import math
