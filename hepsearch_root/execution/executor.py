@@ -1,12 +1,13 @@
 """One way to run independent tasks: here, on threads, or on a Dask cluster."""
 
+import math
 import os
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
@@ -25,6 +26,12 @@ POLL_SECONDS = 3.0
 REMINDER_SECONDS = 60.0
 """How often a wait for workers is mentioned. It has no end, since a batch queue can take hours to start them."""
 
+LONGER_ON_CLUSTER = 20
+"""A task costs a cluster's scheduler some milliseconds, so there it may be this many times as long as on a thread."""
+
+CONTEXTS_KEPT = 8
+"""A cluster keeps the last so many contexts, since a search comes back to the same models hundreds of times."""
+
 
 @dataclass(frozen=True)
 class Executor:
@@ -32,17 +39,26 @@ class Executor:
 
     workers: int = 1
     client: Any = None
+    _sent: dict[int, tuple[Any, Any]] = field(default_factory=dict, repr=False, compare=False)
+
+    def shares(self, items: int, per_task: int) -> int:
+        """Into how many equal tasks to cut a job, so that no worker waits. A thread should get `per_task` at most."""
+        if self.client is not None and items > per_task:
+            threads = sum(self.client.nthreads().values())
+            return max(math.ceil(items / (LONGER_ON_CLUSTER * per_task)), min(threads, items // per_task), 2)
+        workers = self.workers if items > per_task / 4 else 1
+        return min(workers * math.ceil(items / per_task / workers), items)
 
     def map(
         self, function: Callable[[Context, Task], Output], context: Context, tasks: Sequence[Task], label: str = ""
     ) -> Iterator[Output]:
         """Yield `function(context, task)` in the order of the tasks, so that no result depends on the workers.
 
-        `context` is what the tasks share; a cluster receives it once. Only a few tasks run ahead of the consumer,
-        which keeps memory flat. With a `label`, a progress bar is shown.
+        `context` is what the tasks share. A cluster receives it once, so it must not change. Only a few tasks run
+        ahead of the consumer, which keeps memory flat. With a `label`, a progress bar is shown.
         """
         if self.client is not None:
-            outputs = _on_cluster(self.client, function, context, tasks)
+            outputs = _on_cluster(self.client, function, self._on_workers(context), tasks)
         elif self.workers > 1 and len(tasks) > 1:
             outputs = _on_threads(self.workers, partial(function, context), tasks)
         else:
@@ -51,6 +67,17 @@ class Executor:
             for output in outputs:
                 advance(1)
                 yield output
+
+    def _on_workers(self, context: Any) -> Any:
+        """The context as the result of a task, not as scattered data, so the scheduler can remake it if a worker dies.
+
+        Wrapping in `partial` keeps Dask from searching arguments for keys of its own.
+        """
+        entry = self._sent.pop(id(context), None)
+        self._sent[id(context)] = entry or (context, self.client.submit(partial(_identity, context), pure=False))
+        if len(self._sent) > CONTEXTS_KEPT:
+            del self._sent[next(iter(self._sent))]
+        return self._sent[id(context)][1]
 
 
 @contextmanager
@@ -105,13 +132,10 @@ def _on_threads(workers: int, function: Callable[[Task], Output], tasks: Sequenc
 
 
 def _on_cluster(
-    client: Any, function: Callable[[Context, Task], Output], context: Context, tasks: Sequence[Task]
+    client: Any, function: Callable[[Context, Task], Output], shared: Any, tasks: Sequence[Task]
 ) -> Iterator[Output]:
     from distributed import KilledWorker
 
-    # The context is the result of a task, not scattered data, so the scheduler can remake it if a worker dies.
-    # Wrapping in `partial` keeps Dask from searching arguments for keys of its own.
-    shared = client.submit(partial(_identity, context), pure=False)
     ahead = max(64, 4 * sum(client.nthreads().values()))
 
     def submit(task: Task) -> Any:

@@ -1,7 +1,6 @@
 """The fits of a batch of datasets, each made once and only when it is needed."""
 
 import copy
-import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from hepsearch_root.errors import ComputationError
 from hepsearch_root.execution.executor import Executor
 from hepsearch_root.fitting.fitter import Fitter
 from hepsearch_root.fitting.newton import Status
@@ -21,6 +21,9 @@ from hepsearch_root.numerics.arrays import Array
 Rows = NDArray[np.intp]
 Start = Callable[[float | None], Array]
 """Where to start a fit at this mu, or with mu free."""
+
+Recipe = Callable[[Rows], Data]
+"""Makes some rows of a batch again, as from a seed."""
 
 BEST_NLL = "best_nll"
 BEST_MU = "best_mu"
@@ -46,6 +49,8 @@ class Fits:
 
     If the fitter `keeps_points`, the point of each free fit is kept too, and the fits at each mu start from there.
 
+    With a `recipe`, the workers of a cluster make the datasets themselves, which is quicker than sending them.
+
     The free fit is the global one with mu in `range`, which is the model's. `over` gives these fits with another.
     """
 
@@ -66,6 +71,7 @@ class Fits:
         self._executor = executor or Executor()
         self._capacity = capacity
         self._on_fitted = on_fitted
+        self.recipe: Recipe | None = None
         self.columns: dict[Hashable, NDArray] = {}
         self.status_counts: Counter[Status] = Counter()
 
@@ -180,13 +186,12 @@ class Fits:
         if not len(rows):
             return
         fitter = (self._free_fitter if mu is None else self.fitter).for_toys
-        size = _datasets_per_task(fitter)
-        workers = self._executor.workers if len(rows) > size / 4 else 1  # equal shares, so that none waits
-        shares = min(workers * math.ceil(len(rows) / size / workers), len(rows))
+        shares = self._executor.shares(len(rows), _datasets_per_task(fitter))
         blocks = np.array_split(rows, shares) if shares > 1 else [rows]
         warm = self._warm_starts if mu is not None and fitter.keeps_points else None
-        tasks = _Tasks(self.data, blocks, self._start(mu), warm, mu, self._response)
         executor = self._executor if len(blocks) > 1 else Executor()
+        recipe = None if executor.client is None else self.recipe
+        tasks = _Tasks(self.data, recipe, blocks, self._start(mu), warm, mu, self._response)
         outputs = executor.map(_fit_block, fitter, tasks, "Fitting" if len(blocks) > 1 else "")  # type: ignore[arg-type]
         for found, block in zip(outputs, blocks, strict=True):
             yield block, found
@@ -209,13 +214,27 @@ def _datasets_per_task(fitter: Fitter) -> int:
     return max(_FEWEST_PER_TASK, _WORK_PER_TASK // fitter.model.size)
 
 
+class _ToMake(NamedTuple):
+    """Datasets that a worker makes itself. The `last` of them shows whether it has made the caller's."""
+
+    recipe: Recipe
+    rows: Rows
+    last: Array
+
+    def make(self) -> Data:
+        data = self.recipe(self.rows)
+        if not np.allclose(data.values[-1], self.last, rtol=1e-12, atol=1e-12):
+            raise ComputationError("a worker throws other toys from the same seed: give all the same version of numpy")
+        return data
+
+
 class _Task(NamedTuple):
     """Datasets to fit at `mu`, or with mu free: from `start`, or from their `warm` starts where those are known.
 
     A `response` moves each start toward its dataset's minimum.
     """
 
-    data: Data
+    data: "Data | _ToMake"
     start: Array
     warm: Array | None
     mu: float | None
@@ -236,6 +255,7 @@ class _Tasks:
     """The tasks of one round of fits. Each copies its datasets only when it is taken."""
 
     data: Data
+    recipe: Recipe | None
     blocks: list[Rows]
     start: Array
     warm: Array | None
@@ -248,13 +268,14 @@ class _Tasks:
     def __getitem__(self, index: int) -> _Task:
         rows = self.blocks[index]
         warm = None if self.warm is None else self.warm[rows]
-        return _Task(self.data[rows], self.start, warm, self.mu, self.response)
+        data = self.data[rows] if self.recipe is None else _ToMake(self.recipe, rows, self.data.values[rows[-1]])
+        return _Task(data, self.start, warm, self.mu, self.response)
 
 
-def _starts(fitter: Fitter, task: _Task) -> Array:
+def _starts(fitter: Fitter, task: _Task, data: Data) -> Array:
     model = fitter.model
     if task.mu is None:
-        return task.start if task.response is None else task.response.for_free_fit(model, task.data)
+        return task.start if task.response is None else task.response.for_free_fit(model, data)
     if task.warm is None:
         return task.start
     # A factor that has gone to 0 switches its sample's systematics off, and could not come back by them.
@@ -268,7 +289,8 @@ def _starts(fitter: Fitter, task: _Task) -> Array:
 
 def _fit_block(fitter: Fitter, task: _Task) -> _Fitted:
     held = {} if task.mu is None else {fitter.tested: task.mu}
-    found = fitter.fit_globally(task.data, _starts(fitter, task), held, in_lanes=True)
+    data = task.data.make() if isinstance(task.data, _ToMake) else task.data
+    found = fitter.fit_globally(data, _starts(fitter, task, data), held, in_lanes=True)
     points = found.points if task.mu is None and fitter.keeps_points else found.points[:0]
     statuses = np.bincount(found.status, minlength=len(Status)).tolist()
     return _Fitted(found.nll, found.points[:, fitter.tested].copy(), points.astype(np.float32), statuses)

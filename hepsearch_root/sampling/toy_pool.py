@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,41 +55,43 @@ def belongs_to(experiment: Experiment, toys: ToySet) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class _Source:
-    """All that a worker needs to throw any chunk of an ensemble's toys."""
+class ToySource:
+    """All that a worker needs to throw any of an ensemble's toys. Called with their rows, it is their `Recipe`."""
 
     observables: Observables
     means: Array
     probabilities: Array | None
+    auxiliary: Array | None
     seed: int
     stream: int
 
+    @staticmethod
+    def of(experiment: Experiment, ensemble: Ensemble, seed: int) -> "ToySource":
+        """Ensembles that cannot be reweighted share their streams across mu."""
+        stream = stream_of(ensemble.label) if ensemble.is_simple else 0
+        probabilities = None if ensemble.is_simple else ensemble.probabilities
+        return ToySource(experiment.model.observables, ensemble.means, probabilities, ensemble.auxiliary, seed, stream)
 
-def _throw_chunks(source: _Source, indices: range) -> Array:
-    parts = []
-    for index in indices:
-        generator = Chunk(source.seed, source.stream, index, CHUNK, source.means).generator()
-        parts.append(sample_mixture(source.observables, source.means, source.probabilities, generator, CHUNK).values)
-    return np.vstack(parts)
+    def chunks(self, indices: Iterable[int]) -> Array:
+        parts = []
+        for index in indices:
+            generator = Chunk(self.seed, self.stream, index, CHUNK, self.means).generator()
+            parts.append(sample_mixture(self.observables, self.means, self.probabilities, generator, CHUNK).values)
+        values = np.vstack(parts)
+        if self.auxiliary is not None:
+            values[:, self.observables.bins :] = self.auxiliary
+        return values
 
+    def __call__(self, rows: Rows) -> Data:
+        indices, place = np.unique(rows // CHUNK, return_inverse=True)
+        return Data(self.chunks(indices.tolist())[place * CHUNK + rows % CHUNK], self.observables.bins)
 
-def throw(experiment: Experiment, ensemble: Ensemble, seed: int, indices: range) -> Data:
-    """These chunks of an ensemble's toys, which the workers throw from the seed.
-
-    Ensembles that cannot be reweighted share their streams across mu.
-    """
-    observables = experiment.model.observables
-    stream = stream_of(ensemble.label) if ensemble.is_simple else 0
-    probabilities = None if ensemble.is_simple else ensemble.probabilities
-    source = _Source(observables, ensemble.means, probabilities, seed, stream)
-
-    chunks_per_task = math.ceil(VALUES_PER_TASK / (CHUNK * ensemble.means.shape[1]))
-    tasks = [indices[first : first + chunks_per_task] for first in range(0, len(indices), chunks_per_task)]
-    executor = experiment.executor if len(tasks) > 1 else Executor()
-    data = Data(np.vstack(list(executor.map(_throw_chunks, source, tasks))), observables.bins)
-    if ensemble.auxiliary is not None:
-        data.auxiliary[:] = ensemble.auxiliary
-    return data
+    def throw(self, indices: range, executor: Executor) -> Data:
+        """These chunks, thrown by the workers."""
+        shares = executor.shares(len(indices), math.ceil(VALUES_PER_TASK / (CHUNK * self.means.shape[1])))
+        tasks = [part.tolist() for part in np.array_split(indices, shares)]
+        parts = (executor if shares > 1 else Executor()).map(ToySource.chunks, self, tasks)
+        return Data(np.vstack(list(parts)), self.observables.bins)
 
 
 class ToyPool:
@@ -117,6 +119,7 @@ class ToyPool:
         self._tables = stored.tables if stored else ()  # another command's, which a saved file must not lose
         self._batches: dict[str, dict[int, Fits]] = {}
         self._means: dict[str, Array] = {}
+        self._sources: dict[str, ToySource] = {}
         self._sizes: dict[tuple[str, int], int] = {}
         self._used: dict[str, int] = {}
         self.merged = stored is not None and bool(stored.seeds - {seed})
@@ -183,11 +186,14 @@ class ToyPool:
         have = len(batches[self.seed].data) if self.seed in batches else 0
         if count > have:
             self._check_memory(ensemble, max(count, self._planned))
-            data = throw(self.experiment, ensemble, self.seed, range(have // CHUNK, -(-count // CHUNK)))
+            source = self._sources.setdefault(ensemble.label, ToySource.of(self.experiment, ensemble, self.seed))
+            data = source.throw(range(have // CHUNK, -(-count // CHUNK)), self.experiment.executor)
             if have:
                 batches[self.seed].extend(data)
             else:
                 batches[self.seed] = self._fits(data)
+                # A mixture is as large as its toys. Stored toys have no recipe either: they may be of another release.
+                batches[self.seed].recipe = source if len(source.means) == 1 else None
         self._sizes[key] = max(self._sizes.get(key, 0), count)
 
     def _check_memory(self, ensemble: Ensemble, count: int) -> None:

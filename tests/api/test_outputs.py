@@ -140,7 +140,7 @@ sys.exit(main("significance --n 7 --b 1.2 --toys 500 --seed 4 --workers 1 --save
 
 
 def test_too_many_toys_are_refused_before_one_is_thrown(monkeypatch):
-    monkeypatch.setattr(toy_pool, "throw", lambda *arguments: pytest.fail("a toy was thrown"))
+    monkeypatch.setattr(toy_pool.ToySource, "throw", lambda *arguments: pytest.fail("a toy was thrown"))
     hs.example("h4l", ".")
     with pytest.raises(hs.InputError, match="10,000,000 toys for each hypothesis would hold over"):
         hs.search("analysis.yml", engine="toys", toys=10_000_000)

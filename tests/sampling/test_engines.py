@@ -123,11 +123,11 @@ def test_results_do_not_depend_on_the_workers():
 
 def test_toys_that_workers_throw_are_those_of_one_process(monkeypatch):
     alone = Experiment(everything(0))
-    expected = toy_pool.throw(alone, alone.null, 4, range(2, 7))
+    expected = toy_pool.ToySource.of(alone, alone.null, 4).throw(range(2, 7), alone.executor)
 
     monkeypatch.setattr(toy_pool, "VALUES_PER_TASK", 1)
     shared = Experiment(everything(0), executor=Executor(workers=3))
-    found = toy_pool.throw(shared, shared.null, 4, range(2, 7))
+    found = toy_pool.ToySource.of(shared, shared.null, 4).throw(range(2, 7), shared.executor)
 
     assert len(np.unique(found.values, axis=0)) == 1250
     assert np.array_equal(found.values, expected.values)

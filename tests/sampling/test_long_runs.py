@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 import time
+from dataclasses import replace
 
 import pytest
 from models import everything
@@ -15,6 +16,7 @@ from hepsearch_root.api import toy_saving
 from hepsearch_root.cli import main
 from hepsearch_root.fitting import fits
 from hepsearch_root.io.toy_files import read_toys
+from hepsearch_root.sampling.toy_pool import ToySource
 
 
 def counting_fits(monkeypatch, stop_after=None):
@@ -135,3 +137,29 @@ def test_the_shortcuts_for_large_models_change_no_result_and_can_be_resumed(tmp_
     hs.significance(workspace, toys=250, save_toys=tmp_path / "toys.root")
     resumed = hs.limit(workspace, toys=250, workers=2, save_toys=tmp_path / "toys.root").upper_limit
     assert (resumed.observed, resumed.expected) == (quick.observed, quick.expected)
+
+
+@pytest.fixture
+def client_in_this_process():
+    from distributed import Client
+
+    with Client(n_workers=1, threads_per_worker=2, processes=False, dashboard_address=None, silence_logs=50) as client:
+        yield client
+
+
+def test_workers_throw_the_toys_that_they_fit(client_in_this_process, monkeypatch):
+    workspace, options = everything(0), {"engine": "toys", "toys": 600}
+    monkeypatch.setattr("hepsearch_root.fitting.fits._WORK_PER_TASK", 1)
+    here = hs.significance(workspace, **options).to_json()
+    throw_rows, thrown = ToySource.__call__, []
+    monkeypatch.setattr(ToySource, "__call__", lambda source, rows: thrown.extend(rows) or throw_rows(source, rows))
+    assert hs.significance(workspace, scheduler=client_in_this_process, **options).to_json() == here
+    assert len(thrown) >= 600
+
+
+def test_a_worker_that_throws_other_toys_is_noticed(client_in_this_process, monkeypatch):
+    monkeypatch.setattr("hepsearch_root.fitting.fits._WORK_PER_TASK", 1)
+    throw_rows = ToySource.__call__
+    monkeypatch.setattr(ToySource, "__call__", lambda source, rows: throw_rows(replace(source, seed=99), rows))
+    with pytest.raises(hs.ComputationError, match="a worker throws other toys"):
+        hs.significance(everything(0), engine="toys", toys=600, scheduler=client_in_this_process)
