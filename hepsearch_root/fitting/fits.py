@@ -288,9 +288,16 @@ def _starts(fitter: Fitter, task: _Task, data: Data) -> Array:
 
 
 def _fit_block(fitter: Fitter, task: _Task) -> _Fitted:
+    """A dataset that is impossible at its own start is fitted again from the common one."""
     held = {} if task.mu is None else {fitter.tested: task.mu}
     data = task.data.make() if isinstance(task.data, _ToMake) else task.data
-    found = fitter.fit_globally(data, _starts(fitter, task, data), held, in_lanes=True)
+    starts = _starts(fitter, task, data)
+    found = fitter.fit_globally(data, starts, held, in_lanes=True)
+    if starts is not task.start and len(lost := np.flatnonzero(found.status == Status.IMPOSSIBLE)):
+        again = fitter.fit_globally(data[lost], task.start, held, in_lanes=True)
+        found.points[lost] = again.points
+        found.nll[lost] = again.nll
+        found.status[lost] = again.status
     points = found.points if task.mu is None and fitter.keeps_points else found.points[:0]
     statuses = np.bincount(found.status, minlength=len(Status)).tolist()
     return _Fitted(found.nll, found.points[:, fitter.tested].copy(), points.astype(np.float32), statuses)

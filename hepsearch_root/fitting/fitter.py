@@ -29,7 +29,7 @@ TINY_MODEL = 500
 LARGE_MODEL = 5000
 """The `Model.size` from which a toy fit takes about 0.1 ms."""
 
-MOST_SLOPES = 4
+SLOPES_PER_SIZE = 4
 MOST_TO_INVERT = 1000
 """A linear response pays with up to so many slopes for each unit of `Model.size`, and up to so many parameters."""
 
@@ -79,22 +79,18 @@ class Fitter:
 
     def response_around(self, point: Array) -> LinearResponse | None:
         """What gives toys their starts. The last one is kept."""
-        key, response = self._last_response.get("entry", (b"", None))
-        if key != point.tobytes():
+        last_point, response = vars(self).get("_last_response", (None, None))
+        if last_point != point.tobytes():
             response = LinearResponse.around(self.model, point, self.tested)
-            self._last_response["entry"] = point.tobytes(), response
+            vars(self)["_last_response"] = point.tobytes(), response
         return response
-
-    @cached_property
-    def _last_response(self) -> dict[str, tuple[bytes, LinearResponse | None]]:
-        return {}
 
     @cached_property
     def starts_linearly(self) -> bool:
         """Whether a `LinearResponse` is worth its cost, and cannot lead from one branch or bump to another."""
         model = self.model
         parameters = len(model.names)
-        is_cheap = parameters <= MOST_TO_INVERT and parameters * model.bins <= MOST_SLOPES * model.size
+        is_cheap = parameters <= MOST_TO_INVERT and parameters * model.bins <= SLOPES_PER_SIZE * model.size
         has_branches = bool(model.nonlinear or self._bump_finders) or model.envelope.has_choices
         return is_cheap and not (self.is_tiny or has_branches)
 
@@ -279,7 +275,7 @@ class Fitter:
 
     @cached_property
     def _other_starts(self) -> Array:
-        """For data that are impossible at the start given: the nominal point, and shifts to each side of it."""
+        """For a fit that fails, or whose data are impossible at its start: the nominal point, and one to each side."""
         model = self.model
         shift = np.zeros(len(model.start))
         shift[model.shifting] = 0.5

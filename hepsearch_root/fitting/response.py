@@ -8,12 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hepsearch_root.fitting.kernels.step import LEAST_MEAN
 from hepsearch_root.model.data import Data
 from hepsearch_root.model.model import Model
 from hepsearch_root.numerics.arrays import Array
-
-LEAST_MEAN = 0.1
-"""A bin is weighed as if it expected so many events at least."""
 
 RIDGE = 1e-7
 """Added to the information, as a share of its diagonal, so that parameters which act alike can be solved for."""
@@ -22,7 +20,7 @@ TOWARD_BOUND = 0.9
 """The most that a start goes of the way to a bound."""
 
 TRIAL_TOYS = 16
-MOSTLY = 0.85
+LEAST_SHARE_HELPED = 0.85
 """The response is used if it gives this share of so many toys a lower NLL than its own point does."""
 
 
@@ -30,14 +28,14 @@ MOSTLY = 0.85
 class LinearResponse:
     """How the best fit moves away from `point`, to first order.
 
-    With J the `slopes` of the bins' means, W their inverse variances and I the Fisher information, auxiliary data move
-    their parameters by a. The fit then moves by a + I^-1 J W (counts - means - J' a). The `gain` is I^-1 J W.
+    J holds the slopes of the bins' means, W their inverse variances, and I is J W J' plus the constraints' information.
+    Auxiliary data move their parameters by a. The fit then moves by a + I^-1 J W (counts - means - J' a).
     """
 
     point: Array
     means: Array  # of the bins, and then of the auxiliary data
-    slopes: Array  # constrained parameters by bins
-    gain: Array  # parameters by bins
+    slopes: Array  # the rows of J for the constrained parameters
+    gain: Array  # I^-1 J W
     per_auxiliary: Array  # the move of each constrained parameter for a unit of its auxiliary value
     along_mu: Array  # the move of the profile for a unit of mu
 
@@ -63,7 +61,7 @@ class LinearResponse:
         )
         toys = model.observables.sample(response.means, np.random.default_rng(0), TRIAL_TOYS)
         is_better = model.nll(response.for_free_fit(model, toys), toys) < model.nll(point, toys)
-        return response if is_better.mean() >= MOSTLY else None
+        return response if is_better.mean() >= LEAST_SHARE_HELPED else None
 
     def for_free_fit(self, model: Model, data: Data) -> Array:
         """A start for each dataset. Unlike a matrix product, `einsum` rounds a row alike in any batch."""
@@ -81,4 +79,7 @@ class LinearResponse:
 
 
 def _moved(model: Model, origins: Array, moves: Array) -> Array:
-    return origins + moves.clip(TOWARD_BOUND * (model.lower - origins), TOWARD_BOUND * (model.upper - origins))
+    """A fixed parameter has no move, and must stay even if it is outside its bounds."""
+    room_below = np.minimum(model.lower - origins, 0.0)
+    room_above = np.maximum(model.upper - origins, 0.0)
+    return origins + moves.clip(TOWARD_BOUND * room_below, TOWARD_BOUND * room_above)

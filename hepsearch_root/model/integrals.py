@@ -72,8 +72,8 @@ def _exprel(x: Any) -> Any:
     return _apply("exprel", lambda x: np.where(x == 0, 1.0, np.expm1(x) / x), x)
 
 
-def _ramp(x: Any) -> Any:
-    return _apply("ramp", lambda x: np.maximum(x, 0.0), x)
+def _positive_part(x: Any) -> Any:
+    return _apply("positive_part", lambda x: np.maximum(x, 0.0), x)
 
 
 def _scaled_offsets(edges: Array, centre: Any, scale: Any) -> Any:
@@ -151,10 +151,10 @@ def crystal_ball(edges: Array, mean: Any, sigma: Any, alpha: Any, n: Any, *, sta
 def _with_upper_tail(edges: Array, mean: Any, sigma: Any, alpha: Any, n: Any, centre: float) -> Any:
     reach = _nonnegative(alpha)
     from_junction = _scaled_offsets(edges, mean + reach * sigma, 1.0 / _nonnegative(sigma))
-    deficit = _ramp(-from_junction)
+    deficit = _positive_part(-from_junction)
     root = math.sqrt(0.5)
     core = _error_function(lambda part, sign: reach * (sign * root) - deficit[part] * (sign * root), edges, centre)
-    return core + _power_tail(_ramp(from_junction), math.sqrt(2 / math.pi), reach, n)
+    return core + _power_tail(_positive_part(from_junction), math.sqrt(2 / math.pi), reach, n)
 
 
 def double_crystal_ball(edges: Array, mean: Any, *arguments: Any) -> Any:
@@ -233,7 +233,7 @@ def _with_wall(bins: Any) -> Integrals:
     With few events, the best polynomial touches 0 in an empty bin. A minimiser cannot settle on the edge of the
     undefined, but it can against this wall, where each expected event costs likelihood.
     """
-    walled = _apply("wall", lambda x: x + np.minimum(x, 0.0) ** 2, bins)
+    walled = _apply("rebound", lambda x: x + np.minimum(x, 0.0) ** 2, bins)
     rise = walled.sum() - WALL_STIFFNESS
     return Integrals(walled, WALL_STIFFNESS + 0.0 * _nonnegative(WALL_HEIGHT - rise))
 

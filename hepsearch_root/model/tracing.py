@@ -3,6 +3,9 @@
 A `Traced` array stands for numbers that depend on parameters. Each numpy function applied to one appends operations to
 the tape. Whatever depends on no parameter stays a plain array, and so is computed once. Constant factors and short
 sums wait, to become part of the operation that uses them.
+
+A single number, such as a sample's factor, is rounded exactly as numpy rounds it, so that it reaches 0 at a bound. For
+arrays, products and quotients are rearranged to save operations.
 """
 
 import math
@@ -16,7 +19,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import NDArray
 
 from hepsearch_root.errors import ModelError
-from hepsearch_root.model.kernels.operations import NAMES, OF_TWO
+from hepsearch_root.model.kernels.operations import NAMES, OF_TWO, STORED
 
 Integers = NDArray[np.int64]
 
@@ -28,9 +31,6 @@ SHORT_GAP = 8
 
 LARGEST_WEIGHT = 1e150
 """The square of a weight must be finite."""
-
-_STORED = np.array([{"sum": 0, "multiply": 0, "keep": 0}.get(name, 5 if name in OF_TWO else 2) for name in NAMES])
-"""How many derivatives the kernels store for each operation."""
 
 
 class Term(NamedTuple):
@@ -75,7 +75,7 @@ class Tape:
         self._block_start: list[int] = []
         self._block_inputs: list[frozenset[int]] = []
         self._stretches: list[list[tuple[int, int]]] = [[] for _ in range(parameters)]
-        self._numbers: dict[float, Integers] = {}
+        self._numbers: dict[bytes, Integers] = {}
 
     def parameter(self, position: int) -> "Traced":
         return Traced(self, (Term(np.array(position)),), frozenset([position]))
@@ -87,9 +87,9 @@ class Tape:
         values = np.asarray(values, dtype=np.float64)
         if values.ndim:
             return self._new_block(values, frozenset())
-        if float(values) not in self._numbers:
-            self._numbers[float(values)] = self._new_block(values, frozenset())
-        return self._numbers[float(values)]
+        if (key := values.tobytes()) not in self._numbers:
+            self._numbers[key] = self._new_block(values, frozenset())
+        return self._numbers[key]
 
     def record(self, name: str, *operands: Any) -> "Traced":
         """Apply one of the kernels' operations, entry by entry."""
@@ -128,7 +128,7 @@ class Tape:
             "tape_left_weight": left_weight,
             "tape_right_weight": right_weight,
             "tape_offset": offset,
-            "tape_partials": np.append(0, np.cumsum(_STORED[code])),
+            "tape_partials": np.append(0, np.cumsum(np.take(STORED, code))),
         }
 
     def inputs(self) -> Inputs:
@@ -222,10 +222,12 @@ class Traced(NDArrayOperatorsMixin):
     def _times(self, other: Any) -> "Traced":
         """Constant factors become weights, unless they are huge: derivatives must stay finite."""
         is_traced = isinstance(other, Traced)
-        weights = self._term.weights * (other._term.weights if is_traced else np.asarray(other, dtype=np.float64))
-        if not (np.abs(weights) < LARGEST_WEIGHT).all():
+        is_single = _are_single(self, other)
+        own = Term(self.slots) if is_single else self._term
+        weights = own.weights * (other._term.weights if is_traced else np.asarray(other, dtype=np.float64))
+        if (is_traced and is_single) or not (np.abs(weights) < LARGEST_WEIGHT).all():
             return self.tape.record("multiply", self, other)
-        product = self._in(self._term.slots)
+        product = self._in(own.slots)
         if is_traced:
             product = self.tape.record("multiply", product, other._in(other._term.slots))
         return Traced(self.tape, (Term(product.slots, weights),), product.inputs)
@@ -244,6 +246,8 @@ class Traced(NDArrayOperatorsMixin):
                 return self._plus(other)
             case "multiply":
                 return self._times(other)
+            case "divide" if not _are_single(*operands):
+                return operands[0] * np.reciprocal(1.0 * operands[1])
             case "power":
                 return _power(*operands)
         if name in NAMES:
@@ -262,6 +266,10 @@ class Traced(NDArrayOperatorsMixin):
         )
 
 
+def _are_single(*operands: Any) -> bool:
+    return all(getattr(x, "shape", ()) == () for x in operands)
+
+
 def _or_zero(offset: Any) -> Any:
     return 0.0 if offset is None else offset
 
@@ -269,7 +277,7 @@ def _or_zero(offset: Any) -> Any:
 def _power(base: Any, exponent: Any) -> Any:
     if isinstance(exponent, float | int) and exponent in (1, 2):
         return base if exponent == 1 else base * base
-    if not isinstance(base, Traced) and np.all(base > 0):
+    if not isinstance(base, Traced) and not _are_single(base, exponent) and np.all(base > 0):
         return np.exp(exponent * np.log(base))
     return (base if isinstance(base, Traced) else exponent).tape.record("power", base, exponent)
 
@@ -279,12 +287,11 @@ def _step(x: Traced) -> Traced:
 
 
 def _is_true(x: Any) -> Any:
-    return 1.0 * np.less(0.0, x * x)
+    return 1.0 * np.not_equal(x, 0.0)
 
 
 _COMPOSED: dict[str, Callable[..., Any]] = {
     "subtract": lambda a, b: a + -b,
-    "divide": lambda a, b: a * np.reciprocal(1.0 * b),
     "less": lambda a, b: _step(b - a),
     "square": lambda x: x * x,
     "absolute": lambda x: np.where(x < 0.0, -x, x),
@@ -303,8 +310,8 @@ _COMPOSED: dict[str, Callable[..., Any]] = {
     "greater_equal": lambda a, b: 1.0 - np.less(a, b),
     "not_equal": lambda a, b: np.less(a, b) + np.less(b, a),
     "equal": lambda a, b: 1.0 - np.not_equal(a, b),
-    "logical_and": lambda a, b: _is_true(a) * _is_true(b),
-    "logical_or": lambda a, b: _is_true(a * a + b * b),
+    "logical_and": lambda a, b: np.where(a, _is_true(b), 0.0),  # b may be undefined where a is false
+    "logical_or": lambda a, b: np.where(a, 1.0, _is_true(b)),
     "logical_not": lambda x: 1.0 - _is_true(x),
 }
 """The functions that are written in terms of the kernels' operations."""

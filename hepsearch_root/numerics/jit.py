@@ -10,7 +10,7 @@ from hepsearch_root.execution.progress import message
 from hepsearch_root.numerics.kernel_cache import PACKAGE, KernelCache, writable_folder
 
 # No reference counting (`_nrt`): kernels allocate nothing, and counting would cost more than a small fit.
-# Fast math is limited to reordering sums, so that infinities keep their meaning.
+# Fast math may reorder sums, fuse multiply-adds and drop the sign of 0. Infinities and NaN keep their meaning.
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
     "error_model": "numpy",

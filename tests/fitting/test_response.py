@@ -32,6 +32,22 @@ def test_the_starts_of_a_linear_model_with_many_events_are_its_minima():
     assert (abs(response.for_fit_at(model, free, 1.2 - free[:, 0]) - held) < tolerance).all()
 
 
+def test_a_parameter_that_is_fixed_outside_its_bounds_stays_there():
+    model = with_background_factor("k", d.Parameter("k", 1.0, bounds=(0.0, 0.5), fixed=True))
+    toys = model.sample(model.start, np.random.default_rng(0), 5)
+    assert (LinearResponse.around(model, model.start, 0).for_free_fit(model, toys)[:, 1] == 1).all()
+
+
+def test_a_toy_that_is_impossible_at_its_own_start_is_fitted_from_the_common_one(monkeypatch):
+    """With mu far below 0, only a large background keeps the means positive."""
+    model = with_background_factor("k", d.Parameter("k", 1.0)).with_bounds(0, (-np.inf, np.inf))
+    common = np.array([-200.0, 3.0])
+    toys = model.sample(common, np.random.default_rng(0), 5)
+    monkeypatch.setattr("hepsearch_root.fitting.fits._starts", lambda *arguments: np.array([[-200.0, 0.1]] * 5))
+    fits = Fits(Fitter(model), toys, lambda mu: common)
+    np.testing.assert_allclose(fits.nll(-200.0, fits.all_rows), Fitter(model).fit(toys, common, -200.0).nll, atol=1e-6)
+
+
 def test_a_model_that_is_far_from_linear_gets_no_response():
     model = with_background_factor(Operation("cosh", ("k",)), d.Parameter("k", 1e-4))
     assert LinearResponse.around(model, model.start, 0) is None

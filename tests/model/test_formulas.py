@@ -36,7 +36,7 @@ def test_every_operation_has_numpy_s_value_and_its_own_derivatives(kind):
 
 def test_every_operation_of_the_kernels_is_reached_by_that_test():
     """Those that only densities use have their derivatives tested with the densities."""
-    of_densities = {"exprel", "nonnegative", "ramp", "wall", "landau_cdf", "voigt_cdf"}
+    of_densities = {"exprel", "nonnegative", "reciprocal", "positive_part", "rebound", "landau_cdf", "voigt_cdf"}
     recorded = set()
     for kind, function in FUNCTIONS.items():
         layout = scaled_by(Operation(kind, tuple("abc"[: function.arguments]))).model.layout
@@ -66,10 +66,41 @@ def test_sums_and_factors_that_are_folded_into_one_operation_keep_their_value_an
             np.testing.assert_allclose(slopes, value.imag / 1e-20, rtol=1e-7, atol=1e-9)
 
 
-def test_a_formula_that_is_0_at_a_bound_is_not_rounded_below_it():
-    for bound in np.linspace(0.5, 7, 24):
-        room = Operation("multiply", (0.1, Operation("subtract", (bound, "a"))))
-        assert scaled_by(Operation("sqrt", (room,))).model.expected([bound])[0] == 50
+def of(kind, *arguments):
+    return Operation(kind, arguments)
+
+
+@pytest.mark.parametrize(
+    "room",
+    [
+        lambda bound: of("multiply", 0.1, of("subtract", bound, "a")),
+        lambda bound: of("subtract", 1, of("power", of("divide", "a", bound), 2)),
+        lambda bound: of("subtract", 0.1 * bound * 3, of("multiply", 0.1, "a", 3)),
+        lambda bound: of("subtract", 10.0**bound, of("power", 10, "a")),
+    ],
+)
+def test_a_formula_that_is_0_at_a_bound_is_not_rounded_below_it(room):
+    for bound in range(1, 50, 2):
+        assert scaled_by(of("sqrt", room(bound))).model.expected([bound])[0] == 50
+
+
+@pytest.mark.parametrize(
+    ("condition", "at", "holds"),
+    [
+        (of("logical_and", of("greater", "a", 0), of("greater", of("log", "a"), 1)), -1.0, False),
+        (of("logical_or", of("less", "a", 0), of("greater", of("log", "a"), 1)), -1.0, True),
+        (of("exp", of("multiply", -1000, "a")), 0.4, True),
+        (of("where", of("greater", "a", 0), "a", of("log", -1)), 0.4, True),
+    ],
+)
+def test_a_condition_may_have_undefined_or_tiny_parts(condition, at, holds):
+    assert scaled_by(of("where", condition, 3, 4)).model.expected([at])[0] == (53 if holds else 54)
+
+
+def test_a_value_about_to_overflow_leaves_the_slopes_defined():
+    model = scaled_by(of("divide", 1, of("add", 1, of("exp", of("multiply", 1000, "a"))))).model
+    for at in 0.69, 0.705, 0.709, 0.72:
+        np.testing.assert_allclose(model.rate_derivatives([at], [[1.0]]), 0, atol=1e-200)
 
 
 def test_a_branch_that_is_not_taken_may_be_undefined():

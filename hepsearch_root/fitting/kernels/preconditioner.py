@@ -130,9 +130,8 @@ def factorise(state: State, pattern: Pattern, work: Scratch) -> None:
 @inner_kernel
 def _solve_scaled(pattern: Pattern, work: Scratch, short: PerToy, long: PerToy, sign: float) -> None:
     """Set short to (I + A A')^-1 (short + sign A long), and then take sign A' short from long."""
-    is_long_used = (
-        pattern.bins_are_short > 0 or len(pattern.local) > 0
-    )  # bins enter only through their local parameters
+    # Where the bins are the long side, they enter only through their local parameters.
+    is_long_used = pattern.bins_are_short > 0 or len(pattern.local) > 0
     blocks = len(pattern.block_start) - 1 if is_long_used else 0
     for block in range(blocks):
         size = pattern.block_start[block + 1] - pattern.block_start[block]

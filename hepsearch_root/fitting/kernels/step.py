@@ -20,6 +20,9 @@ FAR = 1.0
 """A fit begins with a rough step if that promises more than this. Further rough steps would be quicker, but they end
 in a higher local minimum more often."""
 
+LEAST_MEAN = 0.1
+"""An empty bin is weighed as if it expected so many events at least."""
+
 SUFFICIENT_GAIN = 1e-4
 """The share of the gain promised by the slope that a step must bring (Armijo's rule)."""
 
@@ -31,7 +34,7 @@ def _weigh(model: Layout, state: State, work: Scratch) -> None:
     A rough step uses the expected curvature, 1 / mean, which lands on the minimum of a linear model however far it is.
     """
     for b in range(len(state.rate)):
-        least_mean = where(state.data[b] > 0.0, 1e-3 * state.data[b], 0.1)
+        least_mean = where(state.data[b] > 0.0, 1e-3 * state.data[b], LEAST_MEAN)
         expected = model.bin_used[b] / larger(state.rate[b], least_mean)
         wall = where(state.data[b] > 0.0, 0.0, state.weight[b])
         work.bin_weight[b] = where(work.rough[0], larger(wall, expected), larger(state.weight[b], 1e-4 * expected))
@@ -55,7 +58,7 @@ def _conjugate_gradients(model: Layout, state: State, pattern: Pattern, work: Sc
     solve(pattern, work)
     norm = dot(work.remainder, work.preconditioned)
     work.rough[0] &= norm > 2.0 * FAR
-    refining = work.in_use[0] & ~work.rough[0]
+    refining = work.in_use[0] & ~work.rough[0] & (abs(norm) < math.inf)  # an undefined step stays so, and fails
     for i in range(model.parameters):
         direction[i] = work.preconditioned[i]
         work.step[i] = where(refining, 0.0, direction[i])

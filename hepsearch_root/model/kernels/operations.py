@@ -7,15 +7,22 @@ from hepsearch_root.numerics.jit import inner_kernel
 from hepsearch_root.numerics.kernels.elementary import erfc_and_gaussian
 from hepsearch_root.numerics.kernels.lanes import Real, larger, smaller, where
 
-OF_TWO = ("multiply", "keep", "power", "voigt_cdf")
-IN_LANES = ("reciprocal", "exp", "log", "log1p", "sqrt", "erfc", "step", "ramp", "wall", "nonnegative")
+OF_TWO = ("multiply", "keep", "divide", "power", "voigt_cdf")
+IN_LANES = ("reciprocal", "exp", "log", "log1p", "sqrt", "erfc", "step", "positive_part", "rebound", "nonnegative")
 LANE_BY_LANE = ("expm1", "exprel", "sin", "cos", "arctan", "tanh", "erf", "landau_cdf")
 NAMES = ("sum", *OF_TWO, *IN_LANES, *LANE_BY_LANE)
 """An operation's code is its position here. Where numpy or scipy has the function, the name is theirs."""
 
-SUM, MULTIPLY, KEEP, POWER, VOIGT_CDF = range(5)
-RECIPROCAL, EXP, LOG, LOG1P, SQRT, ERFC, STEP, RAMP, WALL, NONNEGATIVE = range(5, 15)
-EXPM1, EXPREL, SIN, COS, ARCTAN, TANH, ERF, LANDAU_CDF = range(15, len(NAMES))
+SUM = NAMES.index("sum")
+MULTIPLY, KEEP, DIVIDE, POWER, VOIGT_CDF = map(NAMES.index, OF_TWO)
+RECIPROCAL, EXP, LOG, LOG1P, SQRT, ERFC, STEP, POSITIVE_PART, REBOUND, NONNEGATIVE = map(NAMES.index, IN_LANES)
+EXPM1, EXPREL, SIN, COS, ARCTAN, TANH, ERF, LANDAU_CDF = map(NAMES.index, LANE_BY_LANE)
+LAST_OF_TWO = NAMES.index(OF_TWO[-1])
+LAST_IN_LANES = NAMES.index(IN_LANES[-1])
+
+PARTIALS = 5
+STORED = tuple(0 if name in ("sum", "multiply", "keep") else PARTIALS if name in OF_TWO else 2 for name in NAMES)
+"""How many derivatives each operation stores: none, or f_a, f_b, f_aa, f_ab and f_bb, or f' and f''."""
 
 _landau_cdf = inner_kernel(special.landau_cdf)
 _voigt_cdf = inner_kernel(special.voigt_cdf)
@@ -29,7 +36,10 @@ SERIES_TERMS = 9
 
 @inner_kernel
 def function_in_lanes(code: int, x: Real) -> tuple[Real, Real, Real]:
-    """f(x), f'(x) and f''(x). The step is 1 above 0, the ramp is max(x, 0), and the wall is x + min(x, 0)^2."""
+    """f(x), f'(x) and f''(x).
+
+    The step is 1 above 0. The rebound is x + min(x, 0)^2. `NONNEGATIVE` is x, or NaN where that is negative.
+    """
     if code == ERFC:
         value, gaussian = erfc_and_gaussian(x)
         slope = -ERF_SLOPE * gaussian
@@ -48,19 +58,19 @@ def function_in_lanes(code: int, x: Real) -> tuple[Real, Real, Real]:
         value = math.sqrt(x)
         slope = 0.5 / value
         curve = -0.5 * slope / x
-    elif code == WALL:
+    elif code == REBOUND:
         dip = smaller(0.0, x)
         value = x + dip * dip
         slope = 1.0 + 2.0 * dip
         curve = where(x < 0.0, 2.0, 0.0)
-    elif code == RAMP:
+    elif code == POSITIVE_PART:
         value = larger(0.0, x)
         slope = where(x > 0.0, 1.0, 0.0)
         curve = 0.0
     elif code == STEP:
         value = where(x > 0.0, 1.0, where(x <= 0.0, 0.0, x))
         slope = curve = 0.0
-    else:
+    else:  # NONNEGATIVE
         value = where(x >= 0.0, x, math.nan)
         slope = 1.0
         curve = 0.0
@@ -106,7 +116,7 @@ def function_of_one_lane(code: int, x: float) -> tuple[float, float, float]:
         return value, 1.0 - value * value, -2.0 * value * (1.0 - value * value)
     if code == LANDAU_CDF:
         return _landau_cdf(x)
-    slope = ERF_SLOPE * math.exp(-x * x)
+    slope = ERF_SLOPE * math.exp(-x * x)  # ERF
     return math.erf(x), slope, -2.0 * x * slope
 
 

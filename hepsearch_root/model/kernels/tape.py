@@ -8,11 +8,13 @@ import math
 
 from hepsearch_root.model.kernels.arrays import Layout, State
 from hepsearch_root.model.kernels.operations import (
+    DIVIDE,
     KEEP,
+    LAST_IN_LANES,
+    LAST_OF_TWO,
     MULTIPLY,
-    NONNEGATIVE,
+    PARTIALS,
     SUM,
-    VOIGT_CDF,
     function_in_lanes,
     function_of_one_lane,
     function_of_two,
@@ -24,10 +26,13 @@ from hepsearch_root.numerics.kernels.lanes import Real, where
 STEEP = 1e8
 """What stands for an infinite slope, as that of sqrt(x) at 0."""
 
+HUGE = 1e250
+"""A larger value gets no derivatives, which would overflow. It can only be divided by, as in 1 / (1 + exp(x))."""
+
 
 @strict_kernel
 def _weighted_sum(model: Layout, i: int, a: Real, b: Real) -> Real:
-    """Rounded as numpy would, so that a formula which is exactly 0 at a bound stays so."""
+    """Rounded as numpy would, so that a sample's factor which is exactly 0 at a bound stays so."""
     return (model.tape_left_weight[i] * a + model.tape_offset[i]) + model.tape_right_weight[i] * b
 
 
@@ -35,7 +40,7 @@ def _weighted_sum(model: Layout, i: int, a: Real, b: Real) -> Real:
 def _finite(derivative: Real, value: Real, steep: float) -> Real:
     """Derivatives are kept finite, so that a branch which is not taken, or a constant, adds exactly 0."""
     bounded = where(derivative > 0.0, steep, where(derivative < 0.0, -steep, 0.0))
-    return where(abs(value) < math.inf, where(abs(derivative) < math.inf, derivative, bounded), 0.0)
+    return where(abs(value) < HUGE, where(abs(derivative) < math.inf, derivative, bounded), 0.0)
 
 
 @inner_kernel
@@ -48,22 +53,30 @@ def run_tape(model: Layout, state: State) -> None:
         result = model.tape_result[i]
         a = state.value[left]
         b = state.value[right]
-        d = part(state.partials, model.tape_partials[i], 5)
+        d = part(state.partials, model.tape_partials[i], PARTIALS)
         if code == SUM:
             state.value[result] = _weighted_sum(model, i, a, b)
         elif code == MULTIPLY:
             state.value[result] = a * b
         elif code == KEEP:  # a where b is true, and otherwise 0. An undefined condition stays undefined.
             state.value[result] = where(abs(b) > 0.0, a, b)
-        elif code <= VOIGT_CDF:
-            for lane in range(state.lanes):
-                found = function_of_two(code, state.value[left, lane], state.value[right, lane])
-                state.value[result, lane], d[0, lane], d[1, lane], d[2, lane], d[3, lane], d[4, lane] = found
-            for k in range(5):
+        elif code <= LAST_OF_TWO:
+            if code == DIVIDE:
+                state.value[result] = a / b
+                d[0] = inverse = 1.0 / b
+                d[1] = -a * inverse * inverse
+                d[2] = 0.0
+                d[3] = -inverse * inverse
+                d[4] = -2.0 * d[1] * inverse
+            else:
+                for lane in range(state.lanes):
+                    found = function_of_two(code, state.value[left, lane], state.value[right, lane])
+                    state.value[result, lane], d[0, lane], d[1, lane], d[2, lane], d[3, lane], d[4, lane] = found
+            for k in range(PARTIALS):
                 d[k] = _finite(d[k], state.value[result], STEEP if k < 2 else 0.0)
         else:
             x = _weighted_sum(model, i, a, b)
-            if code <= NONNEGATIVE:
+            if code <= LAST_IN_LANES:
                 state.value[result], d[0], d[1] = function_in_lanes(code, x)
             else:
                 state.value[result] = x
@@ -78,11 +91,11 @@ def run_tape(model: Layout, state: State) -> None:
 def _partials(model: Layout, state: State, i: int) -> tuple[Real, Real, Real, Real, Real]:
     """An operation's derivatives f_a, f_b, f_aa, f_ab and f_bb."""
     code = model.tape_code[i]
-    d = part(state.partials, model.tape_partials[i], 5)
+    d = part(state.partials, model.tape_partials[i], PARTIALS)
     by_a = left_weight = model.tape_left_weight[i]
     by_b = right_weight = model.tape_right_weight[i]
     by_aa = by_ab = by_bb = 0.0
-    if code > VOIGT_CDF:
+    if code > LAST_OF_TWO:
         by_a = left_weight * d[0]
         by_b = right_weight * d[0]
         by_aa = left_weight * left_weight * d[1]
@@ -91,7 +104,7 @@ def _partials(model: Layout, state: State, i: int) -> tuple[Real, Real, Real, Re
     elif code == MULTIPLY:
         a = state.value[model.tape_left[i]]
         b = state.value[model.tape_right[i]]
-        defined = abs(a * b) < math.inf
+        defined = abs(a * b) < HUGE
         by_a = where(defined, b, 0.0)
         by_b = where(defined, a, 0.0)
         by_ab = where(defined, 1.0, 0.0)

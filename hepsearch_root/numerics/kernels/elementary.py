@@ -33,7 +33,7 @@ ROUNDER = 1.5 * 2.0**52
 EXP_RANGE = 750.0
 """Beyond it, exp is 0 or infinite."""
 
-SUBNORMAL = 2.0**-1022
+SMALLEST_NORMAL = 2.0**-1022
 LIFT = 60.0
 """A subnormal number has no exponent of its own, until it is lifted by 2 to this power."""
 
@@ -93,11 +93,11 @@ def _exp(x: Real) -> Real:
 @_in_lanes(math.log)
 def _log(x: Real) -> Real:
     """k ln 2 + 2 artanh((m - 1) / (m + 1)), where m = x / 2^k is within a factor sqrt(2) of 1."""
-    lifted = where(x < SUBNORMAL, x * 2.0**LIFT, x)
+    lifted = where(x < SMALLEST_NORMAL, x * 2.0**LIFT, x)
     from_one = binary_mantissa(lifted)
     is_high = from_one > math.sqrt(2.0)
     m = where(is_high, 0.5 * from_one, from_one)
-    k = binary_exponent(lifted) + where(is_high, 1.0, 0.0) - where(x < SUBNORMAL, LIFT, 0.0)
+    k = binary_exponent(lifted) + where(is_high, 1.0, 0.0) - where(x < SMALLEST_NORMAL, LIFT, 0.0)
     s = (m - 1.0) / (m + 1.0)
     log = k * LN2_HIGH + (2.0 * s * _polynomial(ARTANH_SERIES, s * s) + k * LN2_LOW)
     return where(x > 0.0, where(x < math.inf, log, x), where(x == 0.0, -math.inf, math.nan))

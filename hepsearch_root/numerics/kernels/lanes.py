@@ -205,8 +205,9 @@ def _choice(sign: str) -> Callable[..., Any]:
 for _name, _llvm in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
     _define(getattr(operator, _name), (REALS, REALS), REALS, _instruction(_llvm))
     _define(getattr(operator, "i" + _name), (REALS, REALS), REALS, _instruction(_llvm))
-for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
+for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
     _define(getattr(operator, _name), (REALS, REALS), MASKS, _comparison(_sign))
+_define(operator.ne, (REALS, REALS), MASKS, lambda builder, left, right: builder.fcmp_unordered("!=", left, right))
 for _name in "and", "or":
     _define(getattr(operator, _name + "_"), (MASKS, MASKS), MASKS, _instruction(_name + "_"))
     _define(getattr(operator, "i" + _name), (MASKS, MASKS), MASKS, _instruction(_name + "_"))
