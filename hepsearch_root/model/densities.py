@@ -124,8 +124,7 @@ def bin_integrals(
 def _over_range(shape: Shape, edges: Array, parameters: Mapping[str, Any], start: Mapping[str, float]) -> Integrals:
     """The integrals of bins that fill the whole range."""
     if shape.kind == "formula":
-        rule = integrals.rule_needed(shape.arguments[0], edges, start)
-        return integrals.with_sum(integrals.by_quadrature(shape.arguments[0], edges, parameters, *rule))
+        return integrals.with_sum(integrals.of_formula(shape.arguments[0], edges, parameters, start))
     arguments = [evaluate(argument, parameters) for argument in shape.arguments]
     between = KINDS[shape.kind].integrals
     match shape.kind:
@@ -183,7 +182,7 @@ KINDS: dict[str, Kind] = {
     "chebychev": Kind(None, integrals.chebychev),
     "bernstein": Kind(None, integrals.bernstein),
     "histogram": Kind(None, integrals.histogram, is_peak=True),
-    "formula": Kind(("formula",), integrals.by_quadrature),
+    "formula": Kind(("formula",), integrals.of_formula),
     "sum": Kind(None, integrals.weighted_sum),
     "choice": Kind(("index",), _choice),
 }

@@ -39,6 +39,9 @@ ARGUS_RULE = (64, 8)
 QUADRATURE_GOAL = 1e-7
 """The first rule is taken that gives each bin this relative error. A kink or a step may stop short of it."""
 
+LARGEST_TOTAL = 1e200
+"""The limit on a formula's integral at its starting values, and on the inverse of that."""
+
 QUADRATURE_LIMIT = 1e-4
 """A formula is refused if, with the most panels, a bin is still wrong by this share of the whole."""
 
@@ -289,20 +292,34 @@ def _panels(edges: Array, count: int) -> tuple[Array, NDArray[np.intp]]:
     return np.append(np.repeat(edges[:-1], pieces) + within * np.repeat(widths / pieces, pieces), edges[-1]), first
 
 
-def by_quadrature(formula: Value, edges: Array, parameters: Mapping[str, Any], panels: int, nodes: int) -> Any:
+def of_formula(formula: Value, edges: Array, parameters: Mapping[str, Any], start: Mapping[str, float]) -> Any:
+    """By quadrature, in units of the total at the `start`: the derivatives of 1 / total would overflow otherwise."""
+    exact = _by_quadrature(formula, edges, start, FINEST_RULE)
+    total = exact.sum()
+    if not 0 < total < math.inf:  # the rule that found it undefined must be the one to say so
+        return _by_quadrature(formula, edges, parameters, FINEST_RULE)
+    if not 1 / LARGEST_TOTAL < total < LARGEST_TOTAL:
+        raise ModelError(
+            f"the density's formula has the integral {total:.1g}, too far from 1 to be differentiated. "
+            "Count x from the start of its range, as in exp(slope * (x - 5000))."
+        )
+    return _by_quadrature(formula, edges, parameters, _rule_needed(formula, edges, start, exact), total)
+
+
+def _by_quadrature(
+    formula: Value, edges: Array, parameters: Mapping[str, Any], rule: tuple[int, int], unit: float = 1.0
+) -> Any:
+    panels, nodes = rule
     fine, first = _panels(edges, panels)
     points, weights = gauss_legendre(fine, nodes)
-    in_panels = (evaluate(formula, parameters, points) * weights).sum(axis=1)
+    in_panels = (evaluate(formula, parameters, points) * (weights / unit)).sum(axis=1)
     return np.add.reduceat(_nonnegative(in_panels), first)
 
 
-def rule_needed(formula: Value, edges: Array, start: Mapping[str, float]) -> tuple[int, int]:
-    """The cheapest rule that integrates the formula well. Its panels are even, so a narrow peak is free to move."""
-    exact = by_quadrature(formula, edges, start, *FINEST_RULE)
-    if not np.isfinite(exact).all():  # the rule that found it undefined must be the one to say so
-        return FINEST_RULE
+def _rule_needed(formula: Value, edges: Array, start: Mapping[str, float], exact: Array) -> tuple[int, int]:
+    """The cheapest rule that gives the `exact` integrals. Its panels are even, so a narrow peak is free to move."""
     for rule in RULES:
-        errors = abs(by_quadrature(formula, edges, start, *rule) - exact)
+        errors = abs(_by_quadrature(formula, edges, start, rule) - exact)
         if (errors <= QUADRATURE_GOAL * (exact + QUADRATURE_LIMIT * exact.sum())).all():
             return rule
     if errors.max() > QUADRATURE_LIMIT * exact.sum():

@@ -261,3 +261,18 @@ def test_fits_with_few_events_settle_where_a_polynomial_touches_zero():
 
         best = optimize.minimize(deviance, [8, -2, 0], method="SLSQP", constraints=positive, tol=1e-10)
         assert nll == pytest.approx(best.fun, abs=5e-3)
+
+
+def falling_far_from_0(shape, first_edge):
+    edges = np.linspace(first_edge, first_edge + 50, 11)
+    channel = d.Channel("mass", [d.Sample("background", np.full(10, 5e3), [d.Density(shape, edges)])], edges=edges)
+    counts = np.round(5e3 * bin_shares(Shape("exponential", (-0.11,)), edges, edges[[0, -1]], {}))
+    return Workspace(d.Description([channel], [d.Parameter("slope", -0.1)]), {"mass": counts})
+
+
+def test_a_formula_with_tiny_values_has_the_derivatives_of_its_closed_form():
+    formula = Shape("formula", (Operation("exp", (Operation("multiply", ("slope", OBSERVABLE)),)),))
+    found, closed = (falling_far_from_0(shape, 4000) for shape in (formula, Shape("exponential", ("slope",))))
+    np.testing.assert_allclose(found.model.hessian([-0.1], found.data), closed.model.hessian([-0.1], closed.data), 1e-5)
+    with pytest.raises(ModelError, match="too far from 1 to be differentiated"):
+        falling_far_from_0(formula, 6000)
