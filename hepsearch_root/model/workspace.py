@@ -311,7 +311,10 @@ class Workspace(Editable):
         background = np.zeros(channel.bins)
         total = np.zeros(channel.bins)
         for sample in channel.samples:
-            yields = nominal_yields(sample, with_signal)
+            try:
+                yields = nominal_yields(sample, with_signal)
+            except ModelError as error:
+                raise ModelError(f"{where}, sample '{sample.name}': {error}") from None
             total += yields
             yields = nominal_yields(sample, without_signal) if self.is_signal(sample) else yields
             if not np.isfinite(yields).all():

@@ -6,14 +6,23 @@ dataset. What a lane computes never depends on the others, so a dataset's result
 
 import math
 
+from hepsearch_root.fitting.kernels.jacobian import fill_jacobian
 from hepsearch_root.fitting.kernels.local_minima import (
     LEAST_MOVE,
     WORTH_TRYING,
     list_promising_moves,
     take_promising_move,
 )
+from hepsearch_root.fitting.kernels.preconditioner import factorise
 from hepsearch_root.fitting.kernels.scratch import Job, Pattern, Scratch
-from hepsearch_root.fitting.kernels.step import line_search, moved, newton_step
+from hepsearch_root.fitting.kernels.step import (
+    assess_step,
+    conjugate_gradients,
+    hold_at_bounds,
+    line_search,
+    moved,
+    weigh_bins,
+)
 from hepsearch_root.model.kernels.arrays import SHARP, Layout, State
 from hepsearch_root.model.kernels.derivatives import differentiate
 from hepsearch_root.numerics.jit import inner_kernel, kernel
@@ -237,7 +246,13 @@ def minimise_rows(model: Layout, state: State, pattern: Pattern, work: Scratch, 
         rounds += 1
         line_search(model, state, work, job)
         differentiate(model, state)
-        newton_step(model, state, pattern, work, job)
+        # The Newton step. As a kernel of its own it would add a tenth to the compilation, which repeats at each level.
+        weigh_bins(model, state, work)
+        hold_at_bounds(model, state, work, job)
+        fill_jacobian(model, state, pattern, work)
+        factorise(state, pattern, work)
+        conjugate_gradients(model, state, pattern, work, job.goal[0])
+        assess_step(model, state, work, job)
         for lane in range(work.lanes):
             if work.row[lane] >= 0:
                 outcome = _next_step(state, work, job, lane)

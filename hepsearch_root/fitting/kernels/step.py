@@ -2,8 +2,7 @@
 
 import math
 
-from hepsearch_root.fitting.kernels.jacobian import fill_jacobian
-from hepsearch_root.fitting.kernels.preconditioner import factorise, solve
+from hepsearch_root.fitting.kernels.preconditioner import solve
 from hepsearch_root.fitting.kernels.scratch import Job, Pattern, Scratch
 from hepsearch_root.model.kernels.arrays import Layout, State
 from hepsearch_root.model.kernels.derivatives import hessian_times
@@ -28,7 +27,7 @@ SUFFICIENT_GAIN = 1e-4
 
 
 @inner_kernel
-def _weigh(model: Layout, state: State, work: Scratch) -> None:
+def weigh_bins(model: Layout, state: State, work: Scratch) -> None:
     """Choose the bins' weights and the damping.
 
     A rough step uses the expected curvature, 1 / mean, which lands on the minimum of a linear model however far it is.
@@ -47,7 +46,7 @@ def _weigh(model: Layout, state: State, work: Scratch) -> None:
 
 
 @inner_kernel
-def _conjugate_gradients(model: Layout, state: State, pattern: Pattern, work: Scratch, goal: float) -> None:
+def conjugate_gradients(model: Layout, state: State, pattern: Pattern, work: Scratch, goal: float) -> None:
     """Set `work.step`, and `curves_down` where the NLL does so along what is then in `state.tangent`.
 
     A `rough` lane takes the preconditioner's step as it is, unless that shows the minimum to be near.
@@ -91,19 +90,20 @@ def _conjugate_gradients(model: Layout, state: State, pattern: Pattern, work: Sc
 
 
 @inner_kernel
-def newton_step(model: Layout, state: State, pattern: Pattern, work: Scratch, job: Job) -> None:
-    """Set `work.step`, with the parameters that press on a bound held there, and the gain `work.edm` that it promises.
-
-    If the step would still take a parameter out of its bounds, that is frozen too, and the lane is `blocked`.
-    """
-    _weigh(model, state, work)
+def hold_at_bounds(model: Layout, state: State, work: Scratch, job: Job) -> None:
+    """Freeze the fixed parameters, those that press on a bound, and those that blocked the last step."""
     for i in range(model.parameters):
         x = state.value[i]
         pressing = ((x <= job.lower[i]) & (state.gradient[i] > 0.0)) | ((x >= job.upper[i]) & (state.gradient[i] < 0.0))
         work.frozen[i] = pressing | (job.fixed[i] != 0) | (work.frozen[i] & work.blocked[0])
-    fill_jacobian(model, state, pattern, work)
-    factorise(state, pattern, work)
-    _conjugate_gradients(model, state, pattern, work, job.goal[0])
+
+
+@inner_kernel
+def assess_step(model: Layout, state: State, work: Scratch, job: Job) -> None:
+    """Set `work.edm`, the gain that the step promises.
+
+    If the step would still take a parameter out of its bounds, that is frozen too, and the lane is `blocked`.
+    """
     work.edm[0] = -0.5 * dot(work.step, state.gradient)
     work.blocked[0] = False
     for i in range(model.parameters):
