@@ -49,8 +49,8 @@ def main(large_model: str) -> None:
     jobs = {
         "first search of an on/off count, which compiles": ([*command, "search", "--n=7", "--m=6", "--tau=5"], 1),
         "one count": (count, 7),
-        "large model, limit": ([*command, "limit", large_model, "--engine=asymptotic", "--workers=1"], 1),
-        "large model, fit": ([*command, "fit", large_model], 1),
+        "large model, limit": ([*command, "limit", large_model, "--engine=asymptotic", "--workers=1"], 3),
+        "large model, fit": ([*command, "fit", large_model], 3),
     }
     with tempfile.TemporaryDirectory() as folder:
         release = Path(folder, "release")

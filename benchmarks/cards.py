@@ -42,7 +42,7 @@ def limit_seconds(workspace: hs.Workspace, repeats: int) -> float:
 def long_exercise(path: str) -> None:
     workspace = hs.load(path, mass=200)
     print(workspace)
-    line("asymptotic limit", limit_seconds(workspace, 3), COMBINE_LIMIT)
+    line("asymptotic limit", limit_seconds(workspace, 9), COMBINE_LIMIT)
     toys = partial(hs.limit, workspace, mu=1, engine="toys", toys=TOYS, workers=1)
     began = time.process_time()
     thrown = toys().method.total_toys

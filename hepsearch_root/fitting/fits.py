@@ -294,10 +294,7 @@ def _fit_block(fitter: Fitter, task: _Task) -> _Fitted:
     starts = _starts(fitter, task, data)
     found = fitter.fit_globally(data, starts, held, in_lanes=True)
     if starts is not task.start and len(lost := np.flatnonzero(found.status == Status.IMPOSSIBLE)):
-        again = fitter.fit_globally(data[lost], task.start, held, in_lanes=True)
-        found.points[lost] = again.points
-        found.nll[lost] = again.nll
-        found.status[lost] = again.status
+        found[lost] = fitter.fit_globally(data[lost], task.start, held, in_lanes=True)
     points = found.points if task.mu is None and fitter.keeps_points else found.points[:0]
     statuses = np.bincount(found.status, minlength=len(Status)).tolist()
     return _Fitted(found.nll, found.points[:, fitter.tested].copy(), points.astype(np.float32), statuses)

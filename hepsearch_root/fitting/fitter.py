@@ -179,9 +179,7 @@ class Fitter:
             )
             for each in found:  # if MIGRAD fails too, the lowest minimum is not among those found
                 each.status[unsettled[again.status == Status.FAILED]] = Status.FAILED
-            best.points[unsettled] = again.points
-            best.nll[unsettled] = again.nll
-            best.status[unsettled] = again.status
+            best[unsettled] = again
             found.append(best)
         return found
 

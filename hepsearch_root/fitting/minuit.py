@@ -55,6 +55,7 @@ class _Problem:
         self.held[inner] = False
         self.scale = self._rough_errors()
         self._last: tuple[bytes, Array, float, Array] = (b"?", start, 0.0, start)
+        self._last_curvature: dict[bytes, Curvature] = {}
 
     def _rough_errors(self) -> Array:
         directions = np.zeros((len(self.outer), len(self.start)))
@@ -79,9 +80,13 @@ class _Problem:
         return self._last[1:]
 
     def curvature(self, x: Array) -> Curvature:
-        point = self.evaluate(x)[0]
-        inside = (self.model.lower < point) & (point < self.model.upper)
-        return self.model.curvature(point, self.data, self.outer, self.inner[inside[self.inner]])
+        key = np.asarray(x).tobytes()
+        if key not in self._last_curvature:
+            point = self.evaluate(x)[0]
+            inside = (self.model.lower < point) & (point < self.model.upper)
+            found = self.model.curvature(point, self.data, self.outer, self.inner[inside[self.inner]])
+            self._last_curvature = {key: found}
+        return self._last_curvature[key]
 
     def hessian(self, x: Array) -> Array:
         if not np.isfinite(self.evaluate(x)[1]):

@@ -49,6 +49,11 @@ class Minima:
     def __getitem__(self, rows: slice) -> "Minima":
         return Minima(self.points[rows], self.nll[rows], self.status[rows])
 
+    def __setitem__(self, rows: NDArray[np.intp], found: "Minima") -> None:
+        self.points[rows] = found.points
+        self.nll[rows] = found.nll
+        self.status[rows] = found.status
+
     @staticmethod
     def joined(parts: "list[Minima]") -> "Minima":
         points = np.vstack([part.points for part in parts])

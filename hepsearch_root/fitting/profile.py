@@ -111,7 +111,8 @@ class Profile(Fits):
             return
         has_null = self.range[0] <= 0 <= self.range[1]
         if self._given is not None:
-            self._keep(mu, [self._given])
+            beside = None if mu is None else self._fitted_beside(mu)
+            self._keep(mu, [self._given if beside is None else beside])
         elif mu is None:
             self._keep(None, [*self._scattered(self.model.start), *self._at_best_positions()])
             if has_null:

@@ -124,7 +124,7 @@ def crossing(
     bracket = _Bracket(cache(margin), family.scale(), start, stop, gain or family.distance, origin)
     first = min(max(guess, start), bracket.stop) if 0 < guess < math.inf else start + family.scale()
     if resolution.grid is None:
-        return _smooth_crossing(bracket, first, resolution.tolerance)
+        return _smooth_crossing(bracket, first, resolution)
     found = _crossing_on_grid(bracket, first, family, resolution.grid)
     return bracket.widened(found) if gain and math.isfinite(found[0]) else found
 
@@ -221,14 +221,18 @@ class _Bracket:
         return found[0] + factor * (found - found[0])
 
 
-def _smooth_crossing(bracket: _Bracket, mu: float, tolerance: float) -> Replicas:
+def _smooth_crossing(bracket: _Bracket, mu: float, resolution: Resolution) -> Replicas:
+    def margin(x: float) -> float:
+        value = bracket.margin(x)[0]
+        return 0.0 if abs(value) < resolution.noise else value
+
     width = 0.3 * max(bracket.scale, 0.1 * mu)
     while True:
         bracket.probe([mu], width)
         if (end := bracket.end_reached()) is not None:
             return np.array([end])
         if bracket.is_closed:
-            return np.array([root_between(lambda x: bracket.margin(x)[0], bracket.low, bracket.high, tolerance)])
+            return np.array([root_between(margin, bracket.low, bracket.high, resolution.tolerance)])
         mu = bracket.stride(width)
 
 

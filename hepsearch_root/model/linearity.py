@@ -19,11 +19,13 @@ def only_shapes(spec: d.Description, name: str) -> bool:
 
     The fraction of a part in a sum is a signal strength.
     """
-    acting = [effect for _, _, effect in spec.effects() if name in effect.parameters]
-    densities = [effect for effect in acting if isinstance(effect, d.Density)]
-    sums = [shape for density in densities for shape in density.shape.walk() if shape.kind == "sum"]
-    is_fraction = any(name in parameters_in(fraction) for shape in sums for fraction in shape.arguments)
-    return len(densities) == len(acting) and not is_fraction
+    acting = (effect for _, _, effect in spec.effects() if name in effect.parameters)
+    return all(isinstance(effect, d.Density) and not _is_fraction(effect, name) for effect in acting)
+
+
+def _is_fraction(density: d.Density, name: str) -> bool:
+    sums = [shape for shape in density.shape.walk() if shape.kind == "sum"]
+    return any(name in parameters_in(fraction) for shape in sums for fraction in shape.arguments)
 
 
 def bare_factors(spec: d.Description) -> set[str]:

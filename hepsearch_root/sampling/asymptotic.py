@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from hepsearch_root.errors import NotApplicableError
+from hepsearch_root.fitting.fitter import NEWTON_NOISE
 from hepsearch_root.sampling.distributions import Asymptotic, Distribution, GaussianLaw
-from hepsearch_root.sampling.engine import Engine
+from hepsearch_root.sampling.engine import Engine, Resolution
 from hepsearch_root.sampling.ensembles import Condition, Ensemble
 from hepsearch_root.sampling.proposals import effective_count
 from hepsearch_root.sampling.statistics import Q0, Statistic
@@ -18,6 +19,10 @@ ENOUGH_EVENTS = 25
 class AsymptoticEngine(Engine):
     name = "asymptotic"
     has_datasets = False
+
+    @property
+    def resolution(self) -> Resolution:
+        return Resolution(noise=NEWTON_NOISE if self.experiment.model.has_nuisances else 0.0)
 
     def distribution(
         self, statistic: Statistic, ensemble: Ensemble, *, beside: Ensemble | None = None, tail_z: float = 0.0

@@ -27,7 +27,8 @@ class Resolution:
 
     A root is found to the relative `tolerance`; or if there is a `grid` step, by interpolation between its nodes. Where
     curves jump, holes and islands wider than `detail` are searched for. `table` is the step of tabulated curves.
-    With `fine_grid`, the ends of an interval are found again on a grid of that step.
+    With `fine_grid`, the ends of an interval are found again on a grid of that step. A curve that is within `noise` of
+    its level has reached it.
     """
 
     tolerance: float = 1e-8
@@ -35,6 +36,7 @@ class Resolution:
     detail: float | None = None
     table: float = 0.25
     fine_grid: float | None = None
+    noise: float = 0.0
 
 
 class Engine(ABC):

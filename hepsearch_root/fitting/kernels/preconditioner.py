@@ -12,7 +12,7 @@ from hepsearch_root.model.kernels.arrays import State
 from hepsearch_root.numerics.jit import inner_kernel
 from hepsearch_root.numerics.kernels.bundles import PerToy, part
 from hepsearch_root.numerics.kernels.lanes import Real, larger, where
-from hepsearch_root.numerics.kernels.vectors import dot, fill
+from hepsearch_root.numerics.kernels.vectors import dot, fill, four_dots
 
 RIDGE = 1e-7
 """D for a parameter with no constraint, relative to what the bins say about it."""
@@ -78,7 +78,7 @@ def _triangle_row(work: Scratch, i: int) -> PerToy:
 
 @inner_kernel
 def _add_products(pattern: Pattern, work: Scratch, first_row: int, row: int, size: int) -> None:
-    """Add one row's products with the rows of its block up to itself. Four at once keep the CPU's adders busy."""
+    """Add one row's products with the rows of its block up to itself."""
     own = part(work.jacobian, pattern.row_place[row], size)
     target = _triangle_row(work, pattern.row_index[row])
     for other in range(first_row, row + 1, 4):
@@ -86,12 +86,7 @@ def _add_products(pattern: Pattern, work: Scratch, first_row: int, row: int, siz
         second = part(work.jacobian, pattern.row_place[min(other + 1, row)], size)
         third = part(work.jacobian, pattern.row_place[min(other + 2, row)], size)
         fourth = part(work.jacobian, pattern.row_place[min(other + 3, row)], size)
-        sum_1 = sum_2 = sum_3 = sum_4 = 0.0
-        for k in range(size):
-            sum_1 += own[k] * first[k]
-            sum_2 += own[k] * second[k]
-            sum_3 += own[k] * third[k]
-            sum_4 += own[k] * fourth[k]
+        sum_1, sum_2, sum_3, sum_4 = four_dots(own, first, second, third, fourth)
         target[pattern.row_index[other]] += sum_1
         if other + 1 <= row:
             target[pattern.row_index[other + 1]] += sum_2
@@ -99,6 +94,33 @@ def _add_products(pattern: Pattern, work: Scratch, first_row: int, row: int, siz
             target[pattern.row_index[other + 2]] += sum_3
         if other + 3 <= row:
             target[pattern.row_index[other + 3]] += sum_4
+
+
+@inner_kernel
+def _cholesky(work: Scratch, size: int) -> None:
+    """Turn the triangle of A A' into Cholesky's factor of I + A A'. Four rows at a time take those above them."""
+    done = 0  # the columns of this row that are finished
+    for i in range(size):
+        row = _triangle_row(work, i)
+        if i % 4 == 0 and i + 4 <= size:
+            second = _triangle_row(work, i + 1)
+            third = _triangle_row(work, i + 2)
+            fourth = _triangle_row(work, i + 3)
+            for j in range(i):
+                above = _triangle_row(work, j)
+                sum_1, sum_2, sum_3, sum_4 = four_dots(part(above, 0, j), row, second, third, fourth)
+                row[j] = (row[j] - sum_1) * above[j]
+                second[j] = (second[j] - sum_2) * above[j]
+                third[j] = (third[j] - sum_3) * above[j]
+                fourth[j] = (fourth[j] - sum_4) * above[j]
+            done = i
+        elif i % 4 == 0:
+            done = 0
+        for j in range(done, i):
+            above = _triangle_row(work, j)
+            row[j] = (row[j] - dot(part(row, 0, j), above)) * above[j]
+        # The pivot is 1 or more, but for rounding. Its inverse is stored.
+        row[i] = 1.0 / math.sqrt(larger(1.0 + row[i] - dot(part(row, 0, i), row), 1.0))
 
 
 @inner_kernel
@@ -117,14 +139,7 @@ def factorise(state: State, pattern: Pattern, work: Scratch) -> None:
             for k in range(size):
                 row[k] *= scale * long_scale[first + k]
             _add_products(pattern, work, pattern.block_row_start[block], r, size)
-
-    for i in range(len(short_scale)):
-        row = _triangle_row(work, i)
-        for j in range(i):
-            above = _triangle_row(work, j)
-            row[j] = (row[j] - dot(part(row, 0, j), above)) * above[j]
-        # The pivot is 1 or more, but for rounding. Its inverse is stored.
-        row[i] = 1.0 / math.sqrt(larger(1.0 + row[i] - dot(part(row, 0, i), row), 1.0))
+    _cholesky(work, len(short_scale))
 
 
 @inner_kernel
