@@ -12,6 +12,7 @@ import time
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import uproot
 from timing import warm_seconds
 
@@ -49,16 +50,23 @@ def long_exercise(path: str) -> None:
     line("one toy", (time.process_time() - began) / thrown, COMBINE_TOY)
 
 
-def big_card(path: str) -> None:
-    began = time.process_time()
-    workspace = hs.load(path)
-    reading = time.process_time() - began
-    began = time.process_time()
-    with uproot.open(workspace.inputs[1].path, object_cache=None) as file:
+def read_with_uproot(path: str) -> None:
+    with uproot.open(path, object_cache=None) as file:
         for folder in file.itervalues(recursive=False):
             for histogram in folder.itervalues():
                 histogram.values()
-    alone = time.process_time() - began
+
+
+def big_card(path: str) -> None:
+    """The two readers take turns three times."""
+    rounds = []
+    for _ in range(3):
+        began = time.process_time()
+        workspace = hs.load(path)
+        between = time.process_time()
+        read_with_uproot(workspace.inputs[1].path)
+        rounds.append((between - began, time.process_time() - between))
+    reading, alone = np.median(rounds, axis=0)
     print(workspace)
     line("reading", reading, COMBINE_BIG_READING)
     print(f"  {'uproot alone':24} {alone:9.4f} s   here / uproot = {reading / alone:.2f}", flush=True)

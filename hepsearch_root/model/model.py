@@ -228,11 +228,20 @@ class Model:
 
     def sample_yields(self, theta: ArrayLike) -> dict[str, Array]:
         """For each channel, the yields at one point as an array of (sample, bin)."""
-        self.expected(self._points(theta)[:1])
-        factors = np.repeat(self.state.group_factor[:, 0], np.diff(self.layout.group_start))
-        ends = np.cumsum([channel.bins * len(channel.samples) for channel in self.spec.channels])
-        pieces = zip(self.spec.channels, np.split(factors * self.state.cell_base[:, 0], ends[:-1]), strict=True)
-        return {channel.name: cells.reshape(-1, channel.bins) for channel, cells in pieces}
+        state = self.state
+        batches.values(self.layout, state, self._points(theta), self._blank, np.empty(1), _NO_ROWS, _NO_ROWS)
+        cells = state.group_factor[self._cell_group, 0] * state.cell_base[:, 0]
+        yields = {}
+        first = 0
+        for channel in self.spec.channels:
+            last = first + len(channel.samples) * channel.bins
+            yields[channel.name] = cells[first:last].reshape(-1, channel.bins)
+            first = last
+        return yields
+
+    @cached_property
+    def _cell_group(self) -> NDArray[np.intp]:
+        return np.repeat(np.arange(len(self.layout.group_scale)), np.diff(self.layout.group_start))
 
     def means(self, theta: ArrayLike) -> Array:
         """The mean of every column of `Data`, for one point or for rows of points."""
