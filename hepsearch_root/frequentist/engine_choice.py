@@ -42,6 +42,10 @@ its relative error is about skew / d.
 DISCOVERY_TAIL_Z = 5.0
 """In standard deviations: how far into the tail the outcomes of a search are counted."""
 
+NEAR_A_THRESHOLD = 2.5
+"""Above this significance a search takes the finer quadrature. Near the threshold of discovery, a conditional result
+rests on the ratio of two nearly equal tails, which an error of 2% in each would spoil."""
+
 _FEW_OUTCOMES = "the outcomes are few enough to sum over"
 
 
@@ -109,7 +113,10 @@ class EnginePolicy:
         """The engine of a search, unless that needs toys."""
         experiment = self.experiment
         if self.name == "exact" or (self.name == "auto" and _search_can_be_summed(experiment)):
-            return self._explain(ExactEngine(experiment), _FEW_OUTCOMES)
+            engine = ExactEngine(experiment)
+            if engine.uses_quadrature and not experiment.blinded and experiment.observed_z > NEAR_A_THRESHOLD:
+                return self._fine_sums
+            return self._explain(engine, _FEW_OUTCOMES)
         if self.name == "asymptotic" or (self.name == "auto" and self.statistics.has_laws and _is_gaussian(experiment)):
             reason = f"no nuisance parameter floats, and the signal sits on over {GAUSSIAN_COUNT:,.0f} events"
             return self._explain(AsymptoticEngine(experiment), reason)
