@@ -184,7 +184,8 @@ def _signed_fit(profile: Profile, error: float | None, interval: Range) -> Signe
     try:
         if _is_at_wall(signed):
             return None
-        ends = _profile_interval(signed, interval[1] - interval[0])
+        wider_side = max(interval[1] - profile.estimate, profile.estimate - interval[0])
+        ends = _profile_interval(signed, wider_side)
         if ends is None:
             return SignedFit(signed.estimate, None, None)
         step = CURVATURE_STEP * (ends[1] - ends[0]) / 2
