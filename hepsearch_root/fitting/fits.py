@@ -191,7 +191,7 @@ class Fits:
         warm = self._warm_starts if mu is not None and fitter.keeps_points else None
         executor = self._executor if len(blocks) > 1 else Executor()
         recipe = None if executor.client is None else self.recipe
-        tasks = _Tasks(self.data, recipe, blocks, self._start(mu), warm, mu, self._response)
+        tasks = _Tasks(self.data, recipe, blocks, _Plan(mu, self._start(mu), warm, self._response))
         outputs = executor.map(_fit_block, fitter, tasks, "Fitting" if len(blocks) > 1 else "")  # type: ignore[arg-type]
         for found, block in zip(outputs, blocks, strict=True):
             yield block, found
@@ -228,17 +228,23 @@ class _ToMake(NamedTuple):
         return data
 
 
-class _Task(NamedTuple):
-    """Datasets to fit at `mu`, or with mu free: from `start`, or from their `warm` starts where those are known.
+class _Plan(NamedTuple):
+    """Fits at `mu`, or with mu free: from `start`, or from their `warm` starts where those are known.
 
     A `response` moves each start toward its dataset's minimum.
     """
 
-    data: "Data | _ToMake"
+    mu: float | None
     start: Array
     warm: Array | None
-    mu: float | None
     response: LinearResponse | None
+
+
+class _Task(NamedTuple):
+    """Some datasets, and how to fit them."""
+
+    data: Data | _ToMake
+    plan: _Plan
 
 
 class _Fitted(NamedTuple):
@@ -257,44 +263,42 @@ class _Tasks:
     data: Data
     recipe: Recipe | None
     blocks: list[Rows]
-    start: Array
-    warm: Array | None
-    mu: float | None
-    response: LinearResponse | None
+    plan: _Plan
 
     def __len__(self) -> int:
         return len(self.blocks)
 
     def __getitem__(self, index: int) -> _Task:
         rows = self.blocks[index]
-        warm = None if self.warm is None else self.warm[rows]
+        warm = None if self.plan.warm is None else self.plan.warm[rows]
         data = self.data[rows] if self.recipe is None else _ToMake(self.recipe, rows, self.data.values[rows[-1]])
-        return _Task(data, self.start, warm, self.mu, self.response)
+        return _Task(data, self.plan._replace(warm=warm))
 
 
-def _starts(fitter: Fitter, task: _Task, data: Data) -> Array:
+def _starts(fitter: Fitter, plan: _Plan, data: Data) -> Array:
     model = fitter.model
-    if task.mu is None:
-        return task.start if task.response is None else task.response.for_free_fit(model, data)
-    if task.warm is None:
-        return task.start
+    if plan.mu is None:
+        return plan.start if plan.response is None else plan.response.for_free_fit(model, data)
+    if plan.warm is None:
+        return plan.start
     # A factor that has gone to 0 switches its sample's systematics off, and could not come back by them.
-    inside = (task.warm > model.lower) & (task.warm < model.upper) & ~model.fixed
-    starts = np.where(inside, task.warm, task.start)
-    if task.response is None:
+    inside = (plan.warm > model.lower) & (plan.warm < model.upper) & ~model.fixed
+    starts = np.where(inside, plan.warm, plan.start)
+    if plan.response is None:
         return starts
-    mu_changes = np.nan_to_num(task.mu - task.warm[:, fitter.tested].astype(np.float64))
-    return task.response.for_fit_at(model, starts, mu_changes)
+    mu_changes = np.nan_to_num(plan.mu - plan.warm[:, fitter.tested].astype(np.float64))
+    return plan.response.for_fit_at(model, starts, mu_changes)
 
 
 def _fit_block(fitter: Fitter, task: _Task) -> _Fitted:
     """A dataset that is impossible at its own start is fitted again from the common one."""
-    held = {} if task.mu is None else {fitter.tested: task.mu}
+    plan = task.plan
+    held = {} if plan.mu is None else {fitter.tested: plan.mu}
     data = task.data.make() if isinstance(task.data, _ToMake) else task.data
-    starts = _starts(fitter, task, data)
+    starts = _starts(fitter, plan, data)
     found = fitter.fit_globally(data, starts, held, in_lanes=True)
-    if starts is not task.start and len(lost := np.flatnonzero(found.status == Status.IMPOSSIBLE)):
-        found[lost] = fitter.fit_globally(data[lost], task.start, held, in_lanes=True)
-    points = found.points if task.mu is None and fitter.keeps_points else found.points[:0]
+    if starts is not plan.start and len(lost := np.flatnonzero(found.status == Status.IMPOSSIBLE)):
+        found[lost] = fitter.fit_globally(data[lost], plan.start, held, in_lanes=True)
+    points = found.points if plan.mu is None and fitter.keeps_points else found.points[:0]
     statuses = np.bincount(found.status, minlength=len(Status)).tolist()
     return _Fitted(found.nll, found.points[:, fitter.tested].copy(), points.astype(np.float32), statuses)
