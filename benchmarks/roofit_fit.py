@@ -4,6 +4,7 @@ import json
 import sys
 
 import ROOT
+from roofit_migrad import migrad
 from timing import warm_seconds
 
 ROOT.RooMsgService.instance().setGlobalKillBelow(ROOT.RooFit.FATAL)
@@ -19,11 +20,7 @@ start = parameters.snapshot()
 
 def fit() -> None:
     parameters.assign(start)
-    minimizer = ROOT.RooMinimizer(nll)
-    minimizer.setPrintLevel(-1)
-    minimizer.setStrategy(0)
-    if minimizer.minimize("Minuit2", "Migrad") > 1:
-        print("RooFit's fit did not converge", file=sys.stderr)
+    migrad(nll)
 
 
 print(json.dumps([warm_seconds(fit, 3), config.GetParametersOfInterest().first().getVal()]))

@@ -6,6 +6,7 @@ import sys
 from functools import partial
 
 import ROOT
+from roofit_migrad import migrad
 from timing import warm_seconds
 
 ROOT.RooMsgService.instance().setGlobalKillBelow(ROOT.RooFit.FATAL)
@@ -44,11 +45,7 @@ def fit_all(nlls: list, estimates: list[float]) -> None:
         if len(nlls) == 1:
             nll.setData(data, False)
         parameters.assign(start)
-        minimizer = ROOT.RooMinimizer(nll)
-        minimizer.setPrintLevel(-1)
-        minimizer.setStrategy(0)
-        if minimizer.minimize("Minuit2", "Migrad") > 1:
-            print("RooFit's fit did not converge", file=sys.stderr)
+        migrad(nll)
         estimates.append(config.GetParametersOfInterest().first().getVal())
 
 
